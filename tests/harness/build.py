@@ -1,0 +1,60 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Incremental native builds, in the chroot, under build-tests/ in the checkout."""
+
+from pathlib import Path
+
+from .host import CHECKOUT, locked, step
+
+COMMON_OPTIONS = ("--prefix=/usr", "--sysconfdir=/etc", "-Dwerror=true")
+OPTIONS = {
+    "daemon": ("--buildtype=debugoptimized",),
+    "sanitized": ("--buildtype=debug", "-Db_sanitize=address,undefined", "-Db_lundef=false"),
+}
+
+
+def directory(tree):
+    """Relative to the checkout, so that it holds on the host, in the chroot and in the guest."""
+    return Path("build-tests") / tree.suite
+
+
+def configure(tree, flavour):
+    path = directory(tree) / flavour
+    with locked(CHECKOUT / path):
+        if (CHECKOUT / path / "build.ninja").exists():
+            title, argv = "Checking", ["ninja", "-C", path, "build.ninja"]
+        else:
+            title, argv = "Making", ["meson", "setup", path, *COMMON_OPTIONS, *OPTIONS[flavour]]
+        step(f"{title} the build files in {path}", tree.command(*argv))
+    return path
+
+
+def compile_all(tree, flavour):
+    path = configure(tree, flavour)
+    with locked(CHECKOUT / path):
+        targets = ("all", "meson-test-prereq") if flavour == "sanitized" else ("all",)
+        step(f"Building in {path}", tree.command("ninja", "-C", path, *targets))
+    return path
+
+
+def stage(tree):
+    """Builds the project and packs what it installs. Returns the guest's command to install it."""
+    if not (CHECKOUT / "meson.build").exists():
+        return "true"
+    path = compile_all(tree, "daemon")
+    archive = directory(tree) / "stage.tar"
+    script = """
+        meson install -C "$1" --no-rebuild --destdir /tmp/stage
+        tar -C /tmp/stage -cf "$2.new" .
+        mv "$2.new" "$2"
+    """
+    with locked(CHECKOUT / path):
+        step("Staging the installation", tree.command("sh", "-ec", script, "sh", path, archive))
+    return f"tests/guest/install {archive}"
+
+
+def run_hook(tree, name, kernels):
+    output = directory(tree) / "products" / name
+    with locked(CHECKOUT / output):
+        (CHECKOUT / output).mkdir(exist_ok=True)
+        hook = f"tests/build.d/{name}"
+        step(f"Running {hook}", tree.command(hook, f"/src/{output}", KERNELS=" ".join(kernels)))

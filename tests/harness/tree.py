@@ -1,0 +1,107 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The Debian tree: a chroot for native work, and the source of the guest's disk.
+
+Checkouts share a tree. Packages are only ever added to it, so checkouts with different lists do
+not undo each other's work.
+"""
+
+import os
+import subprocess
+
+from .host import CACHE, CHECKOUT, HarnessError, cached, digest, locked, step, words
+
+RECIPE = CHECKOUT / "tests/guest"
+
+# For each Debian release: its kernels' names, and the suite that each comes from.
+KERNELS = {
+    "trixie": {"stable": "trixie", "backports": "trixie-backports"},
+    "testing": {"testing": "testing"},
+}
+PASSED_ON = ("http_proxy", "https_proxy", "no_proxy", "GOPROXY", "TERM")
+
+
+def mirror():
+    if url := os.environ.get("TLSHD_MIRROR"):
+        return url
+    query = ["apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian"]
+    try:
+        if not subprocess.check_output(query):
+            step("Updating apt's package lists", ["apt-get", "update"])
+        return subprocess.check_output(query, text=True).split()[0]
+    except (OSError, IndexError):
+        raise HarnessError("apt knows no Debian mirror: set TLSHD_MIRROR to one's URL") from None
+
+
+class Tree:
+    def __init__(self, suite="trixie", lists=("packages", "tools")):
+        self.suite = suite
+        self.kernels = KERNELS[suite]
+        self.key = digest(self.kernels, words(RECIPE / "bootstrap"), words(RECIPE / "kernel"))
+        self.root = CACHE / "trees" / f"{suite}-{self.key}" / "root"
+        cached(self.root.parent, self._bootstrap)
+        self._install({package for name in lists for package in words(RECIPE / name)})
+        for name in self.kernels:
+            self._add_kernel(name)
+
+    def command(self, *argv, **env):
+        """The command line that runs argv in the chroot, where the checkout is /src."""
+        env = {name: os.environ[name] for name in PASSED_ON if name in os.environ} | env
+        settings = [f"{name}={value}" for name, value in env.items()]
+        return [RECIPE / "chroot", self.root, CHECKOUT, CACHE / "hooks", *settings, *argv]
+
+    def run(self, *argv, **env):
+        """Runs argv in the chroot. The result's stdout holds both output streams."""
+        return subprocess.run(
+            self.command(*argv, **env),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+        )
+
+    def kernel(self, name):
+        """The directory that holds a kernel's vmlinuz, initrd and release."""
+        return self.root / "kernels" / name
+
+    def image(self):
+        """The directory that holds the guest's disk.img."""
+
+        def make(path):
+            with locked(self.root):
+                step("Writing the guest's disk image", [RECIPE / "image", self.root, path])
+
+        recipe = [words(RECIPE / name) for name in ("packages", "image", "agent")]
+        born = (self.root / "usr/sbin/policy-rc.d").stat().st_mtime
+        return cached(CACHE / "images" / digest(self.key, born, recipe), make)
+
+    def _bootstrap(self, _):
+        suites = dict.fromkeys([self.suite, *self.kernels.values()])
+        step(
+            f"Making a Debian {self.suite} tree in {self.root} (once; some minutes in all)",
+            [RECIPE / "bootstrap", self.root, mirror(), *suites],
+        )
+
+    def _install(self, wanted):
+        record = self.root.with_name("packages")
+        record.touch()
+        if wanted <= set(words(record)):
+            return
+        with locked(self.root):
+            if missing := sorted(wanted - set(words(record))):
+                script = 'dpkg --configure -a; apt-get update; apt-get install -qy "$@"'
+                step(
+                    f"Installing in the tree: {' '.join(missing)}",
+                    self.command("sh", "-ec", f"{script}; apt-get clean", "sh", *missing),
+                )
+                with record.open("a") as file:
+                    print(*missing, file=file)
+
+    def _add_kernel(self, name):
+        done = self.kernel(name) / "release"
+        if done.exists():
+            return
+        with locked(self.root):
+            if not done.exists():
+                command = self.command("tests/guest/kernel", name, self.kernels[name])
+                step(f"Adding the {name} kernel to the tree", command)

@@ -1,0 +1,46 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Unit tests under ASan and UBSan. Each case in a program's TAP output counts as one test."""
+
+import json
+import re
+
+from . import build
+from .host import CHECKOUT, HarnessError
+
+TAP_CASE = re.compile(r"^(ok|not ok) (?:\d+ )?(?:- )?(.*?)(?: # SKIP ?(.*))?$", re.MULTILINE)
+
+
+def count(report, program):
+    name = f"unit {program['name']}"
+    output = program.get("stdout", "") + program.get("stderr", "")
+    cases = list(TAP_CASE.finditer(program.get("stdout", "")))
+    for case in cases:
+        if case[1] == "not ok":
+            report.add("failed", f"{name} {case[2]}", output)
+        elif case[3] is not None:
+            report.add("skipped", f"{name} {case[2]}", case[3])
+        else:
+            report.add("passed", f"{name} {case[2]}")
+
+    # A leak or a crash fails the program, and none of its cases.
+    if program["result"] not in ("OK", "SKIP"):
+        if all(case[1] == "ok" for case in cases):
+            report.add("failed", name, f"{program['result']}\n{output}")
+    elif not cases:
+        report.add("passed" if program["result"] == "OK" else "skipped", name, output.strip())
+
+
+def run(tree, report, names=()):
+    path = build.compile_all(tree, "sanitized")
+    log = CHECKOUT / path / "meson-logs/testlog.json"
+    log.unlink(missing_ok=True)
+    result = tree.run(
+        *("meson", "test", "-C", path, "--no-rebuild", "--timeout-multiplier=10", *names),
+        UBSAN_OPTIONS="halt_on_error=1:print_stacktrace=1",
+        G_DEBUG="gc-friendly",
+    )
+    programs = list(map(json.loads, log.read_text().splitlines())) if log.exists() else []
+    for program in programs:
+        count(report, program)
+    if not programs or (result.returncode and all(p["result"] in ("OK", "SKIP") for p in programs)):
+        raise HarnessError(f"meson test failed or ran nothing:\n{result.stdout}")

@@ -1,0 +1,122 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Certificates made on the spot. P-256 keys are cheap even under emulation; RSA keys are not."""
+
+import datetime
+import functools
+import ipaddress
+import itertools
+from pathlib import Path
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec, ed448, ed25519
+
+from . import net
+from .system import replace_file
+
+DIRECTORY = Path("/srv/pki")
+PEM, DER = serialization.Encoding.PEM, serialization.Encoding.DER
+PKCS8 = serialization.PrivateFormat.PKCS8
+TRADITIONAL = serialization.PrivateFormat.TraditionalOpenSSL
+
+SERVER_AUTH, CLIENT_AUTH, CODE_SIGNING = (f"1.3.6.1.5.5.7.3.{n}" for n in (1, 2, 3))
+RPC_CLIENT, RPC_SERVER = (f"1.3.6.1.5.5.7.3.{n}" for n in (33, 34))
+
+serials = itertools.count(1)
+
+
+def days_from_now(days):
+    return datetime.datetime.now(datetime.UTC).replace(microsecond=0) + datetime.timedelta(days)
+
+
+def general_name(text):
+    if "://" in text:
+        return x509.UniformResourceIdentifier(text)
+    try:
+        return x509.IPAddress(ipaddress.ip_address(text))
+    except ValueError:
+        return x509.DNSName(text)
+
+
+class Identity:
+    """A key and its certificate, signed by `issuer` or else by itself.
+
+    `names` are DNS names, addresses and URIs. `days` bounds its validity, counted from now.
+    """
+
+    def __init__(
+        self, cn, issuer=None, *, ca=False, names=(), purposes=(), days=(-1, 30), key=None
+    ):
+        self.subject = f"CN={cn}"
+        self.name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, cn)])
+        self.key = key or ec.generate_private_key(ec.SECP256R1())
+        self.issuer = issuer or self
+        self.serial = next(serials)
+        builder = x509.CertificateBuilder(
+            self.issuer.name, self.name, self.key.public_key(), self.serial
+        )
+        builder = builder.not_valid_before(days_from_now(days[0]))
+        builder = builder.not_valid_after(days_from_now(days[1]))
+        for extension in self._extensions(ca, names, purposes):
+            builder = builder.add_extension(extension, isinstance(extension, x509.BasicConstraints))
+        self.certificate = self.issuer._sign(builder)
+
+    def _extensions(self, ca, names, purposes):
+        yield x509.BasicConstraints(ca=ca, path_length=None)
+        yield x509.KeyUsage(not ca, False, False, False, False, ca, ca, False, False)
+        yield x509.SubjectKeyIdentifier.from_public_key(self.key.public_key())
+        yield x509.AuthorityKeyIdentifier.from_issuer_public_key(self.issuer.key.public_key())
+        if names:
+            yield x509.SubjectAlternativeName(map(general_name, names))
+        if purposes:
+            yield x509.ExtendedKeyUsage(map(x509.ObjectIdentifier, purposes))
+
+    def _sign(self, builder):
+        edwards = isinstance(self.key, ed25519.Ed25519PrivateKey | ed448.Ed448PrivateKey)
+        return builder.sign(self.key, None if edwards else hashes.SHA256())
+
+    def issue(self, cn, **properties):
+        return Identity(cn, self, **properties)
+
+    def issue_server(self, cn="server", **properties):
+        """A certificate for the first namespace's name and addresses."""
+        usual = {"names": [net.NAME, net.ADDRESS, net.ADDRESS6], "purposes": [SERVER_AUTH]}
+        return self.issue(cn, **usual | properties)
+
+    def issue_client(self, cn="client", **properties):
+        return self.issue(cn, **{"names": ["client.test"], "purposes": [CLIENT_AUTH]} | properties)
+
+    def chain(self):
+        """The certificate and its intermediates, in PEM."""
+        intermediate = self.issuer.issuer is not self.issuer
+        return self.certificate.public_bytes(PEM) + (self.issuer.chain() if intermediate else b"")
+
+    def key_bytes(self, encoding=PEM, form=PKCS8):
+        return self.key.private_bytes(encoding, form, serialization.NoEncryption())
+
+    @functools.cached_property
+    def cert_file(self):
+        return replace_file(DIRECTORY / f"{self.serial}.pem", self.chain())
+
+    @functools.cached_property
+    def key_file(self):
+        return replace_file(DIRECTORY / f"{self.serial}.key", self.key_bytes(), 0o600)
+
+    def crl_file(self, *revoked, encoding=PEM):
+        """A new file with this CA's revocation list."""
+        builder = x509.CertificateRevocationListBuilder().issuer_name(self.name)
+        builder = builder.last_update(days_from_now(-1)).next_update(days_from_now(30))
+        for identity in revoked:
+            entry = x509.RevokedCertificateBuilder(identity.serial, days_from_now(-1))
+            builder = builder.add_revoked_certificate(entry.build())
+        crl = self._sign(builder).public_bytes(encoding)
+        return replace_file(DIRECTORY / f"{next(serials)}.crl", crl)
+
+
+class Pki:
+    """A CA, with a good certificate for each role."""
+
+    def __init__(self, name="Test CA"):
+        self.ca = Identity(name, ca=True)
+        self.server = self.ca.issue_server()
+        self.client = self.ca.issue_client()

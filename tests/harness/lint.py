@@ -86,6 +86,7 @@ def run(tree, report, paths=(), fix=False, only=()):
     for path in project_files(paths):
         files[language(path)].append(path)
     c, python, shell, man, _ = files.values()
+    module = [path for path in c if path.is_relative_to("src/kdtls")]
 
     def tool(*argv):
         return lambda chosen: findings(tree, *argv, *chosen)
@@ -97,6 +98,7 @@ def run(tree, report, paths=(), fix=False, only=()):
         "ruff-check": (python, tool(ruff(), "check", "--fix" if fix else "--no-fix")),
         "shellcheck": (shell, tool("shellcheck", "--external-sources")),
         "mandoc": (man, tool("mandoc", "-Tlint", "-Wwarning")),
+        "sparse": (module, lambda _: findings(tree, "tests/guest/sparse")),
         "clang-tidy": (list(filter(wants_tidy, c)), lambda chosen: tidy(tree, chosen)),
     }
     for name, (chosen, check) in checks.items():

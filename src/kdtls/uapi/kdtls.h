@@ -134,7 +134,7 @@
  * as now known. A larger one gets EMSGSIZE; sendfile() and splice() are cut to
  * this size.
  *
- * Set, int, 64 to KDTLS_MAX_RECORD: a further limit, padding included, for a
+ * Set, int, 63 to KDTLS_MAX_RECORD: a further limit, padding included, for a
  * peer that negotiated smaller records.
  */
 #define KDTLS_MAX_PAYLOAD 0x6b6408

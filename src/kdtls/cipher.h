@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#ifndef _KDTLS_CIPHER_H
+#define _KDTLS_CIPHER_H
+
+#include <crypto/aead.h>
+#include <crypto/sha2.h>
+
+#include "compat.h"
+#include "replay.h"
+#include "uapi/kdtls.h"
+
+#define KDTLS_TAG_LEN 16
+#define KDTLS_IV_LEN 12
+#define KDTLS_SAMPLE_LEN 16
+#define KDTLS_SEQ_LIMIT BIT_ULL(48)
+
+struct kdtls_suite {
+	u16 id;
+	u8 key_len;
+	u8 hash_len;
+	u8 iv_len_12; /* of the DTLS 1.2 write IV; 0 if only for DTLS 1.3 */
+	const char *aead;
+	const char *hmac;
+	u64 record_limit; /* DTLS 1.3 records that one key may protect */
+	u64 forgery_limit; /* and failed attempts that it may see */
+};
+
+/* One direction's keys for one epoch. It runs one operation at a time. */
+struct kdtls_cipher {
+	const struct kdtls_suite *suite;
+	struct crypto_aead *aead;
+	struct aead_request *req;
+	struct crypto_wait wait;
+	u64 epoch;
+	u64 seq; /* sending: the next record's number */
+	u64 forgeries; /* receiving: failed attempts */
+	struct kdtls_replay replay; /* receiving */
+	u8 iv[KDTLS_IV_LEN];
+	u8 nonce[16];
+	u8 secret[SHA384_DIGEST_SIZE];
+	struct kdtls_aes mask_aes;
+	u32 mask_chacha[CHACHA_KEY_SIZE / sizeof(u32)];
+};
+
+const struct kdtls_suite *kdtls_suite_find(u16 id);
+
+/* These three may sleep. Errors are ERR_PTRs. @key has been validated. */
+struct kdtls_cipher *kdtls_cipher_new(const struct kdtls_key *key);
+struct kdtls_cipher *kdtls_cipher_next(const struct kdtls_cipher *cipher);
+void kdtls_cipher_free(struct kdtls_cipher *cipher);
+
+/* Readies cipher->req, whose result crypto_wait_req() takes on cipher->wait. */
+void kdtls_cipher_prepare(struct kdtls_cipher *cipher, u64 counter,
+			  struct scatterlist *src, struct scatterlist *dst,
+			  unsigned int aad_len, unsigned int len);
+
+/* Encrypts or decrypts a DTLS 1.3 header's one or two sequence bytes. */
+void kdtls_cipher_mask(const struct kdtls_cipher *cipher, const u8 *sample,
+		       u8 *seq, unsigned int seq_len);
+
+#endif /* _KDTLS_CIPHER_H */

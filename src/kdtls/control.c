@@ -1,0 +1,322 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * What is left of the handshake protocol once a socket is keyed: key updates
+ * (RFC 9147 section 8), ACKs (section 7), tickets and the final flight.
+ *
+ * All that sleeps here runs on kdtls_wq and starts no I/O to get memory, since
+ * that I/O could be a consumer's, waiting for conn->lock.
+ */
+
+#include <linux/sched/mm.h>
+#include <linux/unaligned.h>
+
+#include "conn.h"
+
+enum message_type {
+	NEW_SESSION_TICKET = 4,
+	REQUEST_CONNECTION_ID = 9,
+	FINISHED = 20,
+	KEY_UPDATE = 24,
+};
+
+struct message_header {
+	u8 type;
+	u8 len[3];
+	__be16 seq;
+	u8 fragment_offset[3];
+	u8 fragment_len[3];
+} __packed;
+
+struct record_number {
+	__be64 epoch;
+	__be64 seq;
+} __packed;
+
+enum {
+	WANT_UPDATE,
+	WANT_PEER_UPDATE
+};
+
+/* RFC 9147 sections 5.8.2 and 5.8.1. */
+#define FIRST_TIMEOUT HZ
+#define MAX_TIMEOUT (60 * HZ)
+#define FLIGHT_LIFETIME (240 * HZ)
+#define FLIGHT_INTERVAL (HZ / 10)
+
+/* Asks for a key update. Any context. */
+void kdtls_update_keys(struct kdtls_conn *conn, bool request_peer)
+{
+	struct kdtls_control *control = &conn->control;
+
+	if (request_peer)
+		set_bit(WANT_PEER_UPDATE, &control->wanted);
+	if (!test_and_set_bit(WANT_UPDATE, &control->wanted))
+		mod_delayed_work(kdtls_wq, &control->update_work, 0);
+}
+
+static void send_key_update(struct kdtls_conn *conn)
+{
+	struct kdtls_control *control = &conn->control;
+	struct {
+		struct message_header header;
+		u8 request_update;
+	} __packed message = {
+		.header.type = KEY_UPDATE,
+		.header.len = { 0, 0, 1 },
+		.header.seq = cpu_to_be16(control->message_seq),
+		.header.fragment_len = { 0, 0, 1 },
+		.request_update = control->request_peer,
+	};
+
+	/* A failure is one more way to lose it. */
+	kdtls_send_control(conn, KDTLS_HANDSHAKE, (u8 *)&message,
+			   sizeof(message));
+	control->resend_at = jiffies + control->timeout;
+	control->timeout = min(2 * control->timeout, MAX_TIMEOUT);
+}
+
+/* Neither the message number nor the epoch may wrap. */
+static bool can_update(const struct kdtls_conn *conn)
+{
+	return conn->control.message_seq <= U16_MAX &&
+	       conn->tx.cipher->epoch < KDTLS_SEQ_LIMIT - 1;
+}
+
+static void update_work(struct work_struct *work)
+{
+	struct kdtls_conn *conn = container_of(work, struct kdtls_conn,
+					       control.update_work.work);
+	struct kdtls_control *control = &conn->control;
+	unsigned int noio = memalloc_noio_save();
+
+	mutex_lock(&conn->lock);
+	if (control->updating) {
+		if (time_after_eq(jiffies, control->resend_at)) {
+			kdtls_count(conn, KDTLS_STAT_TX_REKEY_RESENT);
+			send_key_update(conn);
+		}
+	} else if (can_update(conn) &&
+		   test_and_clear_bit(WANT_UPDATE, &control->wanted)) {
+		control->updating = true;
+		control->request_peer = test_and_clear_bit(WANT_PEER_UPDATE,
+							   &control->wanted);
+		control->first_seq = conn->tx.cipher->seq;
+		control->timeout = FIRST_TIMEOUT;
+		send_key_update(conn);
+	}
+	if (control->updating)
+		queue_delayed_work(
+			kdtls_wq, &control->update_work,
+			max_t(long, control->resend_at - jiffies, 0));
+	mutex_unlock(&conn->lock);
+	memalloc_noio_restore(noio);
+}
+
+static void finish_update(struct kdtls_conn *conn)
+{
+	struct kdtls_cipher *old = conn->tx.cipher;
+	struct kdtls_cipher *next = kdtls_cipher_next(old);
+
+	/* The KeyUpdate will be sent again, and bring another ACK. */
+	if (IS_ERR(next))
+		return;
+	WRITE_ONCE(conn->tx.cipher, next);
+	kdtls_cipher_free(old);
+	conn->control.updating = false;
+	conn->control.message_seq++;
+	kdtls_count(conn, KDTLS_STAT_TX_REKEY_OK);
+	/* Another may be waiting its turn. */
+	mod_delayed_work(kdtls_wq, &conn->control.update_work, 0);
+}
+
+/* Since first_seq, the only handshake records sent have been the KeyUpdate. */
+static bool acks_update(const struct kdtls_conn *conn,
+			const struct record_number *number)
+{
+	u64 seq = be64_to_cpu(number->seq);
+
+	return conn->control.updating &&
+	       be64_to_cpu(number->epoch) == conn->tx.cipher->epoch &&
+	       seq >= conn->control.first_seq && seq < conn->tx.cipher->seq;
+}
+
+static bool receive_ack(struct kdtls_conn *conn, const u8 *body,
+			unsigned int len)
+{
+	const struct record_number *number = (const void *)(body + 2);
+
+	if (len < 2 || get_unaligned_be16(body) != len - 2 ||
+	    (len - 2) % sizeof(*number))
+		return false;
+	mutex_lock(&conn->lock);
+	for (; (const u8 *)number < body + len; number++) {
+		if (acks_update(conn, number)) {
+			finish_update(conn);
+			break;
+		}
+	}
+	mutex_unlock(&conn->lock);
+	return true;
+}
+
+/* Acknowledges the record in hand. */
+static void send_ack(struct kdtls_conn *conn, u64 epoch)
+{
+	struct {
+		__be16 len;
+		struct record_number number;
+	} __packed ack = {
+		.len = cpu_to_be16(sizeof(ack.number)),
+		.number.epoch = cpu_to_be64(epoch),
+		.number.seq = cpu_to_be64(conn->rx.header.seq),
+	};
+
+	mutex_lock(&conn->lock);
+	kdtls_send_control(conn, KDTLS_ACK, (u8 *)&ack, sizeof(ack));
+	mutex_unlock(&conn->lock);
+}
+
+/*
+ * A KeyUpdate ends the epoch that it is sent in, and is always resent in that
+ * epoch. So the epoch tells a new one from a repeat, without message numbers.
+ */
+static bool receive_key_update(struct kdtls_conn *conn, u64 epoch,
+			       const struct message_header *header)
+{
+	const u8 *request_update = (const u8 *)(header + 1);
+	struct kdtls_rx *rx = &conn->rx;
+	struct kdtls_cipher *next;
+
+	if (get_unaligned_be24(header->len) != 1 ||
+	    get_unaligned_be24(header->fragment_offset) ||
+	    get_unaligned_be24(header->fragment_len) != 1 ||
+	    *request_update > 1)
+		return false;
+	if (epoch != rx->cipher->epoch)
+		return true;
+
+	next = kdtls_cipher_next(rx->cipher);
+	if (IS_ERR(next))
+		return false;
+	kdtls_cipher_free(rx->older);
+	rx->older = rx->cipher;
+	rx->cipher = next;
+	atomic64_set(&rx->epoch, next->epoch);
+	kdtls_count(conn, KDTLS_STAT_RX_REKEY_OK);
+	if (*request_update)
+		kdtls_update_keys(conn, false);
+	return true;
+}
+
+/* Returns whether the fragment has been dealt with, and so may be acknowledged. */
+static bool receive_message(struct kdtls_conn *conn, u64 epoch,
+			    const struct message_header *header)
+{
+	switch (header->type) {
+	case KEY_UPDATE:
+		return receive_key_update(conn, epoch, header);
+	case NEW_SESSION_TICKET:
+		kdtls_count(conn, KDTLS_STAT_RX_TICKETS);
+		return true;
+	case REQUEST_CONNECTION_ID:
+		/* We have no spare IDs to give. */
+		return true;
+	default:
+		return false;
+	}
+}
+
+static bool receive_handshake(struct kdtls_conn *conn, const u8 *body,
+			      unsigned int len)
+{
+	u64 epoch = conn->rx.opener->epoch;
+
+	do {
+		const struct message_header *header = (const void *)body;
+		unsigned int size;
+
+		if (len < sizeof(*header))
+			return false;
+		size = sizeof(*header) +
+		       get_unaligned_be24(header->fragment_len);
+		if (size > len || !receive_message(conn, epoch, header))
+			return false;
+		body += size;
+		len -= size;
+	} while (len);
+	send_ack(conn, epoch);
+	return true;
+}
+
+static bool receive(struct kdtls_conn *conn, const struct kdtls_plain *plain)
+{
+	if (kdtls_is_13(&conn->rx.format)) {
+		if (plain->type == KDTLS_ACK)
+			return receive_ack(conn, plain->text, plain->len);
+		return plain->type == KDTLS_HANDSHAKE &&
+		       receive_handshake(conn, plain->text, plain->len);
+	}
+	/* DTLS 1.2: anything but a repeated Finished would be renegotiation. */
+	if (plain->type != KDTLS_HANDSHAKE || !plain->len ||
+	    plain->text[0] != FINISHED)
+		return false;
+	kdtls_flight_repeated(conn);
+	return true;
+}
+
+/* Takes an authentic record that is not for readers. For the owner of conn->rx. */
+void kdtls_control_input(struct kdtls_conn *conn,
+			 const struct kdtls_plain *plain)
+{
+	if (!receive(conn, plain))
+		kdtls_count(conn, KDTLS_STAT_RX_UNEXPECTED);
+}
+
+static void flight_work(struct work_struct *work)
+{
+	struct kdtls_conn *conn = container_of(work, struct kdtls_conn,
+					       control.flight_work);
+	struct kdtls_control *control = &conn->control;
+	unsigned int noio = memalloc_noio_save();
+
+	kdtls_count(conn, KDTLS_STAT_FINAL_FLIGHT_RESENT);
+	mutex_lock(&conn->lock);
+	if (kdtls_is_13(&conn->tx.format))
+		kdtls_send_control(conn, KDTLS_ACK, control->flight,
+				   control->flight_len);
+	else
+		kdtls_send_raw(conn, control->flight, control->flight_len,
+			       MSG_DONTWAIT);
+	mutex_unlock(&conn->lock);
+	memalloc_noio_restore(noio);
+}
+
+/* Anyone can fake the trigger, hence the limits. For the owner of conn->rx. */
+void kdtls_flight_repeated(struct kdtls_conn *conn)
+{
+	struct kdtls_control *control = &conn->control;
+
+	if (!control->flight || !time_in_range(jiffies, control->flight_next,
+					       control->flight_until))
+		return;
+	control->flight_next = jiffies + FLIGHT_INTERVAL;
+	queue_work(kdtls_wq, &control->flight_work);
+}
+
+void kdtls_control_init(struct kdtls_conn *conn)
+{
+	INIT_DELAYED_WORK(&conn->control.update_work, update_work);
+	INIT_WORK(&conn->control.flight_work, flight_work);
+}
+
+void kdtls_control_start(struct kdtls_conn *conn)
+{
+	conn->control.flight_next = jiffies;
+	conn->control.flight_until = jiffies + FLIGHT_LIFETIME;
+}
+
+void kdtls_control_stop(struct kdtls_conn *conn)
+{
+	disable_delayed_work_sync(&conn->control.update_work);
+	disable_work_sync(&conn->control.flight_work);
+}

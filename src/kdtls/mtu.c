@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* How much content fits a record on the path to the peer. */
+
+#include <linux/ip.h>
+#include <linux/udp.h>
+#include <net/dst.h>
+#include <net/inet_sock.h>
+#include <net/ipv6.h>
+
+#include "conn.h"
+
+/* The largest UDP payload on the socket's cached route; 0 if that is stale. */
+static int cached_room(struct sock *sk)
+{
+	struct dst_entry *dst;
+	u32 cookie = 0;
+	int room;
+
+#if IS_ENABLED(CONFIG_IPV6)
+	if (sk->sk_family == AF_INET6)
+		cookie = inet6_sk(sk)->dst_cookie;
+#endif
+	dst = sk_dst_check(sk, cookie);
+	if (!dst)
+		return 0;
+	room = dst_mtu(dst) - sizeof(struct udphdr);
+
+	rcu_read_lock();
+	if (dst->ops->family == AF_INET) {
+		struct ip_options_rcu *opt =
+			rcu_dereference(inet_sk(sk)->inet_opt);
+
+		room -= sizeof(struct iphdr) + (opt ? opt->opt.optlen : 0);
+#if IS_ENABLED(CONFIG_IPV6)
+	} else {
+		struct ipv6_txoptions *opt = rcu_dereference(inet6_sk(sk)->opt);
+
+		room -= sizeof(struct ipv6hdr) +
+			(opt ? opt->opt_flen + opt->opt_nflen : 0);
+#endif
+	}
+	rcu_read_unlock();
+	dst_release(dst);
+	return max(room, 1);
+}
+
+/* What IPv4 must be able to reassemble, less its longest headers. */
+#define SAFE_ROOM (576 - 60 - 8)
+
+/* Returns the size, or an error if there is no route or no room. May sleep. */
+int kdtls_max_payload(struct kdtls_conn *conn)
+{
+	int room = cached_room(conn->sk);
+
+	if (unlikely(!room)) {
+		/* A probe looks the route up and caches it, but sends nothing. */
+		int err = kdtls_send_raw(conn, NULL, 0,
+					 MSG_PROBE | MSG_DONTWAIT);
+
+		if (err < 0)
+			return err;
+		room = cached_room(conn->sk) ?: SAFE_ROOM;
+	}
+	room -= kdtls_overhead(&conn->tx.format);
+	if (room <= 0)
+		return -EMSGSIZE;
+	return min_t(int, room, READ_ONCE(conn->tx.max_len));
+}

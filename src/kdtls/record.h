@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#ifndef _KDTLS_RECORD_H
+#define _KDTLS_RECORD_H
+
+#include "cipher.h"
+
+enum kdtls_content_type {
+	KDTLS_CHANGE_CIPHER_SPEC = 20,
+	KDTLS_ALERT = 21,
+	KDTLS_HANDSHAKE = 22,
+	KDTLS_DATA = 23,
+	KDTLS_ACK = 26,
+};
+
+/* The longest header, and the ciphertext that its mask is made from. */
+#define KDTLS_MAX_HEAD (5 + U8_MAX + KDTLS_SAMPLE_LEN)
+
+/* How one direction's records are framed. Fixed for the connection's life. */
+struct kdtls_format {
+	u16 version;
+	u16 pad_to;
+	u16 head_len; /* sending: all that precedes the ciphertext */
+	u8 explicit_len; /* DTLS 1.2: of the nonce that follows the header */
+	u8 flags; /* DTLS 1.3: the first byte, without the epoch */
+	u8 cid_len;
+	u8 cid[U8_MAX];
+};
+
+/* A received record's header. Nothing in it is authentic yet. */
+struct kdtls_header {
+	bool plaintext;
+	bool has_cid;
+	u8 type; /* unless it is a DTLS 1.3 ciphertext */
+	u8 seq_at; /* DTLS 1.3: where the number is, counted from the end */
+	u8 seq_len;
+	u16 epoch; /* DTLS 1.3: the two low bits */
+	unsigned int head_len;
+	unsigned int body_len; /* ciphertext and tag */
+	unsigned int aad_len;
+	u64 seq;
+	u64 counter; /* for the nonce */
+};
+
+static inline bool kdtls_is_13(const struct kdtls_format *format)
+{
+	return format->version == KDTLS_1_3;
+}
+
+void kdtls_format_init(struct kdtls_format *format,
+		       const struct kdtls_key *key);
+
+/* Bytes that a record adds to its content, padding aside. */
+static inline unsigned int kdtls_overhead(const struct kdtls_format *format)
+{
+	return format->head_len + kdtls_is_13(format) + KDTLS_TAG_LEN;
+}
+
+unsigned int kdtls_record_len(const struct kdtls_format *format,
+			      unsigned int len, unsigned int max_len);
+int kdtls_record_seal(const struct kdtls_format *format,
+		      struct kdtls_cipher *cipher, u8 type, u8 *record,
+		      unsigned int len, unsigned int record_len);
+
+bool kdtls_header_parse(struct kdtls_header *header,
+			const struct kdtls_format *format, const u8 *head,
+			unsigned int left);
+void kdtls_header_to_aad(struct kdtls_header *header,
+			 const struct kdtls_format *format,
+			 const struct kdtls_cipher *cipher, u8 *head);
+u8 kdtls_record_unpad(const u8 *text, unsigned int *len);
+
+#endif /* _KDTLS_RECORD_H */

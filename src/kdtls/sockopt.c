@@ -1,0 +1,289 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * The socket options of uapi/kdtls.h. Netfilter's registry is the one place
+ * where a module can add options to sockets that it does not own yet.
+ */
+
+#include <linux/netfilter.h>
+
+#include "conn.h"
+#include "kdtls.h"
+
+#define MIN_RECORD_LIMIT 64 /* RFC 8449 section 4 */
+
+static int copy_exact(void *to, size_t size, sockptr_t from, unsigned int len)
+{
+	if (len != size)
+		return -EINVAL;
+	return copy_from_sockptr(to, from, size) ? -EFAULT : 0;
+}
+
+static bool key_is_valid(const struct kdtls_key *key, bool tx)
+{
+	const struct kdtls_suite *suite = kdtls_suite_find(key->cipher);
+	bool has_tx_13_fields = key->flags || key->message_seq || key->pad_to;
+
+	if (!suite || key->seq >= KDTLS_SEQ_LIMIT ||
+	    memchr_inv(key->reserved, 0, sizeof(key->reserved)))
+		return false;
+	if (key->version == KDTLS_1_2)
+		return suite->iv_len_12 && key->iv_len == suite->iv_len_12 &&
+		       key->secret_len == suite->key_len && key->epoch >= 1 &&
+		       key->epoch <= U16_MAX && !key->cid_len &&
+		       !has_tx_13_fields;
+	return key->version == KDTLS_1_3 &&
+	       key->secret_len == suite->hash_len && !key->iv_len &&
+	       key->epoch >= 3 && key->epoch < KDTLS_SEQ_LIMIT &&
+	       !(key->flags & ~(KDTLS_KEY_SHORT_SEQ | KDTLS_KEY_NO_LENGTH)) &&
+	       (tx || !has_tx_13_fields);
+}
+
+static int check_slot(const struct kdtls_conn *conn,
+		      const struct kdtls_key *key, bool tx)
+{
+	const struct kdtls_format *format = tx ? &conn->rx.format :
+						 &conn->tx.format;
+	const struct kdtls_cipher *other;
+
+	if (conn->state == KDTLS_STATE_FAILED)
+		return -ENOTCONN;
+	if (tx ? !!conn->tx.cipher : conn->rx_keyed)
+		return -EBUSY;
+	other = tx ? conn->rx.cipher : conn->tx.cipher;
+	if (other && (other->suite->id != key->cipher ||
+		      format->version != key->version))
+		return -EINVAL;
+	return 0;
+}
+
+/* Returns whether that was the second direction. */
+static bool fill_slot(struct kdtls_conn *conn, const struct kdtls_key *key,
+		      struct kdtls_cipher *cipher, bool tx)
+{
+	if (tx) {
+		kdtls_format_init(&conn->tx.format, key);
+		conn->control.message_seq = key->message_seq;
+		WRITE_ONCE(conn->tx.cipher, cipher);
+	} else {
+		kdtls_format_init(&conn->rx.format, key);
+		conn->rx.cipher = cipher;
+		atomic64_set(&conn->rx.epoch, key->epoch);
+		WRITE_ONCE(conn->rx_keyed, true);
+	}
+	if (!conn->tx.cipher || !conn->rx_keyed)
+		return false;
+
+	kdtls_control_start(conn);
+	kdtls_count(conn, KDTLS_STAT_KEYED);
+	/* Forget an ICMP error that the handshake outlived. */
+	WRITE_ONCE(conn->sk->sk_err, 0);
+	smp_store_release(&conn->state, KDTLS_STATE_KEYED);
+	return true;
+}
+
+static int install_key(struct kdtls_conn *conn, const struct kdtls_key *key,
+		       bool tx)
+{
+	struct kdtls_cipher *cipher = kdtls_cipher_new(key);
+	bool keyed;
+	int err;
+
+	if (IS_ERR(cipher))
+		return PTR_ERR(cipher);
+	mutex_lock(&conn->lock);
+	err = check_slot(conn, key, tx);
+	keyed = !err && fill_slot(conn, key, cipher, tx);
+	mutex_unlock(&conn->lock);
+	if (err) {
+		kdtls_cipher_free(cipher);
+		return err;
+	}
+	if (keyed)
+		kdtls_rx_start(conn);
+	/* Whoever waits for handshake traffic may be waiting in vain now. */
+	wake_up_interruptible_all(sk_sleep(conn->sk));
+	return 0;
+}
+
+static int set_key(struct kdtls_conn *conn, bool tx, sockptr_t value,
+		   unsigned int len)
+{
+	struct kdtls_key key;
+	int err = copy_exact(&key, sizeof(key), value, len);
+
+	if (!err)
+		err = key_is_valid(&key, tx) ? install_key(conn, &key, tx) :
+					       -EINVAL;
+	memzero_explicit(&key, sizeof(key));
+	return err;
+}
+
+static int set_final_flight(struct kdtls_conn *conn, sockptr_t value,
+			    unsigned int len)
+{
+	int err = -EISCONN;
+	u8 *flight;
+
+	if (!len || len > KDTLS_MAX_FINAL_FLIGHT)
+		return -EINVAL;
+	flight = memdup_sockptr(value, len);
+	if (IS_ERR(flight))
+		return PTR_ERR(flight);
+	mutex_lock(&conn->lock);
+	if (conn->state == KDTLS_STATE_HANDSHAKE) {
+		swap(conn->control.flight, flight);
+		conn->control.flight_len = len;
+		err = 0;
+	}
+	mutex_unlock(&conn->lock);
+	kfree(flight);
+	return err;
+}
+
+static int set_key_update(struct kdtls_conn *conn, sockptr_t value,
+			  unsigned int len)
+{
+	int request_peer,
+		err = copy_exact(&request_peer, sizeof(int), value, len);
+
+	if (err)
+		return err;
+	if (request_peer != 0 && request_peer != 1)
+		return -EINVAL;
+	if (kdtls_state(conn) != KDTLS_STATE_KEYED)
+		return -ENOTCONN;
+	if (!kdtls_is_13(&conn->tx.format))
+		return -EOPNOTSUPP;
+	kdtls_update_keys(conn, request_peer);
+	return 0;
+}
+
+static int set_max_payload(struct kdtls_conn *conn, sockptr_t value,
+			   unsigned int len)
+{
+	int limit, err = copy_exact(&limit, sizeof(int), value, len);
+
+	if (err)
+		return err;
+	/* In DTLS 1.3 the extension's value counts the content type too. */
+	if (limit < MIN_RECORD_LIMIT - 1 || limit > KDTLS_MAX_RECORD)
+		return -EINVAL;
+	WRITE_ONCE(conn->tx.max_len, limit);
+	return 0;
+}
+
+static int sockopt_set(struct sock *sk, int name, sockptr_t value,
+		       unsigned int len)
+{
+	struct kdtls_conn *conn = kdtls_conn_of(sk->sk_socket);
+
+	if (name == KDTLS_ATTACH)
+		return len ? -EINVAL : kdtls_attach(sk->sk_socket, NULL);
+	if (name == KDTLS_UPCALL || name == KDTLS_INFO)
+		return -ENOPROTOOPT;
+	if (!conn || kdtls_state(conn) == KDTLS_STATE_FAILED)
+		return -ENOTCONN;
+
+	switch (name) {
+	case KDTLS_TX:
+	case KDTLS_RX:
+		return set_key(conn, name == KDTLS_TX, value, len);
+	case KDTLS_FINAL_FLIGHT:
+		return set_final_flight(conn, value, len);
+	case KDTLS_HOLD:
+		if (len)
+			return -EINVAL;
+		return READ_ONCE(conn->rx_keyed) ? -EISCONN :
+						   kdtls_queue_hold(conn);
+	case KDTLS_KEY_UPDATE:
+		return set_key_update(conn, value, len);
+	case KDTLS_MAX_PAYLOAD:
+		return set_max_payload(conn, value, len);
+	default:
+		return -ENOPROTOOPT;
+	}
+}
+
+static int copy_out(void __user *to, int len, const void *from, size_t size)
+{
+	if (len != size)
+		return -EINVAL;
+	return copy_to_user(to, from, size) ? -EFAULT : 0;
+}
+
+static int get_info(struct kdtls_conn *conn, void __user *value, int len)
+{
+	struct kdtls_info info = { .state = KDTLS_STATE_DETACHED };
+
+	if (conn) {
+		mutex_lock(&conn->lock);
+		info.state = conn->state;
+		if (info.state == KDTLS_STATE_KEYED) {
+			info.version = conn->tx.format.version;
+			info.cipher = conn->tx.cipher->suite->id;
+			info.tx_epoch = conn->tx.cipher->epoch;
+			info.tx_seq = conn->tx.cipher->seq;
+			info.rx_epoch = atomic64_read(&conn->rx.epoch);
+		}
+		mutex_unlock(&conn->lock);
+	}
+	return copy_out(value, len, &info, sizeof(info));
+}
+
+static int get_max_payload(struct kdtls_conn *conn, void __user *value, int len)
+{
+	int size;
+
+	if (!conn || kdtls_state(conn) != KDTLS_STATE_KEYED)
+		return -ENOTCONN;
+	size = kdtls_max_payload(conn);
+	return size < 0 ? size : copy_out(value, len, &size, sizeof(size));
+}
+
+static int get_upcall(struct socket *sock, void __user *value, int len)
+{
+	struct kdtls_upcall request;
+
+	/* The daemon acts with the host's keys, whoever owns the namespace. */
+	if (!capable(CAP_NET_ADMIN))
+		return -EPERM;
+	return copy_exact(&request, sizeof(request), USER_SOCKPTR(value), len) ?:
+		       kdtls_upcall(sock, &request) ?:
+		       copy_out(value, len, &request, sizeof(request));
+}
+
+static int sockopt_get(struct sock *sk, int name, void __user *value, int *len)
+{
+	switch (name) {
+	case KDTLS_UPCALL:
+		return get_upcall(sk->sk_socket, value, *len);
+	case KDTLS_INFO:
+		return get_info(kdtls_conn_of(sk->sk_socket), value, *len);
+	case KDTLS_MAX_PAYLOAD:
+		return get_max_payload(kdtls_conn_of(sk->sk_socket), value,
+				       *len);
+	default:
+		return -ENOPROTOOPT;
+	}
+}
+
+static struct nf_sockopt_ops sockopt_ops = {
+	.pf = PF_INET,
+	.set_optmin = KDTLS_ATTACH,
+	.set_optmax = KDTLS_MAX_PAYLOAD + 1,
+	.set = sockopt_set,
+	.get_optmin = KDTLS_ATTACH,
+	.get_optmax = KDTLS_MAX_PAYLOAD + 1,
+	.get = sockopt_get,
+	.owner = THIS_MODULE,
+};
+
+int kdtls_sockopt_init(void)
+{
+	return nf_register_sockopt(&sockopt_ops);
+}
+
+void kdtls_sockopt_exit(void)
+{
+	nf_unregister_sockopt(&sockopt_ops);
+}

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#ifndef _KDTLS_STATS_H
+#define _KDTLS_STATS_H
+
+#include <linux/percpu.h>
+
+struct net;
+
+enum kdtls_stat {
+	KDTLS_STAT_CURR_SOCKETS,
+	KDTLS_STAT_KEYED,
+	KDTLS_STAT_TX_RECORDS,
+	KDTLS_STAT_RX_RECORDS,
+	KDTLS_STAT_DECRYPT_ERROR,
+	KDTLS_STAT_RX_REPLAY,
+	KDTLS_STAT_RX_MALFORMED,
+	KDTLS_STAT_RX_PLAINTEXT,
+	KDTLS_STAT_RX_NO_KEY,
+	KDTLS_STAT_RX_UNEXPECTED,
+	KDTLS_STAT_RX_NO_MEMORY,
+	KDTLS_STAT_RX_TICKETS,
+	KDTLS_STAT_TX_REKEY_OK,
+	KDTLS_STAT_TX_REKEY_RESENT,
+	KDTLS_STAT_RX_REKEY_OK,
+	KDTLS_STAT_FINAL_FLIGHT_RESENT,
+	__KDTLS_STAT_COUNT
+};
+
+struct kdtls_stats {
+	unsigned long count[__KDTLS_STAT_COUNT];
+};
+
+#define kdtls_count(conn, stat) this_cpu_inc((conn)->stats->count[stat])
+#define kdtls_uncount(conn, stat) this_cpu_dec((conn)->stats->count[stat])
+
+struct kdtls_stats __percpu *kdtls_stats_of(const struct net *net);
+int kdtls_stats_init(void);
+void kdtls_stats_exit(void);
+
+#endif /* _KDTLS_STATS_H */

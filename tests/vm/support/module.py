@@ -1,0 +1,36 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The kdtls module. Its users need the marker needs("kdtls")."""
+
+import os
+from pathlib import Path
+
+from . import system
+
+LOADED = Path("/sys/module/kdtls")
+
+
+def path():
+    return system.product("kdtls") / os.uname().release / "kdtls.ko"
+
+
+def load():
+    if not LOADED.exists():
+        # insmod does not bring in what the module depends on.
+        depends = system.run("modinfo", "-F", "depends", path()).stdout.strip()
+        if depends:
+            system.run("modprobe", "-a", *depends.split(","))
+        system.run("insmod", path())
+
+
+def unload():
+    """Waits until the last attached socket has gone."""
+    system.wait_for(
+        lambda: not LOADED.exists() or not system.run("rmmod", "kdtls", check=False).returncode,
+        "kdtls to unload",
+    )
+
+
+def counters():
+    """/proc/net/kdtls_stat of this thread's network namespace."""
+    lines = Path("/proc/thread-self/net/kdtls_stat").read_text().splitlines()
+    return {name: int(value) for name, value in map(str.split, lines)}

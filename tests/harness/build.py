@@ -57,4 +57,5 @@ def run_hook(tree, name, kernels):
     with locked(CHECKOUT / output):
         (CHECKOUT / output).mkdir(exist_ok=True)
         hook = f"tests/build.d/{name}"
-        step(f"Running {hook}", tree.command(hook, f"/src/{output}", KERNELS=" ".join(kernels)))
+        env = {"KERNELS": " ".join(kernels), "BUILD_DIR": f"/src/{directory(tree)}/daemon"}
+        step(f"Running {hook}", tree.command(hook, f"/src/{output}", **env))

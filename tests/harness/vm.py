@@ -64,7 +64,7 @@ class Batch:
         script = preamble(self.tree, self.machine, install) + (
             f"cat >/tmp/chosen <<'END'\n{json.dumps(self.waiting)}\nEND\n"
             f"cd tests/vm\n"
-            f"{shlex.join([*PYTEST, '-v', '--chosen=/tmp/chosen', *flags, *files])}\n"
+            f"{shlex.join([*PYTEST, '-v', '--color=no', '--chosen=/tmp/chosen', *flags, *files])}\n"
         )
         try:
             status = run_job(
@@ -83,7 +83,7 @@ class Batch:
 
 
 def run(tree, report, kernels, selection=(), long=False, verbose=False):
-    tests = collect(tree, selection)
+    tests = collect(tree, [*selection, *["--long"] * long])
     if not tests:
         return
     install = build.stage(tree)

@@ -2,6 +2,8 @@
 """Fixtures. What is slow to set up lasts as long as the VM; the rest is undone after each test."""
 
 import contextlib
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +12,7 @@ pytest.register_assert_rewrite("support")
 from support import daemon, keyring, net, nfs, nvme  # noqa: E402
 from support.journal import Journal  # noqa: E402
 from support.pki import Pki  # noqa: E402
+from support.upcalls import Upcalls  # noqa: E402
 
 pytest_plugins = ["support.plugin"]
 
@@ -65,6 +68,35 @@ def other_daemon(network, shown_journal, pki):
 @pytest.fixture
 def ktls():
     return net.Ktls()
+
+
+@pytest.fixture
+def upcalls():
+    with contextlib.closing(Upcalls()) as traced:
+        yield traced
+
+
+@pytest.fixture
+def swap_file():
+    """swap_file(path, content) writes a file, such as a module parameter, until the test ends."""
+
+    def swap(path, content):
+        path = Path(path)
+        if path.exists():
+            cleanup.callback(path.write_bytes, path.read_bytes())
+        else:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            cleanup.callback(path.unlink)
+        path.write_text(str(content))
+
+    with contextlib.ExitStack() as cleanup:
+        yield swap
+
+
+@pytest.fixture
+def workdir():
+    """A new directory that the unit can see, whatever it makes of /tmp."""
+    return Path(tempfile.mkdtemp(dir="/srv"))
 
 
 @pytest.fixture

@@ -7,7 +7,6 @@ import subprocess
 from pathlib import Path
 
 from . import net
-from .pki import Identity
 from .system import PATIENCE_S, replace_file, run, wait_for
 
 OURS = "/usr/sbin/tlshd"
@@ -17,8 +16,8 @@ OLD_CONFIG = Path("/etc/tlshd.conf")
 
 
 def role_keys(pki, role, changes):
-    if isinstance(changes, Identity):
-        changes = {"x509.certificate": changes.cert_file, "x509.private_key": changes.key_file}
+    if changes and not isinstance(changes, dict):
+        changes = pair(changes.cert_file, changes.key_file)
     return {
         "x509.truststore": pki.ca.cert_file,
         "x509.certificate": getattr(pki, role).cert_file,
@@ -40,6 +39,11 @@ def config_text(pki, client=None, server=None, sections=None):
     for section, keys in everything.items():
         lines += [f"[{section}]", *(f"{k}={v}" for k, v in keys.items() if v is not None)]
     return "\n".join(lines) + "\n"
+
+
+def pair(certificate, key):
+    """The config keys for these two files."""
+    return {"x509.certificate": certificate, "x509.private_key": key}
 
 
 def expect(record, **fields):
@@ -93,6 +97,10 @@ class Daemon:
         """The records whose message holds all of `texts`, of all that the daemon has sent."""
         self.journal.cursor()
         return [r for r in self.records() if all(str(text) in r["MESSAGE"] for text in texts)]
+
+    def warnings(self):
+        """The messages of priority "warning" or worse."""
+        return [record["MESSAGE"] for record in self.messages() if int(record["PRIORITY"]) <= 4]
 
     def message(self, *texts):
         """Waits for a record whose message holds all of `texts`."""

@@ -16,6 +16,8 @@ HOST_NQN = f"nqn.2014-08.org.nvmexpress:uuid:{HOST_ID}"
 SUBSYSTEM_NQN = "nqn.2024-01.test:subsys1"
 PORT, PLAIN_PORT = 4420, 4430
 CONFIGFS = Path("/sys/kernel/config/nvmet")
+TARGET_TIMEOUT = "/sys/module/nvmet_tcp/parameters/tls_handshake_timeout"
+HOST_TIMEOUT = "/sys/module/nvme_tcp/parameters/tls_handshake_timeout"
 DISK = Path("/dev/shm/nvme-disk")
 
 

@@ -8,13 +8,14 @@ plaintext to the kernel's own server, so real mounts and controllers work throug
 import contextlib
 import select
 import socket
+import ssl
 import struct
 import threading
 
-from . import net, nfs, nvme
+from . import net, nfs, nvme, openssl
 from .system import PATIENCE_S
 
-AUTH_NONE, AUTH_TLS = 0, 7
+AUTH_NONE, AUTH_SYS, AUTH_TLS = 0, 1, 7
 XID = 0x746C7368
 ICREQ = struct.pack("<BBBBI", 0, 0, 128, 0, 128).ljust(128, b"\0")
 
@@ -32,14 +33,31 @@ def read_exactly(stream, size):
     return data
 
 
+def subject(stream):
+    """That of the peer's certificate, or None."""
+    certificate = stream.getpeercert()
+    return f"CN={certificate['subject'][0][0][1]}" if certificate else None
+
+
+def refusal(client, *arguments):
+    """Asserts that client(*arguments) gets a fatal alert. Returns OpenSSL's name for it."""
+    try:
+        client(*arguments).close()
+    except ssl.SSLError as error:
+        assert "ALERT" in (error.reason or ""), error
+        return error.reason.partition("ALERT_")[2]
+    raise AssertionError("the server accepted the client")
+
+
 def rpc_frame(body):
     return struct.pack(">I", 1 << 31 | len(body)) + body
 
 
 def rpc_call(procedure=0, arguments=b"", flavor=AUTH_NONE):
     """An NFSv4 call; by default, NULL."""
-    header = struct.pack(">10I", XID, 0, 2, 100003, 4, procedure, flavor, 0, AUTH_NONE, 0)
-    return rpc_frame(header + arguments)
+    credentials = bytes(20) if flavor == AUTH_SYS else b""  # root's, from a nameless machine
+    header = struct.pack(">8I", XID, 0, 2, 100003, 4, procedure, flavor, len(credentials))
+    return rpc_frame(header + credentials + struct.pack(">II", AUTH_NONE, 0) + arguments)
 
 
 def rpc_read(stream):
@@ -74,6 +92,12 @@ def rpc_client(context, name=net.NAME, address=net.ADDRESS):
     return stream
 
 
+def served_subject(ca):
+    """The subject of the certificate that nfsd's side presents now, verified against `ca`."""
+    with rpc_client(openssl.client(ca)) as stream:
+        return subject(stream)
+
+
 def nvme_initialize(stream):
     stream.sendall(ICREQ)
     assert read_exactly(stream, 128)[:3] == bytes([1, 0, 128]), "not an ICResp"
@@ -104,7 +128,7 @@ class Server(contextlib.AbstractContextManager):
     """Listens on `port`, and calls serve(socket) in a thread for each connection."""
 
     def __init__(self, serve):
-        self.listener = socket.create_server((net.ADDRESS, 0))
+        self.listener = socket.create_server(("::", 0), family=socket.AF_INET6, dualstack_ipv6=True)
         self.port = self.listener.getsockname()[1]
         self.errors = []
         threading.Thread(target=self._accept, args=[serve], daemon=True).start()
@@ -140,18 +164,19 @@ class TlsServer(Server):
     def __init__(self, context, plain_port):
         self.context, self.plain_port = context, plain_port
         self.sessions = []
+        context.sni_callback = lambda stream, name, _: setattr(stream, "sni", name)
         super().__init__(self.serve)
 
     def serve(self, sock):
         if self.plain_port == nfs.PORT:
             rpc_answer_probe(sock)
         with self.context.wrap_socket(sock, server_side=True) as stream:
-            certificate = stream.getpeercert()
             self.sessions.append(
                 {
                     "suite": stream.cipher()[0],
                     "alpn": stream.selected_alpn_protocol(),
-                    "client": certificate["subject"][0][0][1] if certificate else None,
+                    "client": subject(stream),
+                    "sni": stream.sni,
                 }
             )
             relay(stream, self.plain_port)

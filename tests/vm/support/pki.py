@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed448, ed25519
 
 from . import net
-from .system import replace_file
+from .system import product, replace_file
 
 DIRECTORY = Path("/srv/pki")
 PEM, DER = serialization.Encoding.PEM, serialization.Encoding.DER
@@ -111,6 +111,15 @@ class Identity:
             builder = builder.add_revoked_certificate(entry.build())
         crl = self._sign(builder).public_bytes(encoding)
         return replace_file(DIRECTORY / f"{next(serials)}.crl", crl)
+
+
+class Prebuilt:
+    """The files of an identity that the build hook "certificates" made. Its issuer is "ca"."""
+
+    def __init__(self, name):
+        self.subject = f"CN={name}"
+        self.cert_file = product("certificates") / f"{name}.pem"
+        self.key_file = product("certificates") / f"{name}.key"
 
 
 class Pki:

@@ -36,7 +36,14 @@ def timeout_s(item):
     return marker.args[0] if marker else DEFAULT_TIMEOUT_S
 
 
+def too_long(item):
+    return item.get_closest_marker("long") and not item.config.getoption("--long")
+
+
 def describe(item):
+    """A test that will be skipped for its length gets no machine or build of its own."""
+    if too_long(item):
+        return {"id": item.nodeid, "machine": {}, "needs": [], "timeout_s": 0}
     machine = item.get_closest_marker("machine")
     return {
         "id": item.nodeid,
@@ -59,7 +66,7 @@ def skip_if_unable(item):
         if not system.gnutls_at_least(marker.args[0]):
             why = f"needs GnuTLS {marker.args[0]} for {marker.args[1]}"
             pytest.skip(f"{why}; `tests/run testing` runs it")
-    if item.get_closest_marker("long") and not item.config.getoption("--long"):
+    if too_long(item):
         pytest.skip("takes long; `tests/run vm --long` runs it")
 
 
@@ -96,10 +103,10 @@ class Guest:
     @staticmethod
     def judge(reports, kernel_log):
         problems = [report.longreprtext for report in reports if report.failed]
-        if KERNEL_TROUBLE.search(kernel_log):
-            problems.append("The kernel reported a bug.")
+        if trouble := KERNEL_TROUBLE.search(kernel_log):
+            problems.append(f"The kernel reported a bug:\n{kernel_log[trouble.start() :][:12000]}")
         if problems:
-            sections = [*reports[-1].sections, ("Kernel log", kernel_log[-12000:])]
+            sections = [*reports[-1].sections, ("Kernel log", kernel_log[-2000:])]
             return "failed", "\n".join(problems + [f"--- {t}\n{text}" for t, text in sections])
         for report in reports:
             if report.skipped:

@@ -1,0 +1,67 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""A TLS peer on GnuTLS, for what OpenSSL does not do.
+
+It can set a record size limit (RFC 8449). As a server it sends its tickets right behind its
+Finished, without waiting for the client's.
+"""
+
+import contextlib
+import ctypes
+
+from .system import library
+
+SERVER, CLIENT, NO_SIGNAL, ENABLE_EARLY_START = 1, 2, 1 << 6, 1 << 17
+CRD_CERTIFICATE, FORMAT_PEM, E_AGAIN = 1, 1, -28
+
+
+def call(function, *arguments):
+    gnutls = library("libgnutls.so.30")
+    while (result := getattr(gnutls, f"gnutls_{function}")(*arguments)) == E_AGAIN:
+        pass
+    if result < 0:
+        gnutls.gnutls_strerror.restype = ctypes.c_char_p
+        raise OSError(f"gnutls_{function}: {gnutls.gnutls_strerror(result).decode()}")
+    return result
+
+
+class Stream(contextlib.AbstractContextManager):
+    """Shakes hands on `sock`: as a server if given an identity. It verifies nothing."""
+
+    def __init__(self, sock, identity=None, record_limit=None):
+        self.sock = sock
+        self.session, credentials = ctypes.c_void_p(), ctypes.c_void_p()
+        role = SERVER | ENABLE_EARLY_START if identity else CLIENT
+        call("init", ctypes.byref(self.session), role | NO_SIGNAL)
+        call("certificate_allocate_credentials", ctypes.byref(credentials))
+        if identity:
+            files = bytes(identity.cert_file), bytes(identity.key_file)
+            call("certificate_set_x509_key_file", credentials, *files, FORMAT_PEM)
+            ticket_key = (ctypes.c_void_p * 2)()
+            call("session_ticket_key_generate", ticket_key)
+            call("session_ticket_enable_server", self.session, ticket_key)
+        call("credentials_set", self.session, CRD_CERTIFICATE, credentials)
+        call("priority_set_direct", self.session, b"NORMAL:-VERS-ALL:+VERS-TLS1.3", None)
+        if record_limit:
+            call("record_set_max_recv_size", self.session, ctypes.c_size_t(record_limit))
+        sock.setblocking(True)
+        fd = sock.fileno()
+        library("libgnutls.so.30").gnutls_transport_set_int2(self.session, fd, fd)
+        call("handshake", self.session)
+
+    def fileno(self):
+        return self.sock.fileno()
+
+    def pending(self):
+        return call("record_check_pending", self.session)
+
+    def recv(self, size):
+        buffer = ctypes.create_string_buffer(size)
+        received = call("record_recv", self.session, buffer, ctypes.c_size_t(size))
+        return buffer.raw[:received]
+
+    def sendall(self, data):
+        while data:
+            data = data[call("record_send", self.session, data, ctypes.c_size_t(len(data))) :]
+
+    def __exit__(self, *_):
+        self.sock.close()

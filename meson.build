@@ -1,0 +1,60 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+project(
+  'tlshd',
+  'c',
+  version: '2.0.0',
+  license: 'GPL-2.0-or-later',
+  meson_version: '>= 1.0.0',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized', 'b_pie=true'],
+)
+
+cc = meson.get_compiler('c')
+prefix = get_option('prefix')
+sysconfdir = prefix / get_option('sysconfdir')
+sbindir = prefix / get_option('sbindir')
+
+glib = dependency('glib-2.0', version: '>= 2.74')
+gnutls = dependency('gnutls', version: '>= 3.7.9')
+keyutils = dependency('libkeyutils')
+libnl = dependency('libnl-genl-3.0')
+seccomp = dependency('libseccomp', version: '>= 2.5.2')
+systemd = dependency('libsystemd', version: '>= 252')
+
+features = configuration_data()
+features.set('_GNU_SOURCE', 1)
+features.set('GLIB_VERSION_MIN_REQUIRED', 'GLIB_VERSION_2_74')
+features.set('GLIB_VERSION_MAX_ALLOWED', 'GLIB_VERSION_2_74')
+features.set_quoted('TLSHD_VERSION', meson.project_version())
+features.set_quoted('SYSCONFDIR', sysconfdir)
+features.set10(
+  'HAVE_PSK_HASH_CHOICE',
+  cc.has_function('gnutls_psk_allocate_server_credentials2', dependencies: gnutls),
+)
+configure_file(output: 'features_config.h', configuration: features)
+
+add_project_arguments(
+  ['-include', meson.current_build_dir() / 'features_config.h'],
+  cc.get_supported_arguments(
+    '-Wformat=2',
+    '-Wmissing-prototypes',
+    '-Wshadow',
+    '-Wstrict-prototypes',
+    '-Wvla',
+    '-Wno-unused-parameter',
+    '-fstack-clash-protection',
+    '-fstack-protector-strong',
+  ),
+  language: 'c',
+)
+if get_option('optimization') not in ['0', 'plain'] and get_option('b_sanitize') == 'none'
+  add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=3', language: 'c')
+endif
+add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'c')
+
+subdir('src')
+subdir('config')
+subdir('systemd')
+subdir('man')
+if get_option('tests')
+  subdir('tests/unit')
+endif

@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Why something failed. Every GError in the daemon has the domain CAUSE_ERROR and a Cause as its
+ * code, so that one table decides what the kernel, the peer and the administrator are told.
+ */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+#define MUST_CHECK G_GNUC_WARN_UNUSED_RESULT
+#define CAUSE_ERROR (cause_quark())
+
+/* Zero is a failure, so a verdict that nobody filled in is a refusal. */
+typedef enum {
+    CAUSE_INTERNAL,
+    CAUSE_NONE,
+    CAUSE_TIMEOUT,
+    CAUSE_PEER_CLOSED,
+    CAUSE_PEER_INTERNAL_ERROR,
+    CAUSE_PEER_REFUSED,
+    CAUSE_OVERLOAD,
+    CAUSE_CHILD_DIED,
+    CAUSE_STOPPING,
+    CAUSE_PROTOCOL_ERROR,
+    CAUSE_NO_COMMON_ALGORITHM,
+    CAUSE_BAD_SNI,
+    CAUSE_CERT_UNTRUSTED,
+    CAUSE_CERT_EXPIRED,
+    CAUSE_CERT_NOT_YET_VALID,
+    CAUSE_CERT_REVOKED,
+    CAUSE_CERT_PURPOSE,
+    CAUSE_CERT_NAME,
+    CAUSE_CERT_INVALID,
+    CAUSE_NO_CREDENTIALS,
+    CAUSE_PSK_UNKNOWN,
+    CAUSE_PSK_MISMATCH,
+    CAUSE_UNSUPPORTED,
+    CAUSE_KTLS_FAILED,
+    N_CAUSES
+} Cause;
+
+typedef struct {
+    const char *name;       /* stable: journal fields and metrics carry it */
+    int status;             /* the errno that the kernel is told */
+    const char *refused_by; /* "local", "peer", or NULL if neither side refused */
+    const char *remedy;
+} CauseInfo;
+
+GQuark cause_quark(void);
+const CauseInfo *cause_info(Cause cause);
+
+/* The cause of @error; CAUSE_NONE for NULL. */
+Cause cause_of(const GError *error);
+
+/* Sets @error, and is false, for "return fail(...)". */
+#define fail(error, cause, ...) (g_set_error(error, CAUSE_ERROR, cause, __VA_ARGS__), false)
+
+/* Sets @error to "@what: " and errno's text. A lack of resources counts as overload. */
+void cause_set_errno(GError **error, int errnum, const char *what);
+#define fail_errno(error, errnum, what) (cause_set_errno(error, errnum, what), false)

@@ -1,0 +1,15 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Descriptors that close with their scope. GLib has g_autofd only from 2.76. */
+#pragma once
+
+#include <glib.h>
+#include <unistd.h>
+
+static inline void fd_clear(int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+}
+
+#define AUTO_FD __attribute__((cleanup(fd_clear)))

@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "base/file.h"
+
+#include "base/fd.h"
+#include "base/loop.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+/* File times advance by timer ticks, so a second write this soon can leave them unchanged. */
+#define TIME_GRAIN_US (20 * MSEC)
+
+/* A file that is open for writing, but has not changed for this long, counts as finished. */
+#define WRITER_PATIENCE_US (10 * SEC)
+
+typedef struct {
+    uint64_t error, device, inode, size, modified_ns, changed_ns;
+} FileState;
+
+typedef struct {
+    char *path;
+    FileState state;
+} Stamp;
+
+struct Stamps {
+    GArray *files;
+    bool unsettled; /* equal states would prove nothing */
+    bool half_written;
+};
+
+static uint64_t to_ns(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * 1000 * SEC + (uint64_t)time.tv_nsec;
+}
+
+static bool changed_within(uint64_t changed_ns, uint64_t span_us)
+{
+    return (uint64_t)g_get_real_time() - changed_ns / 1000 < span_us;
+}
+
+static FileState state_of(const char *path)
+{
+    struct stat st;
+
+    if (stat(path, &st) < 0)
+        return (FileState){ .error = (uint64_t)errno };
+    return (FileState){
+        0, st.st_dev, st.st_ino, (uint64_t)st.st_size, to_ns(st.st_mtim), to_ns(st.st_ctim),
+    };
+}
+
+static void stamp_clear(void *stamp)
+{
+    g_free(((Stamp *)stamp)->path);
+}
+
+Stamps *stamps_new(void)
+{
+    Stamps *stamps = g_new0(Stamps, 1);
+
+    stamps->files = g_array_new(false, false, sizeof(Stamp));
+    g_array_set_clear_func(stamps->files, stamp_clear);
+    return stamps;
+}
+
+void stamps_free(Stamps *stamps)
+{
+    if (!stamps)
+        return;
+    g_array_unref(stamps->files);
+    g_free(stamps);
+}
+
+void stamps_add(Stamps *stamps, const char *path)
+{
+    Stamp stamp = { g_strdup(path), state_of(path) };
+
+    stamps->unsettled |= changed_within(stamp.state.changed_ns, TIME_GRAIN_US);
+    g_array_append_val(stamps->files, stamp);
+}
+
+bool stamps_changed(const Stamps *stamps)
+{
+    if (stamps->unsettled || stamps->half_written)
+        return true;
+    for (unsigned i = 0; i < stamps->files->len; i++) {
+        const Stamp *stamp = &g_array_index(stamps->files, Stamp, i);
+        FileState now = state_of(stamp->path);
+
+        if (memcmp(&now, &stamp->state, sizeof(now)) != 0)
+            return true;
+    }
+    return false;
+}
+
+bool stamps_half_written(const Stamps *stamps)
+{
+    return stamps->half_written;
+}
+
+/*
+ * The first half of a list of rules or CRLs parses well and lets more peers in. The kernel refuses
+ * a read lease on a file that is open for writing, and grants one otherwise, which holds writers
+ * off until @fd is closed. They would announce themselves by SIGIO; the default action of SIGURG
+ * is to do nothing.
+ */
+static bool has_writer(int fd)
+{
+    return fcntl(fd, F_SETSIG, SIGURG) == 0 && fcntl(fd, F_SETLEASE, F_RDLCK) < 0 &&
+           errno == EAGAIN;
+}
+
+static Secret *refuse(const char *path, const char *why, GError **error)
+{
+    g_set_error(error, CAUSE_ERROR, CAUSE_NO_CREDENTIALS, "%s: %s", path, why);
+    return NULL;
+}
+
+static Secret *refuse_errno(const char *path, Stamps *stamps, GError **error)
+{
+    /* These pass without the file changing. */
+    stamps->unsettled |= errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == EAGAIN;
+    return refuse(path, g_strerror(errno), error);
+}
+
+Secret *file_read(const char *path, size_t limit, Stamps *stamps, GError **error)
+{
+    g_autoptr(Secret) content = NULL;
+    AUTO_FD int fd = -1;
+    struct stat st;
+    ssize_t size;
+    bool writer;
+
+    stamps_add(stamps, path);
+    fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    writer = fd >= 0 && has_writer(fd);
+    if (fd < 0 || fstat(fd, &st) < 0)
+        return refuse_errno(path, stamps, error);
+    if (!S_ISREG(st.st_mode))
+        return refuse(path,
+                      S_ISDIR(st.st_mode) ? "is a directory, not a file" : "is not a regular file",
+                      error);
+    if ((size_t)st.st_size > limit) {
+        g_autofree char *why = g_strdup_printf("is larger than the limit of %zu MiB", limit / MIB);
+
+        return refuse(path, why, error);
+    }
+    stamps->half_written |= writer && changed_within(to_ns(st.st_ctim), WRITER_PATIENCE_US);
+
+    content = secret_new(NULL, (size_t)st.st_size);
+    size = read(fd, content->data, content->size);
+    if (size < 0)
+        return refuse_errno(path, stamps, error);
+    if (size != st.st_size)
+        return refuse(path, "changed while it was read", error);
+    return g_steal_pointer(&content);
+}

@@ -1,0 +1,62 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* What a handshake is asked to do, and what came of it. Plain data, which crosses processes. */
+#pragma once
+
+#include "base/address.h"
+#include "base/cause.h"
+
+#define PEER_NAME_SIZE 256
+
+/* An NVMe identity holds two names of up to 223 bytes and a digest. */
+#define PSK_IDENTITY_SIZE 600
+#define PSK_MAX 512
+
+/* Limits on a certificate chain, ours or a peer's. */
+#define CHAIN_MAX_CERTIFICATES 16
+#define CHAIN_MAX_BYTES ((size_t)64 * 1024)
+
+/* The limit on all messages of a handshake together. */
+#define HANDSHAKE_MAX_BYTES ((size_t)128 * 1024)
+
+typedef enum {
+    ROLE_CLIENT,
+    ROLE_SERVER,
+    N_ROLES
+} Role;
+typedef enum {
+    MODE_UNAUTH,
+    MODE_PSK,
+    MODE_X509,
+    N_MODES
+} Mode;
+
+typedef struct {
+    Role role;
+    Mode mode;
+    bool datagram;
+    Address peer;
+    Address local;
+    char peer_name[PEER_NAME_SIZE]; /* the name or address that a client expects; may be empty */
+    uint64_t deadline_us;
+} Terms;
+
+/* Fields that do not apply, or were not reached, are empty. */
+typedef struct {
+    uint32_t cause;
+    uint32_t certified; /* the peer proved that it holds a certificate that we accept */
+    char protocol[8];
+    char suite[48];
+    char group[32];
+    char alpn[32];
+    char identity[PSK_IDENTITY_SIZE]; /* the peer's subject, or the PSK identity */
+    char local_identity[256];         /* the subject of the certificate that we sent */
+    char detail[768];                 /* the cause in full; after success, a caveat */
+} Outcome;
+
+const char *role_name(Role role);
+const char *mode_name(Mode mode);
+
+void outcome_set_error(Outcome *outcome, const GError *error);
+
+/* Makes an outcome from a less trusted process safe to use. False if it is nonsense. */
+MUST_CHECK bool outcome_sanitize(Outcome *outcome);

@@ -1,0 +1,35 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * The log. Everything that passes through here is escaped, so no caller can let a peer's text
+ * start a line, add a field or drive a terminal.
+ */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <syslog.h>
+
+typedef struct {
+    const char *name;
+    const char *value; /* the field is left out if this is NULL or empty */
+} LogField;
+
+typedef void (*LogSink)(int priority, const char *message);
+
+/* Logs to the journal; to syslog and standard error where none runs. The default is stderr. */
+void log_to_system(void);
+
+/* Hands each message to @sink instead. */
+void log_to_sink(LogSink sink);
+
+void log_set_debug(bool enabled);
+
+/* Only the journal gets @fields, so @message must stand alone. */
+void log_record(int priority, const char *message, const LogField *fields, size_t n_fields);
+
+G_GNUC_PRINTF(2, 3) void log_at(int priority, const char *format, ...);
+
+#define log_error(...) log_at(LOG_ERR, __VA_ARGS__)
+#define log_warning(...) log_at(LOG_WARNING, __VA_ARGS__)
+#define log_info(...) log_at(LOG_INFO, __VA_ARGS__)
+#define log_debug(...) log_at(LOG_DEBUG, __VA_ARGS__)

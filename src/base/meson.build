@@ -1,0 +1,13 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+sources = files(
+  'address.c',
+  'cause.c',
+  'file.c',
+  'handshake.c',
+  'log.c',
+  'loop.c',
+  'problems.c',
+  'runtime.c',
+  'secret.c',
+  'text.c',
+)

@@ -1,0 +1,21 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "base/runtime.h"
+
+#include <errno.h>
+
+static const char *directory(void)
+{
+    const char *path = g_getenv("RUNTIME_DIRECTORY");
+
+    return path && *path ? path : "/run/tlshd";
+}
+
+char *runtime_path(const char *name)
+{
+    return g_build_filename(directory(), name, NULL);
+}
+
+bool runtime_create(GError **error)
+{
+    return g_mkdir_with_parents(directory(), 0755) == 0 || fail_errno(error, errno, directory());
+}

@@ -1,0 +1,19 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Bytes that are wiped when freed. A NUL follows them, so text can be read in place. */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+
+typedef struct {
+    size_t size;
+    size_t capacity;
+    uint8_t data[];
+} Secret;
+
+/* Copies @data; if that is NULL the secret is @size zeroes. */
+Secret *secret_new(const void *data, size_t size);
+Secret *secret_copy(const Secret *secret);
+void secret_free(Secret *secret);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Secret, secret_free)

@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "base/text.h"
+
+#include <stdbool.h>
+#include <string.h>
+
+/* The length of the character at @text if it is safe to show, else 0. */
+static size_t printable_length(const char *text, size_t size)
+{
+    gunichar c = g_utf8_get_char_validated(text, (gssize)size);
+
+    if (!g_unichar_validate(c) || !g_unichar_isgraph(c) || g_unichar_isspace(c))
+        return 0;
+    return (size_t)g_unichar_to_utf8(c, NULL);
+}
+
+void text_append_escaped(GString *out, const char *text, size_t size)
+{
+    while (size > 0) {
+        size_t run = 0;
+
+        while (run < size && text[run] >= ' ' && text[run] <= '~')
+            run++;
+        if (run == 0)
+            run = printable_length(text, size);
+        if (run > 0) {
+            g_string_append_len(out, text, (gssize)run);
+        } else {
+            g_string_append_printf(out, "\\x%02x", (uint8_t)*text);
+            run = 1;
+        }
+        text += run;
+        size -= run;
+    }
+}
+
+char *text_escape(const char *text, size_t size)
+{
+    GString *out = g_string_sized_new(size);
+
+    text_append_escaped(out, text, size);
+    return g_string_free(out, false);
+}
+
+void text_copy(char *field, size_t size, const char *text)
+{
+    static const char cut[] = "...";
+
+    if (g_strlcpy(field, text ? text : "", size) >= size && size > sizeof(cut))
+        memcpy(field + size - sizeof(cut), cut, sizeof(cut));
+}
+
+char *text_date(int64_t unix_time)
+{
+    g_autoptr(GDateTime) date = g_date_time_new_from_unix_utc(unix_time);
+
+    if (!date)
+        return g_strdup("an invalid date");
+    return g_strdup_printf("%04d-%02d-%02d %02d:%02d:%02d UTC", g_date_time_get_year(date),
+                           g_date_time_get_month(date), g_date_time_get_day_of_month(date),
+                           g_date_time_get_hour(date), g_date_time_get_minute(date),
+                           g_date_time_get_second(date));
+}
+
+size_t text_distance(const char *a, const char *b)
+{
+    size_t length = strlen(b);
+    g_autofree size_t *row = g_new0(size_t, length + 1);
+
+    for (size_t j = 0; j <= length; j++)
+        row[j] = j;
+    for (; *a; a++) {
+        size_t diagonal = row[0]++;
+
+        for (size_t j = 1; j <= length; j++) {
+            size_t change = diagonal + (g_ascii_tolower(*a) != g_ascii_tolower(b[j - 1]));
+
+            diagonal = row[j];
+            row[j] = MIN(change, MIN(row[j], row[j - 1]) + 1);
+        }
+    }
+    return row[length];
+}

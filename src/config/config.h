@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The configuration file, parsed. It names files but opens none; see creds/snapshot.h for those. */
+#pragma once
+
+#include "base/file.h"
+#include "base/handshake.h"
+
+#define CONFIG_MAX_BYTES (4 * MIB)
+
+typedef enum {
+    IDENTITY_CLASSICAL,
+    IDENTITY_POST_QUANTUM,
+    N_IDENTITIES
+} IdentityKind;
+
+/* The settings that govern one handshake. Paths are NULL where not set. */
+typedef struct {
+    unsigned index; /* in Config.profiles */
+    char *section;
+    Role role;
+    char *truststore;
+    char *crl;
+    char *certificate[N_IDENTITIES];
+    char *private_key[N_IDENTITIES];
+} Profile;
+
+typedef struct {
+    char *path;
+    GPtrArray *entries; /* of IniEntry: what all of this was made from */
+
+    unsigned loglevel;
+    unsigned tls_debug;
+    unsigned netlink_debug;
+    char **keyrings;
+
+    unsigned max_handshakes;
+    unsigned max_handshakes_per_source;
+    unsigned max_workers; /* for each role; 0 to go by the number of CPUs */
+    unsigned worker_handshakes;
+
+    GPtrArray *profiles; /* of Profile; the first two are the roles' own, in the order of Role */
+} Config;
+
+/* Adds to @problems all that is wrong with @text. Returns NULL if any of that is an error. */
+Config *config_parse(const char *path, const char *text, size_t size, GPtrArray *problems);
+
+Config *config_ref(Config *config);
+void config_unref(Config *config);
+
+/* The configuration for a worker, as a floating reference. Private keys are not named. */
+GVariant *config_export(const Config *config);
+Config *config_import(GVariant *exported);
+
+/* The profile for a handshake. @name is the server's name as the client gives it, or empty. */
+const Profile *config_profile(const Config *config, const Terms *terms, const char *name);
+
+/* Whether config_profile() could give @profile for @terms, whatever name a peer asks for. */
+bool config_profile_is_possible(const Config *config, const Terms *terms, const Profile *profile);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Config, config_unref)

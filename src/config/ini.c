@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "config/ini.h"
+
+#include "base/problems.h"
+
+#include <string.h>
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+/* A file of another kind would otherwise give an error for each of its lines. */
+#define MAX_BAD_LINES 20
+
+static void entry_free(void *data)
+{
+    IniEntry *entry = data;
+
+    g_free(entry->section);
+    g_free(entry->key);
+    if (entry->value) /* a token's URL may hold its PIN */
+        explicit_bzero(entry->value, strlen(entry->value));
+    g_free(entry->value);
+    g_free(entry);
+}
+
+GPtrArray *ini_new(void)
+{
+    return g_ptr_array_new_with_free_func(entry_free);
+}
+
+void ini_add(GPtrArray *entries, unsigned line, const char *section, const char *key,
+             const char *value)
+{
+    IniEntry *entry = g_new(IniEntry, 1);
+
+    *entry = (IniEntry){ line, g_strdup(section), g_strdup(key), g_strdup(value) };
+    g_ptr_array_add(entries, entry);
+}
+
+static bool is_blank_or_comment(const char *text)
+{
+    text += strspn(text, " \t");
+    return *text == '\0' || *text == '#' || *text == ';';
+}
+
+/* Returns what is wrong with the line, which is never quoted: it could be part of a key. */
+static const char *parse_line(GPtrArray *entries, unsigned number, char *line)
+{
+    const IniEntry *last = entries->len ? entries->pdata[entries->len - 1] : NULL;
+    char *end;
+
+    if (is_blank_or_comment(line))
+        return NULL;
+    if (*line == '[') {
+        end = strchr(line, ']');
+        if (!end || !is_blank_or_comment(end + 1))
+            return "a section heading must be [name], alone on its line";
+        *end = '\0';
+        ini_add(entries, number, g_strstrip(line + 1), NULL, NULL);
+        return NULL;
+    }
+    end = strchr(line, '=');
+    if (!end || end == line)
+        return "expected key = value, a [section] or a # comment";
+    if (!last)
+        return "this key comes before any [section]";
+    *end = '\0';
+    ini_add(entries, number, last->section, g_strchomp(line), g_strstrip(end + 1));
+    return NULL;
+}
+
+GPtrArray *ini_parse(const char *path, const char *text, size_t size, GPtrArray *problems)
+{
+    GPtrArray *entries = ini_new();
+    g_autofree char *copy = g_strndup(text, size);
+    char *rest = copy;
+    unsigned bad_lines = 0;
+
+    if (memchr(text, '\0', size)) {
+        problems_add(problems, SEVERITY_ERROR,
+                     "%s: holds NUL bytes, as UTF-16 does; save it as UTF-8", path);
+        rest = NULL;
+    } else if (g_str_has_prefix(rest, BYTE_ORDER_MARK)) {
+        rest += strlen(BYTE_ORDER_MARK);
+    }
+    for (unsigned number = 1; rest && bad_lines < MAX_BAD_LINES; number++) {
+        char *line = g_strstrip(strsep(&rest, "\n"));
+        const char *wrong = strchr(line, '\r')
+                                ? "lines end in a bare carriage return; save it with Unix line ends"
+                                : parse_line(entries, number, line);
+
+        if (wrong) {
+            problems_add(problems, SEVERITY_ERROR, "%s:%u: %s", path, number, wrong);
+            bad_lines++;
+        }
+    }
+    explicit_bzero(copy, size);
+    return entries;
+}
+
+char *ini_plain_value(const char *value)
+{
+    const char *end = *value == '"' || *value == '\'' ? strchr(value + 1, *value) : NULL;
+
+    if (end && is_blank_or_comment(end + 1))
+        return g_strndup(value + 1, (size_t)(end - value - 1));
+    for (end = value; *end; end++) {
+        if (*end == '#' && (end == value || g_ascii_isspace(end[-1])))
+            break;
+    }
+    return g_strchomp(g_strndup(value, (size_t)(end - value)));
+}

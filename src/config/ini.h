@@ -1,0 +1,26 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * The lines of a configuration file. The syntax is GKeyFile's, which ktls-utils reads, but GKeyFile
+ * gives no line numbers and silently drops all but the last of a repeated key.
+ */
+#pragma once
+
+#include <glib.h>
+
+typedef struct {
+    unsigned line;
+    char *section;
+    char *key;   /* NULL for the section's heading */
+    char *value; /* trimmed, otherwise as written */
+} IniEntry;
+
+/* An array of IniEntry, which it owns. */
+GPtrArray *ini_new(void);
+void ini_add(GPtrArray *entries, unsigned line, const char *section, const char *key,
+             const char *value);
+
+/* Returns the entries that can be read, and adds an error to @problems for each other line. */
+GPtrArray *ini_parse(const char *path, const char *text, size_t size, GPtrArray *problems);
+
+/* @value without the quotes around it and the comment after it, if it has either. */
+char *ini_plain_value(const char *value);

@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The table of sections and keys, and the parsers of their values. */
+#pragma once
+
+#include "config/config.h"
+
+typedef enum {
+    SCOPE_DEBUG,
+    SCOPE_AUTHENTICATE,
+    SCOPE_LIMITS,
+    SCOPE_PROFILE
+} Scope;
+
+typedef struct {
+    const char *name;
+    Scope scope;
+    Role role; /* for SCOPE_PROFILE */
+} Section;
+
+typedef enum {
+    KEY_LENIENT = 1 << 0, /* a bad value is only a warning, as ktls-utils accepts any */
+    KEY_PRIVATE = 1 << 1, /* workers are not shown the value */
+} KeyFlags;
+
+typedef struct {
+    Scope scope;
+    const char *name;
+    bool (*parse)(const char *value, void *field, GError **error);
+    size_t offset; /* in Profile for SCOPE_PROFILE, else in Config */
+    const char *fallback;
+    KeyFlags flags;
+} Key;
+
+/* Both end with a NULL name. */
+extern const Section config_sections[];
+extern const Key config_keys[];
+
+/* Names match whatever their case. */
+const Section *section_find(const char *name);
+const Key *key_find(Scope scope, const char *name);
+
+/* For a name that was not found: a clause such as "; did you mean x?", or an empty string. */
+char *section_suggest(const char *name);
+char *key_suggest(Scope scope, const char *name);

@@ -1,0 +1,225 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "creds/identity.h"
+
+#include "base/text.h"
+
+#include <string.h>
+
+static bool contains(const Secret *file, const char *text)
+{
+    return memmem(file->data, file->size, text, strlen(text)) != NULL;
+}
+
+static const char *why_no_key(const Secret *file, int result)
+{
+    if (file->size == 0)
+        return "is empty";
+    if (result == GNUTLS_E_DECRYPTION_FAILED || contains(file, "ENCRYPTED"))
+        return "the key is encrypted; store it without a passphrase (openssl pkey) in a file that only root can read";
+    if (contains(file, "BEGIN OPENSSH"))
+        return "this is an SSH key, not the key of a certificate";
+    if (contains(file, "-----BEGIN") && !contains(file, "PRIVATE KEY"))
+        return "holds no private key; is it the certificate or the public key?";
+    return "not a private key in PEM or DER, of a type that this GnuTLS knows";
+}
+
+Secret *identity_read_key(const Secret *file, GError **error)
+{
+    gnutls_x509_crt_fmt_t format =
+        contains(file, "-----BEGIN") ? GNUTLS_X509_FMT_PEM : GNUTLS_X509_FMT_DER;
+    gnutls_datum_t data = datum_view(file->data, file->size);
+    g_auto(gnutls_x509_privkey_t) key = NULL;
+    g_auto(gnutls_datum_t) der = { 0 };
+    Secret *pkcs8 = NULL;
+    int result = gnutls_x509_privkey_init(&key);
+
+    if (result >= 0)
+        result = gnutls_x509_privkey_import2(key, &data, format, NULL, 0);
+    if (result >= 0)
+        result = gnutls_x509_privkey_export2_pkcs8(key, GNUTLS_X509_FMT_DER, NULL,
+                                                   GNUTLS_PKCS_PLAIN, &der);
+    if (result < 0) {
+        g_set_error_literal(error, CAUSE_ERROR, CAUSE_NO_CREDENTIALS, why_no_key(file, result));
+        return NULL;
+    }
+    if (der.size <= PRIVATE_KEY_MAX_BYTES)
+        pkcs8 = secret_new(der.data, der.size);
+    else
+        g_set_error(error, CAUSE_ERROR, CAUSE_NO_CREDENTIALS,
+                    "the key is larger than the limit of %zu KiB", PRIVATE_KEY_MAX_BYTES / KIB);
+    explicit_bzero(der.data, der.size);
+    return pkcs8;
+}
+
+gnutls_privkey_t identity_import_key(const gnutls_datum_t *pkcs8, GError **error)
+{
+    g_auto(gnutls_privkey_t) key = NULL;
+    int result = gnutls_privkey_init(&key);
+
+    if (result >= 0)
+        result = gnutls_privkey_import_x509_raw(key, pkcs8, GNUTLS_X509_FMT_DER, NULL, 0);
+    if (!x509_check(result, CAUSE_NO_CREDENTIALS, "unusable private key", error))
+        return NULL;
+    return g_steal_pointer(&key);
+}
+
+GPtrArray *identity_read_certificates(const Secret *file, GError **error)
+{
+    g_autoptr(GPtrArray) ders = x509_split_certificates(file, error);
+    g_autoptr(GPtrArray) certificates = x509_list_new();
+    size_t total = 0;
+
+    if (!ders)
+        return NULL;
+    for (unsigned i = 0; i < ders->len; i++) {
+        gnutls_datum_t der = datum_of_bytes(ders->pdata[i]);
+        gnutls_x509_crt_t certificate;
+
+        total += der.size;
+        if (i == CHAIN_MAX_CERTIFICATES || total > CHAIN_MAX_BYTES) {
+            g_set_error(error, CAUSE_ERROR, CAUSE_NO_CREDENTIALS,
+                        "the chain is over the limit of %d certificates or %zu KiB",
+                        CHAIN_MAX_CERTIFICATES, CHAIN_MAX_BYTES / KIB);
+            return NULL;
+        }
+        certificate = x509_parse(&der, CAUSE_NO_CREDENTIALS, error);
+        if (!certificate) {
+            g_prefix_error(error, "entry %u of %u: ", i + 1, ders->len);
+            return NULL;
+        }
+        g_ptr_array_add(certificates, certificate);
+    }
+    return g_steal_pointer(&certificates);
+}
+
+/* A signature settles it for every type of key. Key IDs differ between RSA and RSA-PSS. */
+static bool belongs_to(gnutls_x509_crt_t certificate, gnutls_privkey_t key)
+{
+    static const char text[] = "tlshd: does this key match its certificate?";
+    gnutls_datum_t message = datum_view(text, sizeof(text));
+    g_auto(gnutls_datum_t) signature = { 0 };
+    g_auto(gnutls_pubkey_t) public = NULL;
+    gnutls_digest_algorithm_t digest;
+    gnutls_sign_algorithm_t algorithm;
+
+    if (gnutls_pubkey_init(&public) < 0 || gnutls_pubkey_import_x509(public, certificate, 0) < 0 ||
+        gnutls_pubkey_get_preferred_hash_algorithm(public, &digest, NULL) < 0)
+        return false;
+    algorithm = gnutls_pk_to_sign(
+        (gnutls_pk_algorithm_t)gnutls_pubkey_get_pk_algorithm(public, NULL), digest);
+    return gnutls_privkey_sign_data2(key, algorithm, 0, &message, &signature) >= 0 &&
+           gnutls_pubkey_verify_data2(public, algorithm, 0, &message, &signature) >= 0;
+}
+
+static void swap(GPtrArray *list, unsigned a, unsigned b)
+{
+    void *item = list->pdata[a];
+
+    list->pdata[a] = list->pdata[b];
+    list->pdata[b] = item;
+}
+
+static bool move_leaf_first(GPtrArray *certificates, gnutls_privkey_t key, GError **error)
+{
+    g_autofree char *subject = NULL;
+
+    for (unsigned i = 0; i < certificates->len; i++) {
+        if (belongs_to(certificates->pdata[i], key)) {
+            swap(certificates, 0, i);
+            return true;
+        }
+    }
+    subject = x509_subject(certificates->pdata[0]);
+    return fail(error, CAUSE_NO_CREDENTIALS, "the key does not match the certificate \"%s\"",
+                subject);
+}
+
+static void order_issuers(GPtrArray *certificates)
+{
+    for (unsigned next = 1; next < certificates->len; next++) {
+        for (unsigned i = next; i < certificates->len; i++) {
+            if (gnutls_x509_crt_check_issuer(certificates->pdata[next - 1],
+                                             certificates->pdata[i])) {
+                swap(certificates, next, i);
+                break;
+            }
+        }
+    }
+}
+
+GVariant *identity_pair(GPtrArray *certificates, const Secret *pkcs8, GError **error)
+{
+    g_auto(GVariantBuilder) chain = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE(CHAIN_TYPE));
+    gnutls_datum_t data = datum_view(pkcs8->data, pkcs8->size);
+    g_auto(gnutls_privkey_t) key = identity_import_key(&data, error);
+
+    if (!key || !move_leaf_first(certificates, key, error))
+        return NULL;
+    order_issuers(certificates);
+    for (unsigned i = 0; i < certificates->len; i++) {
+        g_auto(gnutls_datum_t) der = { 0 };
+
+        if (!x509_check(gnutls_x509_crt_export2(certificates->pdata[i], GNUTLS_X509_FMT_DER, &der),
+                        CAUSE_NO_CREDENTIALS, "unreadable certificate", error))
+            return NULL;
+        g_variant_builder_add_value(&chain, datum_to_variant(&der));
+    }
+    return g_variant_builder_end(&chain);
+}
+
+static bool append_certificate(Identity *identity, GVariant *bytes, GError **error)
+{
+    gnutls_datum_t der = datum_of_variant(bytes);
+    g_auto(gnutls_x509_crt_t) certificate = x509_parse(&der, CAUSE_NO_CREDENTIALS, error);
+
+    if (!certificate ||
+        !x509_check(gnutls_pcert_import_x509(&identity->chain[identity->length], certificate, 0),
+                    CAUSE_NO_CREDENTIALS, "unusable certificate", error))
+        return false;
+    if (identity->length++ == 0)
+        identity->subject = x509_subject(certificate);
+    identity->not_before =
+        MAX(identity->not_before, gnutls_x509_crt_get_activation_time(certificate));
+    identity->not_after =
+        MIN(identity->not_after, gnutls_x509_crt_get_expiration_time(certificate));
+    return true;
+}
+
+Identity *identity_new(GVariant *chain, GError **error)
+{
+    g_autoptr(Identity) identity = g_new0(Identity, 1);
+    size_t length = g_variant_n_children(chain);
+
+    g_assert(length > 0 && length <= CHAIN_MAX_CERTIFICATES);
+    identity->not_after = INT64_MAX;
+    for (size_t i = 0; i < length; i++) {
+        g_autoptr(GVariant) bytes = g_variant_get_child_value(chain, i);
+
+        if (!append_certificate(identity, bytes, error))
+            return NULL;
+    }
+    return g_steal_pointer(&identity);
+}
+
+void identity_free(Identity *identity)
+{
+    if (!identity)
+        return;
+    for (unsigned i = 0; i < identity->length; i++)
+        gnutls_pcert_deinit(&identity->chain[i]);
+    g_free(identity->subject);
+    g_free(identity);
+}
+
+char *identity_date_problem(const Identity *identity, int64_t now)
+{
+    bool expired = now > identity->not_after;
+    g_autofree char *date = NULL;
+
+    if (!expired && now >= identity->not_before)
+        return NULL;
+    date = text_date(expired ? identity->not_after : identity->not_before);
+    return g_strdup_printf("our certificate \"%s\"%s %s %s, so peers will refuse it",
+                           identity->subject, identity->length > 1 ? " or one of its issuers" : "",
+                           expired ? "expired on" : "is not valid before", date);
+}

@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * One trust store, CRL or certificate with its key, as loaded from files. A material never changes.
+ * Snapshots share those whose files are untouched, so a large CRL is parsed once.
+ */
+#pragma once
+
+#include "base/problems.h"
+#include "config/config.h"
+#include "creds/anchors.h"
+#include "creds/identity.h"
+
+typedef enum {
+    SLOT_ANCHORS,
+    SLOT_CRL,
+    SLOT_IDENTITY, /* and one more for each further IdentityKind */
+    N_SLOTS = SLOT_IDENTITY + N_IDENTITIES
+} Slot;
+
+typedef struct {
+    char *source;   /* its settings, as in "x509.crl /etc/a.crl"; equal sources load alike */
+    GVariant *data; /* the index or chain; NULL if nothing good has been loaded */
+    char *error;    /* why the files did not load; if there is data, it is the last good */
+
+    /* Only in the supervisor. */
+    Secret *key;
+    Stamps *stamps;
+    GPtrArray *warnings; /* of Problem */
+
+    /* Parsed from data on first use. */
+    Anchors *anchors;
+    Identity *identity;
+} Material;
+
+/* The source of what @profile puts in @slot, or NULL if that is nothing. */
+char *material_source(const Profile *profile, Slot slot);
+
+/*
+ * Always returns a material. If its files are broken or half written it takes over the data of
+ * @previous, which may be NULL, unless that could let in a peer that the new settings would not.
+ */
+Material *material_load(const Profile *profile, Slot slot, const Material *previous);
+
+/* An identity from outside the configuration. It takes @chain, which is floating, and @key. */
+Material *material_new_identity(const char *source, GVariant *chain, Secret *key);
+
+/* The public part, as a floating reference. */
+GVariant *material_export(const Material *material);
+Material *material_import(GVariant *exported);
+
+/* These need data. The result belongs to @material. */
+Anchors *material_anchors(Material *material);
+MUST_CHECK const Identity *material_identity(Material *material, GError **error);
+
+Material *material_ref(Material *material);
+void material_unref(Material *material);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Material, material_unref)

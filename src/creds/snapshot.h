@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * A configuration with everything that it names, loaded. A snapshot never changes: a reload builds
+ * the next one beside it, and running handshakes keep their own.
+ */
+#pragma once
+
+#include "creds/material.h"
+
+typedef struct {
+    Config *config;
+    GPtrArray *slots;     /* N_SLOTS for each profile; a Material or NULL */
+    GPtrArray *materials; /* each of those once */
+
+    /* Only in the supervisor. */
+    Stamps *stamps;       /* of the configuration file */
+    GPtrArray *problems;  /* of Problem */
+    bool config_is_stale; /* the file could not be used, so this is the last good configuration */
+} Snapshot;
+
+typedef enum {
+    LOAD_REQUESTED, /* read everything again, and do as it says */
+    LOAD_AUTOMATIC, /* a file changed: distrust what looks half finished */
+} LoadReason;
+
+/*
+ * Loads @path, or the default file if that is NULL. What does not load is taken from @previous,
+ * if given, as far as that is safe. Adds all that is wrong to @problems, which the snapshot keeps.
+ * Returns NULL only if there is neither a usable file nor a @previous.
+ */
+Snapshot *snapshot_load(const char *path, const Snapshot *previous, LoadReason reason,
+                        GPtrArray *problems);
+
+/* Whether any file has changed; or, given @terms, any that such a handshake could use. */
+bool snapshot_is_outdated(const Snapshot *snapshot, const Terms *terms);
+
+/* NULL if @profile leaves @slot empty. */
+Material *snapshot_material(const Snapshot *snapshot, const Profile *profile, Slot slot);
+
+/* Fails, naming the file, if @profile fills @slot but nothing good has ever loaded from there. */
+MUST_CHECK bool snapshot_require(const Snapshot *snapshot, const Profile *profile, Slot slot,
+                                 GError **error);
+
+/* Everything but the private keys, for workers. Equal snapshots give equal bytes. */
+GBytes *snapshot_export(const Snapshot *snapshot);
+Snapshot *snapshot_import(GBytes *exported);
+
+Snapshot *snapshot_ref(Snapshot *snapshot);
+void snapshot_unref(Snapshot *snapshot);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Snapshot, snapshot_unref)

@@ -1,0 +1,177 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "ipc/message.h"
+
+#include "base/fd.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+
+typedef uint64_t Header; /* the type; this wide to align the body */
+
+/* DTLS 1.2 with EdDSA signs the whole transcript. */
+#define MAX_TO_SIGN HANDSHAKE_MAX_BYTES
+
+static const struct {
+    size_t body_size;
+    size_t max_tail;
+    bool fd;
+} shapes[N_MESSAGE_TYPES] = {
+    [MESSAGE_SETUP] = { sizeof(SetupBody), 0, false },
+    [MESSAGE_SNAPSHOT] = { 0, 0, true },
+    [MESSAGE_JOB] = { sizeof(JobBody), CHAIN_MAX_BYTES + 1024, true },
+    [MESSAGE_CANCEL] = { sizeof(CancelBody), 0, false },
+    [MESSAGE_SIGN] = { sizeof(SignBody), MAX_TO_SIGN + 16384, false },
+    [MESSAGE_FORGET] = { 0, 0, false },
+    [MESSAGE_READY] = { 0, 0, false },
+    [MESSAGE_LOG] = { sizeof(LogBody), MESSAGE_MAX_LOG, false },
+    [MESSAGE_VERDICT] = { sizeof(VerdictBody), 0, false },
+    [MESSAGE_SIGN_CALL] = { sizeof(SignCallBody), MAX_TO_SIGN, false },
+    [MESSAGE_PSK_CALL] = { sizeof(PskCallBody), 0, false },
+    [MESSAGE_REPLY] = { sizeof(ReplyBody), MESSAGE_MAX_SIGNATURE, false },
+};
+
+/* Exactly one descriptor fits: the kernel closes any more and sets MSG_CTRUNC. */
+#define CONTROL_LENGTH CMSG_LEN(sizeof(int))
+
+typedef union {
+    struct cmsghdr header;
+    char space[CMSG_SPACE(sizeof(int))];
+} Control;
+
+bool message_carries_fd(MessageType type)
+{
+    return shapes[type].fd;
+}
+
+static int send_parts(int socket, struct iovec *parts, size_t count, int fd, int flags)
+{
+    struct msghdr header = { .msg_iov = parts, .msg_iovlen = count };
+    Control control = { .space = { 0 } };
+
+    if (fd >= 0) {
+        control.header.cmsg_len = CONTROL_LENGTH;
+        control.header.cmsg_level = SOL_SOCKET;
+        control.header.cmsg_type = SCM_RIGHTS;
+        memcpy(CMSG_DATA(&control.header), &fd, sizeof(fd));
+        header.msg_control = &control;
+        header.msg_controllen = sizeof(control);
+    }
+    return TEMP_FAILURE_RETRY(sendmsg(socket, &header, flags | MSG_NOSIGNAL)) < 0 ? -errno : 0;
+}
+
+int message_send(int socket, const Message *message, int flags)
+{
+    Header type = message->type;
+    struct iovec parts[] = {
+        { &type, sizeof(type) },
+        { message->body, shapes[type].body_size },
+        { (void *)message->tail, message->tail_size },
+    };
+
+    if (message->tail_size > shapes[type].max_tail)
+        return -EMSGSIZE;
+    return send_parts(socket, parts, G_N_ELEMENTS(parts), shapes[type].fd ? message->fd : -1,
+                      flags);
+}
+
+Secret *message_flatten(const Message *message)
+{
+    Header type = message->type;
+    size_t body_size = shapes[type].body_size;
+    Secret *bytes = secret_new(NULL, sizeof(type) + body_size + message->tail_size);
+
+    memcpy(bytes->data, &type, sizeof(type));
+    if (body_size)
+        memcpy(bytes->data + sizeof(type), message->body, body_size);
+    if (message->tail_size)
+        memcpy(bytes->data + sizeof(type) + body_size, message->tail, message->tail_size);
+    return bytes;
+}
+
+int message_send_flat(int socket, const Secret *bytes, int fd, int flags)
+{
+    struct iovec whole = { (void *)bytes->data, bytes->size };
+
+    return send_parts(socket, &whole, 1, fd, flags);
+}
+
+bool message_parse(Inbox *inbox, bool with_fd, Message *message)
+{
+    size_t fixed;
+    Header type;
+
+    if (inbox->size < sizeof(type))
+        return false;
+    memcpy(&type, inbox->bytes, sizeof(type));
+    if (type >= N_MESSAGE_TYPES || with_fd != shapes[type].fd)
+        return false;
+    fixed = sizeof(type) + shapes[type].body_size;
+    if (inbox->size < fixed || inbox->size - fixed > shapes[type].max_tail)
+        return false;
+    *message = (Message){
+        (MessageType)type, inbox->bytes + sizeof(type), inbox->bytes + fixed, inbox->size - fixed,
+        inbox->fd,
+    };
+    return true;
+}
+
+int message_receive(int socket, Inbox *inbox, Message *message, int flags)
+{
+    Control control = { .space = { 0 } };
+    struct iovec whole = { inbox->bytes, sizeof(inbox->bytes) };
+    struct msghdr header = {
+        .msg_iov = &whole,
+        .msg_iovlen = 1,
+        .msg_control = &control,
+        .msg_controllen = CONTROL_LENGTH,
+    };
+    ssize_t size = TEMP_FAILURE_RETRY(recvmsg(socket, &header, flags | MSG_CMSG_CLOEXEC));
+
+    inbox->fd = -1;
+    inbox->size = size > 0 ? (size_t)size : 0;
+    if (size < 0)
+        return errno == ECONNRESET ? -EPIPE : -errno;
+    if (control.header.cmsg_len == CONTROL_LENGTH && control.header.cmsg_type == SCM_RIGHTS)
+        memcpy(&inbox->fd, CMSG_DATA(&control.header), sizeof(inbox->fd));
+    if (size == 0)
+        return -EPIPE;
+    if (header.msg_flags & MSG_TRUNC ||
+        !message_parse(inbox, inbox->fd >= 0 || header.msg_flags & MSG_CTRUNC, message))
+        return -EBADMSG;
+    return 0;
+}
+
+void inbox_clear(Inbox *inbox)
+{
+    explicit_bzero(inbox->bytes, inbox->size);
+    inbox->size = 0;
+    fd_clear(&inbox->fd);
+}
+
+Message message_reply(ReplyBody *body, uint64_t call, const Secret *result, const GError *error)
+{
+    memset(body, 0, sizeof(*body));
+    body->call = call;
+    body->cause = result ? CAUSE_NONE : cause_of(error);
+    if (!result) {
+        TEXT_SET(body->detail, error->message);
+        return (Message){ .type = MESSAGE_REPLY, .body = body };
+    }
+    return (Message){
+        .type = MESSAGE_REPLY, .body = body, .tail = result->data, .tail_size = result->size
+    };
+}
+
+Secret *message_reply_result(const Message *reply, GError **error)
+{
+    ReplyBody *body = reply->body;
+
+    if (body->cause == CAUSE_NONE)
+        return secret_new(reply->tail, reply->tail_size);
+    TEXT_TERMINATE(body->detail);
+    g_set_error_literal(error, CAUSE_ERROR,
+                        body->cause < N_CAUSES ? (int)body->cause : CAUSE_INTERNAL, body->detail);
+    return NULL;
+}

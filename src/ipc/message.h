@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Everything that the processes say to each other, over SOCK_SEQPACKET. A message is a type, a
+ * fixed body, and for some types a tail of bytes or a descriptor. All processes are one executable,
+ * so the layout is no interface. message_parse() checks the shape; the receiver checks the sense.
+ */
+#pragma once
+
+#include "base/handshake.h"
+#include "base/secret.h"
+
+#include <sys/types.h>
+
+/* The descriptors that a child starts with. */
+enum {
+    FD_CHANNEL = 3,
+    FD_REPLIES, /* answers to a worker's calls, apart from the jobs that arrive meanwhile */
+    FD_EMPTY_ROOT,
+    FD_KEYLOG,
+};
+
+typedef enum {
+    /* From the supervisor. */
+    MESSAGE_SETUP,    /* first, to any child */
+    MESSAGE_SNAPSHOT, /* descriptor: a sealed snapshot_export(), for the jobs that follow */
+    MESSAGE_JOB,      /* descriptor: the socket; tail: the request's PSK or CHAIN_TYPE, if any */
+    MESSAGE_CANCEL,
+    MESSAGE_SIGN,   /* tail: what to sign, then the key unless the signer has it */
+    MESSAGE_FORGET, /* the signer drops all its keys */
+
+    /* From children. */
+    MESSAGE_READY,
+    MESSAGE_LOG, /* tail: the text */
+    MESSAGE_VERDICT,
+    MESSAGE_SIGN_CALL, /* tail: what to sign */
+    MESSAGE_PSK_CALL,
+
+    /* From the signer to the supervisor, and from there to a worker. Tail: the result. */
+    MESSAGE_REPLY,
+    N_MESSAGE_TYPES
+} MessageType;
+
+typedef struct {
+    bool change_user;
+    uid_t uid;
+    gid_t gid;
+    bool has_empty_root;
+    bool has_keylog;
+} SetupBody;
+
+typedef struct {
+    uint64_t request;
+    Terms terms;
+    char psk_identity[PSK_IDENTITY_SIZE];
+} JobBody;
+
+typedef struct {
+    uint64_t request;
+} CancelBody;
+
+typedef struct {
+    uint32_t algorithm; /* a gnutls_sign_algorithm_t */
+    uint32_t is_hash;
+} SignHow;
+
+typedef struct {
+    uint64_t call;
+    uint64_t key; /* under which to keep the key; 0 to use it once */
+    SignHow how;
+    uint32_t data_size;
+} SignBody;
+
+typedef struct {
+    int32_t priority;
+} LogBody;
+
+typedef struct {
+    uint64_t request;
+    Outcome outcome;
+} VerdictBody;
+
+typedef struct {
+    uint64_t call;
+    uint64_t request;
+    uint32_t profile;
+    uint32_t identity_kind;
+    SignHow how;
+} SignCallBody;
+
+typedef struct {
+    uint64_t call;
+    uint64_t request;
+    char identity[PSK_IDENTITY_SIZE];
+} PskCallBody;
+
+typedef struct {
+    uint64_t call;
+    uint32_t cause;
+    char detail[768];
+} ReplyBody;
+
+#define MESSAGE_MAX_LOG 2048
+#define MESSAGE_MAX_SIGNATURE 16384
+#define MESSAGE_MAX_BYTES (2 * CHAIN_MAX_BYTES + 24576)
+
+/* A view: it owns neither the bytes nor the descriptor. */
+typedef struct {
+    MessageType type;
+    void *body;
+    const void *tail;
+    size_t tail_size;
+    int fd; /* only for the types that carry one */
+} Message;
+
+/* Room for one received message. */
+typedef struct {
+    size_t size;
+    int fd; /* take it with g_steal_fd(), or inbox_clear() closes it */
+    _Alignas(8) uint8_t bytes[MESSAGE_MAX_BYTES];
+} Inbox;
+
+bool message_carries_fd(MessageType type);
+
+/* The bytes of @message as they travel. */
+Secret *message_flatten(const Message *message);
+
+/* These return 0 or a negative errno. @fd is -1 for none. */
+MUST_CHECK int message_send(int socket, const Message *message, int flags);
+MUST_CHECK int message_send_flat(int socket, const Secret *bytes, int fd, int flags);
+
+/*
+ * Fills @inbox and points @message into it. -EPIPE if the other end is gone, -EBADMSG if it sent
+ * something malformed. If there was no room for its descriptor, a message arrives with -1.
+ */
+MUST_CHECK int message_receive(int socket, Inbox *inbox, Message *message, int flags);
+
+/* Checks the inbox->size bytes of @inbox, which came with a descriptor if @with_fd. */
+MUST_CHECK bool message_parse(Inbox *inbox, bool with_fd, Message *message);
+
+/* Wipes the message. Call it after each message_receive(). */
+void inbox_clear(Inbox *inbox);
+
+/* A MESSAGE_REPLY in @body: with @result, or else with @error. */
+Message message_reply(ReplyBody *body, uint64_t call, const Secret *result, const GError *error);
+
+/* The result of a MESSAGE_REPLY, or NULL and its error. */
+MUST_CHECK Secret *message_reply_result(const Message *reply, GError **error);

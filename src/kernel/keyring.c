@@ -1,0 +1,206 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "kernel/keyring.h"
+
+#include "base/log.h"
+
+#include <errno.h>
+#include <keyutils.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define MAX_NESTING 6 /* as deep as the kernel searches */
+
+struct Keyrings {
+    GHashTable *linked; /* name -> serial */
+    GHashTable *warned; /* names */
+};
+
+Keyrings *keyrings_new(void)
+{
+    Keyrings *keyrings = g_new(Keyrings, 1);
+
+    keyrings->linked = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    keyrings->warned = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    return keyrings;
+}
+
+void keyrings_free(Keyrings *keyrings)
+{
+    if (!keyrings)
+        return;
+    g_hash_table_unref(keyrings->linked);
+    g_hash_table_unref(keyrings->warned);
+    g_free(keyrings);
+}
+
+void keyrings_release(Keyrings *keyrings)
+{
+    if (keyctl_read(KEY_SPEC_PROCESS_KEYRING, NULL, 0) > 0)
+        keyctl_clear(KEY_SPEC_PROCESS_KEYRING);
+    g_hash_table_remove_all(keyrings->linked);
+}
+
+typedef struct {
+    char *text;
+    const char *type;
+    uid_t owner;
+    const char *name;
+} Description;
+
+static void description_clear(Description *description)
+{
+    free(description->text);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Description, description_clear)
+
+/* The kernel gives "type;uid;gid;permissions;name". It refuses for a revoked or expired key. */
+static bool describe(key_serial_t key, Description *description)
+{
+    char *rest;
+
+    if (keyctl_describe_alloc(key, &description->text) < 0)
+        return false;
+    rest = description->text;
+    description->type = strsep(&rest, ";");
+    description->owner = rest ? (uid_t)strtoul(rest, NULL, 10) : (uid_t)-1;
+    for (int field = 0; field < 3; field++)
+        strsep(&rest, ";");
+    description->name = rest;
+    return rest != NULL;
+}
+
+/* Any user can make a keyring of any name without a dot, and fill it with PSKs of their own. */
+static bool is_our_keyring(key_serial_t key, const char *name)
+{
+    g_auto(Description) description = { 0 };
+
+    return describe(key, &description) && g_str_equal(description.type, "keyring") &&
+           g_str_equal(description.name, name) &&
+           (description.owner == 0 || description.owner == geteuid());
+}
+
+/* The kernel's own keyrings cannot be joined or searched for, only seen in /proc/keys. */
+static key_serial_t find_by_name(const char *name)
+{
+    FILE *keys = fopen("/proc/keys", "re");
+    key_serial_t found = 0;
+    char *line = NULL;
+    size_t size = 0;
+
+    if (!keys)
+        return 0;
+    while (!found && getline(&line, &size, keys) > 0) {
+        key_serial_t key = (key_serial_t)strtol(line, NULL, 16);
+
+        if (strstr(line, " keyring ") && strstr(line, name) && is_our_keyring(key, name))
+            found = key;
+    }
+    free(line);
+    fclose(keys);
+    return found;
+}
+
+static key_serial_t resolve(const char *name)
+{
+    bool hex = g_str_has_prefix(name, "0x");
+    guint64 serial;
+
+    if (g_ascii_string_to_unsigned(hex ? name + 2 : name, hex ? 16 : 10, 1, INT32_MAX, &serial,
+                                   NULL))
+        return (key_serial_t)serial;
+    return find_by_name(name);
+}
+
+int32_t keyrings_get(Keyrings *keyrings, const char *name)
+{
+    key_serial_t keyring = GPOINTER_TO_INT(g_hash_table_lookup(keyrings->linked, name));
+
+    /* Loading a module again makes its keyring anew. */
+    if (keyring && keyctl_describe(keyring, NULL, 0) > 0)
+        return keyring;
+    keyring = resolve(name);
+    if (!keyring)
+        return 0;
+    if (keyctl_link(keyring, KEY_SPEC_PROCESS_KEYRING) < 0) {
+        const char *why = g_strerror(errno);
+
+        if (g_hash_table_add(keyrings->warned, g_strdup(name)))
+            log_warning(
+                "Cannot use the keyring %s: %s. Link it into root's user keyring (keyctl link %d @u), or let its owner link it (keyctl setperm).",
+                name, why, keyring);
+        return 0;
+    }
+    g_hash_table_insert(keyrings->linked, g_strdup(name), GINT_TO_POINTER(keyring));
+    return keyring;
+}
+
+static Secret *unreadable(int32_t key, GError **error)
+{
+    g_set_error(error, CAUSE_ERROR, errno == ENOMEM ? CAUSE_OVERLOAD : CAUSE_NO_CREDENTIALS,
+                "cannot read key %d (%#x): %s%s", key, key, g_strerror(errno),
+                errno == EACCES ? "; name the keyring that holds it in [authenticate] keyrings"
+                                : "");
+    return NULL;
+}
+
+Secret *keyring_read(int32_t key, size_t limit, char **name, GError **error)
+{
+    g_autoptr(Secret) content = secret_new(NULL, limit);
+    g_auto(Description) description = { 0 };
+    long size = keyctl_read(key, (char *)content->data, limit);
+
+    if (size < 0 || (name && !describe(key, &description)))
+        return unreadable(key, error);
+    if (size == 0 || (size_t)size > limit) {
+        g_set_error(error, CAUSE_ERROR, CAUSE_NO_CREDENTIALS,
+                    "key %d (%#x) holds %ld bytes, not 1 to %zu", key, key, size, limit);
+        return NULL;
+    }
+    if (name)
+        *name = g_strdup(description.name);
+    content->size = (size_t)size;
+    return g_steal_pointer(&content);
+}
+
+static bool is_psk(const Description *description, const char *identity)
+{
+    return g_str_equal(description->type, "psk") && g_str_equal(description->name, identity);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): bounded by @depth
+static key_serial_t walk(key_serial_t keyring, const char *identity, int depth)
+{
+    void *content = NULL;
+    int size = keyctl_read_alloc(keyring, &content);
+    const key_serial_t *keys = content;
+    key_serial_t found = 0;
+
+    for (int i = 0; !found && i < size / (int)sizeof(*keys); i++) {
+        g_auto(Description) description = { 0 };
+
+        if (!describe(keys[i], &description))
+            continue;
+        if (is_psk(&description, identity))
+            found = keys[i];
+        else if (depth < MAX_NESTING && g_str_equal(description.type, "keyring"))
+            found = walk(keys[i], identity, depth + 1);
+    }
+    free(content);
+    return found;
+}
+
+int32_t keyring_find_psk(int32_t keyring, const char *identity)
+{
+    key_serial_t key = (key_serial_t)keyctl_search(keyring, "psk", identity, 0);
+    g_auto(Description) description = { 0 };
+
+    if (key < 0)
+        return 0;
+    if (describe(key, &description) && is_psk(&description, identity))
+        return key;
+    /* The kernel matches a PSK by prefix, so a longer name can hide the one that we want. */
+    return walk(keyring, identity, 0);
+}

@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Keys in the kernel's keyrings. Reading one takes possession, which capabilities do not give, so
+ * the keyrings that we need are linked into our process keyring. No key's content is kept.
+ */
+#pragma once
+
+#include "base/cause.h"
+#include "base/secret.h"
+
+#define KEYRING_NVME ".nvme"
+#define KEYRING_NFS ".nfs"
+
+typedef struct Keyrings Keyrings;
+
+Keyrings *keyrings_new(void);
+void keyrings_free(Keyrings *keyrings);
+
+/*
+ * Lets go of all keyrings, those that the kernel linked for requests too, so that one that its
+ * owner has removed dies. Call it only while no request could still need its own.
+ */
+void keyrings_release(Keyrings *keyrings);
+
+/* Takes possession of the keyring with that name or serial. 0 if there is none yet. */
+int32_t keyrings_get(Keyrings *keyrings, const char *name);
+
+/* The key's content. @description, if given, receives its name. */
+MUST_CHECK Secret *keyring_read(int32_t key, size_t limit, char **description, GError **error);
+
+/* The key of type "psk" in or below @keyring that is named exactly @identity, or 0. */
+int32_t keyring_find_psk(int32_t keyring, const char *identity);

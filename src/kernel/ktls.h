@@ -1,0 +1,20 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The kernel's TLS record layer for TCP. */
+#pragma once
+
+#include "base/cause.h"
+#include "base/traffic.h"
+
+/* Fails if the kernel has no kTLS. Loads its module where we may. */
+MUST_CHECK bool ktls_probe(GError **error);
+
+/*
+ * Attaches the layer, which passes everything through until it has keys. This comes before the
+ * handshake: it takes privilege to load the module, and fails once the peer has sent its FIN.
+ */
+MUST_CHECK bool ktls_attach(int fd, GError **error);
+
+MUST_CHECK bool ktls_install(int fd, const TrafficKeys *keys, GError **error);
+
+/* Limits the records that are sent. False if the kernel cannot, as 6.12 cannot. */
+MUST_CHECK bool ktls_limit_payload(int fd, uint16_t max_payload);

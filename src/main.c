@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* One executable is all three kinds of process. */
+#include "base/log.h"
+#include "signer/signer.h"
+#include "supervisor/supervisor.h"
+#include "worker/worker.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define EXIT_USAGE 2
+
+int main(int argc, char **argv)
+{
+    g_autofree char *config_path = NULL;
+    gboolean to_stderr = false, version = false;
+    const GOptionEntry entries[] = {
+        { "config", 'c', 0, G_OPTION_ARG_FILENAME, (void *)&config_path,
+          "Read FILE, not the default configuration", "FILE" },
+        { "stderr", 's', 0, G_OPTION_ARG_NONE, &to_stderr, "Log to standard error, not the journal",
+          NULL },
+        { "version", 'v', 0, G_OPTION_ARG_NONE, &version, "Print the version and exit", NULL },
+        { NULL, 0, 0, 0, NULL, NULL, NULL },
+    };
+    g_autoptr(GOptionContext) options = NULL;
+    g_autoptr(GError) error = NULL;
+
+    if (argc > 1 && g_str_equal(argv[1], "--worker"))
+        return worker_main();
+    if (argc > 1 && g_str_equal(argv[1], "--signer"))
+        return signer_main();
+
+    options = g_option_context_new(NULL);
+    g_option_context_set_summary(
+        options, "Does TLS handshakes for the kernel's NFS and NVMe/TCP. See tlshd(8).");
+    g_option_context_add_main_entries(options, entries, NULL);
+    if (!g_option_context_parse(options, &argc, &argv, &error) || argc > 1) {
+        log_error("%s%s; see tlshd --help", error ? error->message : "Unexpected argument ",
+                  error ? "" : argv[1]);
+        return EXIT_USAGE;
+    }
+    if (version) {
+        printf("tlshd %s\n", TLSHD_VERSION);
+        return EXIT_SUCCESS;
+    }
+    if (!to_stderr)
+        log_to_system();
+    return supervisor_main(config_path);
+}

@@ -1,0 +1,39 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# Each folder is a library. Dependencies point one way, from the later to the earlier.
+src = include_directories('.')
+
+layers = [
+  ['base', [], [glib, systemd]],
+  ['config', ['base'], []],
+  ['creds', ['config'], [gnutls]],
+  ['ipc', ['base'], []],
+  ['kernel', ['base'], [keyutils, libnl]],
+  ['tls', ['creds'], []],
+  ['sandbox', ['ipc'], [keyutils, seccomp]],
+  ['signer', ['creds', 'sandbox'], []],
+  ['worker', ['kernel', 'sandbox', 'tls'], []],
+  ['supervisor', ['creds', 'ipc', 'kernel'], []],
+]
+
+layer = {}
+foreach entry : layers
+  name = entry[0]
+  needs = entry[2]
+  foreach earlier : entry[1]
+    needs += layer[earlier]
+  endforeach
+
+  subdir(name) # sets sources, and may add to needs
+  archive = static_library(name, sources, include_directories: src, dependencies: needs)
+  layer += {
+    name: declare_dependency(link_with: archive, include_directories: src, dependencies: needs),
+  }
+endforeach
+
+tlshd = executable(
+  'tlshd',
+  'main.c',
+  dependencies: [layer['signer'], layer['supervisor'], layer['worker']],
+  install: true,
+  install_dir: sbindir,
+)

@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * The system calls that a child keeps. All others fail with EPERM. Killing instead would turn a
+ * library's harmless look at a file, in some later version, into an outage.
+ */
+#include "sandbox/sandbox.h"
+
+#include <errno.h>
+#include <linux/tls.h>
+#include <seccomp.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+G_DEFINE_AUTO_CLEANUP_FREE_FUNC(scmp_filter_ctx, seccomp_release, NULL)
+
+#define WORKER (1U << SANDBOX_WORKER)
+#define SIGNER (1U << SANDBOX_SIGNER)
+#define ALL (WORKER | SIGNER)
+
+typedef struct {
+    unsigned kinds;
+    int call;
+    struct scmp_arg_cmp only; /* .op is 0 for any arguments */
+} Rule;
+
+#define ANY(kinds, name) { kinds, SCMP_SYS(name), { 0 } }
+#define IF(kinds, name, argument, value)                                                           \
+    { kinds, SCMP_SYS(name), { argument, SCMP_CMP_EQ, value, 0 } }
+#define NO_EXEC(name) { ALL, SCMP_SYS(name), { 2, SCMP_CMP_MASKED_EQ, PROT_EXEC, 0 } }
+
+/* libseccomp skips the calls that an architecture lacks. */
+static const Rule rules[] = {
+    /* Memory, but never new code. */
+    ANY(ALL, brk),
+    NO_EXEC(mmap),
+    NO_EXEC(mmap2),
+    NO_EXEC(mprotect),
+    ANY(ALL, mremap),
+    ANY(ALL, munmap),
+    ANY(ALL, madvise),
+
+    /* What the C library and GnuTLS's generator need. */
+    ANY(ALL, clock_gettime),
+    ANY(ALL, clock_gettime64),
+    ANY(ALL, gettimeofday),
+    ANY(ALL, time),
+    ANY(ALL, getrandom),
+    ANY(ALL, getpid),
+    ANY(ALL, gettid),
+    ANY(ALL, futex),
+    ANY(ALL, rt_sigprocmask),
+    ANY(ALL, rt_sigreturn),
+    ANY(ALL, restart_syscall),
+    ANY(ALL, exit),
+    ANY(ALL, exit_group),
+    ANY(ALL, close),
+
+    /* The signer has only the supervisor to talk to. A worker also has its peers' sockets. */
+    IF(SIGNER, recvmsg, 0, FD_CHANNEL),
+    IF(SIGNER, sendmsg, 0, FD_CHANNEL),
+    ANY(WORKER, recvmsg),
+    ANY(WORKER, recvfrom),
+    ANY(WORKER, recv),
+    ANY(WORKER, sendmsg),
+
+    /* The event loop, and waiting for the answer to a call. */
+    ANY(WORKER, epoll_ctl),
+    ANY(WORKER, epoll_wait),
+    ANY(WORKER, epoll_pwait),
+    ANY(WORKER, epoll_pwait2),
+    ANY(WORKER, timerfd_create),
+    ANY(WORKER, timerfd_settime),
+    ANY(WORKER, timerfd_settime64),
+    ANY(WORKER, read),
+    ANY(WORKER, poll),
+    ANY(WORKER, ppoll),
+    ANY(WORKER, ppoll_time64),
+
+    /* A snapshot's size. */
+    ANY(WORKER, lseek),
+    ANY(WORKER, _llseek),
+
+    /* Keys go in. There is no getsockopt() for them, which would give any socket's keys back. */
+    IF(WORKER, setsockopt, 1, SOL_TLS),
+
+    IF(WORKER, write, 0, FD_KEYLOG),
+};
+
+static int add_rule(scmp_filter_ctx filter, const Rule *rule)
+{
+    return seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, rule->call, rule->only.op ? 1 : 0,
+                                  &rule->only);
+}
+
+bool sandbox_load_filter(SandboxKind kind, GError **error)
+{
+    g_auto(scmp_filter_ctx) filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
+    int result =
+        filter ? seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS) : -ENOMEM;
+
+    for (size_t i = 0; result == 0 && i < G_N_ELEMENTS(rules); i++) {
+        if (rules[i].kinds & 1U << kind)
+            result = add_rule(filter, &rules[i]);
+    }
+    if (result == 0)
+        result = seccomp_load(filter);
+    return result == 0 || fail_errno(error, -result, "cannot load the seccomp filter");
+}

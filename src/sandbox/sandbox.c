@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "sandbox/sandbox.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <keyutils.h>
+#include <linux/capability.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* The session keyring survives exec. A container may forbid keyctl, as our filter will anyway. */
+static bool leave_keyrings(const SetupBody *setup)
+{
+    return keyctl_join_session_keyring(NULL) >= 0 || errno == EPERM || errno == ENOSYS ||
+           errno == EDQUOT;
+}
+
+static bool close_stdio(const SetupBody *setup)
+{
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+    return null >= 0 && dup2(null, STDIN_FILENO) >= 0 && dup2(null, STDOUT_FILENO) >= 0 &&
+           dup2(null, STDERR_FILENO) >= 0 && close(null) == 0;
+}
+
+static bool leave_file_system(const SetupBody *setup)
+{
+    return !setup->has_empty_root ||
+           (fchdir(FD_EMPTY_ROOT) == 0 && chroot(".") == 0 && close(FD_EMPTY_ROOT) == 0);
+}
+
+static bool change_user(const SetupBody *setup)
+{
+    return !setup->change_user ||
+           (setgroups(0, NULL) == 0 && setresgid(setup->gid, setup->gid, setup->gid) == 0 &&
+            setresuid(setup->uid, setup->uid, setup->uid) == 0);
+}
+
+/* This empties the ambient set too, which is all that a supervisor other than root passes on. */
+static bool drop_capabilities(const SetupBody *setup)
+{
+    struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+    return syscall(SYS_capset, &header, none) == 0;
+}
+
+static bool forbid_inspection(const SetupBody *setup)
+{
+    const struct rlimit zero = { 0, 0 };
+
+    return prctl(PR_SET_DUMPABLE, 0) == 0 && setrlimit(RLIMIT_CORE, &zero) == 0;
+}
+
+/* A change of user resets this. A child whose supervisor is gone already finds its channel closed.
+ */
+static bool die_with_supervisor(const SetupBody *setup)
+{
+    return prctl(PR_SET_PDEATHSIG, SIGKILL) == 0;
+}
+
+static const struct {
+    const char *name;
+    bool (*run)(const SetupBody *setup);
+} stages[] = {
+    { "cannot leave the session keyring", leave_keyrings },
+    { "cannot close standard input and output", close_stdio },
+    { "cannot leave the file system", leave_file_system },
+    { "cannot change user (that needs CAP_SETUID and CAP_SETGID)", change_user },
+    { "cannot drop capabilities", drop_capabilities },
+    { "cannot forbid tracing and core dumps", forbid_inspection },
+    { "cannot tie its life to the supervisor's", die_with_supervisor },
+};
+
+bool sandbox_enter(SandboxKind kind, const SetupBody *setup, GError **error)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(stages); i++) {
+        if (!stages[i].run(setup))
+            return fail_errno(error, errno, stages[i].name);
+    }
+    return sandbox_load_filter(kind, error);
+}

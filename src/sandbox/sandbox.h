@@ -1,0 +1,19 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * What a child gives up before it reads a byte from anyone but the supervisor. In order: the
+ * keyrings, the file system, root, capabilities, being traced or dumped, and most system calls.
+ */
+#pragma once
+
+#include "ipc/message.h"
+
+typedef enum {
+    SANDBOX_WORKER,
+    SANDBOX_SIGNER
+} SandboxKind;
+
+/* A failure leaves the process half confined; it must exit. */
+MUST_CHECK bool sandbox_enter(SandboxKind kind, const SetupBody *setup, GError **error);
+
+/* filter.c: the last stage alone. */
+MUST_CHECK bool sandbox_load_filter(SandboxKind kind, GError **error);

@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "signer/signer.h"
+
+#include "creds/identity.h"
+#include "sandbox/startup.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+static void key_free(void *key)
+{
+    gnutls_privkey_deinit(key);
+}
+
+static Secret *sign(gnutls_privkey_t key, SignHow how, const gnutls_datum_t *data, GError **error)
+{
+    gnutls_sign_algorithm_t algorithm = (gnutls_sign_algorithm_t)how.algorithm;
+    g_auto(gnutls_datum_t) signature = { 0 };
+    int result;
+
+    /* Raw RSA is how DTLS 1.2's PKCS #1 signatures arrive, with the DigestInfo already in place. */
+    if (algorithm == GNUTLS_SIGN_RSA_RAW)
+        result = gnutls_privkey_sign_hash2(key, algorithm, GNUTLS_PRIVKEY_SIGN_FLAG_TLS1_RSA, data,
+                                           &signature);
+    else if (how.is_hash)
+        result = gnutls_privkey_sign_hash2(key, algorithm, 0, data, &signature);
+    else
+        result = gnutls_privkey_sign_data2(key, algorithm, 0, data, &signature);
+    if (!x509_check(result, CAUSE_NO_CREDENTIALS, "our private key cannot sign", error))
+        return NULL;
+    return secret_new(signature.data, signature.size);
+}
+
+static Secret *serve(GHashTable *keys, const Message *message, GError **error)
+{
+    const SignBody *body = message->body;
+    gnutls_datum_t data = datum_view(message->tail, body->data_size);
+    gnutls_datum_t pkcs8 = datum_view(data.data + data.size, message->tail_size - data.size);
+    gnutls_privkey_t key = g_hash_table_lookup(keys, &body->key);
+    g_auto(gnutls_privkey_t) used_once = NULL;
+
+    if (!key) {
+        key = identity_import_key(&pkcs8, error);
+        if (!key)
+            return NULL;
+        if (body->key)
+            g_hash_table_insert(keys, g_memdup2(&body->key, sizeof(body->key)), key);
+        else
+            used_once = key;
+    }
+    return sign(key, body->how, &data, error);
+}
+
+static void on_sign(GHashTable *keys, const Message *message)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Secret) signature = serve(keys, message, &error);
+    ReplyBody body;
+    Message reply = message_reply(&body, ((const SignBody *)message->body)->call, signature, error);
+
+    startup_send(&reply);
+}
+
+int signer_main(void)
+{
+    g_autoptr(GHashTable) keys =
+        g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, key_free);
+    static Inbox inbox;
+    SetupBody setup;
+    Message message;
+    int result;
+
+    startup_child(SANDBOX_SIGNER, &inbox, &setup);
+    while ((result = message_receive(FD_CHANNEL, &inbox, &message, 0)) == 0) {
+        if (message.type == MESSAGE_SIGN)
+            on_sign(keys, &message);
+        else if (message.type == MESSAGE_FORGET)
+            g_hash_table_remove_all(keys);
+        inbox_clear(&inbox);
+    }
+    return result == -EPIPE ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,12 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * A worker's calls for a signature or a PSK. It gets one only for a request that it holds, from an
+ * identity that the request could use, and only as often as an honest handshake needs.
+ */
+#pragma once
+
+#include "supervisor/child.h"
+
+/* @request is NULL if @worker does not hold it. False if no honest worker would make the call. */
+MUST_CHECK bool calls_sign(Child *worker, Request *request, const Message *message);
+MUST_CHECK bool calls_find_psk(Child *worker, Request *request, const Message *message);

@@ -1,0 +1,252 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "supervisor/request.h"
+
+#include "base/fd.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "kernel/ktls.h"
+#include "supervisor/report.h"
+#include "supervisor/request_keys.h"
+#include "supervisor/store.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+
+/* sunrpc's timers, which it does not send. */
+#define CLIENT_TIMEOUT_MS 10000
+#define SERVER_TIMEOUT_MS 5000
+
+/* Our deadline comes this much before the consumer's, so that it hears the reason from us. */
+#define MARGIN_US (200 * MSEC)
+
+/* How long after a deadline a worker may take to say so. */
+#define GRACE_US (2 * SEC)
+
+/* The NFS client retries at once, so a failure that it will retry takes at least this long. */
+#define PACE_US SEC
+
+/* nfsd takes any peer id but 0 to mean mTLS, and looks nothing up. No key's serial is below 3. */
+#define PEER_ID_CERTIFIED 1
+
+static void send_done(Request *request, int32_t peer_id)
+{
+    int result = upcall_done(request->supervisor->upcall, request->fd, request->status, peer_id);
+
+    if (result < 0)
+        log_warning("The kernel did not take the result for %s: %s",
+                    address_text(&request->terms.peer).text, g_strerror(-result));
+}
+
+static void request_free(Request *request)
+{
+    g_hash_table_remove(request->supervisor->requests, &request->id);
+    admission_leave(request->supervisor->admission, &request->ticket);
+    loop_remove(&request->timer);
+    fd_clear(&request->fd);
+    g_clear_pointer(&request->snapshot, snapshot_unref);
+    material_unref(request->own_identity);
+    g_free(request->psk_identity);
+    g_free(request);
+}
+
+static int32_t peer_id(const Request *request, const Outcome *outcome)
+{
+    if (outcome->cause != CAUSE_NONE)
+        return 0;
+    if (request->terms.mode == MODE_PSK)
+        return request->psk;
+    return outcome->certified ? PEER_ID_CERTIFIED : 0;
+}
+
+static bool needs_pacing(const Request *request)
+{
+    return request->status == ETIMEDOUT && request->terms.role == ROLE_CLIENT &&
+           request->terms.mode != MODE_PSK && request->timer && !request->supervisor->stopping &&
+           loop_now_us() < request->accepted_us + PACE_US;
+}
+
+static void conclude(Request *request, const Outcome *outcome)
+{
+    uint64_t duration_us = loop_now_us() - request->accepted_us;
+    bool paced;
+
+    request->concluded = true;
+    request->status = cause_info(outcome->cause)->status;
+    /* Closing on unread data sends a reset, which ktls-utils' clients take as final. A FIN is not.
+     */
+    if (request->status && request->terms.role == ROLE_SERVER && !request->terms.datagram)
+        shutdown(request->fd, SHUT_WR);
+
+    paced = needs_pacing(request);
+    if (paced)
+        loop_set_timer(request->timer, request->accepted_us + PACE_US);
+    else
+        send_done(request, peer_id(request, outcome));
+    reporter_handshake(request->supervisor->reporter, &request->terms, outcome, duration_us);
+    if (!paced)
+        request_free(request);
+}
+
+static void fail_with(Request *request, const GError *error)
+{
+    Outcome outcome = { 0 };
+
+    outcome_set_error(&outcome, error);
+    TEXT_SET(outcome.identity, request->psk_identity);
+    pool_release(request, true);
+    conclude(request, &outcome);
+}
+
+void request_failf(Request *request, Cause cause, const char *format, ...)
+{
+    g_autoptr(GError) error = NULL;
+    va_list args;
+
+    va_start(args, format);
+    error = g_error_new_valist(CAUSE_ERROR, (int)cause, format, args);
+    va_end(args);
+    fail_with(request, error);
+}
+
+bool request_take_verdict(Request *request, Outcome *outcome)
+{
+    if (outcome->cause == CAUSE_NONE && request->terms.mode == MODE_PSK &&
+        (!request->psk || g_strcmp0(outcome->identity, request->psk_identity) != 0))
+        return false;
+    pool_release(request, false);
+    conclude(request, outcome);
+    return true;
+}
+
+static void end_now(Request *request, Cause cause, const char *why)
+{
+    if (request->concluded) {
+        send_done(request, 0);
+        request_free(request);
+    } else {
+        request_failf(request, cause, "%s", why);
+    }
+}
+
+static int on_timer(sd_event_source *source, uint64_t now_us, void *data)
+{
+    Request *request = data;
+    Child *worker = request->worker ? worker_child(request->worker) : NULL;
+
+    /* One that has spoken since the deadline is only behind. */
+    if (worker && child_last_heard_us(worker) < request->terms.deadline_us)
+        child_kill(worker, "it does not answer");
+    end_now(request, CAUSE_TIMEOUT, "timed out: the worker that held it did not answer");
+    return 0;
+}
+
+void request_stop_all(Supervisor *supervisor)
+{
+    g_autoptr(GList) all = g_hash_table_get_values(supervisor->requests);
+
+    for (GList *item = all; item; item = item->next)
+        end_now(item->data, CAUSE_STOPPING, "tlshd is stopping");
+}
+
+static uint64_t time_allowed_us(const UpcallRequest *upcall)
+{
+    uint32_t fallback_ms = upcall->role == ROLE_CLIENT ? CLIENT_TIMEOUT_MS : SERVER_TIMEOUT_MS;
+    uint64_t timeout_us = (upcall->timeout_ms ? upcall->timeout_ms : fallback_ms) * MSEC;
+
+    return timeout_us - MIN(MARGIN_US, timeout_us / 10);
+}
+
+static bool inspect_socket(Request *request, GError **error)
+{
+    struct sockaddr_storage peer = { 0 }, local = { 0 };
+    socklen_t peer_size = sizeof(peer), local_size = sizeof(local), protocol_size = sizeof(int);
+    int protocol = 0;
+
+    if (getsockopt(request->fd, SOL_SOCKET, SO_PROTOCOL, &protocol, &protocol_size) < 0 ||
+        getsockname(request->fd, (struct sockaddr *)&local, &local_size) < 0 ||
+        !address_from_sockaddr(&request->terms.local, &local) ||
+        (protocol != IPPROTO_TCP && protocol != IPPROTO_UDP))
+        return fail(error, CAUSE_UNSUPPORTED, "the socket is neither TCP nor UDP");
+    request->terms.datagram = protocol == IPPROTO_UDP;
+
+    /* Unlike getpeername(), this still answers after a reset. It refuses a buffer that is too long.
+     */
+    peer_size = local_size;
+    if (getsockopt(request->fd, SOL_SOCKET, SO_PEERNAME, &peer, &peer_size) < 0 ||
+        !address_from_sockaddr(&request->terms.peer, &peer))
+        return fail(error, CAUSE_PEER_CLOSED, "the socket is not connected");
+    return true;
+}
+
+/* Admits @request, at the cost of older ones if need be. */
+static bool admit(Request *request, GError **error)
+{
+    Admission *admission = request->supervisor->admission;
+    const Config *config = request->snapshot->config;
+    const char *why = NULL;
+    Request *shed;
+
+    admission_enter(admission, &request->ticket, &request->terms, request);
+    while ((shed = admission_excess(admission, &request->ticket, config, &why))) {
+        if (shed == request)
+            return fail(error, CAUSE_OVERLOAD, "%s", why);
+        request_failf(shed, CAUSE_OVERLOAD, "dropped to make room: %s", why);
+    }
+    return true;
+}
+
+static bool dispatch(Request *request, const UpcallRequest *upcall, GError **error)
+{
+    JobBody body = { .request = request->id, .terms = request->terms };
+    Message job = { .type = MESSAGE_JOB, .body = &body, .fd = request->fd };
+    g_autoptr(Secret) credentials = NULL;
+
+    if (!request_keys_load(request, upcall, &credentials, error))
+        return false;
+    if (credentials) {
+        job.tail = credentials->data;
+        job.tail_size = credentials->size;
+    }
+    TEXT_SET(body.psk_identity, request->psk_identity);
+    return pool_assign(request->supervisor->pool, request, &job, error);
+}
+
+static bool begin(Request *request, const UpcallRequest *upcall, GError **error)
+{
+    Supervisor *supervisor = request->supervisor;
+
+    if (!loop_add_timer(supervisor->loop, &request->timer, request->terms.deadline_us + GRACE_US,
+                        on_timer, request, error) ||
+        !inspect_socket(request, error))
+        return false;
+    if (!upcall->understood)
+        return fail(
+            error, CAUSE_UNSUPPORTED,
+            "the request has a role or mode that tlshd does not know, or a peer name over %d bytes",
+            PEER_NAME_SIZE - 1);
+    if (!request->terms.datagram && !ktls_attach(request->fd, error))
+        return false;
+    store_refresh(supervisor->store, &request->terms);
+    request->snapshot = snapshot_ref(supervisor->store->snapshot);
+    return admit(request, error) && dispatch(request, upcall, error);
+}
+
+void request_start(Supervisor *supervisor, const UpcallRequest *upcall)
+{
+    Request *request = g_new0(Request, 1);
+    g_autoptr(GError) error = NULL;
+
+    request->supervisor = supervisor;
+    request->id = ++supervisor->last_request_id;
+    request->fd = upcall->fd;
+    request->accepted_us = loop_now_us();
+    request->keyring = upcall->keyring;
+    request->terms.role = upcall->role;
+    request->terms.mode = upcall->mode;
+    request->terms.deadline_us = request->accepted_us + time_allowed_us(upcall);
+    TEXT_SET(request->terms.peer_name, upcall->peer_name);
+    g_hash_table_insert(supervisor->requests, &request->id, request);
+    if (!begin(request, upcall, &error))
+        fail_with(request, error);
+}

@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * The privileged process. It takes requests from the kernel, holds each socket until it has
+ * answered for it exactly once, and does for the children what needs files or keyrings. It never
+ * reads from a peer, never waits for a child, and believes a child only about that child's own
+ * requests.
+ */
+#pragma once
+
+#include "base/loop.h"
+
+typedef struct Admission Admission;
+typedef struct Keyrings Keyrings;
+typedef struct Listener Listener;
+typedef struct Pool Pool;
+typedef struct Reporter Reporter;
+typedef struct Request Request;
+typedef struct Signing Signing;
+typedef struct Spawner Spawner;
+typedef struct Store Store;
+typedef struct Upcall Upcall;
+
+typedef struct {
+    sd_event *loop;
+    Store *store;
+    Upcall *upcall;
+    Keyrings *keyrings;
+    Spawner *spawner;
+    Pool *pool;
+    Signing *signing;
+    Admission *admission;
+    Reporter *reporter;
+    Listener *listener; /* NULL until the first children are ready */
+
+    GHashTable *requests; /* id -> Request, until DONE */
+    uint64_t last_request_id;
+    bool stopping;
+} Supervisor;
+
+/* Runs the daemon. @config_path is NULL for the default. Returns the exit status. */
+int supervisor_main(const char *config_path);
+
+/* Reads all files again, as on SIGHUP. False if any has an error. */
+bool supervisor_reload(Supervisor *supervisor);
+
+/* From child.c: a child has become ready, or has ended before it was. */
+void supervisor_child_started(Supervisor *supervisor, bool ok);

@@ -1,0 +1,21 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The algorithms that we negotiate: those that the kernel has and the system's policy allows. */
+#pragma once
+
+#include "base/traffic.h"
+#include "config/config.h"
+
+#include <gnutls/gnutls.h>
+
+/* Builds the priorities for handshakes like @terms under @profile. */
+MUST_CHECK gnutls_priority_t ciphers_priority_new(const Profile *profile, const Terms *terms,
+                                                  GError **error);
+
+/* Whether the first group that a client offers is a post-quantum hybrid. */
+bool ciphers_prefer_hybrid(gnutls_priority_t priority);
+
+/* False if the kernel has no such cipher. */
+MUST_CHECK bool ciphers_from_gnutls(gnutls_cipher_algorithm_t algorithm, Cipher *cipher);
+
+/* The hash that goes with a PSK: NVMe writes it into the identity, and others use SHA-256. */
+gnutls_mac_algorithm_t ciphers_psk_hash(const char *identity);

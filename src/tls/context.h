@@ -1,0 +1,21 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* What all handshakes under one snapshot share, built on first use. */
+#pragma once
+
+#include "creds/snapshot.h"
+
+typedef struct {
+    Snapshot *snapshot;
+    GHashTable *priorities;    /* profile, transport and mode -> gnutls_priority_t */
+    gnutls_keylog_func keylog; /* NULL unless SSLKEYLOGFILE is set */
+} Context;
+
+Context *context_new(Snapshot *snapshot, gnutls_keylog_func keylog);
+Context *context_ref(Context *context);
+void context_unref(Context *context);
+
+/* The versions and algorithms for a handshake. The result belongs to @context. */
+MUST_CHECK gnutls_priority_t context_priority(Context *context, const Profile *profile,
+                                              const Terms *terms, GError **error);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Context, context_unref)

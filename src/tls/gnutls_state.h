@@ -1,0 +1,35 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* What the files of the GnuTLS engine share. */
+#pragma once
+
+#include "tls/engine.h"
+
+#define ALERT_RECORD_SIZE 7
+
+typedef struct {
+    gnutls_session_t tls;
+    gnutls_certificate_credentials_t certificates;
+    gnutls_psk_client_credentials_t psk_client;
+    gnutls_psk_server_credentials_t psk_server;
+    gnutls_privkey_t remote_key;
+
+    Hello hello; /* the peer's extensions */
+    bool saw_hello;
+    bool found_psk;
+    bool verified;
+    int result; /* GnuTLS's error */
+    int io_errno;
+    size_t bytes_read;
+    uint8_t first_byte;
+    uint8_t last_read[ALERT_RECORD_SIZE];
+} GnutlsState;
+
+/* gnutls_credentials.c: gives the GnuTLS session what it needs for the session's role and mode. */
+MUST_CHECK int gnutls_state_set_credentials(Session *session);
+void gnutls_state_free_credentials(GnutlsState *state);
+
+/* Passes the peer's certificates to session_verify_peer(), once. */
+MUST_CHECK bool gnutls_state_verify(Session *session);
+
+/* gnutls_failure.c: fails the session with the cause behind state->result. */
+void gnutls_state_explain(Session *session);

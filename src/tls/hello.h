@@ -1,0 +1,24 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The extensions that we need to see and that GnuTLS does not show. */
+#pragma once
+
+#include "base/cursor.h"
+#include "base/handshake.h"
+
+typedef struct {
+    char server_name[PEER_NAME_SIZE]; /* escaped, and possibly cut */
+    bool offers_psk;
+    bool offers_tls13;
+    uint16_t record_size_limit; /* RFC 8449; 0 if absent */
+    uint16_t max_fragment;      /* RFC 6066, in bytes; 0 if absent */
+} Hello;
+
+/*
+ * Both read a message's body and skip what is malformed: GnuTLS parses the same bytes next, and
+ * refuses those with the right alert.
+ */
+void hello_parse_client(Hello *hello, Cursor body, bool datagram);
+void hello_parse_extensions(Hello *hello, Cursor body);
+
+/* The most data that the sender of @hello takes in a TLS 1.3 record; 0 if it sets no limit. */
+uint16_t hello_max_payload(const Hello *hello);

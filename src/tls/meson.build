@@ -1,0 +1,12 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+sources = files(
+  'alerts.c',
+  'ciphers.c',
+  'context.c',
+  'gnutls_credentials.c',
+  'gnutls_engine.c',
+  'gnutls_failure.c',
+  'hello.c',
+  'session.c',
+  'verify.c',
+)

@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * One handshake, from its terms to its keys. A session never waits for the peer: its owner calls
+ * session_step() whenever the socket or a timer says so. The protocol itself is an Engine's work.
+ * What every engine must decide alike is decided here: which settings apply, which certificate we
+ * show, and whether the peer will do.
+ */
+#pragma once
+
+#include "base/traffic.h"
+#include "creds/snapshot.h"
+#include "tls/context.h"
+#include "tls/hello.h"
+#include "tls/verify.h"
+
+typedef struct Engine Engine;
+
+/* Names one of our identities to whoever holds the keys. */
+typedef struct {
+    uint32_t profile;
+    uint32_t kind; /* an IdentityKind */
+} IdentityRef;
+
+/* The two things that need secrets. Both may block, up to the handshake's deadline. */
+typedef struct {
+    Secret *(*sign)(void *owner, IdentityRef identity, gnutls_sign_algorithm_t algorithm,
+                    bool is_hash, const gnutls_datum_t *data, GError **error);
+    Secret *(*find_psk)(void *owner, const char *identity, GError **error);
+} SessionHooks;
+
+typedef struct {
+    Terms terms;
+    int fd; /* borrowed, and shared with the kernel: no option or flag on it may change */
+    Context *context;
+    const SessionHooks *hooks;
+    void *owner;
+
+    /* From the request, if it brings credentials of its own. */
+    Material *own_identity;
+    Secret *psk; /* a client's; its identity is in outcome.identity */
+
+    const Profile *profile;
+    Material *identity; /* the one that we show, once chosen */
+    IdentityRef identity_ref;
+    Peer *peer; /* once its certificate is accepted */
+    Outcome outcome;
+    GError *error; /* the first failure, which is the true cause */
+
+    const Engine *engine;
+    void *engine_state;
+    uint64_t wake_us; /* if not 0, the engine wants a step by then */
+} Session;
+
+typedef enum {
+    STEP_FAILED,
+    STEP_DONE,
+    STEP_READ,
+    STEP_WRITE
+} Step;
+
+Session *session_new(Context *context, const Terms *terms, int fd, const SessionHooks *hooks,
+                     void *owner);
+void session_free(Session *session);
+
+/* Moves the handshake on. STEP_DONE fills in @keys; it and STEP_FAILED complete the outcome. */
+Step session_step(Session *session, TrafficKeys *keys);
+
+/* Records @error, which it takes, unless the session has failed already. */
+void session_fail(Session *session, GError *error);
+G_GNUC_PRINTF(3, 4) void session_failf(Session *session, Cause cause, const char *format, ...);
+
+/* Fails the session for having reached its deadline, and says how far it came. */
+void session_time_out(Session *session);
+
+/* For engines. Those that return false or NULL have failed the session. */
+
+/* A server settles its profile, and checks that it can serve, on the first ClientHello. */
+MUST_CHECK bool session_accept_hello(Session *session, const Hello *hello);
+
+/* The server's name without a final dot, or else its address. The caller frees it. */
+char *session_expected_name(const Session *session);
+
+/* The ALPN protocol that we offer or answer, or NULL. */
+const char *session_alpn(const Session *session);
+
+/* Our post-quantum identity, if there is one; the engine knows whether the peer can take it. */
+Material *session_post_quantum_identity(const Session *session);
+
+/* Sets session->identity. That is NULL for a client that has been asked to show none. */
+MUST_CHECK bool session_choose_identity(Session *session, bool peer_takes_post_quantum);
+
+/* A server's PSK for the identity that the client offers. */
+MUST_CHECK Secret *session_find_psk(Session *session, const gnutls_datum_t *identity);
+
+/* Judges the peer's certificates, which may be none, and sets session->peer if it has any. */
+MUST_CHECK bool session_verify_peer(Session *session, const gnutls_datum_t *chain, unsigned length);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Session, session_free)

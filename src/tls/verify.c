@@ -1,0 +1,219 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "tls/verify.h"
+
+#include "base/text.h"
+#include "creds/crl.h"
+
+#include <time.h>
+
+/* RFC 9289, section 7.3. */
+#define KP_RPC_TLS_CLIENT "1.3.6.1.5.5.7.3.33"
+#define KP_RPC_TLS_SERVER "1.3.6.1.5.5.7.3.34"
+
+#define DATE_FAULTS (GNUTLS_CERT_EXPIRED | GNUTLS_CERT_NOT_ACTIVATED)
+
+static void peer_clear(void *data)
+{
+    Peer *peer = data;
+
+    g_ptr_array_unref(peer->chain);
+    g_free(peer->subject);
+}
+
+Peer *peer_ref(Peer *peer)
+{
+    return g_rc_box_acquire(peer);
+}
+
+void peer_unref(Peer *peer)
+{
+    g_rc_box_release_full(peer, peer_clear);
+}
+
+Peer *peer_parse(const gnutls_datum_t *chain, unsigned length, GError **error)
+{
+    g_autoptr(Peer) peer = g_rc_box_new0(Peer);
+    size_t total = 0;
+
+    peer->chain = x509_list_new();
+    for (unsigned i = 0; i < length; i++)
+        total += chain[i].size;
+    if (length == 0 || length > CHAIN_MAX_CERTIFICATES || total > CHAIN_MAX_BYTES) {
+        g_set_error(
+            error, CAUSE_ERROR, CAUSE_CERT_INVALID,
+            "the peer sent %u certificates of %zu bytes; a chain has 1 to %d, of at most %zu KiB",
+            length, total, CHAIN_MAX_CERTIFICATES, CHAIN_MAX_BYTES / KIB);
+        return NULL;
+    }
+    for (unsigned i = 0; i < length; i++) {
+        gnutls_x509_crt_t certificate = x509_parse(&chain[i], CAUSE_CERT_INVALID, error);
+
+        if (!certificate) {
+            g_prefix_error(error, "entry %u of the peer's chain: ", i + 1);
+            return NULL;
+        }
+        g_ptr_array_add(peer->chain, certificate);
+    }
+    peer->subject = x509_subject(peer->chain->pdata[0]);
+    return g_steal_pointer(&peer);
+}
+
+/* GnuTLS checks one purpose at a time, and takes a certificate that lists none as fit for all. */
+static bool path_status(const Peer *peer, gnutls_x509_trust_list_t list, Role our_role,
+                        unsigned flags, unsigned *status, GError **error)
+{
+    static const char *const purposes[N_ROLES][2] = {
+        [ROLE_CLIENT] = { GNUTLS_KP_TLS_WWW_SERVER, KP_RPC_TLS_SERVER },
+        [ROLE_SERVER] = { GNUTLS_KP_TLS_WWW_CLIENT, KP_RPC_TLS_CLIENT },
+    };
+
+    /* Keys weaker than GnuTLS's default priorities allow in a handshake are refused here too. */
+    flags |= GNUTLS_PROFILE_TO_VFLAGS(GNUTLS_PROFILE_LOW);
+    *status = GNUTLS_CERT_INVALID | GNUTLS_CERT_PURPOSE_MISMATCH;
+    for (size_t i = 0; i < 2 && *status & GNUTLS_CERT_PURPOSE_MISMATCH; i++) {
+        gnutls_typed_vdata_st purpose = { GNUTLS_DT_KEY_PURPOSE_OID,
+                                          (unsigned char *)purposes[our_role][i], 0 };
+        int result =
+            gnutls_x509_trust_list_verify_crt2(list, (gnutls_x509_crt_t *)peer->chain->pdata,
+                                               peer->chain->len, &purpose, 1, flags, status, NULL);
+
+        if (!x509_check(result, CAUSE_CERT_INVALID, "the peer's chain cannot be checked", error))
+            return false;
+    }
+    return true;
+}
+
+/* The certificates that the peer sent, then the anchors that issued any of them. */
+static GPtrArray *involved(const Peer *peer, const GPtrArray *candidates)
+{
+    GPtrArray *all = g_ptr_array_new();
+
+    g_ptr_array_extend(all, peer->chain, NULL, NULL);
+    for (unsigned a = 0; a < candidates->len; a++) {
+        for (unsigned i = 0; i < peer->chain->len; i++) {
+            if (gnutls_x509_crt_check_issuer(peer->chain->pdata[i], candidates->pdata[a])) {
+                g_ptr_array_add(all, candidates->pdata[a]);
+                break;
+            }
+        }
+    }
+    return all;
+}
+
+static bool check_revocation(const GPtrArray *certificates, const Material *crl, GError **error)
+{
+    for (unsigned i = 0; crl && i < certificates->len; i++) {
+        if (!crl_check(crl->data, certificates->pdata[i], error))
+            return false;
+    }
+    return true;
+}
+
+static bool fail_dates(const GPtrArray *certificates, GError **error)
+{
+    time_t now = time(NULL);
+
+    for (unsigned i = 0; i < certificates->len; i++) {
+        time_t from = gnutls_x509_crt_get_activation_time(certificates->pdata[i]);
+        time_t until = gnutls_x509_crt_get_expiration_time(certificates->pdata[i]);
+        g_autofree char *subject = x509_subject(certificates->pdata[i]);
+        g_autofree char *date = text_date(now > until ? until : from);
+        const char *kind = i == 0 ? "certificate" : "CA certificate";
+
+        if (now > until)
+            return fail(error, CAUSE_CERT_EXPIRED, "%s \"%s\" expired on %s", kind, subject, date);
+        if (now < from)
+            return fail(error, CAUSE_CERT_NOT_YET_VALID, "%s \"%s\" is not valid before %s", kind,
+                        subject, date);
+    }
+    return fail(error, CAUSE_CERT_NOT_YET_VALID,
+                "the chain became valid only while it was checked");
+}
+
+static bool fail_path(const Peer *peer, unsigned status, const char *store, GError **error)
+{
+    g_autofree char *issuer = x509_issuer(peer->chain->pdata[peer->chain->len - 1]);
+
+    if (status & GNUTLS_CERT_SIGNER_NOT_FOUND)
+        return fail(error, CAUSE_CERT_UNTRUSTED,
+                    "certificate \"%s\" leads to the issuer \"%s\", which is not in %s",
+                    peer->subject, issuer, store);
+    if (status & GNUTLS_CERT_INSECURE_ALGORITHM)
+        return fail(error, CAUSE_CERT_INVALID,
+                    "the chain of \"%s\" has a key or signature that is too weak", peer->subject);
+    if (status & GNUTLS_CERT_SIGNER_NOT_CA)
+        return fail(error, CAUSE_CERT_INVALID,
+                    "an issuer in the chain of \"%s\" is not marked as a CA", peer->subject);
+    if (status & GNUTLS_CERT_SIGNER_CONSTRAINTS_FAILURE)
+        return fail(error, CAUSE_CERT_INVALID,
+                    "certificate \"%s\" breaks the constraints of its CA", peer->subject);
+    if (status & GNUTLS_CERT_SIGNATURE_FAILURE)
+        return fail(
+            error, CAUSE_CERT_UNTRUSTED,
+            "certificate \"%s\" was not signed by the \"%s\" in %s, but by another of that name",
+            peer->subject, issuer, store);
+    if (status & GNUTLS_CERT_UNKNOWN_CRIT_EXTENSIONS)
+        return fail(error, CAUSE_CERT_INVALID,
+                    "the chain of \"%s\" has an unknown critical extension", peer->subject);
+    return fail(error, CAUSE_CERT_INVALID, "the chain of \"%s\" is invalid (GnuTLS status %#x)",
+                peer->subject, status);
+}
+
+static bool fail_purpose(const Peer *peer, Role our_role, GError **error)
+{
+    return fail(error, CAUSE_CERT_PURPOSE,
+                "the extended key usage of certificate \"%s\", or of its CA, allows neither %s",
+                peer->subject,
+                our_role == ROLE_CLIENT ? "serverAuth nor rpcTLSServer"
+                                        : "clientAuth nor rpcTLSClient");
+}
+
+bool verify_chain(const Peer *peer, const Snapshot *snapshot, const Profile *profile,
+                  GError **error)
+{
+    const unsigned lesser = GNUTLS_CERT_INVALID | GNUTLS_CERT_PURPOSE_MISMATCH | DATE_FAULTS;
+    Material *anchors = snapshot_material(snapshot, profile, SLOT_ANCHORS);
+    g_autoptr(GPtrArray) candidates = g_ptr_array_new();
+    g_autoptr(GPtrArray) certificates = NULL;
+    gnutls_x509_trust_list_t list;
+    unsigned status, timeless;
+
+    if (!snapshot_require(snapshot, profile, SLOT_ANCHORS, error) ||
+        !snapshot_require(snapshot, profile, SLOT_CRL, error))
+        return false;
+    list = anchors_for_chain(material_anchors(anchors), peer->chain, candidates, error);
+    if (!list || !path_status(peer, list, profile->role, 0, &status, error))
+        return false;
+
+    /* GnuTLS can stop at a bad date, and renewing a certificate from the wrong CA would not help.
+     */
+    timeless = status;
+    if (status & DATE_FAULTS && !path_status(peer, list, profile->role,
+                                             GNUTLS_VERIFY_DISABLE_TIME_CHECKS, &timeless, error))
+        return false;
+    if (timeless & ~lesser)
+        return fail_path(peer, timeless, anchors->source, error);
+
+    certificates = involved(peer, candidates);
+    if (!check_revocation(certificates, snapshot_material(snapshot, profile, SLOT_CRL), error))
+        return false;
+    if (status & DATE_FAULTS)
+        return fail_dates(certificates, error);
+    if (status & GNUTLS_CERT_PURPOSE_MISMATCH)
+        return fail_purpose(peer, profile->role, error);
+    return status == 0 || fail_path(peer, status, anchors->source, error);
+}
+
+bool verify_name(const Peer *peer, const char *name, GError **error)
+{
+    g_autofree char *offered = NULL;
+    g_auto(GStrv) names = NULL;
+
+    if (gnutls_x509_crt_check_hostname2(peer->chain->pdata[0], name, 0))
+        return true;
+    names = x509_alt_names(peer->chain->pdata[0]);
+    offered = names[0] ? g_strjoinv(", ", names)
+                       : g_strdup_printf("\"%s\", with no alternative names", peer->subject);
+    return fail(error, CAUSE_CERT_NAME, "wanted the name %s, but the certificate is for %s", name,
+                offered);
+}

@@ -1,0 +1,24 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Judging a peer's certificates. Each failure has exactly one cause: the one to mend first. */
+#pragma once
+
+#include "creds/snapshot.h"
+
+/* A peer's parsed certificates. Reference counted, and constant once verified. */
+typedef struct {
+    GPtrArray *chain; /* of gnutls_x509_crt_t, as sent; never empty */
+    char *subject;
+} Peer;
+
+MUST_CHECK Peer *peer_parse(const gnutls_datum_t *chain, unsigned length, GError **error);
+Peer *peer_ref(Peer *peer);
+void peer_unref(Peer *peer);
+
+/* Checks the path to an anchor of @profile, revocation, dates, and fitness for the peer's role. */
+MUST_CHECK bool verify_chain(const Peer *peer, const Snapshot *snapshot, const Profile *profile,
+                             GError **error);
+
+/* @name is a DNS name or an address. */
+MUST_CHECK bool verify_name(const Peer *peer, const char *name, GError **error);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Peer, peer_unref)

@@ -1,0 +1,206 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "worker/job.h"
+
+#include "base/fd.h"
+#include "base/text.h"
+#include "kernel/ktls.h"
+#include "sandbox/startup.h"
+#include "tls/session.h"
+#include "worker/calls.h"
+
+#include <errno.h>
+
+/*
+ * The sunrpc client replaces its socket's callbacks, so neither a reset nor room to write wakes
+ * epoll. Such sockets are tried again at this interval.
+ */
+#define RETRY_US (100 * MSEC)
+
+struct Jobs {
+    sd_event *loop;
+    GHashTable *running; /* request -> Job, which it owns */
+};
+
+typedef struct {
+    Jobs *jobs;
+    uint64_t request;
+    int fd;
+    Session *session;
+    sd_event_source *io;
+    sd_event_source *timer;
+} Job;
+
+static void job_free(void *data)
+{
+    Job *job = data;
+
+    /* The kernel keeps the file open, so closing would not take it out of epoll. */
+    loop_remove(&job->io);
+    loop_remove(&job->timer);
+    session_free(job->session);
+    fd_clear(&job->fd);
+    g_free(job);
+}
+
+Jobs *jobs_new(sd_event *loop)
+{
+    Jobs *jobs = g_new(Jobs, 1);
+
+    jobs->loop = loop;
+    jobs->running = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, job_free);
+    return jobs;
+}
+
+void jobs_cancel(Jobs *jobs, uint64_t request)
+{
+    g_hash_table_remove(jobs->running, &request);
+}
+
+/* The socket is let go first: once the verdict is out, it is the consumer's alone. */
+static void conclude(Job *job)
+{
+    VerdictBody verdict = { job->request, job->session->outcome };
+
+    jobs_cancel(job->jobs, verdict.request);
+    startup_send(&(Message){ .type = MESSAGE_VERDICT, .body = &verdict });
+}
+
+static void install_keys(Job *job, const TrafficKeys *keys)
+{
+    Outcome *outcome = &job->session->outcome;
+    GError *error = NULL;
+
+    if (!ktls_install(job->fd, keys, &error))
+        session_fail(job->session, error);
+    else if (keys->max_payload && !ktls_limit_payload(job->fd, keys->max_payload) &&
+             !*outcome->detail)
+        g_snprintf(
+            outcome->detail, sizeof(outcome->detail),
+            "the peer takes records of at most %u bytes, a limit that this kernel cannot keep to",
+            keys->max_payload);
+}
+
+static int on_io(sd_event_source *source, int fd, uint32_t events, void *job);
+static int on_timer(sd_event_source *source, uint64_t now_us, void *job);
+
+static bool wait_for(Job *job, Step step, GError **error)
+{
+    const Session *session = job->session;
+    uint32_t events = step == STEP_WRITE ? EPOLLOUT : EPOLLIN;
+    uint64_t wake_us = session->terms.deadline_us;
+
+    if (session->wake_us)
+        wake_us = MIN(wake_us, session->wake_us);
+    if (session->terms.role == ROLE_CLIENT && session->terms.mode != MODE_PSK)
+        wake_us = MIN(wake_us, loop_now_us() + RETRY_US);
+
+    if (job->io) {
+        loop_set_timer(job->timer, wake_us);
+        return loop_check(sd_event_source_set_io_events(job->io, events), error);
+    }
+    return loop_check(sd_event_add_io(job->jobs->loop, &job->io, job->fd, events, on_io, job),
+                      error) &&
+           loop_add_timer(job->jobs->loop, &job->timer, wake_us, on_timer, job, error);
+}
+
+static void advance(Job *job)
+{
+    g_auto(TrafficKeys) keys = { 0 };
+    GError *error = NULL;
+    Step step;
+
+    /* By now the consumer has given up or is about to, and its shutdown is not the peer's doing. */
+    if (loop_now_us() >= job->session->terms.deadline_us) {
+        session_time_out(job->session);
+        conclude(job);
+        return;
+    }
+    step = session_step(job->session, &keys);
+    if (step == STEP_DONE) {
+        install_keys(job, &keys);
+    } else if (step != STEP_FAILED) {
+        if (wait_for(job, step, &error))
+            return;
+        session_fail(job->session, error);
+    }
+    conclude(job);
+}
+
+static int on_io(sd_event_source *source, int fd, uint32_t events, void *job)
+{
+    advance(job);
+    return 0;
+}
+
+static int on_timer(sd_event_source *source, uint64_t now_us, void *job)
+{
+    advance(job);
+    return 0;
+}
+
+static Secret *ask_signature(void *owner, IdentityRef identity, gnutls_sign_algorithm_t algorithm,
+                             bool is_hash, const gnutls_datum_t *data, GError **error)
+{
+    const Job *job = owner;
+    SignCallBody body = {
+        calls_next(), job->request, identity.profile, identity.kind, { algorithm, is_hash }
+    };
+    Message message = {
+        .type = MESSAGE_SIGN_CALL, .body = &body, .tail = data->data, .tail_size = data->size
+    };
+
+    if (data->size > HANDSHAKE_MAX_BYTES) {
+        g_set_error(error, CAUSE_ERROR, CAUSE_PROTOCOL_ERROR, "the handshake is too large to sign");
+        return NULL;
+    }
+    return calls_make(&message, body.call, job->session->terms.deadline_us, error);
+}
+
+static Secret *ask_psk(void *owner, const char *identity, GError **error)
+{
+    const Job *job = owner;
+    PskCallBody body = { .call = calls_next(), .request = job->request };
+
+    TEXT_SET(body.identity, identity);
+    return calls_make(&(Message){ .type = MESSAGE_PSK_CALL, .body = &body }, body.call,
+                      job->session->terms.deadline_us, error);
+}
+
+static const SessionHooks hooks = { ask_signature, ask_psk };
+
+static void take_credentials(Session *session, const Message *message)
+{
+    const JobBody *body = message->body;
+    g_autoptr(GBytes) chain = NULL;
+
+    if (message->tail_size == 0)
+        return;
+    if (body->terms.mode == MODE_PSK) {
+        session->psk = secret_new(message->tail, message->tail_size);
+        TEXT_SET(session->outcome.identity, body->psk_identity);
+        return;
+    }
+    chain = g_bytes_new(message->tail, message->tail_size);
+    session->own_identity = material_new_identity(
+        "the request's keys", g_variant_new_from_bytes(G_VARIANT_TYPE(CHAIN_TYPE), chain, true),
+        NULL);
+}
+
+void jobs_start(Jobs *jobs, Context *context, const Message *message, int fd)
+{
+    const JobBody *body = message->body;
+    Job *job = g_new0(Job, 1);
+
+    job->jobs = jobs;
+    job->request = body->request;
+    job->fd = fd;
+    job->session = session_new(context, &body->terms, fd, &hooks, job);
+    take_credentials(job->session, message);
+    g_hash_table_insert(jobs->running, &job->request, job);
+    if (fd >= 0) {
+        advance(job);
+        return;
+    }
+    session_failf(job->session, CAUSE_OVERLOAD, "the worker is out of file descriptors");
+    conclude(job);
+}

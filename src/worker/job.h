@@ -1,0 +1,16 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* A worker's handshakes. Each ends in one verdict, unless the supervisor cancels it. */
+#pragma once
+
+#include "base/loop.h"
+#include "ipc/message.h"
+#include "tls/context.h"
+
+typedef struct Jobs Jobs;
+
+Jobs *jobs_new(sd_event *loop);
+
+/* Begins the MESSAGE_JOB @message. Takes @fd, which is -1 if there was no room for it. */
+void jobs_start(Jobs *jobs, Context *context, const Message *message, int fd);
+
+void jobs_cancel(Jobs *jobs, uint64_t request);

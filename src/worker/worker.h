@@ -1,0 +1,5 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The process that talks to peers: many handshakes at once, in one role, in a sandbox. */
+#pragma once
+
+int worker_main(void);

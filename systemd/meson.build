@@ -1,0 +1,9 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+configure_file(
+  input: 'tlshd.service',
+  output: 'tlshd.service',
+  configuration: {'sbindir': sbindir},
+  install_dir: prefix / 'lib/systemd/system',
+)
+install_data('tlshd.sysusers', rename: 'tlshd.conf', install_dir: prefix / 'lib/sysusers.d')
+meson.add_install_script('add-user', prefix / 'lib/sysusers.d/tlshd.conf')

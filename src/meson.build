@@ -13,6 +13,7 @@ layers = [
   ['signer', ['creds', 'sandbox'], []],
   ['worker', ['kernel', 'sandbox', 'tls'], []],
   ['supervisor', ['creds', 'ipc', 'kernel'], []],
+  ['ctl', ['base'], []],
 ]
 
 layer = {}
@@ -34,6 +35,14 @@ tlshd = executable(
   'tlshd',
   'main.c',
   dependencies: [layer['signer'], layer['supervisor'], layer['worker']],
+  install: true,
+  install_dir: sbindir,
+)
+
+tlshdctl = executable(
+  'tlshdctl',
+  'ctl/main.c',
+  dependencies: layer['ctl'],
   install: true,
   install_dir: sbindir,
 )

@@ -1,0 +1,31 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* A command of tlshdctl. Each has its own file, a line here, and a row in the table in main.c. */
+#pragma once
+
+#include "base/cause.h"
+
+#include <stdlib.h>
+
+#define EXIT_USAGE 2
+
+/* What is left of the command line once the options are read. */
+typedef struct {
+    bool json;
+    int n_arguments;
+    char **arguments;
+} Invocation;
+
+typedef struct {
+    const char *name;
+    const char *synopsis; /* of the arguments, as in "HOST [PORT]"; or NULL */
+    const char *summary;
+    int min_arguments, max_arguments;
+    const GOptionEntry *options; /* or NULL; --json and --runtime-dir are common to all */
+
+    /* Returns the exit status. If it sets @error, that is printed, and the status is not 0. */
+    int (*run)(const Invocation *invocation, GError **error);
+} Command;
+
+/* Sets @error, and is EXIT_USAGE, for "return fail_usage(...)". */
+#define fail_usage(error, ...)                                                                     \
+    (g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, __VA_ARGS__), EXIT_USAGE)

@@ -1,0 +1,7 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# json-glib brings in GIO, so nothing that the daemon links may need this layer.
+needs += dependency('json-glib-1.0', version: '>= 1.6')
+
+sources = files(
+  'output.c',
+)

@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * All that tlshdctl prints goes through here, and is escaped as the log is, so a peer's text can
+ * neither start a line nor drive a terminal.
+ */
+#pragma once
+
+#include "base/cause.h"
+
+#include <json-glib/json-glib.h>
+#include <stdint.h>
+
+G_GNUC_PRINTF(1, 2) void output_line(const char *format, ...);
+
+/* A line with @label in a column of its own. An empty @label continues the one before. */
+G_GNUC_PRINTF(2, 3) void output_field(const char *label, const char *format, ...);
+
+/* On standard error; with @json also as {"error": ...} on standard output. */
+void output_error(const GError *error, bool json);
+
+/* "45s", "3m 20s", "5h 2m", "12d 3h". The caller frees it. */
+char *output_duration(int64_t seconds);
+
+/* Rows whose columns line up. The first row is the heading. */
+typedef struct Table Table;
+
+Table *table_new(void);
+void table_free(Table *table);
+
+/* A cell that is NULL or empty shows as "-". */
+void table_add(Table *table, const char *const *cells, size_t n_cells);
+#define TABLE_ADD(table, ...)                                                                      \
+    table_add(table, (const char *const[]){ __VA_ARGS__ },                                         \
+              G_N_ELEMENTS(((const char *const[]){ __VA_ARGS__ })))
+void table_print(const Table *table);
+
+/* Members of the object that @builder has open. A NULL @text is null; with no @name, an element. */
+void output_json_text(JsonBuilder *builder, const char *name, const char *text);
+void output_json_number(JsonBuilder *builder, const char *name, int64_t number);
+void output_json_flag(JsonBuilder *builder, const char *name, bool flag);
+
+/* Prints what @builder holds. */
+void output_json(JsonBuilder *builder);
+
+/* Prints @value, whose strings must be escaped already. */
+void output_json_variant(GVariant *value);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, table_free)

@@ -30,6 +30,9 @@ bool outcome_sanitize(Outcome *outcome)
     TEXT_TERMINATE(outcome->alpn);
     TEXT_TERMINATE(outcome->identity);
     TEXT_TERMINATE(outcome->local_identity);
+    TEXT_TERMINATE(outcome->server_name);
+    TEXT_TERMINATE(outcome->section);
+    TEXT_TERMINATE(outcome->tags);
     TEXT_TERMINATE(outcome->detail);
     return outcome->cause < N_CAUSES;
 }

@@ -50,6 +50,9 @@ typedef struct {
     char alpn[32];
     char identity[PSK_IDENTITY_SIZE]; /* the peer's subject, or the PSK identity */
     char local_identity[256];         /* the subject of the certificate that we sent */
+    char server_name[PEER_NAME_SIZE]; /* the SNI that a client sent us */
+    char section[128];                /* the heading of the section that applied */
+    char tags[512];                   /* the peer's, between commas */
     char detail[768];                 /* the cause in full; after success, a caveat */
 } Outcome;
 

@@ -35,6 +35,8 @@ static void add_profile(Config *config, const char *section, Role role)
     profile->index = config->profiles->len;
     profile->section = g_strdup(section);
     profile->role = role;
+    profile->suites = profile->groups = ~0U;
+    profile->psk_only_exchange = true;
     set_defaults(profile, true);
     g_ptr_array_add(config->profiles, profile);
 }
@@ -187,9 +189,15 @@ Config *config_import(GVariant *exported)
     return build(path, entries, already_reported);
 }
 
-const Profile *config_profile(const Config *config, const Terms *terms, const char *name)
+const Profile *config_profile(const Config *config, const Terms *terms)
 {
     return config->profiles->pdata[terms->role];
+}
+
+const Profile *config_identity_profile(const Config *config, const Terms *terms,
+                                       const char *server_name)
+{
+    return config_profile(config, terms);
 }
 
 bool config_profile_is_possible(const Config *config, const Terms *terms, const Profile *profile)

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/handshake.h"
+#include "config/algorithms.h"
 
 #define CONFIG_MAX_BYTES (4 * MIB)
 
@@ -22,6 +23,16 @@ typedef struct {
     char *crl;
     char *certificate[N_IDENTITIES];
     char *private_key[N_IDENTITIES];
+
+    /* What every engine must honour. */
+    AlgorithmSet suites;    /* of Cipher; DTLS 1.2 goes by the same ciphers */
+    AlgorithmSet groups;    /* of Group */
+    bool psk_only_exchange; /* a PSK may be used with no Diffie-Hellman exchange */
+
+    /* An engine gets these through session_alpn(), session_expected_name() and the judge. */
+    char *alpn; /* NULL for the usual protocol, empty for none */
+    char *name;
+    bool require_certificate;
 } Profile;
 
 typedef struct {
@@ -51,10 +62,14 @@ void config_unref(Config *config);
 GVariant *config_export(const Config *config);
 Config *config_import(GVariant *exported);
 
-/* The profile for a handshake. @name is the server's name as the client gives it, or empty. */
-const Profile *config_profile(const Config *config, const Terms *terms, const char *name);
+/* The profile that governs a handshake. Nothing that a peer sends has a say in it. */
+const Profile *config_profile(const Config *config, const Terms *terms);
 
-/* Whether config_profile() could give @profile for @terms, whatever name a peer asks for. */
+/* The profile whose certificate we show. @server_name is a client's SNI, or empty. */
+const Profile *config_identity_profile(const Config *config, const Terms *terms,
+                                       const char *server_name);
+
+/* Whether either of those could give @profile for @terms, whatever name a peer asks for. */
 bool config_profile_is_possible(const Config *config, const Terms *terms, const Profile *profile);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Config, config_unref)

@@ -113,6 +113,8 @@ static void describe_success(GString *line, const Terms *terms, const Outcome *o
     if (*outcome->local_identity && terms->role == ROLE_CLIENT)
         APPEND(line, ", we sent \"", outcome->local_identity, "\"");
     APPEND(line, ", ", outcome->protocol, " ", outcome->suite);
+    if (*outcome->tags)
+        APPEND(line, ", tags ", outcome->tags);
     if (*outcome->detail)
         APPEND(line, "; but ", outcome->detail);
 }
@@ -177,6 +179,9 @@ static void log_handshake(const Terms *terms, const Outcome *outcome, uint64_t d
         { "TLSHD_SUITE", outcome->suite },
         { "TLSHD_GROUP", outcome->group },
         { "TLSHD_ALPN", outcome->alpn },
+        { "TLSHD_SNI", outcome->server_name },
+        { "TLSHD_SECTION", outcome->section },
+        { "TLSHD_TAGS", outcome->tags },
         { "TLSHD_DURATION_USEC", duration.text },
         { "TLSHD_STATUS", status_name(info->status) },
         { "TLSHD_CAUSE", ok ? NULL : info->name },

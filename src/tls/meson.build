@@ -7,6 +7,7 @@ sources = files(
   'gnutls_engine.c',
   'gnutls_failure.c',
   'hello.c',
+  'judge.c',
   'session.c',
   'verify.c',
 )

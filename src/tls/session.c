@@ -18,7 +18,9 @@ Session *session_new(Context *context, const Terms *terms, int fd, const Session
     session->context = context_ref(context);
     session->hooks = hooks;
     session->owner = owner;
-    session->profile = config_profile(context->snapshot->config, terms, terms->peer_name);
+    session->profile = config_profile(context->snapshot->config, terms);
+    session->identity_profile = session->profile;
+    TEXT_SET(session->outcome.section, session->profile->section);
     return session;
 }
 
@@ -27,6 +29,7 @@ void session_free(Session *session)
     if (session->engine)
         session->engine->free(session);
     g_clear_pointer(&session->peer, peer_unref);
+    g_clear_pointer(&session->verdict, verdict_free);
     g_clear_error(&session->error);
     material_unref(session->own_identity);
     secret_free(session->psk);
@@ -61,8 +64,8 @@ void session_time_out(Session *session)
 
 static Material *configured(const Session *session, IdentityKind kind)
 {
-    Material *material =
-        snapshot_material(session->context->snapshot, session->profile, SLOT_IDENTITY + kind);
+    Material *material = snapshot_material(session->context->snapshot, session->identity_profile,
+                                           SLOT_IDENTITY + kind);
 
     return material && material->data ? material : NULL;
 }
@@ -87,12 +90,12 @@ static bool require_identity(const Session *session, GError **error)
         configured(session, IDENTITY_POST_QUANTUM))
         return true;
     for (Slot slot = SLOT_IDENTITY; slot < N_SLOTS; slot++) {
-        if (!snapshot_require(snapshot, session->profile, slot, error))
+        if (!snapshot_require(snapshot, session->identity_profile, slot, error))
             return false;
     }
     return fail(error, CAUSE_NO_CREDENTIALS,
                 "%s: [%s] has no x509.certificate and x509.private_key", snapshot->config->path,
-                session->profile->section);
+                session->identity_profile->section);
 }
 
 /* A role that lacks any of its material refuses, even a peer that would not have needed it. */
@@ -112,8 +115,9 @@ static bool require_credentials(Session *session)
 
 bool session_accept_hello(Session *session, const Hello *hello)
 {
-    session->profile =
-        config_profile(session->context->snapshot->config, &session->terms, hello->server_name);
+    TEXT_SET(session->outcome.server_name, hello->server_name);
+    session->identity_profile = config_identity_profile(session->context->snapshot->config,
+                                                        &session->terms, hello->server_name);
     if (session->terms.mode == MODE_PSK && !hello->offers_psk && !session->terms.datagram) {
         session_failf(session, CAUSE_PSK_UNKNOWN, "the peer offered no PSK");
         return false;
@@ -123,18 +127,12 @@ bool session_accept_hello(Session *session, const Hello *hello)
 
 char *session_expected_name(const Session *session)
 {
-    const char *name = session->terms.peer_name;
-    Address address = session->terms.peer;
-
-    if (!*name || address_parse(&address, name))
-        return g_strdup(address_host(&address).text);
-    return g_strndup(name, strlen(name) - g_str_has_suffix(name, "."));
+    return judge_expected_name(session->profile, &session->terms);
 }
 
-/* No request names its protocol. In the kernel's tree, PSK means NVMe, and all else sunrpc. */
 const char *session_alpn(const Session *session)
 {
-    return session->terms.mode == MODE_PSK ? NULL : "sunrpc";
+    return judge_alpn(session->profile, &session->terms);
 }
 
 Material *session_post_quantum_identity(const Session *session)
@@ -151,13 +149,13 @@ bool session_choose_identity(Session *session, bool peer_takes_post_quantum)
     if (!shows_certificate(session))
         return true;
     session->identity = session->own_identity ? session->own_identity : configured(session, kind);
-    session->identity_ref = (IdentityRef){ session->profile->index, kind };
+    session->identity_ref = (IdentityRef){ session->identity_profile->index, kind };
     if (!session->identity) {
-        if (snapshot_require(session->context->snapshot, session->profile, SLOT_IDENTITY + kind,
-                             &error))
+        if (snapshot_require(session->context->snapshot, session->identity_profile,
+                             SLOT_IDENTITY + kind, &error))
             session_failf(session, CAUSE_NO_COMMON_ALGORITHM,
                           "the peer does not take our x509.pq.certificate, and [%s] has no other",
-                          session->profile->section);
+                          session->identity_profile->section);
         else
             session_fail(session, error);
         return false;
@@ -191,14 +189,28 @@ Secret *session_find_psk(Session *session, const gnutls_datum_t *identity)
     return psk;
 }
 
-static bool judge(Session *session, const Peer *peer, GError **error)
+static bool judge(Session *session, const Peer *peer, bool finished)
 {
-    g_autofree char *name =
-        session->terms.role == ROLE_CLIENT ? session_expected_name(session) : NULL;
+    Outcome *outcome = &session->outcome;
+    const Evidence evidence = {
+        .peer = peer,
+        .psk_identity = session->terms.mode == MODE_PSK ? outcome->identity : NULL,
+        .server_name = outcome->server_name,
+        .alpn = outcome->alpn,
+        .alpn_pending = !finished,
+    };
+    g_autofree char *tags = NULL;
+    const GError *error;
 
-    TEXT_SET(session->outcome.identity, peer->subject);
-    return verify_chain(peer, session->context->snapshot, session->profile, error) &&
-           (!name || verify_name(peer, name, error));
+    g_clear_pointer(&session->verdict, verdict_free);
+    session->verdict = judge_peer(session->context->snapshot, &session->terms, &evidence);
+    tags = g_strjoinv(",", session->verdict->tags);
+    if (!session->verdict->failure[CHECK_CHAIN])
+        TEXT_SET(outcome->tags, tags);
+    error = verdict_error(session->verdict);
+    if (error)
+        session_fail(session, g_error_copy(error));
+    return !error;
 }
 
 bool session_verify_peer(Session *session, const gnutls_datum_t *chain, unsigned length)
@@ -206,17 +218,26 @@ bool session_verify_peer(Session *session, const gnutls_datum_t *chain, unsigned
     g_autoptr(Peer) peer = NULL;
     GError *error = NULL;
 
-    /* The client then gets no peer id, and the export's xprtsec= decides. */
-    if (length == 0 && session->terms.role == ROLE_SERVER)
-        return true;
-    peer = peer_parse(chain, length, &error);
-    if (!peer || !judge(session, peer, &error)) {
-        session_fail(session, error);
-        return false;
+    if (length > 0) {
+        peer = peer_parse(chain, length, &error);
+        if (!peer) {
+            session_fail(session, error);
+            return false;
+        }
+        TEXT_SET(session->outcome.identity, peer->subject);
     }
+    if (!judge(session, peer, false))
+        return false;
     g_clear_pointer(&session->peer, peer_unref);
     session->peer = g_steal_pointer(&peer);
     return true;
+}
+
+/* Whatever the mode and the engine, no keys leave a session without passing through here. */
+static bool judge_finished(Session *session)
+{
+    /* A chain is costly to check, so one that was accepted on arrival is not checked again. */
+    return session->peer || judge(session, NULL, true);
 }
 
 static bool start(Session *session)
@@ -235,12 +256,8 @@ static bool finish(Session *session, TrafficKeys *keys)
 {
     g_autofree char *caveat = NULL;
 
-    if (!session->engine->finish(session, keys))
+    if (!session->engine->finish(session, keys) || !judge_finished(session))
         return false;
-    if (session->terms.role == ROLE_CLIENT && wants_certificate(session) && !session->peer) {
-        session_failf(session, CAUSE_CERT_INVALID, "the server showed no certificate");
-        return false;
-    }
     /* A TLS 1.3 client is done before the server has judged it, so this is its only warning. */
     if (session->identity)
         caveat = identity_date_problem(session->identity->identity, time(NULL));

@@ -11,7 +11,7 @@
 #include "creds/snapshot.h"
 #include "tls/context.h"
 #include "tls/hello.h"
-#include "tls/verify.h"
+#include "tls/judge.h"
 
 typedef struct Engine Engine;
 
@@ -39,10 +39,12 @@ typedef struct {
     Material *own_identity;
     Secret *psk; /* a client's; its identity is in outcome.identity */
 
-    const Profile *profile;
-    Material *identity; /* the one that we show, once chosen */
+    const Profile *profile;          /* fixed from the start */
+    const Profile *identity_profile; /* whose certificate we show; SNI may choose another */
+    Material *identity;              /* the one that we show, once chosen */
     IdentityRef identity_ref;
-    Peer *peer; /* once its certificate is accepted */
+    Peer *peer;       /* once its certificate is accepted */
+    Verdict *verdict; /* the latest */
     Outcome outcome;
     GError *error; /* the first failure, which is the true cause */
 
@@ -74,7 +76,7 @@ void session_time_out(Session *session);
 
 /* For engines. Those that return false or NULL have failed the session. */
 
-/* A server settles its profile, and checks that it can serve, on the first ClientHello. */
+/* A server settles its certificate, and checks that it can serve, on the first ClientHello. */
 MUST_CHECK bool session_accept_hello(Session *session, const Hello *hello);
 
 /* The server's name without a final dot, or else its address. The caller frees it. */

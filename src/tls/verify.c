@@ -109,7 +109,7 @@ static bool check_revocation(const GPtrArray *certificates, const Material *crl,
     return true;
 }
 
-static bool fail_dates(const GPtrArray *certificates, GError **error)
+static bool check_dates(const GPtrArray *certificates, GError **error)
 {
     time_t now = time(NULL);
 
@@ -126,8 +126,7 @@ static bool fail_dates(const GPtrArray *certificates, GError **error)
             return fail(error, CAUSE_CERT_NOT_YET_VALID, "%s \"%s\" is not valid before %s", kind,
                         subject, date);
     }
-    return fail(error, CAUSE_CERT_NOT_YET_VALID,
-                "the chain became valid only while it was checked");
+    return true;
 }
 
 static bool fail_path(const Peer *peer, unsigned status, const char *store, GError **error)
@@ -168,40 +167,52 @@ static bool fail_purpose(const Peer *peer, Role our_role, GError **error)
                                         : "clientAuth nor rpcTLSClient");
 }
 
-bool verify_chain(const Peer *peer, const Snapshot *snapshot, const Profile *profile,
-                  GError **error)
+/* Returns GnuTLS's status. The anchors that it looked at are added to @candidates. */
+static unsigned check_path(const Peer *peer, const Snapshot *snapshot, const Profile *profile,
+                           GPtrArray *candidates, GError **error)
 {
-    const unsigned lesser = GNUTLS_CERT_INVALID | GNUTLS_CERT_PURPOSE_MISMATCH | DATE_FAULTS;
+    const unsigned lesser = GNUTLS_CERT_PURPOSE_MISMATCH | DATE_FAULTS;
     Material *anchors = snapshot_material(snapshot, profile, SLOT_ANCHORS);
-    g_autoptr(GPtrArray) candidates = g_ptr_array_new();
-    g_autoptr(GPtrArray) certificates = NULL;
     gnutls_x509_trust_list_t list;
     unsigned status, timeless;
 
-    if (!snapshot_require(snapshot, profile, SLOT_ANCHORS, error) ||
-        !snapshot_require(snapshot, profile, SLOT_CRL, error))
-        return false;
+    if (!snapshot_require(snapshot, profile, SLOT_ANCHORS, error))
+        return GNUTLS_CERT_INVALID;
     list = anchors_for_chain(material_anchors(anchors), peer->chain, candidates, error);
     if (!list || !path_status(peer, list, profile->role, 0, &status, error))
-        return false;
+        return GNUTLS_CERT_INVALID;
 
-    /* GnuTLS can stop at a bad date, and renewing a certificate from the wrong CA would not help.
-     */
+    /* GnuTLS can stop at a bad date, and renewing a certificate of the wrong CA would not help. */
     timeless = status;
     if (status & DATE_FAULTS && !path_status(peer, list, profile->role,
                                              GNUTLS_VERIFY_DISABLE_TIME_CHECKS, &timeless, error))
-        return false;
-    if (timeless & ~lesser)
-        return fail_path(peer, timeless, anchors->source, error);
+        return GNUTLS_CERT_INVALID;
+    if (timeless & ~(lesser | GNUTLS_CERT_INVALID) || timeless == GNUTLS_CERT_INVALID)
+        fail_path(peer, timeless, anchors->source, error);
+    return status | timeless;
+}
 
-    certificates = involved(peer, candidates);
-    if (!check_revocation(certificates, snapshot_material(snapshot, profile, SLOT_CRL), error))
-        return false;
-    if (status & DATE_FAULTS)
-        return fail_dates(certificates, error);
-    if (status & GNUTLS_CERT_PURPOSE_MISMATCH)
-        return fail_purpose(peer, profile->role, error);
-    return status == 0 || fail_path(peer, status, anchors->source, error);
+ChainFaults verify_chain(const Peer *peer, const Snapshot *snapshot, const Profile *profile)
+{
+    g_autoptr(GPtrArray) candidates = g_ptr_array_new();
+    ChainFaults faults = { 0 };
+    unsigned status = check_path(peer, snapshot, profile, candidates, &faults.path);
+    g_autoptr(GPtrArray) certificates = involved(peer, candidates);
+
+    if (snapshot_require(snapshot, profile, SLOT_CRL, &faults.revocation))
+        check_revocation(certificates, snapshot_material(snapshot, profile, SLOT_CRL),
+                         &faults.revocation);
+    /* A good path may leave out an expired certificate that the peer sent as well. */
+    if (faults.path || status & DATE_FAULTS)
+        check_dates(certificates, &faults.dates);
+    if (status & DATE_FAULTS && !faults.dates)
+        g_set_error(&faults.dates, CAUSE_ERROR, CAUSE_CERT_NOT_YET_VALID,
+                    "the chain became valid only while it was checked");
+    if (status & GNUTLS_CERT_PURPOSE_MISMATCH && !faults.path)
+        fail_purpose(peer, profile->role, &faults.purpose);
+    if (status && !faults.path && !faults.dates && !faults.purpose)
+        fail_path(peer, status, "the trust store", &faults.path);
+    return faults;
 }
 
 bool verify_name(const Peer *peer, const char *name, GError **error)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Judging a peer's certificates. Each failure has exactly one cause: the one to mend first. */
+/* The checks on a peer's certificates. tls/judge.h puts them together. */
 #pragma once
 
 #include "creds/snapshot.h"
@@ -14,11 +14,19 @@ MUST_CHECK Peer *peer_parse(const gnutls_datum_t *chain, unsigned length, GError
 Peer *peer_ref(Peer *peer);
 void peer_unref(Peer *peer);
 
+/* Each is NULL where nothing is wrong. The caller frees them. */
+typedef struct {
+    GError *path;
+    GError *revocation;
+    GError *dates;
+    GError *purpose;
+} ChainFaults;
+
 /* Checks the path to an anchor of @profile, revocation, dates, and fitness for the peer's role. */
-MUST_CHECK bool verify_chain(const Peer *peer, const Snapshot *snapshot, const Profile *profile,
-                             GError **error);
+MUST_CHECK ChainFaults verify_chain(const Peer *peer, const Snapshot *snapshot,
+                                    const Profile *profile);
 
 /* @name is a DNS name or an address. */
-MUST_CHECK bool verify_name(const Peer *peer, const char *name, GError **error);
+bool verify_name(const Peer *peer, const char *name, GError **error);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Peer, peer_unref)

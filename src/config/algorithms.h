@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The cipher suites and key exchange groups that a configuration can name. */
+#pragma once
+
+#include "base/cause.h"
+#include "base/traffic.h"
+
+/* In order of preference. */
+typedef enum {
+    GROUP_X25519_MLKEM768,
+    GROUP_SECP256R1_MLKEM768,
+    GROUP_SECP384R1_MLKEM1024,
+    GROUP_X25519,
+    GROUP_SECP256R1,
+    GROUP_SECP384R1,
+    GROUP_SECP521R1,
+    GROUP_X448,
+    GROUP_FFDHE2048,
+    GROUP_FFDHE3072,
+    GROUP_FFDHE4096,
+    GROUP_FFDHE6144,
+    GROUP_FFDHE8192,
+    N_GROUPS
+} Group;
+
+typedef struct {
+    const char *name; /* IANA's */
+    uint16_t code;    /* on the wire; for a suite, TLS 1.3's */
+} Algorithm;
+
+extern const Algorithm algorithm_suites[N_CIPHERS];
+extern const Algorithm algorithm_groups[N_GROUPS];
+
+/* A bit for each Cipher, or for each Group. */
+typedef unsigned AlgorithmSet;
+
+static inline bool algorithms_have(AlgorithmSet set, unsigned member)
+{
+    return set >> member & 1;
+}

@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Whether a peer will do. This needs no live handshake, so a trial connection and one that was made
+ * long ago are held to the very checks that a new one is. Every check runs, whatever the others
+ * found: an expired certificate does not hide that it is also revoked.
+ */
+#pragma once
+
+#include "tls/verify.h"
+
+/* In the order in which failures are best mended. */
+typedef enum {
+    CHECK_CERTIFICATE, /* the peer showed one, where it must */
+    CHECK_CHAIN,       /* a path to the trust store */
+    CHECK_REVOCATION,
+    CHECK_DATES,
+    CHECK_PURPOSE,
+    CHECK_NAME,
+    CHECK_PIN,
+    CHECK_ADDRESS, /* a client's certificate lists the address that it comes from */
+    CHECK_ALPN,
+    CHECK_RULES,
+    N_CHECKS
+} Check;
+
+/* What a handshake showed of the peer. A string that does not apply is NULL or empty. */
+typedef struct {
+    const Peer *peer; /* NULL if it showed no certificate */
+    const char *psk_identity;
+    const char *server_name; /* a client's SNI; it chooses our certificate, and sways no check */
+    const char *alpn;        /* as negotiated */
+    bool alpn_pending;       /* the handshake has not come that far, so skip that check */
+} Evidence;
+
+typedef struct {
+    const Profile *profile;    /* the section that applied; it belongs to the snapshot */
+    bool applies[N_CHECKS];    /* false where there was nothing to check */
+    GError *failure[N_CHECKS]; /* NULL unless the check failed */
+    char **tags;               /* sorted and never NULL; only a claim if the chain failed */
+} Verdict;
+
+/* Never NULL. Works on the supervisor's snapshot as on a worker's. */
+Verdict *judge_peer(const Snapshot *snapshot, const Terms *terms, const Evidence *evidence);
+void verdict_free(Verdict *verdict);
+
+/* The first failure, or NULL if the peer is accepted. */
+const GError *verdict_error(const Verdict *verdict);
+
+/* Why the peer is revoked or denied by the rules, or NULL. A CRL that did not load is neither. */
+const GError *verdict_ban(const Verdict *verdict);
+
+/* "chain", "revocation", ... Stable, for programs to read. */
+const char *check_name(Check check);
+
+/* The name that a client expects of its server, without a final dot; else the server's address. */
+char *judge_expected_name(const Profile *profile, const Terms *terms);
+
+/* The ALPN protocol that we offer or answer, or NULL. */
+const char *judge_alpn(const Profile *profile, const Terms *terms);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Verdict, verdict_free)

@@ -15,11 +15,12 @@
 struct Keyrings {
     GHashTable *linked; /* name -> serial */
     GHashTable *warned; /* names */
+    bool has_user_keyring;
 };
 
 Keyrings *keyrings_new(void)
 {
-    Keyrings *keyrings = g_new(Keyrings, 1);
+    Keyrings *keyrings = g_new0(Keyrings, 1);
 
     keyrings->linked = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     keyrings->warned = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -40,6 +41,7 @@ void keyrings_release(Keyrings *keyrings)
     if (keyctl_read(KEY_SPEC_PROCESS_KEYRING, NULL, 0) > 0)
         keyctl_clear(KEY_SPEC_PROCESS_KEYRING);
     g_hash_table_remove_all(keyrings->linked);
+    keyrings->has_user_keyring = false;
 }
 
 typedef struct {
@@ -117,6 +119,11 @@ static key_serial_t resolve(const char *name)
 int32_t keyrings_get(Keyrings *keyrings, const char *name)
 {
     key_serial_t keyring = GPOINTER_TO_INT(g_hash_table_lookup(keyrings->linked, name));
+
+    /* What the administrator makes has default permissions, which serve only a possessor. */
+    if (!keyrings->has_user_keyring)
+        keyrings->has_user_keyring =
+            keyctl_link(KEY_SPEC_USER_KEYRING, KEY_SPEC_PROCESS_KEYRING) == 0;
 
     /* Loading a module again makes its keyring anew. */
     if (keyring && keyctl_describe(keyring, NULL, 0) > 0)

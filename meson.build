@@ -51,10 +51,17 @@ if get_option('optimization') not in ['0', 'plain'] and get_option('b_sanitize')
 endif
 add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'c')
 
+if get_option('fuzzers')
+  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
+endif
+
 subdir('src')
 subdir('config')
 subdir('systemd')
 subdir('man')
 if get_option('tests')
   subdir('tests/unit')
+endif
+if get_option('fuzzers')
+  subdir('tests/fuzz')
 endif

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""With no command: lint, the unit tests, and the VM tests on both kernels."""
+"""With no command: lint, the unit tests, the fuzzers briefly, and the VM tests on both kernels."""
 
 import argparse
 import os
@@ -9,7 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from . import lint, unit, vm
+from . import fuzz, lint, unit, vm
 from .host import HarnessError
 from .machine import Machine
 from .report import Report
@@ -26,6 +26,10 @@ def add_test_commands(commands):
 
     sub = commands.add_parser("unit", help="run the unit tests under ASan and UBSan")
     sub.add_argument("names", nargs="*", metavar="NAME", help="a test's name in meson")
+
+    sub = commands.add_parser("fuzz", help="run the fuzzers")
+    sub.add_argument("names", nargs="*", metavar="NAME", help="a target in tests/fuzz")
+    sub.add_argument("--seconds", type=int, default=fuzz.DEFAULT_SECONDS, help="for each target")
 
     vm_tests = commands.add_parser("vm", help="run the VM tests")
     vm_tests.add_argument("--kernel", choices=KERNEL_NAMES, help="default: both")
@@ -53,7 +57,7 @@ def add_tool_commands(commands):
 
 def parse_arguments():
     parser = argparse.ArgumentParser(prog="tests/run", description=__doc__)
-    parser.set_defaults(paths=(), fix=False, only=(), names=())
+    parser.set_defaults(paths=(), fix=False, only=(), names=(), seconds=fuzz.DEFAULT_SECONDS)
     parser.set_defaults(kernel=None, k=None, long=False, verbose=False)
     commands = parser.add_subparsers(dest="command")
     add_test_commands(commands)
@@ -67,6 +71,8 @@ def run_stage(stage, args, report):
         lint.run(Tree(), report, args.paths, args.fix, args.only)
     elif stage == "unit":
         unit.run(Tree(), report, args.names)
+    elif stage == "fuzz":
+        fuzz.run(Tree(), report, args.names, args.seconds)
     elif stage == "vm":
         kernels = [args.kernel] if args.kernel else KERNEL_NAMES
         vm.run(Tree(), report, kernels, selection, args.long, args.verbose)
@@ -78,7 +84,7 @@ def run_stage(stage, args, report):
 
 def run_tests(args):
     report = Report()
-    for stage in [args.command] if args.command else ["lint", "unit", "vm"]:
+    for stage in [args.command] if args.command else ["lint", "unit", "fuzz", "vm"]:
         try:
             run_stage(stage, args, report)
         except HarnessError as error:

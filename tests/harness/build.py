@@ -6,10 +6,13 @@ from pathlib import Path
 from .host import CHECKOUT, locked, step
 
 COMMON_OPTIONS = ("--prefix=/usr", "--sysconfdir=/etc", "-Dwerror=true")
+SANITIZE = ("-Db_sanitize=address,undefined", "-Db_lundef=false")
 OPTIONS = {
     "daemon": ("--buildtype=debugoptimized",),
-    "sanitized": ("--buildtype=debug", "-Db_sanitize=address,undefined", "-Db_lundef=false"),
+    "sanitized": ("--buildtype=debug", *SANITIZE),
+    "fuzz": ("-Doptimization=1", "-Dfuzzers=true", *SANITIZE),
 }
+COMPILERS = {"fuzz": {"CC": "clang"}}
 
 
 def directory(tree):
@@ -24,7 +27,9 @@ def configure(tree, flavour):
             title, argv = "Checking", ["ninja", "-C", path, "build.ninja"]
         else:
             title, argv = "Making", ["meson", "setup", path, *COMMON_OPTIONS, *OPTIONS[flavour]]
-        step(f"{title} the build files in {path}", tree.command(*argv))
+        step(
+            f"{title} the build files in {path}", tree.command(*argv, **COMPILERS.get(flavour, {}))
+        )
     return path
 
 

@@ -1,1 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
+# 'LAYER/NAME' is the program LAYER/test_NAME.c, linked with that layer of src/.
+unit_tests = [
+  'base/file',
+  'base/text',
+  'ipc/channel',
+  'kernel/upcall',
+]
+
+foreach path : unit_tests
+  parts = path.split('/')
+  program = executable(
+    path.underscorify(),
+    parts[0] / 'test_' + parts[1] + '.c',
+    dependencies: layer[parts[0]],
+    build_by_default: false,
+  )
+  test(path.underscorify(), program, protocol: 'tap')
+endforeach

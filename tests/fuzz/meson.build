@@ -1,0 +1,11 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# Each is a libFuzzer target, with its first inputs in seeds/NAME.
+fuzzers = {
+  'config': 'config',
+  'message': 'ipc',
+  'netlink': 'kernel',
+}
+
+foreach name, under_test : fuzzers
+  executable(name, name + '.c', dependencies: layer[under_test], link_args: '-fsanitize=fuzzer')
+endforeach

@@ -33,6 +33,8 @@ static ssize_t pull(gnutls_transport_ptr_t transport, void *data, size_t size)
 
     if (result > 0)
         remember_read(session->engine_state, data, (size_t)result);
+    else if (result == 0)
+        ((GnutlsState *)session->engine_state)->saw_end = true;
     return note_errno(session->engine_state, result);
 }
 

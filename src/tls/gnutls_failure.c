@@ -131,6 +131,8 @@ void gnutls_state_explain(Session *session)
 
     if (plain_alert(state, &alert))
         alerts_received(session, alert);
+    else if (state->saw_end || state->io_errno) /* within a record, GnuTLS blames its length */
+        explain_closed(session, state);
     else if (binder_failed(state))
         session_failf(session, CAUSE_PSK_MISMATCH,
                       "the peer has another secret for the PSK \"%s\"%s", session->outcome.identity,

@@ -19,6 +19,7 @@ typedef struct {
     bool verified;
     int result; /* GnuTLS's error */
     int io_errno;
+    bool saw_end; /* of the stream */
     size_t bytes_read;
     uint8_t first_byte;
     uint8_t last_read[ALERT_RECORD_SIZE];

@@ -9,6 +9,7 @@
 #include "worker/calls.h"
 
 #include <errno.h>
+#include <malloc.h>
 
 /*
  * The sunrpc client replaces its socket's callbacks, so neither a reset nor room to write wakes
@@ -16,9 +17,12 @@
  */
 #define RETRY_US (100 * MSEC)
 
+#define STORM_JOBS 16
+
 struct Jobs {
     sd_event *loop;
     GHashTable *running; /* request -> Job, which it owns */
+    unsigned peak;       /* the most that have run at once since memory was last given back */
 };
 
 typedef struct {
@@ -44,7 +48,7 @@ static void job_free(void *data)
 
 Jobs *jobs_new(sd_event *loop)
 {
-    Jobs *jobs = g_new(Jobs, 1);
+    Jobs *jobs = g_new0(Jobs, 1);
 
     jobs->loop = loop;
     jobs->running = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, job_free);
@@ -53,7 +57,13 @@ Jobs *jobs_new(sd_event *loop)
 
 void jobs_cancel(Jobs *jobs, uint64_t request)
 {
+    jobs->peak = MAX(jobs->peak, g_hash_table_size(jobs->running));
     g_hash_table_remove(jobs->running, &request);
+    /* The allocator would keep a storm's memory for as long as anything lies above it. */
+    if (jobs->peak >= STORM_JOBS && g_hash_table_size(jobs->running) <= jobs->peak / 8) {
+        malloc_trim(0);
+        jobs->peak = 0;
+    }
 }
 
 /* The socket is let go first: once the verdict is out, it is the consumer's alone. */

@@ -12,11 +12,13 @@ cc = meson.get_compiler('c')
 prefix = get_option('prefix')
 sysconfdir = prefix / get_option('sysconfdir')
 sbindir = prefix / get_option('sbindir')
+drop_in_dir = prefix / get_option('datadir') / 'tlshd/systemd'
 
 glib = dependency('glib-2.0', version: '>= 2.74')
 gnutls = dependency('gnutls', version: '>= 3.7.9')
 keyutils = dependency('libkeyutils')
 libnl = dependency('libnl-genl-3.0')
+p11kit = dependency('p11-kit-1', version: '>= 0.24')
 seccomp = dependency('libseccomp', version: '>= 2.5.2')
 systemd = dependency('libsystemd', version: '>= 252')
 
@@ -26,6 +28,7 @@ features.set('GLIB_VERSION_MIN_REQUIRED', 'GLIB_VERSION_2_74')
 features.set('GLIB_VERSION_MAX_ALLOWED', 'GLIB_VERSION_2_74')
 features.set_quoted('TLSHD_VERSION', meson.project_version())
 features.set_quoted('SYSCONFDIR', sysconfdir)
+features.set_quoted('DROP_IN_DIR', drop_in_dir)
 features.set10(
   'HAVE_PSK_HASH_CHOICE',
   cc.has_function('gnutls_psk_allocate_server_credentials2', dependencies: gnutls),

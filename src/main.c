@@ -28,7 +28,7 @@ int main(int argc, char **argv)
     if (argc > 1 && g_str_equal(argv[1], "--worker"))
         return worker_main();
     if (argc > 1 && g_str_equal(argv[1], "--signer"))
-        return signer_main();
+        return argc > 2 ? token_signer_main() : signer_main();
 
     options = g_option_context_new(NULL);
     g_option_context_set_summary(

@@ -5,7 +5,7 @@ src = include_directories('.')
 layers = [
   ['base', [], [glib, systemd]],
   ['config', ['base'], []],
-  ['creds', ['config'], [gnutls]],
+  ['creds', ['config'], [gnutls, p11kit]],
   ['ipc', ['base'], []],
   ['kernel', ['base'], [keyutils, libnl]],
   ['tls', ['creds'], []],

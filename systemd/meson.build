@@ -7,3 +7,9 @@ configure_file(
 )
 install_data('tlshd.sysusers', rename: 'tlshd.conf', install_dir: prefix / 'lib/sysusers.d')
 meson.add_install_script('add-user', prefix / 'lib/sysusers.d/tlshd.conf')
+install_data(
+  'drop-ins/namespaces.conf',
+  'drop-ins/non-root.conf',
+  'drop-ins/token.conf',
+  install_dir: drop_in_dir,
+)

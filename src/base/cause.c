@@ -28,6 +28,8 @@ static const CauseInfo causes[N_CAUSES] = {
                            "The process is replaced. If it repeats, report it as a bug in tlshd." },
     [CAUSE_STOPPING] = { "stopping", ETIMEDOUT, NULL,
                          "The connection is tried again once tlshd is back." },
+    [CAUSE_TOKEN_UNAVAILABLE] = { "token-unavailable", ETIMEDOUT, NULL,
+                                  "Check that the token is there and open to tlshd's signer; tlshd keeps trying." },
     [CAUSE_PROTOCOL_ERROR] = { "protocol-error", EACCES, LOCAL,
                                "Check that the peer is set up for TLS on this port." },
     [CAUSE_NO_COMMON_ALGORITHM] = { "no-common-algorithm", EACCES, LOCAL,

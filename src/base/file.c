@@ -81,6 +81,11 @@ void stamps_add(Stamps *stamps, const char *path)
     g_array_append_val(stamps->files, stamp);
 }
 
+void stamps_expire(Stamps *stamps)
+{
+    stamps->unsettled = true;
+}
+
 bool stamps_changed(const Stamps *stamps)
 {
     if (stamps->unsettled || stamps->half_written)

@@ -17,6 +17,9 @@ void stamps_free(Stamps *stamps);
 /* Records @path as it is now, which may be missing. */
 void stamps_add(Stamps *stamps, const char *path);
 
+/* Makes stamps_changed() true, for a change that no file shows. */
+void stamps_expire(Stamps *stamps);
+
 /* Whether reading the paths again could give something else. Costs one stat() each. */
 bool stamps_changed(const Stamps *stamps);
 

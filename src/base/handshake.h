@@ -37,6 +37,7 @@ typedef struct {
     Address peer;
     Address local;
     char peer_name[PEER_NAME_SIZE]; /* the name or address that a client expects; may be empty */
+    char netns[128];                /* the further network namespace that it is in, or empty */
     uint64_t deadline_us;
 } Terms;
 

@@ -63,6 +63,7 @@ static void config_clear(void *data)
     g_free(config->path);
     g_ptr_array_unref(config->entries);
     g_strfreev(config->keyrings);
+    g_strfreev(config->namespaces);
     g_ptr_array_unref(config->profiles);
 }
 

@@ -43,6 +43,7 @@ typedef struct {
     unsigned tls_debug;
     unsigned netlink_debug;
     char **keyrings;
+    char **namespaces;
 
     unsigned max_handshakes;
     unsigned max_handshakes_per_source;

@@ -93,6 +93,7 @@ const Key config_keys[] = {
     { SCOPE_DEBUG, "nl", parse_number, GLOBAL(netlink_debug), "0", KEY_LENIENT },
 
     { SCOPE_AUTHENTICATE, "keyrings", parse_list, GLOBAL(keyrings), "", 0 },
+    { SCOPE_AUTHENTICATE, "network_namespaces", parse_list, GLOBAL(namespaces), "", 0 },
 
     { SCOPE_LIMITS, "handshakes", parse_count, GLOBAL(max_handshakes), "8192", 0 },
     { SCOPE_LIMITS, "handshakes_per_source", parse_count, GLOBAL(max_handshakes_per_source), "1024", 0 },
@@ -101,9 +102,9 @@ const Key config_keys[] = {
 
     { SCOPE_PROFILE, "x509.truststore", parse_path, PROFILE(truststore), NULL, 0 },
     { SCOPE_PROFILE, "x509.crl", parse_path, PROFILE(crl), NULL, 0 },
-    { SCOPE_PROFILE, "x509.certificate", parse_path, PROFILE(certificate[IDENTITY_CLASSICAL]), NULL, 0 },
+    { SCOPE_PROFILE, "x509.certificate", parse_path, PROFILE(certificate[IDENTITY_CLASSICAL]), NULL, KEY_PRIVATE },
     { SCOPE_PROFILE, "x509.private_key", parse_path, PROFILE(private_key[IDENTITY_CLASSICAL]), NULL, KEY_PRIVATE },
-    { SCOPE_PROFILE, "x509.pq.certificate", parse_path, PROFILE(certificate[IDENTITY_POST_QUANTUM]), NULL, 0 },
+    { SCOPE_PROFILE, "x509.pq.certificate", parse_path, PROFILE(certificate[IDENTITY_POST_QUANTUM]), NULL, KEY_PRIVATE },
     { SCOPE_PROFILE, "x509.pq.private_key", parse_path, PROFILE(private_key[IDENTITY_POST_QUANTUM]), NULL, KEY_PRIVATE },
 
     { 0, NULL, NULL, 0, NULL, 0 },

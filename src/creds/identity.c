@@ -63,14 +63,30 @@ gnutls_privkey_t identity_import_key(const gnutls_datum_t *pkcs8, GError **error
     return g_steal_pointer(&key);
 }
 
-GPtrArray *identity_read_certificates(const Secret *file, GError **error)
+Secret *identity_sign(gnutls_privkey_t key, gnutls_sign_algorithm_t algorithm, bool is_hash,
+                      const gnutls_datum_t *data, GError **error)
 {
-    g_autoptr(GPtrArray) ders = x509_split_certificates(file, error);
+    g_auto(gnutls_datum_t) signature = { 0 };
+    int result;
+
+    /* Raw RSA is how DTLS 1.2's PKCS #1 signatures arrive, with the DigestInfo already in place. */
+    if (algorithm == GNUTLS_SIGN_RSA_RAW)
+        result = gnutls_privkey_sign_hash2(key, algorithm, GNUTLS_PRIVKEY_SIGN_FLAG_TLS1_RSA, data,
+                                           &signature);
+    else if (is_hash)
+        result = gnutls_privkey_sign_hash2(key, algorithm, 0, data, &signature);
+    else
+        result = gnutls_privkey_sign_data2(key, algorithm, 0, data, &signature);
+    if (!x509_check(result, CAUSE_NO_CREDENTIALS, "our private key cannot sign", error))
+        return NULL;
+    return secret_new(signature.data, signature.size);
+}
+
+static GPtrArray *parse_certificates(const GPtrArray *ders, GError **error)
+{
     g_autoptr(GPtrArray) certificates = x509_list_new();
     size_t total = 0;
 
-    if (!ders)
-        return NULL;
     for (unsigned i = 0; i < ders->len; i++) {
         gnutls_datum_t der = datum_of_bytes(ders->pdata[i]);
         gnutls_x509_crt_t certificate;
@@ -92,8 +108,37 @@ GPtrArray *identity_read_certificates(const Secret *file, GError **error)
     return g_steal_pointer(&certificates);
 }
 
+GPtrArray *identity_read_certificates(const Secret *file, GError **error)
+{
+    g_autoptr(GPtrArray) ders = x509_split_certificates(file, error);
+
+    return ders ? parse_certificates(ders, error) : NULL;
+}
+
+GVariant *identity_chain_of_bytes(const void *data, size_t size)
+{
+    g_autoptr(GBytes) bytes = g_bytes_new(data, size);
+
+    return g_variant_ref_sink(g_variant_new_from_bytes(G_VARIANT_TYPE(CHAIN_TYPE), bytes, false));
+}
+
+GPtrArray *identity_parse_chain(GVariant *chain, GError **error)
+{
+    g_autoptr(GPtrArray) ders = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+
+    for (size_t i = 0; i < MIN(g_variant_n_children(chain), CHAIN_MAX_CERTIFICATES + 1); i++) {
+        g_autoptr(GVariant) der = g_variant_get_child_value(chain, i);
+
+        g_ptr_array_add(ders, g_variant_get_data_as_bytes(der));
+    }
+    if (ders->len > 0)
+        return parse_certificates(ders, error);
+    g_set_error_literal(error, CAUSE_ERROR, CAUSE_NO_CREDENTIALS, "the chain is empty");
+    return NULL;
+}
+
 /* A signature settles it for every type of key. Key IDs differ between RSA and RSA-PSS. */
-static bool belongs_to(gnutls_x509_crt_t certificate, gnutls_privkey_t key)
+bool identity_key_matches(gnutls_x509_crt_t certificate, gnutls_privkey_t key)
 {
     static const char text[] = "tlshd: does this key match its certificate?";
     gnutls_datum_t message = datum_view(text, sizeof(text));
@@ -124,7 +169,7 @@ static bool move_leaf_first(GPtrArray *certificates, gnutls_privkey_t key, GErro
     g_autofree char *subject = NULL;
 
     for (unsigned i = 0; i < certificates->len; i++) {
-        if (belongs_to(certificates->pdata[i], key)) {
+        if (identity_key_matches(certificates->pdata[i], key)) {
             swap(certificates, 0, i);
             return true;
         }
@@ -147,15 +192,26 @@ static void order_issuers(GPtrArray *certificates)
     }
 }
 
+GVariant *identity_pair_key(GPtrArray *certificates, gnutls_privkey_t key, GError **error)
+{
+    if (!move_leaf_first(certificates, key, error))
+        return NULL;
+    order_issuers(certificates);
+    return identity_make_chain(certificates, error);
+}
+
 GVariant *identity_pair(GPtrArray *certificates, const Secret *pkcs8, GError **error)
 {
-    g_auto(GVariantBuilder) chain = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE(CHAIN_TYPE));
     gnutls_datum_t data = datum_view(pkcs8->data, pkcs8->size);
     g_auto(gnutls_privkey_t) key = identity_import_key(&data, error);
 
-    if (!key || !move_leaf_first(certificates, key, error))
-        return NULL;
-    order_issuers(certificates);
+    return key ? identity_pair_key(certificates, key, error) : NULL;
+}
+
+GVariant *identity_make_chain(const GPtrArray *certificates, GError **error)
+{
+    g_auto(GVariantBuilder) chain = G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE(CHAIN_TYPE));
+
     for (unsigned i = 0; i < certificates->len; i++) {
         g_auto(gnutls_datum_t) der = { 0 };
 

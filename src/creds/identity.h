@@ -16,6 +16,11 @@ MUST_CHECK Secret *identity_read_key(const Secret *file, GError **error);
 /* Makes a key that can sign from what identity_read_key() gave. */
 MUST_CHECK gnutls_privkey_t identity_import_key(const gnutls_datum_t *pkcs8, GError **error);
 
+MUST_CHECK Secret *identity_sign(gnutls_privkey_t key, gnutls_sign_algorithm_t algorithm,
+                                 bool is_hash, const gnutls_datum_t *data, GError **error);
+
+bool identity_key_matches(gnutls_x509_crt_t certificate, gnutls_privkey_t key);
+
 /* The certificates in @file, as gnutls_x509_crt_t, in the file's order. */
 MUST_CHECK GPtrArray *identity_read_certificates(const Secret *file, GError **error);
 
@@ -24,6 +29,15 @@ MUST_CHECK GPtrArray *identity_read_certificates(const Secret *file, GError **er
  * floating CHAIN_TYPE.
  */
 MUST_CHECK GVariant *identity_pair(GPtrArray *certificates, const Secret *key, GError **error);
+MUST_CHECK GVariant *identity_pair_key(GPtrArray *certificates, gnutls_privkey_t key,
+                                       GError **error);
+
+/* To a floating CHAIN_TYPE, in the order given, and back. */
+MUST_CHECK GVariant *identity_make_chain(const GPtrArray *certificates, GError **error);
+MUST_CHECK GPtrArray *identity_parse_chain(GVariant *chain, GError **error);
+
+/* A CHAIN_TYPE, not floating, with a copy of bytes that may hold anything. */
+GVariant *identity_chain_of_bytes(const void *data, size_t size);
 
 /* The public half, ready for handshakes. */
 typedef struct {

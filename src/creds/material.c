@@ -3,17 +3,16 @@
 
 #include "base/text.h"
 #include "creds/crl.h"
+#include "creds/material_identity.h"
 
-#include <sys/stat.h>
 #include <time.h>
-
-static const char *const identity_prefix[N_IDENTITIES] = { "x509", "x509.pq" };
 
 static Material *material_new(const char *source)
 {
     Material *material = g_rc_box_new0(Material);
 
     material->source = g_strdup(source);
+    material->cause = CAUSE_NO_CREDENTIALS;
     material->stamps = stamps_new();
     material->warnings = problems_new();
     return material;
@@ -27,6 +26,8 @@ static void material_clear(void *data)
     g_clear_pointer(&material->data, g_variant_unref);
     g_free(material->error);
     secret_free(material->key);
+    token_identity_unref(material->token);
+    token_identity_unref(material->asked);
     stamps_free(material->stamps);
     g_ptr_array_unref(material->warnings);
     anchors_free(material->anchors);
@@ -54,29 +55,33 @@ static bool set_data(Material *material, GVariant *data)
     return true;
 }
 
+static char *setting_source(const char *setting, const char *value)
+{
+    g_autofree char *shown = token_redact(value);
+
+    return g_strjoin(" ", setting, shown, NULL);
+}
+
 char *material_source(const Profile *profile, Slot slot)
 {
-    const char *certificate, *key, *prefix;
-
     if (slot == SLOT_ANCHORS)
-        return profile->truststore ? g_strconcat("x509.truststore ", profile->truststore, NULL)
+        return profile->truststore ? setting_source("x509.truststore", profile->truststore)
                                    : g_strdup("the system's trust store");
     if (slot == SLOT_CRL)
-        return profile->crl ? g_strconcat("x509.crl ", profile->crl, NULL) : NULL;
-    certificate = profile->certificate[slot - SLOT_IDENTITY];
-    key = profile->private_key[slot - SLOT_IDENTITY];
-    prefix = identity_prefix[slot - SLOT_IDENTITY];
-    if (!certificate && !key)
-        return NULL;
-    return g_strdup_printf("%s.certificate %s with %s.private_key %s", prefix,
-                           certificate ? certificate : "unset", prefix, key ? key : "unset");
+        return profile->crl ? setting_source("x509.crl", profile->crl) : NULL;
+    return material_identity_source(profile, (IdentityKind)(slot - SLOT_IDENTITY));
 }
 
 static bool load_index(Material *material, const char *setting, const char *path, size_t limit,
                        GVariant *(*index)(const Secret *, GError **), GError **error)
 {
-    g_autoptr(Secret) file = file_read(path, limit, material->stamps, error);
+    g_autoptr(Secret) file = NULL;
 
+    if (token_is_url(path))
+        return fail(error, CAUSE_NO_CREDENTIALS,
+                    "%s: must be a file; only a certificate and its key can be on a token",
+                    material->source);
+    file = file_read(path, limit, material->stamps, error);
     if (file && set_data(material, index(file, error)))
         return true;
     if (file)
@@ -99,77 +104,15 @@ static bool load_crl(Material *material, const char *path, GError **error)
     return true;
 }
 
-static GPtrArray *load_certificates(Material *material, const char *path, GError **error)
-{
-    g_autoptr(Secret) file = file_read(path, IDENTITY_MAX_FILE_BYTES, material->stamps, error);
-    GPtrArray *certificates = file ? identity_read_certificates(file, error) : NULL;
-
-    if (file && !certificates)
-        g_prefix_error(error, "%s: ", path);
-    return certificates;
-}
-
-static Secret *load_key(Material *material, const char *path, GError **error)
-{
-    g_autoptr(Secret) file = file_read(path, IDENTITY_MAX_FILE_BYTES, material->stamps, error);
-    Secret *key = file ? identity_read_key(file, error) : NULL;
-
-    if (file && !key)
-        g_prefix_error(error, "%s: ", path);
-    return key;
-}
-
-static void warn_about_identity(Material *material, const char *prefix, const char *certificate,
-                                const char *key)
-{
-    const Identity *identity = material_identity(material, NULL);
-    g_autofree char *dates = identity ? identity_date_problem(identity, time(NULL)) : NULL;
-    struct stat st;
-
-    if (dates)
-        problems_add(material->warnings, SEVERITY_WARNING, "%s.certificate %s: %s; renew it",
-                     prefix, certificate, dates);
-    if (stat(key, &st) == 0 && st.st_mode & S_IROTH)
-        problems_add(material->warnings, SEVERITY_WARNING,
-                     "%s.private_key %s: others can read this key (mode %04o); chmod o-r it",
-                     prefix, key, st.st_mode & 07777);
-}
-
-static bool load_identity(Material *material, const Profile *profile, IdentityKind kind,
-                          GError **error)
-{
-    const char *certificate = profile->certificate[kind], *key = profile->private_key[kind];
-    const char *prefix = identity_prefix[kind];
-    g_autoptr(GPtrArray) certificates = NULL;
-    g_autoptr(Secret) pkcs8 = NULL;
-
-    if (!certificate || !key)
-        return fail(error, CAUSE_NO_CREDENTIALS, "%s: set both", material->source);
-    certificates = load_certificates(material, certificate, error);
-    if (!certificates) {
-        g_prefix_error(error, "%s.certificate ", prefix);
-        return false;
-    }
-    pkcs8 = load_key(material, key, error);
-    if (!pkcs8) {
-        g_prefix_error(error, "%s.private_key ", prefix);
-        return false;
-    }
-    if (!set_data(material, identity_pair(certificates, pkcs8, error))) {
-        g_prefix_error(error, "%s: ", material->source);
-        return false;
-    }
-    material->key = g_steal_pointer(&pkcs8);
-    warn_about_identity(material, prefix, certificate, key);
-    return true;
-}
-
-static bool load(Material *material, const Profile *profile, Slot slot, GError **error)
+static bool load(Material *material, const Profile *profile, Slot slot, const Material *previous,
+                 GError **error)
 {
     if (slot == SLOT_CRL)
         return load_crl(material, profile->crl, error);
     if (slot != SLOT_ANCHORS)
-        return load_identity(material, profile, (IdentityKind)(slot - SLOT_IDENTITY), error);
+        return set_data(material, material_load_identity(material, profile,
+                                                         (IdentityKind)(slot - SLOT_IDENTITY),
+                                                         previous, error));
     if (!profile->truststore)
         return set_data(material, anchors_index_system(material->stamps, error));
     return load_index(material, "x509.truststore", profile->truststore, ANCHORS_MAX_BYTES,
@@ -181,8 +124,16 @@ static void take_over(Material *material, const Material *previous)
     g_clear_pointer(&material->data, g_variant_unref);
     g_clear_pointer(&material->identity, identity_free);
     secret_free(material->key);
+    token_identity_unref(material->token);
     material->data = g_variant_ref(previous->data);
     material->key = secret_copy(previous->key);
+    material->token = token_identity_ref(previous->token);
+}
+
+/* A key on a token that has gone is of no more use. */
+static bool is_good(const Material *material)
+{
+    return material && material->data && !(material->token && material->token->error);
 }
 
 Material *material_load(const Profile *profile, Slot slot, const Material *previous)
@@ -191,15 +142,25 @@ Material *material_load(const Profile *profile, Slot slot, const Material *previ
     Material *material = material_new(source);
     g_autoptr(GError) error = NULL;
 
-    if (!load(material, profile, slot, &error))
+    if (!load(material, profile, slot, previous, &error)) {
         material->error = g_strdup(error->message);
-    if (!previous || !previous->data || (!error && !stamps_half_written(material->stamps)))
+        if (error->code == CAUSE_TOKEN_UNAVAILABLE)
+            material->cause = CAUSE_TOKEN_UNAVAILABLE;
+    } else if (slot >= SLOT_IDENTITY) {
+        material_warn_about_identity(material, profile, (IdentityKind)(slot - SLOT_IDENTITY));
+    }
+    if (!is_good(previous) || (!error && !stamps_half_written(material->stamps)))
         return material;
 
     /* Another file's anchors or revocations could be laxer than those now asked for. */
     if (slot >= SLOT_IDENTITY || g_str_equal(previous->source, source))
         take_over(material, previous);
     return material;
+}
+
+bool material_awaits_token(const Material *material)
+{
+    return material->asked && !material->asked->chain && !material->asked->error;
 }
 
 Material *material_new_identity(const char *source, GVariant *chain, Secret *key)
@@ -214,8 +175,9 @@ Material *material_new_identity(const char *source, GVariant *chain, Secret *key
 GVariant *material_export(const Material *material)
 {
     /* An identity's source names its key, which a worker needs to know only to report an error. */
-    return g_variant_new("(^ay^aymv)", material->key ? "" : material->source,
-                         material->data ? "" : material->error, material->data);
+    return g_variant_new("(^ay^ayumv)", material->key || material->token ? "" : material->source,
+                         material->data ? "" : material->error,
+                         material->data ? CAUSE_NONE : material->cause, material->data);
 }
 
 Material *material_import(GVariant *exported)
@@ -223,9 +185,11 @@ Material *material_import(GVariant *exported)
     const char *source, *error;
     Material *material;
     GVariant *data;
+    unsigned cause;
 
-    g_variant_get(exported, "(^&ay^&aymv)", &source, &error, &data);
+    g_variant_get(exported, "(^&ay^&ayumv)", &source, &error, &cause, &data);
     material = material_new(source);
+    material->cause = (Cause)cause;
     material->data = data;
     material->error = data ? NULL : g_strdup(error);
     return material;

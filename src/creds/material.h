@@ -9,6 +9,7 @@
 #include "config/config.h"
 #include "creds/anchors.h"
 #include "creds/identity.h"
+#include "creds/token.h"
 
 typedef enum {
     SLOT_ANCHORS,
@@ -21,9 +22,12 @@ typedef struct {
     char *source;   /* its settings, as in "x509.crl /etc/a.crl"; equal sources load alike */
     GVariant *data; /* the index or chain; NULL if nothing good has been loaded */
     char *error;    /* why the files did not load; if there is data, it is the last good */
+    Cause cause;    /* of that error */
 
-    /* Only in the supervisor. */
+    /* Only in the supervisor. An identity with data has either a key or a token. */
     Secret *key;
+    TokenIdentity *token;
+    TokenIdentity *asked; /* what the settings want from a token, whatever it has answered */
     Stamps *stamps;
     GPtrArray *warnings; /* of Problem */
 
@@ -40,6 +44,9 @@ char *material_source(const Profile *profile, Slot slot);
  * @previous, which may be NULL, unless that could let in a peer that the new settings would not.
  */
 Material *material_load(const Profile *profile, Slot slot, const Material *previous);
+
+/* Whether its error is only that a token has yet to answer, which is nothing to report. */
+bool material_awaits_token(const Material *material);
 
 /* An identity from outside the configuration. It takes @chain, which is floating, and @key. */
 Material *material_new_identity(const char *source, GVariant *chain, Secret *key);

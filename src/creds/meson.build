@@ -4,6 +4,8 @@ sources = files(
   'crl.c',
   'identity.c',
   'material.c',
+  'material_identity.c',
   'snapshot.c',
+  'token.c',
   'x509.c',
 )

@@ -50,8 +50,8 @@ bool snapshot_require(const Snapshot *snapshot, const Profile *profile, Slot slo
     const Material *material = snapshot_material(snapshot, profile, slot);
 
     return !material || material->data ||
-           fail(error, CAUSE_NO_CREDENTIALS, "%s: [%s] %s", snapshot->config->path,
-                profile->section, material->error);
+           fail(error, material->cause, "%s: [%s] %s", snapshot->config->path, profile->section,
+                material->error);
 }
 
 static Config *read_config(const char *path, Stamps *stamps, GPtrArray *problems)
@@ -119,7 +119,7 @@ static void report(Snapshot *snapshot, const Profile *profile, const Material *m
 {
     const char *path = snapshot->config->path;
 
-    if (material->error)
+    if (material->error && !material_awaits_token(material))
         problems_add(snapshot->problems, SEVERITY_ERROR, "%s: [%s] %s; %s", path, profile->section,
                      material->error,
                      material->data ? "the last good version stays in use"

@@ -24,12 +24,15 @@ static const struct {
     [MESSAGE_CANCEL] = { sizeof(CancelBody), 0, false },
     [MESSAGE_SIGN] = { sizeof(SignBody), MAX_TO_SIGN + 16384, false },
     [MESSAGE_FORGET] = { 0, 0, false },
+    [MESSAGE_TOKEN_OPEN] = { sizeof(TokenBody), CHAIN_MAX_BYTES + 8192, false },
+    [MESSAGE_TOKEN_CLOSE] = { sizeof(TokenBody), 0, false },
     [MESSAGE_READY] = { 0, 0, false },
     [MESSAGE_LOG] = { sizeof(LogBody), MESSAGE_MAX_LOG, false },
     [MESSAGE_VERDICT] = { sizeof(VerdictBody), 0, false },
     [MESSAGE_SIGN_CALL] = { sizeof(SignCallBody), MAX_TO_SIGN, false },
     [MESSAGE_PSK_CALL] = { sizeof(PskCallBody), 0, false },
-    [MESSAGE_REPLY] = { sizeof(ReplyBody), MESSAGE_MAX_SIGNATURE, false },
+    [MESSAGE_PIN_REFUSED] = { 0, 0, false },
+    [MESSAGE_REPLY] = { sizeof(ReplyBody), MESSAGE_MAX_RESULT, false },
 };
 
 /* Exactly one descriptor fits: the kernel closes any more and sets MSG_CTRUNC. */

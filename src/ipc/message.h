@@ -25,8 +25,10 @@ typedef enum {
     MESSAGE_SNAPSHOT, /* descriptor: a sealed snapshot_export(), for the jobs that follow */
     MESSAGE_JOB,      /* descriptor: the socket; tail: the request's PSK or CHAIN_TYPE, if any */
     MESSAGE_CANCEL,
-    MESSAGE_SIGN,   /* tail: what to sign, then the key unless the signer has it */
-    MESSAGE_FORGET, /* the signer drops all its keys */
+    MESSAGE_SIGN,       /* tail: what to sign, then the key unless the signer has it */
+    MESSAGE_FORGET,     /* the signer drops all its keys */
+    MESSAGE_TOKEN_OPEN, /* tail: a TokenSpec, then any CHAIN_TYPE; the reply is a CHAIN_TYPE */
+    MESSAGE_TOKEN_CLOSE,
 
     /* From children. */
     MESSAGE_READY,
@@ -34,6 +36,7 @@ typedef enum {
     MESSAGE_VERDICT,
     MESSAGE_SIGN_CALL, /* tail: what to sign */
     MESSAGE_PSK_CALL,
+    MESSAGE_PIN_REFUSED, /* from a token's signer, before the reply that says so */
 
     /* From the signer to the supervisor, and from there to a worker. Tail: the result. */
     MESSAGE_REPLY,
@@ -44,6 +47,7 @@ typedef struct {
     bool change_user;
     uid_t uid;
     gid_t gid;
+    bool keeps_groups;
     bool has_empty_root;
     bool has_keylog;
 } SetupBody;
@@ -69,6 +73,11 @@ typedef struct {
     SignHow how;
     uint32_t data_size;
 } SignBody;
+
+typedef struct {
+    uint64_t call;
+    uint64_t key; /* by which MESSAGE_SIGN names the identity */
+} TokenBody;
 
 typedef struct {
     int32_t priority;
@@ -100,7 +109,7 @@ typedef struct {
 } ReplyBody;
 
 #define MESSAGE_MAX_LOG 2048
-#define MESSAGE_MAX_SIGNATURE 16384
+#define MESSAGE_MAX_RESULT (CHAIN_MAX_BYTES + 1024)
 #define MESSAGE_MAX_BYTES (2 * CHAIN_MAX_BYTES + 24576)
 
 /* A view: it owns neither the bytes nor the descriptor. */

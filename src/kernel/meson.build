@@ -2,5 +2,6 @@
 sources = files(
   'keyring.c',
   'ktls.c',
+  'netns.c',
   'upcall.c',
 )

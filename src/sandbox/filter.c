@@ -87,22 +87,51 @@ static const Rule rules[] = {
     IF(WORKER, write, 0, FD_KEYLOG),
 };
 
+/* Nobody can list what every vendor's module needs, so a token's signer has a list of refusals. */
+/* clang-format off */
+static const int denied_to_tokens[] = {
+    /* Other programs and processes. */
+    SCMP_SYS(execve), SCMP_SYS(execveat), SCMP_SYS(kill), SCMP_SYS(pidfd_open), SCMP_SYS(ptrace),
+    SCMP_SYS(process_vm_readv), SCMP_SYS(process_vm_writev),
+    /* The keyrings. */
+    SCMP_SYS(add_key), SCMP_SYS(keyctl), SCMP_SYS(request_key),
+    /* Large parts of the kernel that no token needs. */
+    SCMP_SYS(bpf), SCMP_SYS(io_uring_setup), SCMP_SYS(mount), SCMP_SYS(perf_event_open),
+    SCMP_SYS(setns), SCMP_SYS(unshare), SCMP_SYS(userfaultfd),
+};
+/* clang-format on */
+
 static int add_rule(scmp_filter_ctx filter, const Rule *rule)
 {
     return seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, rule->call, rule->only.op ? 1 : 0,
                                   &rule->only);
 }
 
-bool sandbox_load_filter(SandboxKind kind, GError **error)
+static int add_rules(scmp_filter_ctx filter, SandboxKind kind)
 {
-    g_auto(scmp_filter_ctx) filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
-    int result =
-        filter ? seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS) : -ENOMEM;
+    int result = 0;
 
+    if (kind == SANDBOX_TOKEN) {
+        for (size_t i = 0; result == 0 && i < G_N_ELEMENTS(denied_to_tokens); i++)
+            result = seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), denied_to_tokens[i], 0);
+        return result;
+    }
     for (size_t i = 0; result == 0 && i < G_N_ELEMENTS(rules); i++) {
         if (rules[i].kinds & 1U << kind)
             result = add_rule(filter, &rules[i]);
     }
+    return result;
+}
+
+bool sandbox_load_filter(SandboxKind kind, GError **error)
+{
+    g_auto(scmp_filter_ctx) filter =
+        seccomp_init(kind == SANDBOX_TOKEN ? SCMP_ACT_ALLOW : SCMP_ACT_ERRNO(EPERM));
+    int result =
+        filter ? seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS) : -ENOMEM;
+
+    if (result == 0)
+        result = add_rules(filter, kind);
     if (result == 0)
         result = seccomp_load(filter);
     return result == 0 || fail_errno(error, -result, "cannot load the seccomp filter");

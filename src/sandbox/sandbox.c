@@ -33,10 +33,26 @@ static bool leave_file_system(const SetupBody *setup)
            (fchdir(FD_EMPTY_ROOT) == 0 && chroot(".") == 0 && close(FD_EMPTY_ROOT) == 0);
 }
 
+/* The service's own groups, other than root's, are how an administrator opens a token to it. */
+static bool set_groups(const SetupBody *setup)
+{
+    int count = setup->keeps_groups ? getgroups(0, NULL) : 0;
+    g_autofree gid_t *groups = g_new(gid_t, MAX(count, 0) + 1);
+    size_t kept = 0;
+
+    if (count < 0 || (count > 0 && getgroups(count, groups) != count))
+        return false;
+    for (int i = 0; i < count; i++) {
+        if (groups[i] != 0)
+            groups[kept++] = groups[i];
+    }
+    return setgroups(kept, groups) == 0;
+}
+
 static bool change_user(const SetupBody *setup)
 {
     return !setup->change_user ||
-           (setgroups(0, NULL) == 0 && setresgid(setup->gid, setup->gid, setup->gid) == 0 &&
+           (set_groups(setup) && setresgid(setup->gid, setup->gid, setup->gid) == 0 &&
             setresuid(setup->uid, setup->uid, setup->uid) == 0);
 }
 

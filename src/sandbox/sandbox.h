@@ -9,7 +9,8 @@
 
 typedef enum {
     SANDBOX_WORKER,
-    SANDBOX_SIGNER
+    SANDBOX_SIGNER,
+    SANDBOX_TOKEN, /* a signer whose module needs files, devices, sockets and threads */
 } SandboxKind;
 
 /* A failure leaves the process half confined; it must exit. */

@@ -12,25 +12,6 @@ static void key_free(void *key)
     gnutls_privkey_deinit(key);
 }
 
-static Secret *sign(gnutls_privkey_t key, SignHow how, const gnutls_datum_t *data, GError **error)
-{
-    gnutls_sign_algorithm_t algorithm = (gnutls_sign_algorithm_t)how.algorithm;
-    g_auto(gnutls_datum_t) signature = { 0 };
-    int result;
-
-    /* Raw RSA is how DTLS 1.2's PKCS #1 signatures arrive, with the DigestInfo already in place. */
-    if (algorithm == GNUTLS_SIGN_RSA_RAW)
-        result = gnutls_privkey_sign_hash2(key, algorithm, GNUTLS_PRIVKEY_SIGN_FLAG_TLS1_RSA, data,
-                                           &signature);
-    else if (how.is_hash)
-        result = gnutls_privkey_sign_hash2(key, algorithm, 0, data, &signature);
-    else
-        result = gnutls_privkey_sign_data2(key, algorithm, 0, data, &signature);
-    if (!x509_check(result, CAUSE_NO_CREDENTIALS, "our private key cannot sign", error))
-        return NULL;
-    return secret_new(signature.data, signature.size);
-}
-
 static Secret *serve(GHashTable *keys, const Message *message, GError **error)
 {
     const SignBody *body = message->body;
@@ -48,7 +29,8 @@ static Secret *serve(GHashTable *keys, const Message *message, GError **error)
         else
             used_once = key;
     }
-    return sign(key, body->how, &data, error);
+    return identity_sign(key, (gnutls_sign_algorithm_t)body->how.algorithm, body->how.is_hash,
+                         &data, error);
 }
 
 static void on_sign(GHashTable *keys, const Message *message)

@@ -3,3 +3,6 @@
 #pragma once
 
 int signer_main(void);
+
+/* One more for each PKCS #11 token. */
+int token_signer_main(void);

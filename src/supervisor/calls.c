@@ -5,6 +5,7 @@
 #include "supervisor/request.h"
 #include "supervisor/request_keys.h"
 #include "supervisor/signing.h"
+#include "supervisor/tokens.h"
 
 /* A peer can offer several identities, and offers them again after a HelloRetryRequest. */
 #define MAX_PSK_LOOKUPS 10
@@ -17,8 +18,7 @@ static bool refuse(Child *worker, uint64_t call, Cause cause, const char *why)
     return true;
 }
 
-/* NULL unless @request may sign as that identity. */
-static Material *signing_identity(const Request *request, uint32_t profile_index, uint32_t kind)
+Material *calls_signing_identity(const Request *request, uint32_t profile_index, uint32_t kind)
 {
     const Config *config = request->snapshot->config;
     const Terms *terms = &request->terms;
@@ -33,7 +33,7 @@ static Material *signing_identity(const Request *request, uint32_t profile_index
         return NULL;
     profile = config->profiles->pdata[profile_index];
     identity = snapshot_material(request->snapshot, profile, SLOT_IDENTITY + kind);
-    return config_profile_is_possible(config, terms, profile) && identity && identity->key
+    return config_profile_is_possible(config, terms, profile) && identity && identity->data
                ? identity
                : NULL;
 }
@@ -45,10 +45,13 @@ bool calls_sign(Child *worker, Request *request, const Message *message)
 
     if (!request)
         return refuse(worker, body->call, CAUSE_TIMEOUT, "the request has ended");
-    identity = signing_identity(request, body->profile, body->identity_kind);
+    identity = calls_signing_identity(request, body->profile, body->identity_kind);
     if (!identity || request->signatures++ > 0)
         return false;
-    signing_submit(request->supervisor->signing, request, identity, message);
+    if (identity->token)
+        tokens_submit(request->supervisor->tokens, request, identity->token, message);
+    else
+        signing_submit(request->supervisor->signing, request, identity, message);
     return true;
 }
 

@@ -5,7 +5,11 @@
  */
 #pragma once
 
+#include "creds/material.h"
 #include "supervisor/child.h"
+
+/* NULL unless @request may sign as that identity. */
+Material *calls_signing_identity(const Request *request, uint32_t profile_index, uint32_t kind);
 
 /* @request is NULL if @worker does not hold it. False if no honest worker would make the call. */
 MUST_CHECK bool calls_sign(Child *worker, Request *request, const Message *message);

@@ -17,7 +17,14 @@ struct Spawner {
     Jail jail;
     char **environment;
     unsigned starting;
+    GHashTable *pids; /* of the children that are not reaped yet */
 };
+
+/* What a child is started as. */
+typedef struct {
+    const char *lane; /* a worker's; NULL for a signer */
+    bool for_token;
+} Purpose;
 
 struct Child {
     Spawner *spawner;
@@ -29,6 +36,7 @@ struct Child {
     Channel *channel;
     int replies;
     uint64_t last_heard_us;
+    bool for_token;
     bool starting;
     bool dying;
     bool death_explained;
@@ -40,6 +48,7 @@ Spawner *spawner_new(Supervisor *supervisor, GError **error)
     Spawner *spawner = g_new0(Spawner, 1);
 
     spawner->supervisor = supervisor;
+    spawner->pids = g_hash_table_new(NULL, NULL);
     spawner->environment = g_get_environ();
     for (size_t i = 0; i < G_N_ELEMENTS(ours_alone); i++)
         spawner->environment = g_environ_unsetenv(spawner->environment, ours_alone[i]);
@@ -55,12 +64,25 @@ void spawner_free(Spawner *spawner)
         return;
     jail_clear(&spawner->jail);
     g_strfreev(spawner->environment);
+    g_hash_table_unref(spawner->pids);
     g_free(spawner);
 }
 
 unsigned spawner_starting(const Spawner *spawner)
 {
     return spawner->starting;
+}
+
+void spawner_reap_orphans(const Spawner *spawner)
+{
+    for (;;) {
+        siginfo_t info = { 0 };
+
+        if (waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) < 0 || info.si_pid == 0 ||
+            g_hash_table_contains(spawner->pids, GINT_TO_POINTER(info.si_pid)))
+            return;
+        waitpid(info.si_pid, NULL, WNOHANG);
+    }
 }
 
 static void end_start(Child *child, bool ok)
@@ -121,6 +143,7 @@ static int on_exit_event(sd_event_source *source, const siginfo_t *info, void *d
     Child *child = data;
 
     /* sd-event reaps it when we return. */
+    g_hash_table_remove(child->spawner->pids, GINT_TO_POINTER(child->pid));
     child->pid = 0;
     child->dying = true;
     channel_drain(child->channel);
@@ -148,11 +171,14 @@ static bool make_pair(int *ours, int *theirs, GError **error)
 }
 
 /* /proc/self/exe is this very version, even after an upgrade has replaced the file. */
-static bool spawn(Child *child, const char *lane, int channel, int replies, GError **error)
+static bool spawn(Child *child, Purpose purpose, int channel, int replies, GError **error)
 {
-    const char *argv[] = { "/proc/self/exe", "tlshd", lane ? "--worker" : "--signer", lane, NULL };
+    const char *lane = purpose.lane;
+    const char *argv[] = { "/proc/self/exe", "tlshd", lane ? "--worker" : "--signer",
+                           purpose.for_token ? "token" : lane, NULL };
     const Jail *jail = &child->spawner->jail;
-    const int offered[] = { channel, replies, jail->empty_root, lane ? jail->keylog : -1 };
+    const int offered[] = { channel, replies, purpose.for_token ? -1 : jail->empty_root,
+                            lane ? jail->keylog : -1 };
     int sources[G_N_ELEMENTS(offered)], targets[G_N_ELEMENTS(offered)];
     g_autoptr(GError) cause = NULL;
     size_t count = 0;
@@ -170,7 +196,7 @@ static bool spawn(Child *child, const char *lane, int channel, int replies, GErr
            fail(error, CAUSE_OVERLOAD, "cannot start a child process: %s", cause->message);
 }
 
-static bool start(Child *child, const char *lane, GError **error)
+static bool start(Child *child, Purpose purpose, GError **error)
 {
     static const ChannelHandlers handlers = { on_message, on_broken };
     sd_event *loop = child->spawner->supervisor->loop;
@@ -179,8 +205,8 @@ static bool start(Child *child, const char *lane, GError **error)
     AUTO_FD int their_replies = -1;
 
     if (!make_pair(&ours, &their_channel, error) ||
-        (lane && !make_pair(&child->replies, &their_replies, error)) ||
-        !spawn(child, lane, their_channel, their_replies, error) ||
+        (purpose.lane && !make_pair(&child->replies, &their_replies, error)) ||
+        !spawn(child, purpose, their_channel, their_replies, error) ||
         !loop_check(sd_event_add_child(loop, &child->exit_source, child->pid, WEXITED,
                                        on_exit_event, child),
                     error))
@@ -189,26 +215,44 @@ static bool start(Child *child, const char *lane, GError **error)
     return child->channel != NULL;
 }
 
-Child *child_new(Spawner *spawner, const char *lane, const ChildHandlers *handlers, void *owner,
-                 GError **error)
+static Child *create(Spawner *spawner, Purpose purpose, const ChildHandlers *handlers, void *owner,
+                     GError **error)
 {
+    SetupBody setup = spawner->jail.setup;
     Child *child = g_new0(Child, 1);
 
     child->spawner = spawner;
     child->handlers = handlers;
     child->owner = owner;
     child->replies = -1;
-    if (!start(child, lane, error)) {
+    child->for_token = purpose.for_token;
+    if (!start(child, purpose, error)) {
         child_free(child);
         return NULL;
     }
-    child->label = lane ? g_strdup_printf("%s worker %d", lane, child->pid)
-                        : g_strdup_printf("signer %d", child->pid);
+    child->label = purpose.lane ? g_strdup_printf("%s worker %d", purpose.lane, child->pid)
+                                : g_strdup_printf("%ssigner %d", purpose.for_token ? "token " : "",
+                                                  child->pid);
     child->last_heard_us = loop_now_us();
     child->starting = true;
     spawner->starting++;
-    child_send(child, &(Message){ .type = MESSAGE_SETUP, .body = &spawner->jail.setup });
+    g_hash_table_add(spawner->pids, GINT_TO_POINTER(child->pid));
+    setup.keeps_groups = purpose.for_token;
+    setup.has_empty_root &= !purpose.for_token;
+    child_send(child, &(Message){ .type = MESSAGE_SETUP, .body = &setup });
     return child;
+}
+
+Child *child_new(Spawner *spawner, const char *lane, const ChildHandlers *handlers, void *owner,
+                 GError **error)
+{
+    return create(spawner, (Purpose){ .lane = lane }, handlers, owner, error);
+}
+
+Child *child_new_token_signer(Spawner *spawner, const ChildHandlers *handlers, void *owner,
+                              GError **error)
+{
+    return create(spawner, (Purpose){ .for_token = true }, handlers, owner, error);
 }
 
 void child_free(Child *child)
@@ -216,8 +260,10 @@ void child_free(Child *child)
     if (!child)
         return;
     loop_remove(&child->exit_source);
-    if (child->pid && kill(child->pid, SIGKILL) == 0)
+    /* A token's driver can hold a dying process for ever. It is reaped as an orphan instead. */
+    if (child->pid && kill(child->pid, SIGKILL) == 0 && !child->for_token)
         waitpid(child->pid, NULL, 0);
+    g_hash_table_remove(child->spawner->pids, GINT_TO_POINTER(child->pid));
     child->spawner->starting -= child->starting;
     channel_free(child->channel);
     fd_clear(&child->replies);

@@ -19,9 +19,16 @@ void spawner_free(Spawner *spawner);
 /* How many children are not ready yet. */
 unsigned spawner_starting(const Spawner *spawner);
 
+/* Once a second. The first process of a container inherits all that lose their parent. */
+void spawner_reap_orphans(const Spawner *spawner);
+
 /* Runs "tlshd --worker @lane", or "tlshd --signer" if @lane is NULL. */
 MUST_CHECK Child *child_new(Spawner *spawner, const char *lane, const ChildHandlers *handlers,
                             void *owner, GError **error);
+
+/* Runs "tlshd --signer token". */
+MUST_CHECK Child *child_new_token_signer(Spawner *spawner, const ChildHandlers *handlers,
+                                         void *owner, GError **error);
 
 /* Kills the process if it still runs. No handler is called. */
 void child_free(Child *child);

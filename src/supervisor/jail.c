@@ -35,14 +35,26 @@ static void choose_user(SetupBody *setup)
     setup->gid = NOBODY;
 }
 
-static bool may_chroot(void)
+static bool has_capability(unsigned capability)
 {
     struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
 
-    /* Only root's children still have the capability after exec. */
-    return geteuid() == 0 && syscall(SYS_capget, &header, sets) == 0 &&
-           sets[CAP_TO_INDEX(CAP_SYS_CHROOT)].effective & CAP_TO_MASK(CAP_SYS_CHROOT);
+    return syscall(SYS_capget, &header, sets) == 0 &&
+           sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
+}
+
+static bool check_capabilities(GError **error)
+{
+    if (!has_capability(CAP_NET_ADMIN))
+        return fail(error, CAUSE_UNSUPPORTED,
+                    "tlshd needs CAP_NET_ADMIN in the initial user namespace");
+    /* Without CAP_KILL all would seem well, and no worker could ever be replaced. */
+    return geteuid() != 0 ||
+           (has_capability(CAP_SETUID) && has_capability(CAP_SETGID) && has_capability(CAP_KILL)) ||
+           fail(
+               error, CAUSE_UNSUPPORTED,
+               "as root, tlshd needs CAP_SETUID, CAP_SETGID and CAP_KILL to run its children as another user");
 }
 
 /* Nothing can ever be created in a directory that has been removed. */
@@ -78,9 +90,12 @@ static void open_keylog(Jail *jail)
 bool jail_prepare(Jail *jail, GError **error)
 {
     *jail = (Jail){ .empty_root = -1, .keylog = -1 };
+    if (!check_capabilities(error))
+        return false;
     choose_user(&jail->setup);
     open_keylog(jail);
-    return !may_chroot() || make_empty_root(jail, error);
+    /* Only root's children still have the capability after exec. */
+    return geteuid() != 0 || !has_capability(CAP_SYS_CHROOT) || make_empty_root(jail, error);
 }
 
 void jail_clear(Jail *jail)

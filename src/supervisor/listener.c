@@ -17,6 +17,8 @@
 
 struct Listener {
     Supervisor *supervisor;
+    Upcall *upcall;
+    const char *netns; /* empty for our own */
     int subscription;
     sd_event_source *io;
     sd_event_source *again;
@@ -26,12 +28,12 @@ static void accept_all(Listener *listener)
 {
     for (int i = 0; i < MAX_ACCEPTS_PER_TURN; i++) {
         UpcallRequest upcall;
-        int result = upcall_accept(listener->supervisor->upcall, &upcall);
+        int result = upcall_accept(listener->upcall, &upcall);
 
         if (result == -EAGAIN)
             return;
         if (result == 0) {
-            request_start(listener->supervisor, &upcall);
+            request_start(listener->supervisor, &upcall, listener->netns);
             continue;
         }
         log_error("The kernel did not hand over a request: %s%s", g_strerror(-result),
@@ -74,12 +76,15 @@ static int subscribe(Upcall *upcall, GError **error)
     return fd;
 }
 
-Listener *listener_new(Supervisor *supervisor, GError **error)
+static Listener *create(Supervisor *supervisor, Upcall *upcall, const char *netns, int subscription,
+                        GError **error)
 {
     Listener *listener = g_new0(Listener, 1);
 
     listener->supervisor = supervisor;
-    listener->subscription = subscribe(supervisor->upcall, error);
+    listener->upcall = upcall;
+    listener->netns = netns;
+    listener->subscription = subscription;
     /* The timer's first firing takes the requests from before we listened. */
     if (listener->subscription >= 0 &&
         loop_check(sd_event_add_io(supervisor->loop, &listener->io, listener->subscription, EPOLLIN,
@@ -89,6 +94,19 @@ Listener *listener_new(Supervisor *supervisor, GError **error)
         return listener;
     listener_free(listener);
     return NULL;
+}
+
+Listener *listener_new(Supervisor *supervisor, GError **error)
+{
+    return create(supervisor, supervisor->upcall, "", subscribe(supervisor->upcall, error), error);
+}
+
+/* systemd gets no copy: with no daemon running to take it back, it would keep the namespace alive.
+ */
+Listener *listener_new_further(Supervisor *supervisor, Upcall *upcall, const char *netns,
+                               GError **error)
+{
+    return create(supervisor, upcall, netns, upcall_subscribe(upcall, error), error);
 }
 
 void listener_free(Listener *listener)

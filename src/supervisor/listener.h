@@ -5,4 +5,9 @@
 #include "supervisor/supervisor.h"
 
 MUST_CHECK Listener *listener_new(Supervisor *supervisor, GError **error);
+
+/* For another network namespace, which the caller is in. Borrows @upcall and the name @netns. */
+MUST_CHECK Listener *listener_new_further(Supervisor *supervisor, Upcall *upcall, const char *netns,
+                                          GError **error);
+
 void listener_free(Listener *listener);

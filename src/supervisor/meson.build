@@ -5,6 +5,7 @@ sources = files(
   'child.c',
   'jail.c',
   'listener.c',
+  'namespaces.c',
   'pool.c',
   'report.c',
   'request.c',
@@ -12,4 +13,6 @@ sources = files(
   'signing.c',
   'store.c',
   'supervisor.c',
+  'token.c',
+  'tokens.c',
 )

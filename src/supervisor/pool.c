@@ -5,6 +5,7 @@
 #include "supervisor/calls.h"
 #include "supervisor/request.h"
 #include "supervisor/store.h"
+#include "supervisor/tokens.h"
 
 #define DEFAULT_MAX_WORKERS 8
 
@@ -39,6 +40,15 @@ static const char *lane_for(const Terms *terms)
                                                    { "dtls-client", "dtls-server" } };
 
     return g_intern_static_string(names[terms->datagram][terms->role]);
+}
+
+/* A call for a signature blocks its whole worker, so each set of tokens has lanes of its own. */
+static const char *lane_for_request(const Request *request)
+{
+    g_autoptr(GString) lane = g_string_new(lane_for(&request->terms));
+
+    tokens_name_lane(request->supervisor->tokens, request, lane);
+    return g_intern_string(lane->str);
 }
 
 static void worker_free(void *data)
@@ -160,7 +170,7 @@ bool pool_assign(Pool *pool, Request *request, const Message *job, GError **erro
 {
     const Store *store = pool->supervisor->store;
     const Config *config = store->snapshot->config;
-    Worker *worker = choose_worker(pool, lane_for(&request->terms), config, error);
+    Worker *worker = choose_worker(pool, lane_for_request(request), config, error);
 
     if (!worker)
         return false;

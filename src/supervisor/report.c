@@ -143,6 +143,8 @@ static GString *describe(const Terms *terms, const Outcome *outcome, uint64_t du
     if (*terms->peer_name)
         APPEND(line, terms->peer_name, ", ");
     APPEND(line, mode_name(terms->mode), ")");
+    if (*terms->netns)
+        APPEND(line, " in namespace ", terms->netns);
     if (outcome->cause == CAUSE_NONE)
         describe_success(line, terms, outcome, duration_us);
     else
@@ -173,6 +175,7 @@ static void log_handshake(const Terms *terms, const Outcome *outcome, uint64_t d
         { "TLSHD_PEER", host.text },
         { "TLSHD_PEER_PORT", port.text },
         { "TLSHD_PEER_NAME", terms->peer_name },
+        { "TLSHD_NETNS", terms->netns },
         { "TLSHD_PROTOCOL", outcome->protocol },
         { "TLSHD_IDENTITY", outcome->identity },
         { "TLSHD_LOCAL_IDENTITY", outcome->local_identity },

@@ -232,7 +232,7 @@ static bool begin(Request *request, const UpcallRequest *upcall, GError **error)
     return admit(request, error) && dispatch(request, upcall, error);
 }
 
-void request_start(Supervisor *supervisor, const UpcallRequest *upcall)
+void request_start(Supervisor *supervisor, const UpcallRequest *upcall, const char *netns)
 {
     Request *request = g_new0(Request, 1);
     g_autoptr(GError) error = NULL;
@@ -246,6 +246,7 @@ void request_start(Supervisor *supervisor, const UpcallRequest *upcall)
     request->terms.mode = upcall->mode;
     request->terms.deadline_us = request->accepted_us + time_allowed_us(upcall);
     TEXT_SET(request->terms.peer_name, upcall->peer_name);
+    TEXT_SET(request->terms.netns, netns);
     g_hash_table_insert(supervisor->requests, &request->id, request);
     if (!begin(request, upcall, &error))
         fail_with(request, error);

@@ -34,7 +34,7 @@ struct Request {
 };
 
 /* Takes over the socket in @upcall. */
-void request_start(Supervisor *supervisor, const UpcallRequest *upcall);
+void request_start(Supervisor *supervisor, const UpcallRequest *upcall, const char *netns);
 
 /* Concludes @request as its worker says. False, and nothing is done, if that cannot be true. */
 MUST_CHECK bool request_take_verdict(Request *request, Outcome *outcome);

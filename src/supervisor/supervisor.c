@@ -7,11 +7,13 @@
 #include "supervisor/admission.h"
 #include "supervisor/child.h"
 #include "supervisor/listener.h"
+#include "supervisor/namespaces.h"
 #include "supervisor/pool.h"
 #include "supervisor/report.h"
 #include "supervisor/request.h"
 #include "supervisor/signing.h"
 #include "supervisor/store.h"
+#include "supervisor/tokens.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -41,10 +43,13 @@ void supervisor_child_started(Supervisor *supervisor, bool ok)
     if (spawner_starting(supervisor->spawner) > 0)
         return;
     supervisor->listener = listener_new(supervisor, &error);
-    if (!supervisor->listener) {
+    if (supervisor->listener)
+        supervisor->namespaces = namespaces_new(supervisor, &error);
+    if (!supervisor->namespaces) {
         give_up(supervisor, error->message);
         return;
     }
+    tokens_tend(supervisor->tokens);
     log_info("tlshd %s is ready%s", TLSHD_VERSION,
              gnutls_fips140_mode_enabled() ? ", with GnuTLS in FIPS mode" : "");
     sd_notify(false, "READY=1");
@@ -56,6 +61,8 @@ bool supervisor_reload(Supervisor *supervisor)
 
     /* GnuTLS reads the system's crypto policy only before the sandbox closes. */
     pool_renew(supervisor->pool);
+    tokens_renew(supervisor->tokens);
+    namespaces_tend(supervisor->namespaces);
     return ok;
 }
 
@@ -80,6 +87,9 @@ static int on_tick(sd_event_source *source, uint64_t now_us, void *data)
     store_refresh(supervisor->store, NULL);
     pool_tend(supervisor->pool);
     signing_tend(supervisor->signing);
+    tokens_tend(supervisor->tokens);
+    namespaces_tend(supervisor->namespaces);
+    spawner_reap_orphans(supervisor->spawner);
     reporter_tend(supervisor->reporter);
     if (g_hash_table_size(supervisor->requests) == 0)
         keyrings_release(supervisor->keyrings);
@@ -138,6 +148,7 @@ static bool start(Supervisor *supervisor, const char *config_path, GError **erro
     supervisor->reporter = reporter_new();
     supervisor->pool = pool_new(supervisor);
     supervisor->signing = signing_new(supervisor);
+    supervisor->tokens = tokens_new(supervisor);
     if (!start_loop(supervisor, error))
         return false;
     supervisor->store = store_new(config_path, error);
@@ -153,9 +164,11 @@ static void stop(Supervisor *supervisor)
 {
     supervisor->stopping = true;
     sd_notify(false, "STOPPING=1");
+    namespaces_free(supervisor->namespaces);
     listener_free(supervisor->listener);
     request_stop_all(supervisor);
     signing_free(supervisor->signing);
+    tokens_free(supervisor->tokens);
     pool_free(supervisor->pool);
     spawner_free(supervisor->spawner);
     reporter_free(supervisor->reporter);

@@ -12,12 +12,14 @@
 typedef struct Admission Admission;
 typedef struct Keyrings Keyrings;
 typedef struct Listener Listener;
+typedef struct Namespaces Namespaces;
 typedef struct Pool Pool;
 typedef struct Reporter Reporter;
 typedef struct Request Request;
 typedef struct Signing Signing;
 typedef struct Spawner Spawner;
 typedef struct Store Store;
+typedef struct Tokens Tokens;
 typedef struct Upcall Upcall;
 
 typedef struct {
@@ -28,9 +30,11 @@ typedef struct {
     Spawner *spawner;
     Pool *pool;
     Signing *signing;
+    Tokens *tokens;
     Admission *admission;
     Reporter *reporter;
-    Listener *listener; /* NULL until the first children are ready */
+    Listener *listener;     /* NULL until the first children are ready */
+    Namespaces *namespaces; /* likewise */
 
     GHashTable *requests; /* id -> Request, until DONE */
     uint64_t last_request_id;

@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "creds/material_identity.h"
+
+#include <sys/stat.h>
+#include <time.h>
+
+#define CREDENTIALS "/run/credentials/"
+
+static const char *const prefixes[N_IDENTITIES] = { "x509", "x509.pq" };
+
+/* What the two settings give, before they are put together. */
+typedef struct {
+    GPtrArray *certificates;
+    Secret *pkcs8;
+    TokenSpec spec;
+} Parts;
+
+static void parts_clear(Parts *parts)
+{
+    g_clear_pointer(&parts->certificates, g_ptr_array_unref);
+    secret_free(parts->pkcs8);
+    token_spec_wipe(&parts->spec);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Parts, parts_clear)
+
+char *material_identity_source(const Profile *profile, IdentityKind kind)
+{
+    g_autofree char *certificate = token_redact(profile->certificate[kind]);
+    g_autofree char *key = token_redact(profile->private_key[kind]);
+
+    if (!certificate && !key)
+        return NULL;
+    return g_strdup_printf("%s.certificate %s with %s.private_key %s", prefixes[kind],
+                           certificate ? certificate : "unset", prefixes[kind],
+                           key ? key : "unset");
+}
+
+static bool load_file(Parts *parts, const char *path, bool is_key, Stamps *stamps, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(Secret) file = file_read(path, IDENTITY_MAX_FILE_BYTES, stamps, &cause);
+
+    if (!file)
+        return fail(error, CAUSE_NO_CREDENTIALS, "%s%s", cause->message,
+                    g_str_has_prefix(path, CREDENTIALS)
+                        ? " (it is there only while a unit with that LoadCredential= runs)"
+                        : "");
+    if (is_key)
+        parts->pkcs8 = identity_read_key(file, &cause);
+    else
+        parts->certificates = identity_read_certificates(file, &cause);
+    return !cause || fail(error, cause_of(cause), "%s: %s", path, cause->message);
+}
+
+static bool load_url(Parts *parts, const char *url, bool is_key, Stamps *stamps, GError **error)
+{
+    g_autofree char *shown = token_redact(url);
+
+    if (token_spec_add(&parts->spec, url, is_key, stamps, error))
+        return true;
+    g_prefix_error(error, "%s: ", shown);
+    return false;
+}
+
+static bool load_setting(Parts *parts, const Profile *profile, IdentityKind kind, bool is_key,
+                         Stamps *stamps, GError **error)
+{
+    const char *value = is_key ? profile->private_key[kind] : profile->certificate[kind];
+
+    if ((token_is_url(value) ? load_url : load_file)(parts, value, is_key, stamps, error))
+        return true;
+    g_prefix_error(error, "%s.%s ", prefixes[kind], is_key ? "private_key" : "certificate");
+    return false;
+}
+
+/* The question that was asked before keeps its answer. */
+static TokenIdentity *question(const Parts *parts, const Material *previous, GError **error)
+{
+    GVariant *given = parts->certificates ? identity_make_chain(parts->certificates, error) : NULL;
+    g_autoptr(TokenIdentity) asked = NULL;
+
+    if (parts->certificates && !given)
+        return NULL;
+    asked = token_identity_new(&parts->spec, given);
+    if (previous && previous->asked && token_identity_equal(previous->asked, asked))
+        return token_identity_ref(previous->asked);
+    if (previous && previous->token && token_identity_equal(previous->token, asked))
+        return token_identity_ref(previous->token);
+    return g_steal_pointer(&asked);
+}
+
+static GPtrArray *answer(const TokenIdentity *asked, GError **error)
+{
+    if (asked->chain)
+        return identity_parse_chain(asked->chain, error);
+    if (asked->error)
+        g_propagate_error(error, g_error_copy(asked->error));
+    else
+        g_set_error_literal(error, CAUSE_ERROR, CAUSE_TOKEN_UNAVAILABLE,
+                            "the token has not answered yet");
+    return NULL;
+}
+
+static GVariant *combine(Material *material, Parts *parts, const Material *previous, GError **error)
+{
+    GVariant *chain;
+
+    if (*parts->spec.token) {
+        material->asked = question(parts, previous, error);
+        g_clear_pointer(&parts->certificates, g_ptr_array_unref);
+        parts->certificates = material->asked ? answer(material->asked, error) : NULL;
+    }
+    if (!parts->certificates)
+        return NULL;
+    chain = parts->pkcs8 ? identity_pair(parts->certificates, parts->pkcs8, error)
+                         : identity_make_chain(parts->certificates, error);
+    if (chain && parts->pkcs8)
+        material->key = g_steal_pointer(&parts->pkcs8);
+    else if (chain)
+        material->token = token_identity_ref(material->asked);
+    return chain;
+}
+
+GVariant *material_load_identity(Material *material, const Profile *profile, IdentityKind kind,
+                                 const Material *previous, GError **error)
+{
+    g_auto(Parts) parts = { 0 };
+    GVariant *chain;
+
+    if (!profile->certificate[kind] || !profile->private_key[kind]) {
+        g_set_error(error, CAUSE_ERROR, CAUSE_NO_CREDENTIALS, "%s: set both", material->source);
+        return NULL;
+    }
+    if (!load_setting(&parts, profile, kind, false, material->stamps, error) ||
+        !load_setting(&parts, profile, kind, true, material->stamps, error))
+        return NULL;
+    chain = combine(material, &parts, previous, error);
+    if (!chain)
+        g_prefix_error(error, "%s: ", material->source);
+    return chain;
+}
+
+void material_warn_about_identity(Material *material, const Profile *profile, IdentityKind kind)
+{
+    const Identity *identity = material_identity(material, NULL);
+    g_autofree char *dates = identity ? identity_date_problem(identity, time(NULL)) : NULL;
+    g_autofree char *certificate = token_redact(profile->certificate[kind]);
+    const char *key = profile->private_key[kind];
+    struct stat st;
+
+    if (dates)
+        problems_add(material->warnings, SEVERITY_WARNING, "%s.certificate %s: %s; renew it",
+                     prefixes[kind], certificate, dates);
+    if (material->key && stat(key, &st) == 0 && st.st_mode & S_IROTH)
+        problems_add(material->warnings, SEVERITY_WARNING,
+                     "%s.private_key %s: others can read this key (mode %04o); chmod o-r it",
+                     prefixes[kind], key, st.st_mode & 07777);
+}

@@ -1,0 +1,248 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "creds/token.h"
+
+#include <gnutls/crypto.h>
+#include <p11-kit/uri.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SCHEME "pkcs11:"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+static void uri_free(P11KitUri *uri)
+{
+    const char *pin = p11_kit_uri_get_pin_value(uri);
+
+    if (pin)
+        explicit_bzero((char *)pin, strlen(pin));
+    p11_kit_uri_free(uri);
+}
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(P11KitUri, uri_free)
+
+/* A PIN is short enough to be guessed from a plain hash, so this one has a key of its own. */
+static char *fingerprint(const void *data, size_t size)
+{
+    static uint8_t key[32];
+    static bool keyed;
+
+    if (!keyed && gnutls_rnd(GNUTLS_RND_KEY, key, sizeof(key)) < 0)
+        g_error("no random numbers");
+    keyed = true;
+    return g_compute_hmac_for_data(G_CHECKSUM_SHA256, key, sizeof(key), data, size);
+}
+
+bool token_is_url(const char *value)
+{
+    return value && (g_ascii_strncasecmp(value, SCHEME, strlen(SCHEME)) == 0 ||
+                     strcasestr(value, "pin-value="));
+}
+
+/* Where a PIN may start, even in a URL with a slip in it; or NULL. */
+static const char *find_pin(const char *url)
+{
+    for (const char *at = url; (at = strcasestr(at, "pin")); at++) {
+        bool starts_name = at == url || strchr(":;?&, \t", at[-1]);
+
+        if (g_ascii_strncasecmp(at, "pin-value", strlen("pin-value")) == 0 ||
+            (starts_name && !g_str_has_prefix(at, "pin-source=file:/") &&
+             !g_str_has_prefix(at, "pin-source=/")))
+            return at;
+    }
+    return NULL;
+}
+
+char *token_redact(const char *value)
+{
+    const char *pin = token_is_url(value) ? find_pin(value) : NULL;
+    g_autofree char *mark = NULL;
+
+    if (!pin)
+        return g_strdup(value);
+    mark = fingerprint(pin, strlen(pin));
+    return g_strdup_printf("%.*s(PIN withheld, mark %.8s)", (int)(pin - value), value, mark);
+}
+
+/* p11-kit would drop the blank from a label such as "My Token". */
+static Secret *encode_blanks(const char *url)
+{
+    Secret *encoded = secret_new(NULL, 3 * strlen(url));
+    char *out = (char *)encoded->data;
+
+    for (; *url; url++)
+        out = *url == ' ' ? stpcpy(out, "%20") : mempcpy(out, url, 1);
+    return encoded;
+}
+
+static bool parse(P11KitUri *uri, const char *url, GError **error)
+{
+    g_autoptr(Secret) encoded = encode_blanks(url);
+    int result = p11_kit_uri_parse((const char *)encoded->data, P11_KIT_URI_FOR_ANY, uri);
+
+    if (result != P11_KIT_URI_OK)
+        return fail(error, CAUSE_NO_CREDENTIALS,
+                    "not a PKCS #11 URL (%s); copy it from p11tool --list-all",
+                    p11_kit_uri_message(result));
+    return !p11_kit_uri_any_unrecognized(uri) ||
+           fail(
+               error, CAUSE_NO_CREDENTIALS,
+               "the URL has an unknown attribute or type, or too long a label; copy it from p11tool --list-all");
+}
+
+static bool set_field(char *field, size_t size, const char *text, const char *what, GError **error)
+{
+    return g_strlcpy(field, text, size) < size ||
+           fail(error, CAUSE_NO_CREDENTIALS, "%s is longer than the limit of %zu bytes", what,
+                size - 1);
+}
+
+static bool format(P11KitUri *uri, P11KitUriType part, char *field, GError **error)
+{
+    g_autofree char *text = NULL;
+
+    if (p11_kit_uri_format(uri, part, &text) != P11_KIT_URI_OK)
+        g_error("out of memory");
+    return set_field(field, TOKEN_URL_SIZE, text, "the URL", error);
+}
+
+/* A wrong guess at what the file means would cost one of the token's few tries. */
+static bool read_pin(TokenSpec *spec, const char *source, Stamps *stamps, GError **error)
+{
+    const char *path = source + (g_str_has_prefix(source, "file:") ? strlen("file:") : 0);
+    g_autoptr(Secret) file = NULL;
+    char *pin, *end;
+
+    if (*path != '/')
+        return fail(error, CAUSE_NO_CREDENTIALS, "pin-source must be the full path of a file");
+    file = file_read(path, MIB, stamps, error);
+    if (!file)
+        return false;
+    pin = (char *)file->data;
+    if (strlen(pin) != file->size)
+        return fail(error, CAUSE_NO_CREDENTIALS,
+                    "%s: holds NUL bytes, as UTF-16 does; save it as UTF-8", path);
+    if (g_str_has_prefix(pin, BYTE_ORDER_MARK))
+        pin += strlen(BYTE_ORDER_MARK);
+    end = pin + strcspn(pin, "\r\n");
+    if (end == pin || end[strspn(end, "\r\n")] || stamps_half_written(stamps))
+        return fail(error, CAUSE_NO_CREDENTIALS, "%s: must hold the PIN alone, on one line", path);
+    *end = '\0';
+    return set_field(spec->pin, sizeof(spec->pin), pin, "the PIN", error);
+}
+
+/* Moves to @spec the attributes that GnuTLS would ignore, or act on without our limits. */
+static bool take_query(TokenSpec *spec, P11KitUri *uri, Stamps *stamps, GError **error)
+{
+    const char *pin = p11_kit_uri_get_pin_value(uri), *source = p11_kit_uri_get_pin_source(uri);
+    const char *module = p11_kit_uri_get_module_path(uri);
+
+    if (pin && source)
+        return fail(error, CAUSE_NO_CREDENTIALS, "give pin-source or pin-value, not both");
+    if (module && *module != '/')
+        return fail(error, CAUSE_NO_CREDENTIALS, "module-path must be a full path");
+    if ((pin && !set_field(spec->pin, sizeof(spec->pin), pin, "the PIN", error)) ||
+        (source && !read_pin(spec, source, stamps, error)) ||
+        (module && !set_field(spec->module, sizeof(spec->module), module, "module-path", error)))
+        return false;
+    return true;
+}
+
+/* The object that @uri names, and nothing from its query, where a misspelt PIN could be. */
+static P11KitUri *object_only(P11KitUri *uri, CK_OBJECT_CLASS class)
+{
+    CK_ATTRIBUTE type = { CKA_CLASS, &class, sizeof(class) };
+    P11KitUri *bare = p11_kit_uri_new();
+    CK_ULONG count;
+    CK_ATTRIBUTE *attributes = p11_kit_uri_get_attributes(uri, &count);
+
+    if (!bare || p11_kit_uri_set_attributes(bare, attributes, count) != P11_KIT_URI_OK ||
+        p11_kit_uri_set_attribute(bare, &type) != P11_KIT_URI_OK)
+        g_error("out of memory");
+    *p11_kit_uri_get_module_info(bare) = *p11_kit_uri_get_module_info(uri);
+    *p11_kit_uri_get_slot_info(bare) = *p11_kit_uri_get_slot_info(uri);
+    *p11_kit_uri_get_token_info(bare) = *p11_kit_uri_get_token_info(uri);
+    p11_kit_uri_set_slot_id(bare, p11_kit_uri_get_slot_id(uri));
+    return bare;
+}
+
+bool token_spec_add(TokenSpec *spec, const char *url, bool is_key, Stamps *stamps, GError **error)
+{
+    g_autoptr(P11KitUri) uri = p11_kit_uri_new();
+    g_autoptr(P11KitUri) bare = NULL;
+    const CK_TOKEN_INFO *token;
+
+    if (!uri)
+        g_error("out of memory");
+    if (!parse(uri, url, error) || !take_query(spec, uri, stamps, error))
+        return false;
+    token = p11_kit_uri_get_token_info(uri);
+    if (!token->label[0] && !token->serialNumber[0])
+        return fail(error, CAUSE_NO_CREDENTIALS,
+                    "the URL needs token= or serial=, so that no other token is sent the PIN");
+    bare = object_only(uri, is_key ? CKO_PRIVATE_KEY : CKO_CERTIFICATE);
+    return format(bare, P11_KIT_URI_FOR_ANY, is_key ? spec->key : spec->certificate, error) &&
+           format(bare, P11_KIT_URI_FOR_TOKEN, spec->token, error);
+}
+
+void token_spec_wipe(TokenSpec *spec)
+{
+    explicit_bzero(spec, sizeof(*spec));
+}
+
+TokenIdentity *token_identity_new(const TokenSpec *spec, GVariant *given)
+{
+    TokenIdentity *identity = g_rc_box_new0(TokenIdentity);
+    g_autofree char *pin = fingerprint(spec->pin, strlen(spec->pin));
+
+    identity->spec = *spec;
+    identity->given = given ? g_variant_ref_sink(given) : NULL;
+    identity->login = g_strjoin(" ", pin, spec->token, spec->module, NULL);
+    return identity;
+}
+
+static void identity_clear(void *data)
+{
+    TokenIdentity *identity = data;
+
+    token_spec_wipe(&identity->spec);
+    g_clear_pointer(&identity->given, g_variant_unref);
+    g_free(identity->login);
+    g_clear_pointer(&identity->chain, g_variant_unref);
+    g_clear_error(&identity->error);
+}
+
+TokenIdentity *token_identity_ref(TokenIdentity *identity)
+{
+    return identity ? g_rc_box_acquire(identity) : NULL;
+}
+
+void token_identity_unref(TokenIdentity *identity)
+{
+    if (identity)
+        g_rc_box_release_full(identity, identity_clear);
+}
+
+static bool same_chain(GVariant *a, GVariant *b)
+{
+    return a && b ? g_variant_equal(a, b) : a == b;
+}
+
+bool token_identity_equal(const TokenIdentity *a, const TokenIdentity *b)
+{
+    return g_str_equal(a->login, b->login) && g_str_equal(a->spec.key, b->spec.key) &&
+           g_str_equal(a->spec.certificate, b->spec.certificate) && same_chain(a->given, b->given);
+}
+
+bool token_identity_answer(TokenIdentity *identity, GVariant *chain, const GError *error)
+{
+    if (chain ? same_chain(chain, identity->chain)
+              : identity->error && g_str_equal(error->message, identity->error->message))
+        return false;
+    g_clear_pointer(&identity->chain, g_variant_unref);
+    g_clear_error(&identity->error);
+    if (chain)
+        identity->chain = g_variant_ref(chain);
+    else
+        identity->error = g_error_copy(error);
+    return true;
+}

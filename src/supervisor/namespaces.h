@@ -1,0 +1,16 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * The further network namespaces that the configuration lists. The kernel keeps requests apart by
+ * namespace, so each needs sockets of its own. Those keep it alive, and so are closed as soon as no
+ * listed path leads to it.
+ */
+#pragma once
+
+#include "supervisor/supervisor.h"
+
+MUST_CHECK Namespaces *namespaces_new(Supervisor *supervisor, GError **error);
+void namespaces_free(Namespaces *namespaces);
+
+/* Once a second, and by itself when a mount changes: brings them in step with the paths.
+ * @namespaces may be NULL. */
+void namespaces_tend(Namespaces *namespaces);

@@ -5,10 +5,12 @@
 #include "base/text.h"
 
 #include <arpa/inet.h>
+#include <gnutls/pkcs12.h>
 #include <gnutls/pkcs7.h>
 #include <gnutls/x509-ext.h>
 #include <string.h>
 
+G_DEFINE_AUTO_CLEANUP_FREE_FUNC(gnutls_pkcs12_t, gnutls_pkcs12_deinit, NULL)
 G_DEFINE_AUTO_CLEANUP_FREE_FUNC(gnutls_pkcs7_t, gnutls_pkcs7_deinit, NULL)
 G_DEFINE_AUTO_CLEANUP_FREE_FUNC(gnutls_subject_alt_names_t, gnutls_subject_alt_names_deinit, NULL)
 
@@ -207,8 +209,22 @@ static GPtrArray *split(const Secret *file, const char *label, bool pkcs7, GErro
     return NULL;
 }
 
+static bool is_pkcs12(const Secret *file)
+{
+    gnutls_datum_t data = datum_view(file->data, file->size);
+    g_auto(gnutls_pkcs12_t) archive = NULL;
+
+    return gnutls_pkcs12_init(&archive) >= 0 &&
+           gnutls_pkcs12_import(archive, &data, GNUTLS_X509_FMT_DER, 0) >= 0;
+}
+
 GPtrArray *x509_split_certificates(const Secret *file, GError **error)
 {
+    if (is_pkcs12(file)) {
+        g_set_error_literal(error, CAUSE_ERROR, CAUSE_NO_CREDENTIALS,
+                            "is a PKCS#12 archive; unpack it with openssl pkcs12 -noenc");
+        return NULL;
+    }
     return split(file, "CERTIFICATE", true, error);
 }
 

@@ -53,6 +53,8 @@ static const struct {
       "it does not know our PSK identity, or has another secret for it" },
     { GNUTLS_A_UNKNOWN_CA, "unknown_ca", "it does not trust the CA of our certificate", NULL },
     { GNUTLS_A_ACCESS_DENIED, "access_denied", "its policy does not let us in", NULL },
+    { GNUTLS_A_DECODE_ERROR, "decode_error", "it could not parse what we sent",
+      "it could not parse our offer of a PSK" },
     { GNUTLS_A_DECRYPT_ERROR, "decrypt_error",
       "it could not verify a signature of ours or of our CA",
       "it does not know our PSK identity, or has another secret for it" },

@@ -43,8 +43,6 @@ def compile_all(tree, flavour):
 
 def stage(tree):
     """Builds the project and packs what it installs. Returns the guest's command to install it."""
-    if not (CHECKOUT / "meson.build").exists():
-        return "true"
     path = compile_all(tree, "daemon")
     archive = directory(tree) / "stage.tar"
     script = """

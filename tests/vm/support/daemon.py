@@ -2,6 +2,7 @@
 """Handshake daemons: ours under its systemd unit, and further ones as plain processes."""
 
 import os
+import signal
 import socket
 import subprocess
 from pathlib import Path
@@ -60,7 +61,7 @@ class Daemon:
         self.cursor = journal.cursor()
 
     def configure(self, client=None, server=None, sections=None):
-        """Writes config_text(). Our daemon needs no signal to use it."""
+        """Writes config_text(). Our daemon needs a reload only to drop a trust store or a CRL."""
         replace_file(self.config, config_text(self.pki, client, server, sections))
 
     def forget(self):
@@ -141,6 +142,15 @@ class Service(Daemon):
                 found.append(int(pid))
         return found
 
+    def main_pid(self):
+        return min(self.processes(""))
+
+    def reload(self):
+        """Sends SIGHUP, which is far cheaper than systemctl, and waits until it has had effect."""
+        self.forget()
+        os.kill(self.main_pid(), signal.SIGHUP)
+        self.message("Loaded", self.config)
+
     def restart(self):
         """Unlike a changed file or a reload, this drops the last good configuration."""
         self.systemctl("restart")
@@ -154,7 +164,9 @@ class Service(Daemon):
     def reset(self):
         """Leaves the unit running as installed, with the usual test config."""
         OLD_CONFIG.unlink(missing_ok=True)
-        self.configure()
+        changed = not CONFIG.exists() or CONFIG.read_text() != config_text(self.pki)
+        if changed:
+            self.configure()
         if self.DROP_IN.exists():
             self.DROP_IN.unlink()
             run("systemctl", "daemon-reload")
@@ -162,6 +174,8 @@ class Service(Daemon):
         elif not self.processes():
             self.systemctl("reset-failed", check=False)
             self.systemctl("start")
+        elif changed:
+            self.reload()
         self.forget()
 
 

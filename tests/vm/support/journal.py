@@ -18,8 +18,8 @@ class Journal:
         self.last_mark = None
         assert self.sd.sd_journal_open(ctypes.byref(self.handle), 0) == 0
         assert self.sd.sd_journal_get_fd(self.handle) >= 0
-        for name in (b"tlshd", b"test-mark"):
-            assert self.sd.sd_journal_add_match(self.handle, b"SYSLOG_IDENTIFIER=" + name, 0) == 0
+        assert self.sd.sd_journal_seek_tail(self.handle) == 0
+        self.sd.sd_journal_previous(self.handle)
 
     def _fields(self):
         data, size = ctypes.c_void_p(), ctypes.c_size_t()
@@ -28,12 +28,14 @@ class Journal:
             yield ctypes.string_at(data, size.value).decode(errors="replace").split("=", 1)
 
     def update(self):
+        # No sd_journal_add_match: journald counts an entry before it indexes its fields, and a
+        # reader that looks in between misses that entry until the next one comes.
         self.sd.sd_journal_process(self.handle)
         while self.sd.sd_journal_next(self.handle) > 0:
             record = dict(self._fields())
-            if record["SYSLOG_IDENTIFIER"] == "tlshd":
+            if record.get("SYSLOG_IDENTIFIER") == "tlshd":
                 self.records.append(record)
-            else:
+            elif record.get("SYSLOG_IDENTIFIER") == "test-mark":
                 self.last_mark = record["MESSAGE"]
         return self.records
 

@@ -14,6 +14,7 @@ from .system import run, wait_for
 HOST_ID = "6f1c5d1e-3b0a-4c57-9d42-0a7e5b8c9f10"
 HOST_NQN = f"nqn.2014-08.org.nvmexpress:uuid:{HOST_ID}"
 SUBSYSTEM_NQN = "nqn.2024-01.test:subsys1"
+SHA384_GNUTLS = "3.8.13"  # known to bind a SHA-384 PSK with SHA-384
 PORT, PLAIN_PORT = 4420, 4430
 CONFIGFS = Path("/sys/kernel/config/nvmet")
 TARGET_TIMEOUT = "/sys/module/nvmet_tcp/parameters/tls_handshake_timeout"
@@ -105,6 +106,19 @@ class Host:
         if result.returncode:
             raise Refused(result.stdout)
         self.controllers.append(Controller(re.search(r"nvme\d+", result.stdout)[0]))
+        return self.controllers[-1]
+
+    def connect_with_keyring(self, ring):
+        """nvme-cli 2.13 does not pass --keyring on to the kernel, so this asks the kernel."""
+        request = (
+            f"transport=tcp,traddr={net.ADDRESS},trsvcid={PORT},nqn={SUBSYSTEM_NQN},tls,"
+            f"hostnqn={HOST_NQN},hostid={HOST_ID},keyring={ring},"
+            "nr_io_queues=1,keep_alive_tmo=120,reconnect_delay=1"
+        )
+        with open("/dev/nvme-fabrics", "r+b", buffering=0) as fabrics:
+            fabrics.write(request.encode())
+            instance = re.match(rb"instance=(\d+)", fabrics.read(256))[1].decode()
+        self.controllers.append(Controller(f"nvme{instance}"))
         return self.controllers[-1]
 
     def works(self, *flags, **options):

@@ -1,0 +1,95 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""OpenSSL and Debian's ktls-utils on the far end, in both roles."""
+
+import pytest
+from support import daemon, net, nvme, openssl, peers
+from support.system import gnutls_at_least
+
+NVME_KEYRING = {"authenticate": {"keyrings": ".nvme"}}
+
+
+@pytest.mark.parametrize("mutual", [False, True], ids=["tls", "mtls"])
+def test_openssl_rpc_client(tlshd, pki, nfsd, ktls, mutual):
+    with peers.rpc_client(openssl.client(pki.ca, pki.client if mutual else None)) as stream:
+        assert peers.subject(stream) == pki.server.subject
+    tlshd.handshake("server", result="ok", identity=pki.client.subject if mutual else None)
+    ktls.assert_keyed(1)
+
+
+@pytest.mark.parametrize("xprtsec", ["tls", "mtls"])
+def test_openssl_rpc_server(tlshd, pki, nfs_client, ktls, xprtsec):
+    mutual = xprtsec == "mtls"
+    with peers.rpc_server(openssl.server(pki.server, pki.ca if mutual else None)) as server:
+        nfs_client.works(xprtsec, port=server.port)
+    [session] = server.sessions
+    assert (session["sni"], session["client"]) == (net.NAME, pki.client.subject if mutual else None)
+    ktls.assert_keyed(1)
+
+
+BITS = [256, pytest.param(384, marks=pytest.mark.gnutls(nvme.SHA384_GNUTLS, "SHA-384 PSK binders"))]
+
+
+@pytest.mark.parametrize("bits", BITS)
+def test_openssl_nvme_host(tlshd, nvme_target, keys, ktls, bits):
+    psk = nvme.Psk(1, bits)
+    psk.store(keys)
+    nvme_target.listen()
+    with peers.nvme_client(openssl.psk_client(psk)) as stream:
+        assert stream.session_reused
+    tlshd.handshake("server", result="ok", identity=psk.identity)
+    ktls.assert_keyed(1)
+
+
+@pytest.mark.parametrize("bits", BITS)
+def test_openssl_nvme_target(tlshd, nvme_target, nvme_host, keys, ktls, bits):
+    psk = nvme.Psk(1, bits)
+    psk.store(keys)
+    nvme_target.listen(port=nvme.PLAIN_PORT, tls=False)
+    with peers.nvme_server(openssl.psk_server(psk)) as server:
+        nvme_host.works(port=server.port)
+    ktls.assert_keyed(2)
+
+
+def test_old_gnutls_is_named_when_a_sha384_psk_fails(tlshd, nvme_target, nvme_host, keys):
+    if gnutls_at_least(nvme.SHA384_GNUTLS):
+        pytest.skip("this GnuTLS has SHA-384 PSK binders")
+    psk = nvme.Psk(1, 384)
+    psk.store(keys)
+    nvme_target.listen()
+    peers.refusal(peers.nvme_client, openssl.psk_client(psk))
+    with peers.nvme_server(openssl.psk_server(psk)) as server:
+        nvme_host.refused(port=server.port)
+    for role in ("server", "client"):
+        message = tlshd.handshake(role, result="failed")["MESSAGE"]
+        assert "SHA-384" in message and "GnuTLS" in message
+
+
+def use_all_consumers(nfs_client, nvme_target, nvme_host, keys):
+    """From the second namespace: two NFS connections, and four of NVMe."""
+    near, far = net.Ktls(), net.Ktls(net.FAR)
+    for xprtsec in ("tls", "mtls"):
+        nfs_client.works(xprtsec, path=f"/{xprtsec}", netns=net.FAR)
+    nvme_target.listen()
+    for bits in (256, 384):
+        nvme.Psk(1, bits).store(keys)
+        nvme_host.works(netns=net.FAR)
+        keys.remove_all()
+    near.assert_keyed(6)
+    far.assert_keyed(6)
+
+
+def test_ktls_utils_client(tlshd, other_daemon, nfs_client, nvme_target, nvme_host, keys):
+    theirs = other_daemon(daemon.KTLS_UTILS)
+    theirs.configure(sections=NVME_KEYRING)
+    theirs.start()
+    use_all_consumers(nfs_client, nvme_target, nvme_host, keys)
+    tlshd.handshakes(6, role="server", result="ok", peer=net.FAR_ADDRESS)
+
+
+def test_ktls_utils_server(other_daemon, nfs_client, nvme_target, nvme_host, keys):
+    theirs = other_daemon(daemon.KTLS_UTILS, netns=None)
+    theirs.configure(sections=NVME_KEYRING)
+    theirs.start()
+    ours = other_daemon(daemon.OURS).start()
+    use_all_consumers(nfs_client, nvme_target, nvme_host, keys)
+    ours.handshakes(6, role="client", result="ok", peer=net.ADDRESS)

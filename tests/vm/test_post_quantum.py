@@ -1,0 +1,63 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""ML-DSA certificates and hybrid ML-KEM groups."""
+
+import pytest
+from support import openssl, peers
+from support.daemon import pair
+from support.pki import Prebuilt
+
+pytestmark = pytest.mark.needs("certificates")
+
+CLASSICAL = "ECDSA+SHA256:rsa_pss_rsae_sha256:RSA+SHA256"
+
+
+@pytest.fixture
+def both_kinds(tlshd):
+    classical, quantum = Prebuilt("p256"), Prebuilt("ml-dsa")
+    keys = pair(classical.cert_file, classical.key_file) | {
+        "x509.truststore": Prebuilt("ca").cert_file,
+        "x509.pq.certificate": quantum.cert_file,
+        "x509.pq.private_key": quantum.key_file,
+    }
+    tlshd.configure(client=keys, server=keys)
+
+
+def subjects_presented(nfs_client, peer, signatures):
+    """What our server and our client present to a peer that takes these signatures."""
+    ca = Prebuilt("ca")
+    with peers.rpc_client(openssl.client(ca, peer, signatures=signatures)) as stream:
+        as_server = peers.subject(stream)
+    with peers.rpc_server(openssl.server(peer, ca, signatures=signatures)) as server:
+        nfs_client.works("mtls", port=server.port)
+    return {as_server, server.sessions[0]["client"]}
+
+
+@pytest.mark.gnutls("3.8.10", "ML-DSA")
+def test_ml_dsa_is_preferred(tlshd, both_kinds, nfs_client):
+    peer = Prebuilt("ml-dsa")
+    assert subjects_presented(nfs_client, peer, f"{CLASSICAL}:mldsa65") == {peer.subject}
+    for role in ("client", "server"):
+        tlshd.handshake(role, result="ok", identity=peer.subject)
+    assert subjects_presented(nfs_client, Prebuilt("p256"), CLASSICAL) == {"CN=p256"}
+
+
+def test_classical_peer_gets_the_classical_certificate(both_kinds, nfs_client):
+    """With a GnuTLS that cannot load them, the x509.pq keys must do no harm either."""
+    peer = Prebuilt("p256")
+    assert subjects_presented(nfs_client, peer, CLASSICAL) == {peer.subject}
+
+
+@pytest.mark.gnutls("3.8.10", "ML-KEM")
+@pytest.mark.parametrize("group", ["X25519MLKEM768", "SecP256r1MLKEM768", "SecP384r1MLKEM1024"])
+def test_hybrid_group(tlshd, pki, nfs_client, group):
+    peers.rpc_client(openssl.client(pki.ca, groups=group)).close()
+    with peers.rpc_server(openssl.server(pki.server, groups=group)) as server:
+        nfs_client.works("tls", port=server.port)
+    for role in ("client", "server"):
+        assert "MLKEM" in tlshd.handshake(role, result="ok")["TLSHD_GROUP"]
+
+
+@pytest.mark.gnutls("3.8.10", "ML-KEM")
+def test_two_of_our_daemons_choose_a_hybrid_group(tlshd, nfs_client):
+    nfs_client.works("mtls")
+    assert "MLKEM" in tlshd.handshake("client", result="ok")["TLSHD_GROUP"]

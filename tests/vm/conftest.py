@@ -140,3 +140,14 @@ def psk(nvme_modules, keys):
     made = nvme.Psk()
     made.store(keys)
     return made
+
+
+@pytest.fixture
+def figure(capfd):
+    """figure(text) puts a measurement in the job's console.log."""
+
+    def show(text):
+        with capfd.disabled():
+            print(f"\nfigure: {text}")
+
+    return show

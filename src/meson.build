@@ -13,7 +13,7 @@ layers = [
   ['signer', ['creds', 'sandbox'], []],
   ['worker', ['kernel', 'sandbox', 'tls'], []],
   ['supervisor', ['creds', 'ipc', 'kernel'], []],
-  ['ctl', ['base'], []],
+  ['ctl', ['ipc'], []],
 ]
 
 layer = {}

@@ -43,6 +43,7 @@ typedef struct {
     unsigned tls_debug;
     unsigned netlink_debug;
     char **keyrings;
+    bool close_flagged; /* live connections that a new handshake would refuse */
     char **namespaces;
 
     unsigned max_handshakes;

@@ -26,6 +26,12 @@ typedef struct {
     int (*run)(const Invocation *invocation, GError **error);
 } Command;
 
+extern const Command command_status;
+extern const Command command_sessions;
+extern const Command command_reload;
+extern const Command command_kill;
+extern const Command command_metrics;
+
 /* Sets @error, and is EXIT_USAGE, for "return fail_usage(...)". */
 #define fail_usage(error, ...)                                                                     \
     (g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, __VA_ARGS__), EXIT_USAGE)

@@ -8,7 +8,7 @@
 #include <stdio.h>
 
 static const Command *const commands[] = {
-    NULL,
+    &command_status, &command_sessions, &command_reload, &command_kill, &command_metrics, NULL,
 };
 
 typedef struct {

@@ -3,5 +3,12 @@
 needs += dependency('json-glib-1.0', version: '>= 1.6')
 
 sources = files(
+  'daemon.c',
+  'kill.c',
+  'metrics.c',
   'output.c',
+  'reload.c',
+  'selection.c',
+  'sessions.c',
+  'status.c',
 )

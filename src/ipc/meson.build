@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 sources = files(
   'channel.c',
+  'control.c',
   'message.c',
   'sealed.c',
 )

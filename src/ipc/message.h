@@ -25,6 +25,7 @@ typedef enum {
     MESSAGE_SNAPSHOT, /* descriptor: a sealed snapshot_export(), for the jobs that follow */
     MESSAGE_JOB,      /* descriptor: the socket; tail: the request's PSK or CHAIN_TYPE, if any */
     MESSAGE_CANCEL,
+    MESSAGE_RECHECK,    /* tail: a live connection's packed chain, if any */
     MESSAGE_SIGN,       /* tail: what to sign, then the key unless the signer has it */
     MESSAGE_FORGET,     /* the signer drops all its keys */
     MESSAGE_TOKEN_OPEN, /* tail: a TokenSpec, then any CHAIN_TYPE; the reply is a CHAIN_TYPE */
@@ -32,8 +33,9 @@ typedef enum {
 
     /* From children. */
     MESSAGE_READY,
-    MESSAGE_LOG, /* tail: the text */
-    MESSAGE_VERDICT,
+    MESSAGE_LOG,       /* tail: the text */
+    MESSAGE_VERDICT,   /* tail: the peer's packed chain, if it is certified */
+    MESSAGE_JUDGEMENT, /* one for each MESSAGE_RECHECK, in order */
     MESSAGE_SIGN_CALL, /* tail: what to sign */
     MESSAGE_PSK_CALL,
     MESSAGE_PIN_REFUSED, /* from a token's signer, before the reply that says so */
@@ -63,6 +65,13 @@ typedef struct {
 } CancelBody;
 
 typedef struct {
+    uint64_t cookie;
+    Terms terms;
+    char alpn[32];
+    char psk_identity[PSK_IDENTITY_SIZE];
+} RecheckBody;
+
+typedef struct {
     uint32_t algorithm; /* a gnutls_sign_algorithm_t */
     uint32_t is_hash;
 } SignHow;
@@ -86,7 +95,15 @@ typedef struct {
 typedef struct {
     uint64_t request;
     Outcome outcome;
+    int64_t expires; /* when the chain does */
 } VerdictBody;
+
+typedef struct {
+    uint64_t cookie;
+    uint32_t cause;  /* of a new handshake with that peer */
+    uint32_t banned; /* it is revoked or denied */
+    char detail[768];
+} JudgementBody;
 
 typedef struct {
     uint64_t call;

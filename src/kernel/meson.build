@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 sources = files(
+  'diag.c',
   'keyring.c',
   'ktls.c',
   'netns.c',

@@ -83,13 +83,14 @@ static Request *held_request(const Worker *worker, uint64_t id)
     return request && request->worker == worker ? request : NULL;
 }
 
-static bool on_verdict(const Worker *worker, VerdictBody *verdict)
+static bool on_verdict(const Worker *worker, const Message *message)
 {
+    VerdictBody *verdict = message->body;
     Request *request = held_request(worker, verdict->request);
 
     if (!outcome_sanitize(&verdict->outcome))
         return false;
-    return !request || request_take_verdict(request, &verdict->outcome);
+    return !request || request_take_verdict(request, message);
 }
 
 static bool on_message(void *owner, const Message *message)
@@ -98,7 +99,7 @@ static bool on_message(void *owner, const Message *message)
 
     switch (message->type) {
     case MESSAGE_VERDICT:
-        return on_verdict(worker, message->body);
+        return on_verdict(worker, message);
     case MESSAGE_SIGN_CALL:
         return calls_sign(worker->child,
                           held_request(worker, ((SignCallBody *)message->body)->request), message);

@@ -5,8 +5,10 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "kernel/ktls.h"
+#include "supervisor/oversight.h"
 #include "supervisor/report.h"
 #include "supervisor/request_keys.h"
+#include "supervisor/stats.h"
 #include "supervisor/store.h"
 
 #include <errno.h>
@@ -83,6 +85,7 @@ static void conclude(Request *request, const Outcome *outcome)
         loop_set_timer(request->timer, request->accepted_us + PACE_US);
     else
         send_done(request, peer_id(request, outcome));
+    stats_handshake(request->supervisor->stats, &request->terms, outcome, duration_us);
     reporter_handshake(request->supervisor->reporter, &request->terms, outcome, duration_us);
     if (!paced)
         request_free(request);
@@ -109,11 +112,19 @@ void request_failf(Request *request, Cause cause, const char *format, ...)
     fail_with(request, error);
 }
 
-bool request_take_verdict(Request *request, Outcome *outcome)
+bool request_take_verdict(Request *request, const Message *verdict)
 {
+    const Outcome *outcome = &((const VerdictBody *)verdict->body)->outcome;
+
     if (outcome->cause == CAUSE_NONE && request->terms.mode == MODE_PSK &&
         (!request->psk || g_strcmp0(outcome->identity, request->psk_identity) != 0))
         return false;
+    /* Without its chain, a connection could never be revoked. */
+    if (outcome->cause == CAUSE_NONE && outcome->certified && verdict->tail_size == 0)
+        return false;
+    /* Before DONE, so that a crash leaves no live connection unrecorded. */
+    if (outcome->cause == CAUSE_NONE)
+        oversight_record(request, verdict);
     pool_release(request, false);
     conclude(request, outcome);
     return true;
@@ -229,6 +240,7 @@ static bool begin(Request *request, const UpcallRequest *upcall, GError **error)
         return false;
     store_refresh(supervisor->store, &request->terms);
     request->snapshot = snapshot_ref(supervisor->store->snapshot);
+    request->generation = supervisor->store->generation;
     return admit(request, error) && dispatch(request, upcall, error);
 }
 

@@ -17,6 +17,7 @@ struct Request {
     Terms terms;
     uint64_t accepted_us;
     Snapshot *snapshot;
+    uint64_t generation; /* the store's, when that was current */
     sd_event_source *timer;
     Ticket ticket;
     bool concluded; /* only DONE is left to do */
@@ -37,7 +38,7 @@ struct Request {
 void request_start(Supervisor *supervisor, const UpcallRequest *upcall, const char *netns);
 
 /* Concludes @request as its worker says. False, and nothing is done, if that cannot be true. */
-MUST_CHECK bool request_take_verdict(Request *request, Outcome *outcome);
+MUST_CHECK bool request_take_verdict(Request *request, const Message *verdict);
 
 /* Concludes @request with a failure of the supervisor's own finding. */
 G_GNUC_PRINTF(3, 4) void request_failf(Request *request, Cause cause, const char *format, ...);

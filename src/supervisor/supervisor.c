@@ -8,6 +8,7 @@
 #include "supervisor/child.h"
 #include "supervisor/listener.h"
 #include "supervisor/namespaces.h"
+#include "supervisor/oversight.h"
 #include "supervisor/pool.h"
 #include "supervisor/report.h"
 #include "supervisor/request.h"
@@ -90,6 +91,7 @@ static int on_tick(sd_event_source *source, uint64_t now_us, void *data)
     tokens_tend(supervisor->tokens);
     namespaces_tend(supervisor->namespaces);
     spawner_reap_orphans(supervisor->spawner);
+    oversight_tend(supervisor);
     reporter_tend(supervisor->reporter);
     if (g_hash_table_size(supervisor->requests) == 0)
         keyrings_release(supervisor->keyrings);
@@ -153,7 +155,7 @@ static bool start(Supervisor *supervisor, const char *config_path, GError **erro
         return false;
     supervisor->store = store_new(config_path, error);
     supervisor->upcall = supervisor->store ? upcall_open(error) : NULL;
-    if (!supervisor->upcall || !ktls_probe(error))
+    if (!supervisor->upcall || !ktls_probe(error) || !oversight_start(supervisor, error))
         return false;
     supervisor->spawner = spawner_new(supervisor, error);
     return supervisor->spawner && signing_start(supervisor->signing, error) &&
@@ -167,6 +169,7 @@ static void stop(Supervisor *supervisor)
     namespaces_free(supervisor->namespaces);
     listener_free(supervisor->listener);
     request_stop_all(supervisor);
+    oversight_stop(supervisor);
     signing_free(supervisor->signing);
     tokens_free(supervisor->tokens);
     pool_free(supervisor->pool);

@@ -10,15 +10,21 @@
 #include "base/loop.h"
 
 typedef struct Admission Admission;
+typedef struct Control Control;
 typedef struct Keyrings Keyrings;
 typedef struct Listener Listener;
 typedef struct Namespaces Namespaces;
+typedef struct Oversight Oversight;
 typedef struct Pool Pool;
+typedef struct Registry Registry;
 typedef struct Reporter Reporter;
 typedef struct Request Request;
+typedef struct Revoker Revoker;
 typedef struct Signing Signing;
 typedef struct Spawner Spawner;
+typedef struct Stats Stats;
 typedef struct Store Store;
+typedef struct Survey Survey;
 typedef struct Tokens Tokens;
 typedef struct Upcall Upcall;
 
@@ -35,6 +41,13 @@ typedef struct {
     Reporter *reporter;
     Listener *listener;     /* NULL until the first children are ready */
     Namespaces *namespaces; /* likewise */
+
+    Oversight *oversight; /* which sets up the next five */
+    Stats *stats;
+    Registry *registry;
+    Survey *survey;
+    Revoker *revoker;
+    Control *control; /* NULL while we cannot have the socket */
 
     GHashTable *requests; /* id -> Request, until DONE */
     uint64_t last_request_id;

@@ -7,6 +7,7 @@
 #include "sandbox/startup.h"
 #include "tls/session.h"
 #include "worker/calls.h"
+#include "worker/recheck.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -69,10 +70,11 @@ void jobs_cancel(Jobs *jobs, uint64_t request)
 /* The socket is let go first: once the verdict is out, it is the consumer's alone. */
 static void conclude(Job *job)
 {
-    VerdictBody verdict = { job->request, job->session->outcome };
+    VerdictBody verdict = { job->request, job->session->outcome, 0 };
+    g_autoptr(GByteArray) chain = recheck_pack(job->session->peer, &verdict);
 
     jobs_cancel(job->jobs, verdict.request);
-    startup_send(&(Message){ .type = MESSAGE_VERDICT, .body = &verdict });
+    startup_send(&(Message){ MESSAGE_VERDICT, &verdict, chain->data, chain->len, -1 });
 }
 
 static void install_keys(Job *job, const TrafficKeys *keys)

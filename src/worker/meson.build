@@ -2,5 +2,6 @@
 sources = files(
   'calls.c',
   'job.c',
+  'recheck.c',
   'worker.c',
 )

@@ -5,6 +5,7 @@
 #include "ipc/sealed.h"
 #include "sandbox/startup.h"
 #include "worker/job.h"
+#include "worker/recheck.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -67,6 +68,14 @@ static void take_snapshot(Worker *worker, int fd)
     gnutls_global_set_log_level((int)MIN(snapshot->config->tls_debug, MAX_TLS_DEBUG));
 }
 
+static void recheck(const Worker *worker, const Message *message)
+{
+    JudgementBody judgement;
+
+    recheck_judge(worker->context->snapshot, message, &judgement);
+    startup_send(&(Message){ .type = MESSAGE_JUDGEMENT, .body = &judgement });
+}
+
 static void dispatch(Worker *worker, const Message *message)
 {
     switch (message->type) {
@@ -78,6 +87,9 @@ static void dispatch(Worker *worker, const Message *message)
         break;
     case MESSAGE_CANCEL:
         jobs_cancel(worker->jobs, ((const CancelBody *)message->body)->request);
+        break;
+    case MESSAGE_RECHECK:
+        recheck(worker, message);
         break;
     default:
         g_error("unexpected message %u", message->type);

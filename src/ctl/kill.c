@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* tlshdctl kill */
+#include "ctl/daemon.h"
+#include "ctl/output.h"
+#include "ctl/selection.h"
+
+#include <inttypes.h>
+
+static GVariant *ask(const GPtrArray *sessions, GError **error)
+{
+    g_autoptr(GArray) ids = g_array_new(false, false, sizeof(uint64_t));
+
+    for (unsigned i = 0; i < sessions->len; i++) {
+        uint64_t id = (uint64_t)reply_number(sessions->pdata[i], "id");
+
+        g_array_append_val(ids, id);
+    }
+    return daemon_ask(CONTROL_KILL, ids, error);
+}
+
+/* A mistyped id must not pass for done, nor let the others go first. */
+static bool check_choice(const Invocation *invocation, const Selection *selection, GError **error)
+{
+    g_autoptr(GHashTable) found = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+
+    if (selection->sessions->len == 0 && selection->incomplete)
+        return fail(error, CAUSE_UNSUPPORTED, "No session was found: %s", selection->incomplete);
+    for (unsigned i = 0; i < selection->sessions->len; i++) {
+        int64_t id = reply_number(selection->sessions->pdata[i], "id");
+
+        g_hash_table_add(found, g_memdup2(&id, sizeof(id)));
+    }
+    for (char **typed = invocation->arguments; *typed; typed++) {
+        int64_t id = g_ascii_strtoll(*typed, NULL, 10);
+
+        if (!g_hash_table_contains(found, &id))
+            return fail(error, CAUSE_PEER_CLOSED, "No session matches %s; none was closed", *typed);
+    }
+    if (selection->sessions->len > CONTROL_MAX_IDS)
+        return fail(error, CAUSE_OVERLOAD, "%u sessions match; at most %d can be closed at a time",
+                    selection->sessions->len, CONTROL_MAX_IDS);
+    return selection->sessions->len > 0 || fail(error, CAUSE_PEER_CLOSED, "No session matches");
+}
+
+/* Returns whether the session is no more. */
+static bool report(GVariant *result, bool quietly)
+{
+    const char *what = reply_text(result, "result");
+    bool closed = g_strcmp0(what, "closed") == 0, gone = g_strcmp0(what, "gone") == 0;
+
+    if (!quietly)
+        output_line("Session %" PRId64 " %s%s", reply_number(result, "id"),
+                    closed ? "was closed"
+                    : gone ? "had closed already"
+                           : "cannot be closed: ",
+                    closed || gone ? "" : reply_text(result, "detail"));
+    return closed || gone;
+}
+
+static int run(const Invocation *invocation, GError **error)
+{
+    g_auto(Selection) selection = { 0 };
+    g_autoptr(GPtrArray) results = NULL;
+    g_autoptr(GVariant) reply = NULL;
+    int status;
+
+    if (!selection_is_given(invocation))
+        return fail_usage(error, "kill needs the id of a session, or an option such as --peer");
+    status = selection_fetch(&selection, invocation, error);
+    if (status != EXIT_SUCCESS)
+        return status;
+    if (!check_choice(invocation, &selection, error))
+        return EXIT_FAILURE;
+    reply = ask(selection.sessions, error);
+    if (!reply)
+        return EXIT_UNREACHABLE;
+    results = reply_list(reply, "results");
+    for (unsigned i = 0; i < results->len; i++) {
+        if (!report(results->pdata[i], invocation->json))
+            status = EXIT_FAILURE;
+    }
+    if (invocation->json)
+        output_json_variant(reply);
+    else if (selection.incomplete)
+        output_line("Others may match: %s", selection.incomplete);
+    return selection.incomplete ? EXIT_FAILURE : status;
+}
+
+const Command command_kill = {
+    .name = "kill",
+    .synopsis = "[ID...]",
+    .summary = "Close the chosen connections",
+    .max_arguments = INT_MAX,
+    .options = selection_options,
+    .run = run,
+};

@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* tlshdctl metrics: the status, in Prometheus' text format. No peer's text is in any label. */
+#include "ctl/command.h"
+#include "ctl/daemon.h"
+#include "ctl/output.h"
+
+#define LABELS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+#define NO_LABELS ((const char *const[]){ NULL })
+
+typedef struct {
+    JsonBuilder *json; /* NULL for text */
+    const char *name, *type;
+} Writer;
+
+static void family(Writer *out, const char *name, const char *type, const char *help)
+{
+    out->name = name;
+    out->type = type;
+    if (out->json)
+        return;
+    output_line("# HELP tlshd_%s %s", name, help);
+    output_line("# TYPE tlshd_%s %s", name, type);
+}
+
+static void print_sample(const char *name, const char *const *labels, double value)
+{
+    g_autoptr(GString) line = g_string_new(name);
+
+    for (size_t i = 0; labels[i]; i += 2) {
+        g_autoptr(GString) text = g_string_new(labels[i + 1]);
+
+        g_string_replace(text, "\\", "\\\\", 0);
+        g_string_replace(text, "\"", "\\\"", 0);
+        g_string_append_printf(line, "%c%s=\"%s\"", i == 0 ? '{' : ',', labels[i], text->str);
+    }
+    output_line("%s%s %.15g", line->str, labels[0] ? "}" : "", value);
+}
+
+/* @labels are names and values in turn. */
+static void sample(Writer *out, const char *suffix, const char *const *labels, double value)
+{
+    g_autofree char *name = g_strconcat("tlshd_", out->name, suffix, NULL);
+
+    if (!out->json) {
+        print_sample(name, labels, value);
+        return;
+    }
+    json_builder_begin_object(out->json);
+    output_json_text(out->json, "name", name);
+    output_json_text(out->json, "type", out->type);
+    json_builder_begin_object(json_builder_set_member_name(out->json, "labels"));
+    for (size_t i = 0; labels[i]; i += 2)
+        output_json_text(out->json, labels[i], labels[i + 1]);
+    json_builder_end_object(out->json);
+    json_builder_add_double_value(json_builder_set_member_name(out->json, "value"), value);
+    json_builder_end_object(out->json);
+}
+
+static double number(GVariant *dict, const char *name)
+{
+    return (double)reply_number(dict, name);
+}
+
+static void gauge(Writer *out, const char *name, const char *help, double value)
+{
+    family(out, name, "gauge", help);
+    sample(out, "", NO_LABELS, value);
+}
+
+#define LABEL(dict, name) name, reply_text(dict, name)
+
+static void write_latency(Writer *out, GVariant *latency)
+{
+    g_autoptr(GPtrArray) buckets = reply_list(latency, "buckets");
+
+    for (unsigned i = 0; i < buckets->len; i++) {
+        g_autofree char *bound =
+            g_strdup_printf("%g", number(buckets->pdata[i], "up_to_usec") / G_USEC_PER_SEC);
+
+        sample(out, "_bucket", LABELS(LABEL(latency, "role"), "le", bound),
+               number(buckets->pdata[i], "count"));
+    }
+    sample(out, "_bucket", LABELS(LABEL(latency, "role"), "le", "+Inf"), number(latency, "count"));
+    sample(out, "_sum", LABELS(LABEL(latency, "role")),
+           number(latency, "sum_usec") / G_USEC_PER_SEC);
+    sample(out, "_count", LABELS(LABEL(latency, "role")), number(latency, "count"));
+}
+
+static void write_handshakes(Writer *out, GVariant *status)
+{
+    g_autoptr(GVariant) handshakes = reply_dict(status, "handshakes");
+    g_autoptr(GPtrArray) outcomes = reply_list(handshakes, "outcomes");
+    g_autoptr(GPtrArray) latencies = reply_list(handshakes, "latency");
+
+    family(out, "handshakes_total", "counter", "Handshakes that have ended.");
+    for (unsigned i = 0; i < outcomes->len; i++) {
+        GVariant *of = outcomes->pdata[i];
+
+        sample(
+            out, "",
+            LABELS(LABEL(of, "role"), LABEL(of, "mode"), LABEL(of, "result"), LABEL(of, "cause")),
+            number(of, "count"));
+    }
+    family(out, "handshake_duration_seconds", "histogram", "Time taken by successful handshakes.");
+    for (unsigned i = 0; i < latencies->len; i++)
+        write_latency(out, latencies->pdata[i]);
+    gauge(out, "handshakes_in_flight", "Requests that the kernel has no answer to yet.",
+          number(handshakes, "in_flight"));
+}
+
+static void write_sessions(Writer *out, GVariant *status)
+{
+    g_autoptr(GVariant) sessions = reply_dict(status, "sessions");
+    g_autoptr(GPtrArray) closed = reply_list(sessions, "closed");
+
+    gauge(out, "sessions", "Live kernel TLS connections.", number(sessions, "live"));
+    gauge(out, "sessions_flagged", "Live connections that would now be refused.",
+          number(sessions, "flagged"));
+    family(out, "sessions_closed_total", "counter", "Connections that tlshd has closed.");
+    for (unsigned i = 0; i < closed->len; i++)
+        sample(out, "", LABELS(LABEL(closed->pdata[i], "cause")),
+               number(closed->pdata[i], "count"));
+}
+
+static void write_credentials(Writer *out, GVariant *status)
+{
+    g_autoptr(GPtrArray) credentials = reply_list(status, "credentials");
+
+    family(out, "credential_expiry_timestamp_seconds", "gauge",
+           "When a certificate chain of this host runs out, or a CRL is due to be replaced.");
+    for (unsigned i = 0; i < credentials->len; i++) {
+        GVariant *of = credentials->pdata[i];
+
+        if (reply_number(of, "expires"))
+            sample(out, "",
+                   LABELS(LABEL(of, "section"), LABEL(of, "role"), LABEL(of, "kind"),
+                          LABEL(of, "subject")),
+                   number(of, "expires"));
+    }
+}
+
+static void write_all(Writer *out, GVariant *status)
+{
+    family(out, "build_info", "gauge", "The version of the running daemon.");
+    sample(out, "", LABELS(LABEL(status, "version")), 1);
+    gauge(out, "healthy", "Whether tlshdctl status finds no error.", reply_flag(status, "healthy"));
+    gauge(out, "start_time_seconds", "When the daemon started.", number(status, "started"));
+    write_handshakes(out, status);
+    write_sessions(out, status);
+    write_credentials(out, status);
+}
+
+static int run(const Invocation *invocation, GError **error)
+{
+    g_autoptr(GVariant) status = daemon_ask(CONTROL_STATUS, NULL, error);
+    g_autoptr(JsonBuilder) json = invocation->json ? json_builder_new() : NULL;
+    Writer out = { .json = json };
+
+    if (!status)
+        return EXIT_UNREACHABLE;
+    if (json)
+        json_builder_begin_array(
+            json_builder_set_member_name(json_builder_begin_object(json), "metrics"));
+    write_all(&out, status);
+    if (json)
+        output_json(json_builder_end_object(json_builder_end_array(json)));
+    return EXIT_SUCCESS;
+}
+
+const Command command_metrics = {
+    .name = "metrics",
+    .summary = "Print metrics in Prometheus' text format",
+    .run = run,
+};

@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * What tlshdctl and the daemon say to each other over the control socket: one request and one reply
+ * per connection, each a GVariant after its size. This is no interface; tlshdctl's output is.
+ */
+#pragma once
+
+#include "base/cause.h"
+
+#include <stdint.h>
+#include <sys/un.h>
+
+#define CONTROL_MAX_IDS 100000
+#define CONTROL_MAX_REQUEST (CONTROL_MAX_IDS * sizeof(uint64_t) + 64)
+
+/* The daemon ends a conversation after this long. */
+#define CONTROL_TIMEOUT_S 60
+
+typedef uint32_t ControlSize;
+
+typedef enum {
+    CONTROL_STATUS,
+    CONTROL_SESSIONS,
+    CONTROL_RELOAD,
+    CONTROL_KILL,
+    N_CONTROL_VERBS
+} ControlVerb;
+
+MUST_CHECK bool control_address(struct sockaddr_un *address, GError **error);
+
+/* @value, which is consumed if floating, as it travels. */
+GBytes *control_frame(GVariant *value);
+
+/* @ids, of uint64_t, are the sessions to kill; NULL for other verbs. A floating reference. */
+GVariant *control_request(ControlVerb verb, const GArray *ids);
+
+/* Reads any @size bytes as a request without its size. Returns its ids, or NULL. */
+MUST_CHECK GArray *control_parse_request(const void *bytes, size_t size, ControlVerb *verb,
+                                         GError **error);
+
+/*
+ * A reply is an a{sv} that maps straight to JSON, or has only the text "error". These add members.
+ * Text is escaped here, so none in a reply can do harm. NULL or empty text becomes null.
+ */
+void dict_text(GVariantBuilder *dict, const char *name, const char *text);
+void dict_number(GVariantBuilder *dict, const char *name, int64_t number);
+void dict_flag(GVariantBuilder *dict, const char *name, bool flag);
+void dict_null(GVariantBuilder *dict, const char *name);
+
+/* Ends @child, a dictionary or a list, and makes it a member. */
+void dict_nest(GVariantBuilder *dict, const char *name, GVariantBuilder *child);
+
+/* Ends @dict and appends it to @list. */
+void list_append(GVariantBuilder *list, GVariantBuilder *dict);
+
+#define DICT_INIT G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT)
+#define LIST_TYPE ((const GVariantType *)"aa{sv}")
+#define LIST_INIT G_VARIANT_BUILDER_INIT(LIST_TYPE)

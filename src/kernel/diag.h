@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Listing and closing the sockets of one network namespace, through sock_diag. */
+#pragma once
+
+#include "base/address.h"
+#include "base/cause.h"
+
+typedef struct Diag Diag;
+
+/* What the kernel needs to find a socket again. */
+typedef struct {
+    uint64_t cookie; /* never reused until the machine boots again */
+    Address peer, local;
+    uint32_t interface;
+    uint8_t family;
+    uint8_t protocol;
+} SocketId;
+
+typedef struct {
+    SocketId id;
+
+    /* Of kTLS. Each is NULL unless the kernel has keys; kdtls tells sock_diag nothing. */
+    const char *protocol;
+    const char *cipher;
+    const char *send, *receive; /* "software" or "device" */
+} DiagSocket;
+
+typedef void (*DiagVisitor)(void *data, const DiagSocket *found);
+
+/* For the network namespace of the calling thread, which it keeps alive. */
+MUST_CHECK Diag *diag_open(GError **error);
+
+/*
+ * Takes two NETLINK_SOCK_DIAG sockets of one namespace. One is for listings, so that the answers to
+ * commands need not wait behind one.
+ */
+Diag *diag_new(int listing_fd, int command_fd);
+void diag_free(Diag *diag);
+
+/* The namespace's SO_NETNS_COOKIE. */
+uint64_t diag_netns(const Diag *diag);
+
+/* Begins to list the connected sockets of a @family and @protocol. @with_tls costs more. */
+MUST_CHECK bool diag_list_start(Diag *diag, uint8_t family, uint8_t protocol, bool with_tls,
+                                GError **error);
+
+/*
+ * Visits the next few, and sets @done after the last. The kernel resumes by position, so a socket
+ * can be left out when its neighbours close meanwhile.
+ */
+MUST_CHECK bool diag_list_next(Diag *diag, DiagVisitor visit, void *data, bool *done,
+                               GError **error);
+
+/* Resets a connection. CAUSE_PEER_CLOSED if it is gone, CAUSE_UNSUPPORTED if the kernel cannot. */
+MUST_CHECK bool diag_destroy(Diag *diag, const SocketId *id, GError **error);
+
+/* Each fails with the name of the kernel option that is missing. */
+MUST_CHECK bool diag_probe_list(Diag *diag, GError **error);
+MUST_CHECK bool diag_probe_destroy(Diag *diag, GError **error);
+
+/* SO_COOKIE or SO_NETNS_COOKIE of @fd; 0 if it is no socket. */
+uint64_t diag_cookie(int fd, int option);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Diag, diag_free)

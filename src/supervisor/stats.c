@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "supervisor/stats.h"
+
+#include <time.h>
+
+const uint64_t stats_bounds_us[STATS_BUCKETS] = {
+    1 * MSEC,   2500,       5 * MSEC, 10 * MSEC,   25 * MSEC, 50 * MSEC, 100 * MSEC,
+    250 * MSEC, 500 * MSEC, 1 * SEC,  2500 * MSEC, 5 * SEC,   10 * SEC,
+};
+
+Stats *stats_new(void)
+{
+    Stats *stats = g_new0(Stats, 1);
+
+    stats->started = time(NULL);
+    return stats;
+}
+
+void stats_free(Stats *stats)
+{
+    if (!stats)
+        return;
+    g_queue_clear_full(&stats->failures, g_free);
+    g_free(stats);
+}
+
+static void add_latency(Latency *latency, uint64_t duration_us)
+{
+    size_t bucket = 0;
+
+    while (bucket < STATS_BUCKETS && duration_us > stats_bounds_us[bucket])
+        bucket++;
+    if (bucket < STATS_BUCKETS)
+        latency->buckets[bucket]++;
+    latency->count++;
+    latency->sum_us += duration_us;
+}
+
+/* Takes the entry for such a failure out of the queue, or makes one. */
+static Failure *take_entry(GQueue *failures, const Terms *terms, uint32_t cause)
+{
+    for (GList *item = failures->head; item; item = item->next) {
+        Failure *failure = item->data;
+
+        if (failure->outcome.cause == cause && failure->terms.role == terms->role &&
+            IN6_ARE_ADDR_EQUAL(&failure->terms.peer.ip, &terms->peer.ip)) {
+            g_queue_delete_link(failures, item);
+            return failure;
+        }
+    }
+    if (failures->length == STATS_FAILURES)
+        g_free(g_queue_pop_tail(failures));
+    return g_new0(Failure, 1);
+}
+
+void stats_handshake(Stats *stats, const Terms *terms, const Outcome *outcome, uint64_t duration_us)
+{
+    Failure *failure;
+
+    stats->handshakes[terms->role][terms->mode][outcome->cause]++;
+    if (outcome->cause == CAUSE_NONE) {
+        add_latency(&stats->latency[terms->role], duration_us);
+        return;
+    }
+    failure = take_entry(&stats->failures, terms, outcome->cause);
+    *failure = (Failure){ failure->count + 1, time(NULL), *terms, *outcome };
+    g_queue_push_head(&stats->failures, failure);
+}

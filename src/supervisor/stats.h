@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* What has happened since the daemon started. Its size is fixed. */
+#pragma once
+
+#include "base/handshake.h"
+#include "supervisor/supervisor.h"
+
+#define STATS_FAILURES 10
+#define STATS_BUCKETS 13
+
+/* Stands in the place of a cause for a connection that an administrator has closed. */
+#define STATS_KILLED "killed"
+
+/* The upper bounds of the buckets. */
+extern const uint64_t stats_bounds_us[STATS_BUCKETS];
+
+/* Of successful handshakes. One that took longer than every bound is in no bucket. */
+typedef struct {
+    uint64_t buckets[STATS_BUCKETS];
+    uint64_t count;
+    uint64_t sum_us;
+} Latency;
+
+/* Failures of one host, role and cause share an entry, so that its retries hide no others. */
+typedef struct {
+    uint64_t count;
+    int64_t time; /* this and the rest are of the latest */
+    Terms terms;
+    Outcome outcome;
+} Failure;
+
+struct Stats {
+    int64_t started;
+    uint64_t handshakes[N_ROLES][N_MODES][N_CAUSES];
+    Latency latency[N_ROLES];
+    uint64_t closed[N_CAUSES];
+    uint64_t killed;
+    GQueue failures; /* of Failure, the latest first */
+};
+
+Stats *stats_new(void);
+void stats_free(Stats *stats);
+
+void stats_handshake(Stats *stats, const Terms *terms, const Outcome *outcome,
+                     uint64_t duration_us);

@@ -1,0 +1,85 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""tlshdctl, and connections that stay open for it to look at."""
+
+import json
+import re
+import select
+import socket
+import subprocess
+
+from .system import PATIENCE_S, wait_for
+
+SO_COOKIE = 57
+
+
+def call(*arguments, status=0, prefix=()):
+    """Runs tlshdctl and asserts its exit status. Both streams must be valid UTF-8."""
+    argv = [*prefix, "/usr/sbin/tlshdctl", *map(str, arguments)]
+    result = subprocess.run(argv, capture_output=True, timeout=2 * PATIENCE_S)
+    result.stdout, result.stderr = result.stdout.decode(), result.stderr.decode()
+    assert status is None or result.returncode == status, result.stdout + result.stderr
+    return result
+
+
+def text(*arguments, **options):
+    return call(*arguments, **options).stdout
+
+
+def ask(*arguments, **options):
+    return json.loads(text("--json", *arguments, **options))
+
+
+def sessions(*arguments, **members):
+    """Those that have these members."""
+    return [s for s in ask("sessions", *arguments)["sessions"] if members.items() <= s.items()]
+
+
+def session_of(stream, *arguments):
+    """The kernel's end of a test's own connection."""
+    (found,) = sessions(*arguments, peer_port=stream.getsockname()[1])
+    return found
+
+
+def metrics():
+    """Maps (name, frozenset of labels) to each value. Every line must be in Prometheus' format."""
+    label = r'([a-z_]+)="((?:[^"\\\n]|\\[\\"n])*)"'
+    found, declared = {}, set()
+    for line in text("metrics").removesuffix("\n").split("\n"):
+        if comment := re.fullmatch(r"# (HELP|TYPE) (tlshd_\w+) .+", line):
+            declared.add(comment[2])
+            continue
+        sample = re.fullmatch(
+            rf"(?P<name>\w+)(?P<labels>\{{{label}(,{label})*\}})? (?P<value>[-+.\de]+)", line
+        )
+        assert sample, line
+        assert {sample["name"], sample["name"].rpartition("_")[0]} & declared, line
+        pairs = re.findall(label, sample["labels"] or "")
+        key = series(sample["name"], **{k: re.sub(r"\\(.)", r"\1", v) for k, v in pairs})
+        assert key not in found, line
+        found[key] = float(sample["value"])
+    return found
+
+
+def series(name, **labels):
+    return name, frozenset(labels.items())
+
+
+def cookie(sock):
+    return int.from_bytes(sock.getsockopt(socket.SOL_SOCKET, SO_COOKIE, 8), "little")
+
+
+def is_reset(stream):
+    """Looks at the TCP state alone, and so sends nothing."""
+    return stream.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 1) == b"\x07"
+
+
+def await_reset(stream):
+    poller = select.poll()
+    poller.register(stream, select.POLLHUP)
+    poller.poll(PATIENCE_S * 1000)
+    assert is_reset(stream), "the connection is still open"
+
+
+def await_checked():
+    """Waits until every session has been held against the files as they are now."""
+    wait_for(lambda: ask("status", status=None)["sessions"]["unchecked"] == 0, "the recheck")

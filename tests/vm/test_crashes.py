@@ -129,7 +129,7 @@ def test_stopping_answers_what_is_in_flight(tlshd, psk, nvme_target, upcalls):
 
 
 class Writer(threading.Thread):
-    """Writes blocks past the page cache, and reads each back through the connection and beside it."""
+    """Writes blocks past the page cache, and reads each back from both ends."""
 
     def __init__(self, fd, stored):
         super().__init__(daemon=True)

@@ -62,8 +62,8 @@ def stalled_peers(tlshd, storm, honest, nvme_host, nfs_client, figure, few, many
     wait_for(lambda: storm.held() < idle_descriptors + 20, "the stalled handshakes to end", 600)
     again = stall_up_to(many)
     figure(
-        f"{few} stalled: {(at_few - idle) / few:.1f} KiB each; {many}: {(at_many - idle) / many:.1f}"
-        f" KiB each, {at_many} KiB in all, {again} KiB the second time"
+        f"{few} stalled: {(at_few - idle) / few:.1f} KiB each; "
+        f"{many}: {(at_many - idle) / many:.1f} KiB each, {at_many} KiB in all, {again} KiB the second time"
     )
     assert at_many - idle <= 64 * many
     assert (at_many - at_half) == pytest.approx(at_half - at_few, rel=0.25)
@@ -186,10 +186,11 @@ def test_input_past_the_limits(tlshd, pki, storm, honest, nfs_client, workdir, s
     huge = workdir / "huge"
     huge.touch()
     os.truncate(huge, 1024 * MIB)
-    for key, limit in (("truststore", 32), ("crl", 32), ("certificate", 1), ("private_key", 1)):
+    for key, limit in (("certificate", 1), ("private_key", 1), ("truststore", 32), ("crl", 32)):
         tlshd.configure(server={f"x509.{key}": huge})
         tlshd.message(f"x509.{key} {huge}", f"limit of {limit} MiB")
     tlshd.configure()
+    tlshd.systemctl("reload")
     nfs_client.works("mtls")
     huge.replace(tlshd.config)
     tlshd.message(tlshd.config, "limit of 4 MiB")

@@ -78,7 +78,7 @@ def run_stage(stage, args, report):
         vm.run(Tree(), report, kernels, selection, args.long, args.verbose)
     else:
         tree = Tree("testing", lists=["packages"])
-        selection = selection or ["-m", "gnutls"]
+        selection = selection or ["-m", "gnutls or post_quantum"]
         vm.run(tree, report, list(tree.kernels), selection, args.long, args.verbose)
 
 

@@ -11,8 +11,9 @@ show() {
 }
 
 certificate() {
-	openssl req -quiet -x509 -config /dev/null -newkey ec -pkeyopt group:P-256 -noenc \
-		-subj "/CN=$1" -keyout "/etc/tlshd/$1.key" -out "/etc/tlshd/$1.pem" "${@:2}"
+	openssl genpkey -algorithm EC -pkeyopt group:P-256 -out "/etc/tlshd/$1.key"
+	openssl req -quiet -x509 -config /dev/null -subj "/CN=$1" -key "/etc/tlshd/$1.key" \
+		-out "/etc/tlshd/$1.pem" "${@:2}"
 }
 
 start_daemon() {

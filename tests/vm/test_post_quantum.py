@@ -32,7 +32,7 @@ def subjects_presented(nfs_client, peer, signatures):
     return {as_server, server.sessions[0]["client"]}
 
 
-@pytest.mark.gnutls("3.8.10", "ML-DSA")
+@pytest.mark.post_quantum
 def test_ml_dsa_is_preferred(tlshd, both_kinds, nfs_client):
     peer = Prebuilt("ml-dsa")
     assert subjects_presented(nfs_client, peer, f"{CLASSICAL}:mldsa65") == {peer.subject}
@@ -47,7 +47,7 @@ def test_classical_peer_gets_the_classical_certificate(both_kinds, nfs_client):
     assert subjects_presented(nfs_client, peer, CLASSICAL) == {peer.subject}
 
 
-@pytest.mark.gnutls("3.8.10", "ML-KEM")
+@pytest.mark.post_quantum
 @pytest.mark.parametrize("group", ["X25519MLKEM768", "SecP256r1MLKEM768", "SecP384r1MLKEM1024"])
 def test_hybrid_group(tlshd, pki, nfs_client, group):
     peers.rpc_client(openssl.client(pki.ca, groups=group)).close()
@@ -57,7 +57,7 @@ def test_hybrid_group(tlshd, pki, nfs_client, group):
         assert "MLKEM" in tlshd.handshake(role, result="ok")["TLSHD_GROUP"]
 
 
-@pytest.mark.gnutls("3.8.10", "ML-KEM")
+@pytest.mark.post_quantum
 def test_two_of_our_daemons_choose_a_hybrid_group(tlshd, nfs_client):
     nfs_client.works("mtls")
     assert "MLKEM" in tlshd.handshake("client", result="ok")["TLSHD_GROUP"]

@@ -13,7 +13,7 @@ layers = [
   ['signer', ['creds', 'sandbox'], []],
   ['worker', ['kernel', 'sandbox', 'tls'], []],
   ['supervisor', ['creds', 'ipc', 'kernel'], []],
-  ['ctl', ['ipc'], []],
+  ['ctl', ['kernel', 'signer', 'tls'], []],
 ]
 
 layer = {}

@@ -31,6 +31,7 @@ extern const Command command_sessions;
 extern const Command command_reload;
 extern const Command command_kill;
 extern const Command command_metrics;
+extern const Command command_probe;
 
 /* Sets @error, and is EXIT_USAGE, for "return fail_usage(...)". */
 #define fail_usage(error, ...)                                                                     \

@@ -8,7 +8,13 @@
 #include <stdio.h>
 
 static const Command *const commands[] = {
-    &command_status, &command_sessions, &command_reload, &command_kill, &command_metrics, NULL,
+    &command_status,
+    &command_sessions,
+    &command_reload,
+    &command_kill,
+    &command_metrics,
+    &command_probe,
+    NULL,
 };
 
 typedef struct {

@@ -16,7 +16,8 @@ G_DEFINE_AUTO_CLEANUP_FREE_FUNC(scmp_filter_ctx, seccomp_release, NULL)
 
 #define WORKER (1U << SANDBOX_WORKER)
 #define SIGNER (1U << SANDBOX_SIGNER)
-#define ALL (WORKER | SIGNER)
+#define PROBE (1U << SANDBOX_PROBE)
+#define ALL (WORKER | SIGNER | PROBE)
 
 typedef struct {
     unsigned kinds;
@@ -85,6 +86,19 @@ static const Rule rules[] = {
     IF(WORKER, setsockopt, 1, SOL_TLS),
 
     IF(WORKER, write, 0, FD_KEYLOG),
+
+    /* A probe has its server, its signer and its output. */
+    ANY(PROBE, recvmsg),
+    ANY(PROBE, recvfrom),
+    ANY(PROBE, recv),
+    ANY(PROBE, sendmsg),
+    ANY(PROBE, sendto),
+    ANY(PROBE, send),
+    ANY(PROBE, poll),
+    ANY(PROBE, ppoll),
+    ANY(PROBE, ppoll_time64),
+    IF(PROBE, write, 0, STDOUT_FILENO),
+    IF(PROBE, write, 0, STDERR_FILENO),
 };
 
 /* Nobody can list what every vendor's module needs, so a token's signer has a list of refusals. */

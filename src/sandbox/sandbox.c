@@ -82,19 +82,22 @@ static bool die_with_supervisor(const SetupBody *setup)
 static const struct {
     const char *name;
     bool (*run)(const SetupBody *setup);
+    bool children_only;
 } stages[] = {
-    { "cannot leave the session keyring", leave_keyrings },
-    { "cannot close standard input and output", close_stdio },
-    { "cannot leave the file system", leave_file_system },
-    { "cannot change user (that needs CAP_SETUID and CAP_SETGID)", change_user },
-    { "cannot drop capabilities", drop_capabilities },
-    { "cannot forbid tracing and core dumps", forbid_inspection },
-    { "cannot tie its life to the supervisor's", die_with_supervisor },
+    { "cannot leave the session keyring", leave_keyrings, false },
+    { "cannot close standard input and output", close_stdio, true },
+    { "cannot leave the file system", leave_file_system, true },
+    { "cannot change user (that needs CAP_SETUID and CAP_SETGID)", change_user, false },
+    { "cannot drop capabilities", drop_capabilities, false },
+    { "cannot forbid tracing and core dumps", forbid_inspection, false },
+    { "cannot tie its life to the supervisor's", die_with_supervisor, true },
 };
 
 bool sandbox_enter(SandboxKind kind, const SetupBody *setup, GError **error)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(stages); i++) {
+        if (kind == SANDBOX_PROBE && stages[i].children_only)
+            continue;
         if (!stages[i].run(setup))
             return fail_errno(error, errno, stages[i].name);
     }

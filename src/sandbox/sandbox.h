@@ -11,6 +11,7 @@ typedef enum {
     SANDBOX_WORKER,
     SANDBOX_SIGNER,
     SANDBOX_TOKEN, /* a signer whose module needs files, devices, sockets and threads */
+    SANDBOX_PROBE, /* tlshdctl probe, which is nobody's child and keeps its output */
 } SandboxKind;
 
 /* A failure leaves the process half confined; it must exit. */

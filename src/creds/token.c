@@ -42,7 +42,8 @@ bool token_is_url(const char *value)
 static const char *find_pin(const char *url)
 {
     for (const char *at = url; (at = strcasestr(at, "pin")); at++) {
-        bool starts_name = at == url || strchr(":;?&, \t", at[-1]);
+        bool starts_name =
+            (at == url || strchr(":;?&, \t", at[-1])) && at[strcspn(at, ";?&=")] == '=';
 
         if (g_ascii_strncasecmp(at, "pin-value", strlen("pin-value")) == 0 ||
             (starts_name && !g_str_has_prefix(at, "pin-source=file:/") &&
@@ -83,10 +84,13 @@ static bool parse(P11KitUri *uri, const char *url, GError **error)
         return fail(error, CAUSE_NO_CREDENTIALS,
                     "not a PKCS #11 URL (%s); copy it from p11tool --list-all",
                     p11_kit_uri_message(result));
-    return !p11_kit_uri_any_unrecognized(uri) ||
-           fail(
-               error, CAUSE_NO_CREDENTIALS,
-               "the URL has an unknown attribute or type, or too long a label; copy it from p11tool --list-all");
+    if (p11_kit_uri_any_unrecognized(uri))
+        return fail(
+            error, CAUSE_NO_CREDENTIALS,
+            "the URL has an unknown attribute or type, or too long a label; copy it from p11tool --list-all");
+    /* Else a PIN may have become part of a label, which would be shown. */
+    return !find_pin(url) || p11_kit_uri_get_pin_value(uri) || p11_kit_uri_get_pin_source(uri) ||
+           fail(error, CAUSE_NO_CREDENTIALS, "end the URL with ?pin-source=FILE or ?pin-value=PIN");
 }
 
 static bool set_field(char *field, size_t size, const char *text, const char *what, GError **error)

@@ -8,6 +8,7 @@
 #include "kernel/upcall.h"
 #include "supervisor/listener.h"
 #include "supervisor/store.h"
+#include "supervisor/survey.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,6 +22,8 @@ typedef struct {
     char *name;
     Upcall *upcall;
     Listener *listener;
+    Survey *survey; /* set once that knows it, by this cookie */
+    uint64_t cookie;
     bool listed;
 } Namespace;
 
@@ -34,6 +37,8 @@ struct Namespaces {
 
 static void namespace_free(Namespace *namespace)
 {
+    if (namespace->survey)
+        survey_remove_namespace(namespace->survey, namespace->cookie);
     listener_free(namespace->listener);
     upcall_free(namespace->upcall);
     g_free(namespace->name);
@@ -42,22 +47,38 @@ static void namespace_free(Namespace *namespace)
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Namespace, namespace_free)
 
+/* Runs inside the namespace. */
+static bool open_sockets(Namespace *namespace, Supervisor *supervisor, GError **error)
+{
+    g_autoptr(Diag) diag = diag_open(error);
+
+    namespace->upcall = diag ? upcall_open(error) : NULL;
+    if (!namespace->upcall)
+        return false;
+    namespace->listener =
+        listener_new_further(supervisor, namespace->upcall, namespace->name, error);
+    if (!namespace->listener)
+        return false;
+    namespace->survey = supervisor->survey;
+    namespace->cookie = diag_netns(diag);
+    survey_add_namespace(namespace->survey, g_steal_pointer(&diag), namespace->name);
+    return true;
+}
+
 static bool serve(Namespaces *namespaces, const char *path, uint64_t id, GError **error)
 {
     g_autoptr(Namespace) namespace = g_new0(Namespace, 1);
     int home = netns_enter(path, id, error);
+    bool opened;
 
     if (home < 0)
         return false;
     namespace->id = id;
     namespace->name = g_strdup(path + (g_str_has_prefix(path, DIRECTORY) ? strlen(DIRECTORY) : 0));
     namespace->listed = true;
-    namespace->upcall = upcall_open(error);
-    if (namespace->upcall)
-    namespace->listener =
-        listener_new_further(namespaces->supervisor, namespace->upcall, namespace->name, error);
+    opened = open_sockets(namespace, namespaces->supervisor, error);
     netns_return(home);
-    if (!namespace->listener)
+    if (!opened)
         return false;
     log_info("Serving the network namespace %s", namespace->name);
     g_hash_table_insert(namespaces->served, &namespace->id, namespace);
@@ -128,6 +149,13 @@ void namespaces_tend(Namespaces *namespaces)
 {
     if (namespaces)
         look(namespaces);
+}
+
+void namespaces_add_problems(const Namespaces *namespaces, GPtrArray *problems)
+{
+    for (unsigned i = 0; namespaces && i < namespaces->problems->len; i++)
+        problems_add(problems, SEVERITY_ERROR, "%s",
+                     ((const Problem *)namespaces->problems->pdata[i])->text);
 }
 
 static int on_mounts_changed(sd_event_source *source, int fd, uint32_t events, void *data)

@@ -14,3 +14,6 @@ void namespaces_free(Namespaces *namespaces);
 /* Once a second, and by itself when a mount changes: brings them in step with the paths.
  * @namespaces may be NULL. */
 void namespaces_tend(Namespaces *namespaces);
+
+/* Adds an error for each listed namespace that cannot be served. @namespaces may be NULL. */
+void namespaces_add_problems(const Namespaces *namespaces, GPtrArray *problems);

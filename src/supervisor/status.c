@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "creds/crl.h"
+#include "supervisor/namespaces.h"
 #include "supervisor/oversight.h"
 #include "supervisor/revoker.h"
 #include "supervisor/stats.h"
@@ -119,6 +120,8 @@ static void describe_credential(GVariantBuilder *list, const Profile *profile, S
     dict_text(&entry, "subject", identity ? identity->subject : NULL);
     status_add_time(&entry, "expires", expires == INT64_MAX ? 0 : expires);
     list_append(list, &entry);
+    if (!material->data && material_awaits_token(material))
+        problems_add(problems, SEVERITY_ERROR, "[%s] %s", profile->section, material->error);
     if (dates)
         problems_add(problems, SEVERITY_ERROR, "[%s] peers will refuse this host: %s",
                      profile->section, dates);
@@ -272,6 +275,7 @@ void status_describe(Supervisor *supervisor, const Census *census, GVariantBuild
     dict_text(dict, "config", snapshot->config->path);
     describe_kernel(dict, supervisor->oversight);
     describe_credentials(dict, snapshot, problems);
+    namespaces_add_problems(supervisor->namespaces, problems);
     find_problems(supervisor, census, problems);
     dict_flag(dict, "healthy", list_all_problems(&list, snapshot, problems) == 0);
     dict_nest(dict, "problems", &list);

@@ -73,6 +73,9 @@ void tokens_tend(Tokens *tokens)
 {
     const GPtrArray *materials = tokens->supervisor->store->snapshot->materials;
 
+    /* A daemon that cannot start is started over and over, and must not try a PIN each time. */
+    if (!tokens->supervisor->namespaces)
+        return;
     for (unsigned i = 0; i < materials->len; i++) {
         const Material *material = materials->pdata[i];
 

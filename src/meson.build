@@ -5,7 +5,8 @@ src = include_directories('.')
 layers = [
   ['base', [], [glib, systemd]],
   ['config', ['base'], []],
-  ['creds', ['config'], [gnutls, p11kit]],
+  ['policy', ['config'], []],
+  ['creds', ['policy'], [gnutls, p11kit]],
   ['ipc', ['base'], []],
   ['kernel', ['base'], [keyutils, libnl]],
   ['tls', ['creds'], []],

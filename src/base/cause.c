@@ -59,7 +59,7 @@ static const CauseInfo causes[N_CAUSES] = {
     [CAUSE_ALPN_REQUIRED] = { "alpn-required", EACCES, LOCAL,
                               "Upgrade the peer, or turn off rfc9289.strict in a section for it." },
     [CAUSE_POLICY_DENIED] = { "policy-denied", EACCES, LOCAL,
-                              "If the peer is legitimate, change the allow and deny rules; tlshd needs no restart." },
+                              "If the peer is legitimate, change the allow and deny rules, and reload tlshd." },
     [CAUSE_NO_CREDENTIALS] = { "no-credentials", EACCES, LOCAL,
                                "Mend that setting, file or key; tlshd needs no restart." },
     [CAUSE_PSK_UNKNOWN] = { "psk-unknown", EACCES, LOCAL,

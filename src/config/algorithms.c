@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "config/algorithms.h"
 
+#include "config/ini.h"
+
 const Algorithm algorithm_suites[N_CIPHERS] = {
     [CIPHER_AES_128_GCM] = { "TLS_AES_128_GCM_SHA256", 0x1301 },
     [CIPHER_AES_256_GCM] = { "TLS_AES_256_GCM_SHA384", 0x1302 },
@@ -23,3 +25,56 @@ const Algorithm algorithm_groups[N_GROUPS] = {
     [GROUP_FFDHE6144] = { "ffdhe6144", 259 },
     [GROUP_FFDHE8192] = { "ffdhe8192", 260 },
 };
+
+static bool find(const Algorithm *table, unsigned count, const char *name, AlgorithmSet *named,
+                 GError **error)
+{
+    g_autoptr(GString) known = g_string_new("");
+
+    for (unsigned i = 0; i < count; i++) {
+        if (g_ascii_strcasecmp(table[i].name, name) == 0) {
+            *named |= 1U << i;
+            return true;
+        }
+        g_string_append_printf(known, " %s", table[i].name);
+    }
+    return fail(error, CAUSE_NO_CREDENTIALS, "\"%.80s\" is none of%s", name, known->str);
+}
+
+static bool parse_set(const Algorithm *table, unsigned count, const char *value, AlgorithmSet *set,
+                      GError **error)
+{
+    g_autofree char *plain = ini_plain_value(value);
+    /* OpenSSL's lists have colons. */
+    g_auto(GStrv) words = ini_words(g_strdelimit(plain, ":", ' '));
+    AlgorithmSet all = (1U << count) - 1, named = 0;
+    bool removing = words[0] && *words[0] == '-';
+
+    *set = all;
+    if (g_ascii_strcasecmp(plain, "all") == 0)
+        return true;
+    for (char **word = words; *word; word++) {
+        if ((**word == '-') != removing)
+            return fail(error, CAUSE_NO_CREDENTIALS,
+                        "list either those to use, or those to leave out with a - before each");
+        if (!find(table, count, *word + removing, &named, error))
+            return false;
+    }
+    *set = removing ? all & ~named : named;
+    return *set || fail(error, CAUSE_NO_CREDENTIALS, "leaves none to use");
+}
+
+bool algorithms_parse_suites(const char *value, void *set, GError **error)
+{
+    return parse_set(algorithm_suites, N_CIPHERS, value, set, error);
+}
+
+bool algorithms_parse_groups(const char *value, void *set, GError **error)
+{
+    g_autofree char *plain = ini_plain_value(value);
+
+    if (g_ascii_strcasecmp(plain, "none") != 0)
+        return parse_set(algorithm_groups, N_GROUPS, value, set, error);
+    *(AlgorithmSet *)set = 0;
+    return true;
+}

@@ -38,3 +38,7 @@ static inline bool algorithms_have(AlgorithmSet set, unsigned member)
 {
     return set >> member & 1;
 }
+
+/* Both read "all", a list of those to use, or a list of those to leave out, each after a "-". */
+MUST_CHECK bool algorithms_parse_suites(const char *value, void *set, GError **error);
+MUST_CHECK bool algorithms_parse_groups(const char *value, void *set, GError **error);

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/handshake.h"
 #include "config/algorithms.h"
+#include "config/rules.h"
 
 #define CONFIG_MAX_BYTES (4 * MIB)
 
@@ -14,11 +15,19 @@ typedef enum {
     N_IDENTITIES
 } IdentityKind;
 
-/* The settings that govern one handshake. Paths are NULL where not set. */
-typedef struct {
+/*
+ * The settings of one section, with what a peer section inherits from its role's. Paths are NULL
+ * where not set.
+ */
+typedef struct Profile Profile;
+struct Profile {
     unsigned index; /* in Config.profiles */
     char *section;
     Role role;
+    const Profile *parent; /* the role's, for a peer section */
+    bool by_sni;           /* it gives a certificate, and never governs a handshake */
+    GHashTable *settings;  /* Key -> the IniEntry of this very section that set it */
+
     char *truststore;
     char *crl;
     char *certificate[N_IDENTITIES];
@@ -33,11 +42,21 @@ typedef struct {
     char *alpn; /* NULL for the usual protocol, empty for none */
     char *name;
     bool require_certificate;
-} Profile;
+    bool bind_address;
+    bool strict_rfc9289;
+
+    /* The section's own, or NULL. policy/decide.h says which of them count. */
+    RuleSet *allow;
+    RuleSet *deny;
+    RuleSet *pins;
+};
+
+typedef struct Peers Peers;
 
 typedef struct {
     char *path;
-    GPtrArray *entries; /* of IniEntry: what all of this was made from */
+    GPtrArray *entries;           /* of IniEntry: what all of this was made from */
+    const IniEntry *unterminated; /* the last one, if no newline follows it */
 
     unsigned loglevel;
     unsigned tls_debug;
@@ -45,6 +64,7 @@ typedef struct {
     char **keyrings;
     bool close_flagged; /* live connections that a new handshake would refuse */
     char **namespaces;
+    char *tags_directory; /* NULL for the default */
 
     unsigned max_handshakes;
     unsigned max_handshakes_per_source;
@@ -52,10 +72,15 @@ typedef struct {
     unsigned worker_handshakes;
 
     GPtrArray *profiles; /* of Profile; the first two are the roles' own, in the order of Role */
+    GHashTable *by_section;
+    Peers *peers;
 } Config;
 
 /* Adds to @problems all that is wrong with @text. Returns NULL if any of that is an error. */
 Config *config_parse(const char *path, const char *text, size_t size, GPtrArray *problems);
+
+/* The same, but returns what it could read. That is for finding more faults, never for use. */
+Config *config_parse_anyway(const char *path, const char *text, size_t size, GPtrArray *problems);
 
 Config *config_ref(Config *config);
 void config_unref(Config *config);
@@ -64,7 +89,13 @@ void config_unref(Config *config);
 GVariant *config_export(const Config *config);
 Config *config_import(GVariant *exported);
 
-/* The profile that governs a handshake. Nothing that a peer sends has a say in it. */
+/* The profile whose Profile.section is @section, or NULL. */
+const Profile *config_find_profile(const Config *config, const char *section);
+
+/* The profiles whose headings match a handshake, from the most specific to the role's. */
+GPtrArray *config_matches(const Config *config, const Terms *terms);
+
+/* The first of those, which governs it. Nothing that a peer sends has a say in it. */
 const Profile *config_profile(const Config *config, const Terms *terms);
 
 /* The profile whose certificate we show. @server_name is a client's SNI, or empty. */

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define WORD_SEPARATORS " \t,;"
 
 /* A file of another kind would otherwise give an error for each of its lines. */
 #define MAX_BAD_LINES 20
@@ -14,7 +15,7 @@ static void entry_free(void *data)
 {
     IniEntry *entry = data;
 
-    g_free(entry->section);
+    g_ref_string_release(entry->section);
     g_free(entry->key);
     if (entry->value) /* a token's URL may hold its PIN */
         explicit_bzero(entry->value, strlen(entry->value));
@@ -30,9 +31,11 @@ GPtrArray *ini_new(void)
 void ini_add(GPtrArray *entries, unsigned line, const char *section, const char *key,
              const char *value)
 {
+    const IniEntry *last = entries->len ? entries->pdata[entries->len - 1] : NULL;
+    char *shared = key && last ? g_ref_string_acquire(last->section) : g_ref_string_new(section);
     IniEntry *entry = g_new(IniEntry, 1);
 
-    *entry = (IniEntry){ line, g_strdup(section), g_strdup(key), g_strdup(value) };
+    *entry = (IniEntry){ line, shared, g_strdup(key), g_strdup(value) };
     g_ptr_array_add(entries, entry);
 }
 
@@ -52,6 +55,8 @@ static const char *parse_line(GPtrArray *entries, unsigned number, char *line)
         return NULL;
     if (*line == '[') {
         end = strchr(line, ']');
+        if (end && strchr(end + 1, ']') && memchr(line + 1, '[', (size_t)(end - line)))
+            return "write an IPv6 address in a heading without brackets";
         if (!end || !is_blank_or_comment(end + 1))
             return "a section heading must be [name], alone on its line";
         *end = '\0';
@@ -108,4 +113,17 @@ char *ini_plain_value(const char *value)
             break;
     }
     return g_strchomp(g_strndup(value, (size_t)(end - value)));
+}
+
+char **ini_words(const char *text)
+{
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+
+    while (*(text += strspn(text, WORD_SEPARATORS))) {
+        g_autofree char *word = g_strndup(text, strcspn(text, WORD_SEPARATORS));
+
+        g_strv_builder_add(words, word);
+        text += strlen(word);
+    }
+    return g_strv_builder_end(words);
 }

@@ -16,6 +16,8 @@ typedef struct {
 
 /* An array of IniEntry, which it owns. */
 GPtrArray *ini_new(void);
+
+/* An entry with a @key shares the section of the one before it. */
 void ini_add(GPtrArray *entries, unsigned line, const char *section, const char *key,
              const char *value);
 
@@ -24,3 +26,6 @@ GPtrArray *ini_parse(const char *path, const char *text, size_t size, GPtrArray 
 
 /* @value without the quotes around it and the comment after it, if it has either. */
 char *ini_plain_value(const char *value);
+
+/* The words of @text, between blanks, commas and semicolons. */
+char **ini_words(const char *text);

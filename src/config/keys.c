@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "config/keys.h"
 
-#include "base/text.h"
 #include "config/ini.h"
 
 #include <string.h>
@@ -74,6 +73,50 @@ static bool parse_list(const char *value, void *field, GError **error)
     return true;
 }
 
+static bool parse_switch(const char *value, void *field, GError **error)
+{
+    static const char *const words[] = { "no", "yes", "false", "true", "off", "on", "0", "1" };
+    g_autofree char *plain = ini_plain_value(value);
+
+    for (size_t i = 0; i < G_N_ELEMENTS(words); i++) {
+        if (g_ascii_strcasecmp(plain, words[i]) == 0) {
+            *(bool *)field = i % 2;
+            return true;
+        }
+    }
+    return fail(error, CAUSE_NO_CREDENTIALS, "\"%.80s\" is neither yes nor no", plain);
+}
+
+static bool set_text(char **field, char *text)
+{
+    g_free(*field);
+    *field = text;
+    return text != NULL;
+}
+
+static bool parse_host(const char *value, void *field, GError **error)
+{
+    g_autofree char *plain = ini_plain_value(value);
+    Address address;
+
+    if (strchr(plain, '*'))
+        return fail(error, CAUSE_NO_CREDENTIALS, "takes one name; use allow.dns for a wildcard");
+    return set_text(field, address_parse(&address, plain) ? g_strdup(address_host(&address).text)
+                                                          : name_parse(plain, error));
+}
+
+static bool parse_alpn(const char *value, void *field, GError **error)
+{
+    g_autofree char *plain = ini_plain_value(value);
+    size_t length = strspn(plain, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-./_");
+
+    if (plain[length] || length >= sizeof(((Outcome *)0)->alpn))
+        return fail(error, CAUSE_NO_CREDENTIALS,
+                    "takes none, or one protocol of up to %zu letters, digits and -./_",
+                    sizeof(((Outcome *)0)->alpn) - 1);
+    return set_text(field, g_strdup(g_ascii_strcasecmp(plain, "none") == 0 ? "" : plain));
+}
+
 const Section config_sections[] = {
     { "debug", SCOPE_DEBUG, 0 },
     { "authenticate", SCOPE_AUTHENTICATE, 0 },
@@ -85,8 +128,13 @@ const Section config_sections[] = {
 
 #define GLOBAL(field) offsetof(Config, field)
 #define PROFILE(field) offsetof(Profile, field)
+#define IDENTITY (KEY_CLASSIC | KEY_IDENTITY | KEY_PRIVATE)
 
 /* clang-format off */
+#define RULES(kind) \
+    { SCOPE_PROFILE, "allow." kind, NULL, PROFILE(allow), NULL, KEY_RULE }, \
+    { SCOPE_PROFILE, "deny." kind, NULL, PROFILE(deny), NULL, KEY_RULE }
+
 const Key config_keys[] = {
     { SCOPE_DEBUG, "loglevel", parse_number, GLOBAL(loglevel), "0", KEY_LENIENT },
     { SCOPE_DEBUG, "tls", parse_number, GLOBAL(tls_debug), "0", KEY_LENIENT },
@@ -94,18 +142,33 @@ const Key config_keys[] = {
 
     { SCOPE_AUTHENTICATE, "keyrings", parse_list, GLOBAL(keyrings), "", 0 },
     { SCOPE_AUTHENTICATE, "network_namespaces", parse_list, GLOBAL(namespaces), "", 0 },
+    { SCOPE_AUTHENTICATE, "tags_directory", parse_path, GLOBAL(tags_directory), NULL, 0 },
 
     { SCOPE_LIMITS, "handshakes", parse_count, GLOBAL(max_handshakes), "8192", 0 },
     { SCOPE_LIMITS, "handshakes_per_source", parse_count, GLOBAL(max_handshakes_per_source), "1024", 0 },
     { SCOPE_LIMITS, "workers", parse_number, GLOBAL(max_workers), "0", 0 },
     { SCOPE_LIMITS, "worker_handshakes", parse_count, GLOBAL(worker_handshakes), "10000", 0 },
 
-    { SCOPE_PROFILE, "x509.truststore", parse_path, PROFILE(truststore), NULL, 0 },
-    { SCOPE_PROFILE, "x509.crl", parse_path, PROFILE(crl), NULL, 0 },
-    { SCOPE_PROFILE, "x509.certificate", parse_path, PROFILE(certificate[IDENTITY_CLASSICAL]), NULL, KEY_PRIVATE },
-    { SCOPE_PROFILE, "x509.private_key", parse_path, PROFILE(private_key[IDENTITY_CLASSICAL]), NULL, KEY_PRIVATE },
-    { SCOPE_PROFILE, "x509.pq.certificate", parse_path, PROFILE(certificate[IDENTITY_POST_QUANTUM]), NULL, KEY_PRIVATE },
-    { SCOPE_PROFILE, "x509.pq.private_key", parse_path, PROFILE(private_key[IDENTITY_POST_QUANTUM]), NULL, KEY_PRIVATE },
+    { SCOPE_PROFILE, "x509.truststore", parse_path, PROFILE(truststore), NULL, KEY_CLASSIC },
+    { SCOPE_PROFILE, "x509.crl", parse_path, PROFILE(crl), NULL, KEY_CLASSIC },
+    { SCOPE_PROFILE, "x509.certificate", parse_path, PROFILE(certificate[IDENTITY_CLASSICAL]), NULL, IDENTITY },
+    { SCOPE_PROFILE, "x509.private_key", parse_path, PROFILE(private_key[IDENTITY_CLASSICAL]), NULL, IDENTITY },
+    { SCOPE_PROFILE, "x509.pq.certificate", parse_path, PROFILE(certificate[IDENTITY_POST_QUANTUM]), NULL, IDENTITY },
+    { SCOPE_PROFILE, "x509.pq.private_key", parse_path, PROFILE(private_key[IDENTITY_POST_QUANTUM]), NULL, IDENTITY },
+
+    { SCOPE_PROFILE, "x509.name", parse_host, PROFILE(name), NULL, KEY_CLIENT },
+    { SCOPE_PROFILE, "x509.pin", NULL, PROFILE(pins), NULL, KEY_RULE },
+    { SCOPE_PROFILE, "x509.require_certificate", parse_switch, PROFILE(require_certificate), "no", KEY_SERVER },
+    { SCOPE_PROFILE, "x509.bind_address", parse_switch, PROFILE(bind_address), "no", KEY_SERVER },
+    { SCOPE_PROFILE, "rfc9289.strict", parse_switch, PROFILE(strict_rfc9289), "no", 0 },
+
+    { SCOPE_PROFILE, "tls.alpn", parse_alpn, PROFILE(alpn), NULL, 0 },
+    { SCOPE_PROFILE, "tls.suites", algorithms_parse_suites, PROFILE(suites), "all", 0 },
+    { SCOPE_PROFILE, "tls.groups", algorithms_parse_groups, PROFILE(groups), "all", 0 },
+    { SCOPE_PROFILE, "tls.psk_only_exchange", parse_switch, PROFILE(psk_only_exchange), "yes", 0 },
+
+    RULES("address"), RULES("dns"), RULES("ip_san"), RULES("uri"), RULES("subject"), RULES("issuer"),
+    RULES("fingerprint"), RULES("key"), RULES("psk"), RULES("nqn"), RULES("tag"),
 
     { 0, NULL, NULL, 0, NULL, 0 },
 };
@@ -129,49 +192,7 @@ const Key *key_find(Scope scope, const char *name)
     return NULL;
 }
 
-typedef struct {
-    const char *typed;
-    const char *best;
-    size_t distance;
-} Guess;
-
-/* A name is likely if at most a third of it differs, or only a dotted prefix is missing. */
-static void consider(Guess *guess, const char *name)
+bool key_is_strict(const Key *key)
 {
-    const char *last_word = strrchr(name, '.');
-    size_t distance = text_distance(guess->typed, name);
-    bool likely = distance <= strlen(name) / 3 ||
-                  (last_word && text_distance(guess->typed, last_word + 1) <= 1);
-
-    if (likely && (!guess->best || distance < guess->distance)) {
-        guess->best = name;
-        guess->distance = distance;
-    }
-}
-
-char *section_suggest(const char *name)
-{
-    Guess guess = { .typed = name };
-
-    for (const Section *section = config_sections; section->name; section++)
-        consider(&guess, section->name);
-    return guess.best ? g_strdup_printf("; did you mean [%s]?", guess.best) : g_strdup("");
-}
-
-char *key_suggest(Scope scope, const char *name)
-{
-    g_autoptr(GString) homes = g_string_new("");
-    Guess guess = { .typed = name };
-
-    for (const Section *section = config_sections; section->name; section++) {
-        if (key_find(section->scope, name))
-            g_string_append_printf(homes, "%s [%s]", homes->len ? " or" : "", section->name);
-    }
-    if (homes->len)
-        return g_strdup_printf("; it belongs in%s", homes->str);
-    for (const Key *key = config_keys; key->name; key++) {
-        if (key->scope == scope)
-            consider(&guess, key->name);
-    }
-    return guess.best ? g_strdup_printf("; did you mean %s?", guess.best) : g_strdup("");
+    return key->scope == SCOPE_PROFILE && !(key->flags & KEY_CLASSIC);
 }

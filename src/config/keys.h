@@ -18,8 +18,13 @@ typedef struct {
 } Section;
 
 typedef enum {
-    KEY_LENIENT = 1 << 0, /* a bad value is only a warning, as ktls-utils accepts any */
-    KEY_PRIVATE = 1 << 1, /* workers are not shown the value */
+    KEY_LENIENT = 1 << 0,  /* a bad value is only a warning, as ktls-utils accepts any */
+    KEY_PRIVATE = 1 << 1,  /* workers are not shown the value */
+    KEY_CLASSIC = 1 << 2,  /* a profile's key that ktls-utils has too */
+    KEY_IDENTITY = 1 << 3, /* names our certificate or its key */
+    KEY_RULE = 1 << 4,     /* has no parser: each line adds to a RuleSet */
+    KEY_CLIENT = 1 << 5,   /* only for that role */
+    KEY_SERVER = 1 << 6,
 } KeyFlags;
 
 typedef struct {
@@ -39,6 +44,5 @@ extern const Key config_keys[];
 const Section *section_find(const char *name);
 const Key *key_find(Scope scope, const char *name);
 
-/* For a name that was not found: a clause such as "; did you mean x?", or an empty string. */
-char *section_suggest(const char *name);
-char *key_suggest(Scope scope, const char *name);
+/* Whether any doubt about @key, such as an empty or repeated value, is an error. */
+bool key_is_strict(const Key *key);

@@ -1,7 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 sources = files(
   'algorithms.c',
+  'build.c',
+  'changes.c',
   'config.c',
+  'dn.c',
   'ini.c',
   'keys.c',
+  'names.c',
+  'peers.c',
+  'rule_syntax.c',
+  'rules.c',
+  'suggest.c',
 )

@@ -97,7 +97,7 @@ static bool load_crl(Material *material, const char *path, GError **error)
     if (crl_next_update(material->data) < time(NULL)) {
         g_autofree char *date = text_date(crl_next_update(material->data));
 
-        problems_add(material->warnings, SEVERITY_WARNING,
+        problems_add(material->warnings, SEVERITY_ERROR,
                      "x509.crl %s: expired on %s; it still applies, but fetch a newer one", path,
                      date);
     }

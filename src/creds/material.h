@@ -29,7 +29,7 @@ typedef struct {
     TokenIdentity *token;
     TokenIdentity *asked; /* what the settings want from a token, whatever it has answered */
     Stamps *stamps;
-    GPtrArray *warnings; /* of Problem */
+    GPtrArray *warnings; /* of Problem; their severity is that for tlshd --check */
 
     /* Parsed from data on first use. */
     Anchors *anchors;

@@ -6,6 +6,7 @@ sources = files(
   'material.c',
   'material_identity.c',
   'snapshot.c',
+  'tag_files.c',
   'token.c',
   'x509.c',
 )

@@ -1,13 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "creds/snapshot.h"
 
+#include "config/changes.h"
+#include "creds/tag_files.h"
+
 #include <unistd.h>
 
 /* ktls-utils before 1.3 reads the first and later versions the second. */
 #define OLD_DEFAULT_PATH SYSCONFDIR "/tlshd.conf"
 #define DEFAULT_PATH SYSCONFDIR "/tlshd/config"
 
-#define EXPORT_TYPE "(vavai)" /* the configuration, the materials, an index or -1 for each slot */
+/* The configuration, the tag files, the materials, and an index or -1 for each slot. */
+#define EXPORT_TYPE "(vvavai)"
 
 static Snapshot *snapshot_new(void)
 {
@@ -16,6 +20,7 @@ static Snapshot *snapshot_new(void)
     snapshot->slots = g_ptr_array_new();
     snapshot->materials = g_ptr_array_new_with_free_func((GDestroyNotify)material_unref);
     snapshot->stamps = stamps_new();
+    snapshot->tag_stamps = stamps_new();
     return snapshot;
 }
 
@@ -26,7 +31,9 @@ static void snapshot_clear(void *data)
     g_clear_pointer(&snapshot->config, config_unref);
     g_ptr_array_unref(snapshot->slots);
     g_ptr_array_unref(snapshot->materials);
+    g_clear_pointer(&snapshot->tags, tags_unref);
     stamps_free(snapshot->stamps);
+    stamps_free(snapshot->tag_stamps);
     g_clear_pointer(&snapshot->problems, g_ptr_array_unref);
 }
 
@@ -54,7 +61,7 @@ bool snapshot_require(const Snapshot *snapshot, const Profile *profile, Slot slo
                 material->error);
 }
 
-static Config *read_config(const char *path, Stamps *stamps, GPtrArray *problems)
+static Config *read_config(const char *path, LoadReason reason, Stamps *stamps, GPtrArray *problems)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(Secret) file = NULL;
@@ -70,38 +77,56 @@ static Config *read_config(const char *path, Stamps *stamps, GPtrArray *problems
         problems_add(problems, SEVERITY_ERROR, "%s", error->message);
         return NULL;
     }
-    return config_parse(path, (const char *)file->data, file->size, problems);
+    return (reason == LOAD_CHECK ? config_parse_anyway : config_parse)(
+        path, (const char *)file->data, file->size, problems);
 }
 
-/* A file that is being rewritten is empty or cut short for a moment, and that parses. */
-static bool looks_finished(const Snapshot *next, const Config *old, GPtrArray *problems)
+static bool looks_finished(const Snapshot *next, const Snapshot *previous)
 {
-    if (stamps_half_written(next->stamps))
-        return false;
-    for (int role = 0; role < N_ROLES; role++) {
-        const Profile *was = old->profiles->pdata[role], *now = next->config->profiles->pdata[role];
+    g_autoptr(GPtrArray) tag_rules = tags_rules(next->config);
+    g_autoptr(GError) error = NULL;
 
-        if ((was->truststore && !now->truststore) || (was->crl && !now->crl)) {
-            problems_add(
-                problems, SEVERITY_ERROR,
-                "%s: [%s] has lost its x509.%s, which would let more peers in; reload tlshd if that is meant",
-                next->config->path, now->section, was->crl && !now->crl ? "crl" : "truststore");
-            return false;
-        }
-    }
-    return true;
+    if (stamps_half_written(next->stamps) ||
+        (tag_rules->len > 0 && stamps_half_written(next->tag_stamps)))
+        return false;
+    if (changes_look_finished(previous->config, next->config, &error) &&
+        tag_files_look_finished(next->config, previous->tags, next->tags, &error))
+        return true;
+    problems_add(next->problems, SEVERITY_ERROR, "%s", error->message);
+    return false;
+}
+
+/* Rules name tags, so the two are taken together or not at all. */
+static bool load_policy(Snapshot *snapshot, const char *path, const Snapshot *previous,
+                        LoadReason reason)
+{
+    bool usable;
+
+    snapshot->config = read_config(path, reason, snapshot->stamps, snapshot->problems);
+    if (!snapshot->config)
+        return false;
+    snapshot->tags = tag_files_load(snapshot->config, snapshot->stamps, snapshot->tag_stamps,
+                                    &usable, snapshot->problems);
+    if (reason == LOAD_CHECK)
+        return true;
+    return usable && (!previous || reason != LOAD_AUTOMATIC || looks_finished(snapshot, previous));
+}
+
+static void keep_policy(Snapshot *snapshot, const Snapshot *previous)
+{
+    g_clear_pointer(&snapshot->config, config_unref);
+    g_clear_pointer(&snapshot->tags, tags_unref);
+    snapshot->config = config_ref(previous->config);
+    snapshot->tags = tags_ref(previous->tags);
+    snapshot->config_is_stale = true;
 }
 
 /* What @previous has in the same slot of the section with the same name. */
 static Material *predecessor(const Snapshot *previous, const Profile *profile, Slot slot)
 {
-    for (unsigned i = 0; previous && i < previous->config->profiles->len; i++) {
-        const Profile *old = previous->config->profiles->pdata[i];
+    const Profile *old = previous ? config_find_profile(previous->config, profile->section) : NULL;
 
-        if (old->role == profile->role && g_str_equal(old->section, profile->section))
-            return snapshot_material(previous, old, slot);
-    }
-    return NULL;
+    return old ? snapshot_material(previous, old, slot) : NULL;
 }
 
 static Material *find_source(const Snapshot *snapshot, const char *source)
@@ -115,7 +140,8 @@ static Material *find_source(const Snapshot *snapshot, const char *source)
     return NULL;
 }
 
-static void report(Snapshot *snapshot, const Profile *profile, const Material *material)
+static void report(Snapshot *snapshot, const Profile *profile, const Material *material,
+                   LoadReason reason)
 {
     const char *path = snapshot->config->path;
 
@@ -124,9 +150,21 @@ static void report(Snapshot *snapshot, const Profile *profile, const Material *m
                      material->error,
                      material->data ? "the last good version stays in use"
                                     : "handshakes that need it are refused");
-    for (unsigned i = 0; i < material->warnings->len; i++)
-        problems_add(snapshot->problems, SEVERITY_WARNING, "%s: [%s] %s", path, profile->section,
-                     ((const Problem *)material->warnings->pdata[i])->text);
+    for (unsigned i = 0; i < material->warnings->len; i++) {
+        const Problem *warning = material->warnings->pdata[i];
+
+        problems_add(snapshot->problems,
+                     reason == LOAD_CHECK ? warning->severity : SEVERITY_WARNING, "%s: [%s] %s",
+                     path, profile->section, warning->text);
+    }
+}
+
+/* Whether a peer section has what its role has in @slot. */
+static bool inherits(const Profile *profile, Slot slot, const char *source)
+{
+    g_autofree char *roles = profile->parent ? material_source(profile->parent, slot) : NULL;
+
+    return roles && g_strcmp0(roles, source) == 0;
 }
 
 static Material *fill_slot(Snapshot *snapshot, const Profile *profile, Slot slot,
@@ -136,6 +174,8 @@ static Material *fill_slot(Snapshot *snapshot, const Profile *profile, Slot slot
     Material *material = source ? find_source(snapshot, source) : NULL;
     Material *same = source ? find_source(previous, source) : NULL;
 
+    if (inherits(profile, slot, source))
+        return snapshot_material(snapshot, profile->parent, slot);
     /* A stand-in for broken files is one section's own last good identity, and no other's. */
     if (!source || (material && (!material->error || slot < SLOT_IDENTITY)))
         return material;
@@ -148,25 +188,36 @@ static Material *fill_slot(Snapshot *snapshot, const Profile *profile, Slot slot
     else
         material = material_load(profile, slot, same ? same : predecessor(previous, profile, slot));
     g_ptr_array_add(snapshot->materials, material);
-    report(snapshot, profile, material);
+    report(snapshot, profile, material, reason);
     return material;
 }
 
 static void advise_server(Snapshot *snapshot)
 {
-    const Profile *server = snapshot->config->profiles->pdata[ROLE_SERVER];
-    const char *path = snapshot->config->path;
+    const Config *config = snapshot->config;
+    const Profile *server = config->profiles->pdata[ROLE_SERVER], *on_system_trust = NULL;
+    bool serves = false;
 
-    if (!server->certificate[IDENTITY_CLASSICAL] && !server->certificate[IDENTITY_POST_QUANTUM])
+    for (unsigned i = 0; i < config->profiles->len; i++) {
+        const Profile *profile = config->profiles->pdata[i];
+
+        if (profile->role != ROLE_SERVER || (!profile->certificate[IDENTITY_CLASSICAL] &&
+                                             !profile->certificate[IDENTITY_POST_QUANTUM]))
+            continue;
+        serves = true;
+        if (!profile->truststore && !on_system_trust)
+            on_system_trust = profile->by_sni ? server : profile;
+    }
+    if (!serves)
         problems_add(
             snapshot->problems, SEVERITY_WARNING,
-            "%s: [%s] has no x509.certificate, so an NFS server on this host cannot use TLS", path,
-            server->section);
-    else if (!server->truststore)
+            "%s: [%s] has no x509.certificate, so an NFS server on this host cannot use TLS",
+            config->path, server->section);
+    if (on_system_trust)
         problems_add(
             snapshot->problems, SEVERITY_WARNING,
             "%s: [%s] has no x509.truststore, so a certificate from any public CA in the system's store counts as mTLS; name your own CA",
-            path, server->section);
+            config->path, on_system_trust->section);
 }
 
 Snapshot *snapshot_load(const char *path, const Snapshot *previous, LoadReason reason,
@@ -175,15 +226,10 @@ Snapshot *snapshot_load(const char *path, const Snapshot *previous, LoadReason r
     g_autoptr(Snapshot) snapshot = snapshot_new();
 
     snapshot->problems = g_ptr_array_ref(problems);
-    snapshot->config = read_config(path, snapshot->stamps, problems);
-    if (snapshot->config && previous && reason == LOAD_AUTOMATIC &&
-        !looks_finished(snapshot, previous->config, problems))
-        g_clear_pointer(&snapshot->config, config_unref);
-    if (!snapshot->config && !previous)
-        return NULL;
-    if (!snapshot->config) {
-        snapshot->config = config_ref(previous->config);
-        snapshot->config_is_stale = true;
+    if (!load_policy(snapshot, path, previous, reason)) {
+        if (!previous)
+            return NULL;
+        keep_policy(snapshot, previous);
     }
 
     for (unsigned i = 0; i < snapshot->config->profiles->len; i++) {
@@ -209,20 +255,16 @@ static bool profile_is_outdated(const Snapshot *snapshot, const Profile *profile
 
 bool snapshot_is_outdated(const Snapshot *snapshot, const Terms *terms)
 {
-    const GPtrArray *profiles = snapshot->config->profiles;
-
     if (stamps_changed(snapshot->stamps))
         return true;
-    for (unsigned i = 0; !terms && i < snapshot->materials->len; i++) {
+    if (terms)
+        return terms->mode != MODE_PSK &&
+               profile_is_outdated(snapshot, config_profile(snapshot->config, terms));
+    for (unsigned i = 0; i < snapshot->materials->len; i++) {
         if (stamps_changed(((const Material *)snapshot->materials->pdata[i])->stamps))
             return true;
     }
-    for (unsigned i = 0; terms && terms->mode != MODE_PSK && i < profiles->len; i++) {
-        if (config_profile_is_possible(snapshot->config, terms, profiles->pdata[i]) &&
-            profile_is_outdated(snapshot, profiles->pdata[i]))
-            return true;
-    }
-    return false;
+    return stamps_changed(snapshot->tag_stamps);
 }
 
 GBytes *snapshot_export(const Snapshot *snapshot)
@@ -240,8 +282,8 @@ GBytes *snapshot_export(const Snapshot *snapshot)
 
         g_variant_builder_add(&slots, "i", filled ? (int)index : -1);
     }
-    whole = g_variant_ref_sink(
-        g_variant_new(EXPORT_TYPE, config_export(snapshot->config), &materials, &slots));
+    whole = g_variant_ref_sink(g_variant_new(EXPORT_TYPE, config_export(snapshot->config),
+                                             tags_files(snapshot->tags), &materials, &slots));
     return g_variant_get_data_as_bytes(whole);
 }
 
@@ -252,12 +294,15 @@ Snapshot *snapshot_import(GBytes *exported)
     g_autoptr(GVariantIter) materials = NULL;
     g_autoptr(GVariantIter) slots = NULL;
     g_autoptr(GVariant) config = NULL;
+    g_autoptr(GVariant) tag_files = NULL;
+    g_autoptr(GPtrArray) already_reported = problems_new();
     Snapshot *snapshot = snapshot_new();
     GVariant *material;
     int index;
 
-    g_variant_get(whole, EXPORT_TYPE, &config, &materials, &slots);
+    g_variant_get(whole, EXPORT_TYPE, &config, &tag_files, &materials, &slots);
     snapshot->config = config_import(config);
+    snapshot->tags = tags_new(tag_files, already_reported);
     while (g_variant_iter_loop(materials, "v", &material))
         g_ptr_array_add(snapshot->materials, material_import(material));
     while (g_variant_iter_next(slots, "i", &index))

@@ -6,14 +6,17 @@
 #pragma once
 
 #include "creds/material.h"
+#include "policy/tags.h"
 
 typedef struct {
     Config *config;
+    Tags *tags;
     GPtrArray *slots;     /* N_SLOTS for each profile; a Material or NULL */
     GPtrArray *materials; /* each of those once */
 
     /* Only in the supervisor. */
-    Stamps *stamps;       /* of the configuration file */
+    Stamps *stamps;       /* of the configuration file, and the directory of tag files */
+    Stamps *tag_stamps;   /* of the files in that */
     GPtrArray *problems;  /* of Problem */
     bool config_is_stale; /* the file could not be used, so this is the last good configuration */
 } Snapshot;
@@ -21,6 +24,7 @@ typedef struct {
 typedef enum {
     LOAD_REQUESTED, /* read everything again, and do as it says */
     LOAD_AUTOMATIC, /* a file changed: distrust what looks half finished */
+    LOAD_CHECK,     /* only to list its problems: go on past errors, and be harder on credentials */
 } LoadReason;
 
 /*
@@ -31,7 +35,10 @@ typedef enum {
 Snapshot *snapshot_load(const char *path, const Snapshot *previous, LoadReason reason,
                         GPtrArray *problems);
 
-/* Whether any file has changed; or, given @terms, any that such a handshake could use. */
+/*
+ * Whether any file has changed. Given @terms it looks only at those of the section that governs,
+ * and not at each tag file and each certificate for SNI, so its cost does not grow with them.
+ */
 bool snapshot_is_outdated(const Snapshot *snapshot, const Terms *terms);
 
 /* NULL if @profile leaves @slot empty. */

@@ -15,24 +15,24 @@ static const gnutls_cipher_algorithm_t ciphers[N_CIPHERS] = {
     [CIPHER_AES_128_CCM] = GNUTLS_CIPHER_AES_128_CCM,
 };
 
-/* In order of preference, by GnuTLS's names. A hybrid is allowed wherever its classical half is. */
+/* By GnuTLS's names. The system's policy allows a hybrid wherever it allows its classical half. */
 static const struct {
     const char *name;
     const char *classical;
-} groups[] = {
-    { "X25519-MLKEM768", "X25519" },
-    { "SECP256R1-MLKEM768", "SECP256R1" },
-    { "SECP384R1-MLKEM1024", "SECP384R1" },
-    { "X25519", NULL },
-    { "SECP256R1", NULL },
-    { "SECP384R1", NULL },
-    { "SECP521R1", NULL },
-    { "X448", NULL },
-    { "FFDHE2048", NULL },
-    { "FFDHE3072", NULL },
-    { "FFDHE4096", NULL },
-    { "FFDHE6144", NULL },
-    { "FFDHE8192", NULL },
+} groups[N_GROUPS] = {
+    [GROUP_X25519_MLKEM768] = { "X25519-MLKEM768", "X25519" },
+    [GROUP_SECP256R1_MLKEM768] = { "SECP256R1-MLKEM768", "SECP256R1" },
+    [GROUP_SECP384R1_MLKEM1024] = { "SECP384R1-MLKEM1024", "SECP384R1" },
+    [GROUP_X25519] = { "X25519", NULL },
+    [GROUP_SECP256R1] = { "SECP256R1", NULL },
+    [GROUP_SECP384R1] = { "SECP384R1", NULL },
+    [GROUP_SECP521R1] = { "SECP521R1", NULL },
+    [GROUP_X448] = { "X448", NULL },
+    [GROUP_FFDHE2048] = { "FFDHE2048", NULL },
+    [GROUP_FFDHE3072] = { "FFDHE3072", NULL },
+    [GROUP_FFDHE4096] = { "FFDHE4096", NULL },
+    [GROUP_FFDHE6144] = { "FFDHE6144", NULL },
+    [GROUP_FFDHE8192] = { "FFDHE8192", NULL },
 };
 
 static bool listed(gnutls_priority_t priority,
@@ -57,25 +57,52 @@ static bool group_is_built_in(const char *name)
     return false;
 }
 
-static void append_ciphers(GString *text, gnutls_priority_t system)
+static bool append_ciphers(GString *text, const Profile *profile, gnutls_priority_t system,
+                           GError **error)
 {
-    g_string_append(text, ":-CIPHER-ALL");
-    for (size_t i = 0; i < N_CIPHERS; i++) {
-        if (listed(system, gnutls_priority_cipher_list, ciphers[i]))
+    size_t empty = g_string_append(text, ":-CIPHER-ALL")->len;
+
+    for (Cipher i = 0; i < N_CIPHERS; i++) {
+        if (algorithms_have(profile->suites, i) &&
+            listed(system, gnutls_priority_cipher_list, ciphers[i]))
             g_string_append_printf(text, ":+%s", gnutls_cipher_get_name(ciphers[i]));
     }
+    return text->len > empty ||
+           fail(error, CAUSE_NO_COMMON_ALGORITHM,
+                "[%s] tls.suites leaves none that the system's crypto policy allows",
+                profile->section);
 }
 
-static void append_groups(GString *text, gnutls_priority_t system, bool hybrids)
+/* Returns whether there are any. */
+static bool append_groups(GString *text, const Profile *profile, gnutls_priority_t system,
+                          bool hybrids)
 {
-    g_string_append(text, ":-GROUP-ALL");
-    for (size_t i = 0; i < G_N_ELEMENTS(groups); i++) {
+    size_t empty = g_string_append(text, ":-GROUP-ALL")->len;
+
+    for (Group i = 0; i < N_GROUPS; i++) {
         const char *classical = groups[i].classical ? groups[i].classical : groups[i].name;
 
-        if ((hybrids || !groups[i].classical) && group_is_built_in(groups[i].name) &&
+        if (algorithms_have(profile->groups, i) && (hybrids || !groups[i].classical) &&
+            group_is_built_in(groups[i].name) &&
             listed(system, gnutls_priority_group_list, gnutls_group_get_id(classical)))
             g_string_append_printf(text, ":+GROUP-%s", groups[i].name);
     }
+    return text->len > empty;
+}
+
+static bool append_exchanges(GString *text, const Profile *profile, const Terms *terms,
+                             gnutls_priority_t system, GError **error)
+{
+    bool has_groups = append_groups(text, profile, system, !terms->datagram);
+    bool psk_only = terms->mode == MODE_PSK && profile->psk_only_exchange;
+
+    if (terms->mode == MODE_PSK)
+        g_string_append_printf(text, ":-KX-ALL%s%s", has_groups ? ":+ECDHE-PSK:+DHE-PSK" : "",
+                               psk_only ? ":+PSK" : "");
+    return has_groups || psk_only ||
+           fail(error, CAUSE_NO_COMMON_ALGORITHM,
+                "[%s] tls.groups leaves none that GnuTLS has and the system's crypto policy allows",
+                profile->section);
 }
 
 gnutls_priority_t ciphers_priority_new(const Profile *profile, const Terms *terms, GError **error)
@@ -85,12 +112,10 @@ gnutls_priority_t ciphers_priority_new(const Profile *profile, const Terms *term
     gnutls_priority_t priority;
     int result = gnutls_priority_init(&system, NULL, NULL);
 
-    if (!x509_check(result, CAUSE_NO_COMMON_ALGORITHM, "the system's crypto policy", error))
+    if (!x509_check(result, CAUSE_NO_COMMON_ALGORITHM, "the system's crypto policy", error) ||
+        !append_ciphers(text, profile, system, error) ||
+        !append_exchanges(text, profile, terms, system, error))
         return NULL;
-    append_ciphers(text, system);
-    append_groups(text, system, !terms->datagram);
-    if (terms->mode == MODE_PSK)
-        g_string_append(text, ":-KX-ALL:+ECDHE-PSK:+DHE-PSK:+PSK");
 
     result = gnutls_priority_init2(&priority, text->str, NULL, GNUTLS_PRIORITY_INIT_DEF_APPEND);
     if (!x509_check(result, CAUSE_NO_COMMON_ALGORITHM,

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "tls/judge.h"
 
+#include "policy/decide.h"
+#include "tls/claims.h"
+
 #include <string.h>
 
 const char *check_name(Check check)
@@ -46,19 +49,36 @@ static GError **begin(Verdict *verdict, Check check)
     return &verdict->failure[check];
 }
 
-static bool check_presence(const Profile *profile, const Peer *peer, GError **error)
+/* The setting that makes a client show a certificate, or NULL. */
+static const char *certificate_demand(const Profile *profile)
 {
-    if (peer)
-        return true;
-    if (profile->role == ROLE_CLIENT)
-        return fail(error, CAUSE_CERT_INVALID, "the server showed no certificate");
-    return fail(error, CAUSE_CERT_REQUIRED, "the client showed no certificate, and [%s] needs one",
-                profile->section);
+    return profile->require_certificate ? "x509.require_certificate"
+           : profile->bind_address      ? "x509.bind_address"
+           : decide_pins(profile)       ? "x509.pin"
+                                        : NULL;
 }
 
-static void check_chain(Verdict *verdict, const Snapshot *snapshot, const Peer *peer)
+/* Where none is demanded the client gets no peer id, and the export's xprtsec= decides. */
+static void check_presence(Verdict *verdict, const Peer *peer)
 {
-    ChainFaults faults = verify_chain(peer, snapshot, verdict->profile);
+    const Profile *profile = verdict->profile;
+    GError **error;
+
+    if (profile->role == ROLE_SERVER && !certificate_demand(profile))
+        return;
+    error = begin(verdict, CHECK_CERTIFICATE);
+    if (!peer && profile->role == ROLE_CLIENT)
+        g_set_error(error, CAUSE_ERROR, CAUSE_CERT_INVALID, "the server showed no certificate");
+    else if (!peer)
+        g_set_error(error, CAUSE_ERROR, CAUSE_CERT_REQUIRED,
+                    "the client showed no certificate, and [%s] has %s", profile->section,
+                    certificate_demand(profile));
+}
+
+static void check_chain(Verdict *verdict, const Snapshot *snapshot, const Peer *peer,
+                        GPtrArray *certificates)
+{
+    ChainFaults faults = verify_chain(peer, snapshot, verdict->profile, certificates);
 
     *begin(verdict, CHECK_CHAIN) = faults.path;
     *begin(verdict, CHECK_DATES) = faults.dates;
@@ -69,30 +89,99 @@ static void check_chain(Verdict *verdict, const Snapshot *snapshot, const Peer *
         *begin(verdict, CHECK_PURPOSE) = faults.purpose;
 }
 
-static void check_certificate(Verdict *verdict, const Snapshot *snapshot, const Terms *terms,
-                              const Peer *peer)
+static void check_names(Verdict *verdict, const Terms *terms, const Peer *peer)
 {
     const Profile *profile = verdict->profile;
+    g_autofree char *name = terms->role == ROLE_CLIENT ? judge_expected_name(profile, terms) : NULL;
 
-    check_chain(verdict, snapshot, peer);
-    if (terms->role == ROLE_CLIENT) {
-        g_autofree char *name = judge_expected_name(profile, terms);
+    if ((!name || verify_name(peer, name, begin(verdict, CHECK_NAME))) && profile->strict_rfc9289)
+        verify_no_wildcard(peer, name, begin(verdict, CHECK_NAME));
+    if (profile->bind_address)
+        verify_address(peer, &terms->peer, begin(verdict, CHECK_ADDRESS));
+}
 
-        verify_name(peer, name, begin(verdict, CHECK_NAME));
+void verdict_add_alpn(Verdict *verdict, const Terms *terms, const char *alpn)
+{
+    const char *wanted = judge_alpn(verdict->profile, terms);
+    GError **error;
+
+    if (!verdict->profile->strict_rfc9289 || terms->mode == MODE_PSK ||
+        verdict->applies[CHECK_ALPN])
+        return;
+    error = begin(verdict, CHECK_ALPN);
+    if (!wanted || g_strcmp0(alpn, wanted) != 0)
+        g_set_error(
+            error, CAUSE_ERROR, CAUSE_ALPN_REQUIRED,
+            "the peer did not agree to the ALPN protocol \"%s\", and [%s] has rfc9289.strict",
+            wanted ? wanted : "sunrpc", verdict->profile->section);
+}
+
+static bool check_pin(const Profile *profile, const Facts *facts, GError **error)
+{
+    const char *key = NULL;
+
+    for (unsigned i = 0; i < facts->claims->len; i++) {
+        const Claim *claim = &g_array_index(facts->claims, Claim, i);
+
+        if (claim->kind == RULE_KEY && !claim->deny_only)
+            key = claim->value;
     }
+    return rules_find(decide_pins(profile), RULE_KEY, key) ||
+           fail(error, CAUSE_CERT_PIN, "the peer's key, sha256:%s, is no x509.pin of [%s]",
+                key ? key : "unknown", profile->section);
+}
+
+static Facts *gather(const Terms *terms, const Evidence *evidence, const GPtrArray *certificates)
+{
+    Facts *facts = facts_new();
+
+    facts_add_text(facts, RULE_ADDRESS, address_host(&terms->peer).text, false);
+    if (evidence->psk_identity && *evidence->psk_identity)
+        facts_add_psk(facts, evidence->psk_identity, terms->role == ROLE_SERVER);
+    for (unsigned i = 0; i < certificates->len; i++)
+        (i == 0 ? claims_add_leaf : claims_add_issuer)(facts, certificates->pdata[i]);
+    return facts;
+}
+
+static void check_policy(Verdict *verdict, const Snapshot *snapshot, const GPtrArray *profiles,
+                         Facts *facts)
+{
+    verdict->tags = tags_match(snapshot->tags, facts);
+    for (char **tag = verdict->tags; *tag; tag++)
+        facts_add_text(facts, RULE_TAG, *tag, false);
+    /* Filters pass over a name that is not text, so such a certificate might have any tag. */
+    if (facts->has_certificate && (!facts->fields[FIELD_SUBJECT] || !facts->fields[FIELD_ISSUER]))
+        facts_add_text(facts, RULE_TAG, NULL, true);
+    if (facts->has_certificate && decide_pins(verdict->profile))
+        check_pin(verdict->profile, facts, begin(verdict, CHECK_PIN));
+    if (decide_has_rules(profiles))
+        decide_rules(snapshot->config, profiles, facts, begin(verdict, CHECK_RULES));
 }
 
 Verdict *judge_peer(const Snapshot *snapshot, const Terms *terms, const Evidence *evidence)
 {
+    g_autoptr(GPtrArray) profiles = config_matches(snapshot->config, terms);
+    g_autoptr(GPtrArray) certificates = g_ptr_array_new();
     Verdict *verdict = g_new0(Verdict, 1);
-    const Profile *profile = verdict->profile = config_profile(snapshot->config, terms);
 
-    /* Where none is required the client gets no peer id, and the export's xprtsec= decides. */
-    if (terms->mode != MODE_PSK && (terms->role == ROLE_CLIENT || profile->require_certificate))
-        check_presence(profile, evidence->peer, begin(verdict, CHECK_CERTIFICATE));
-    if (evidence->peer)
-        check_certificate(verdict, snapshot, terms, evidence->peer);
-    verdict->tags = g_new0(char *, 1);
+    verdict->profile = profiles->pdata[0];
+    if (terms->mode != MODE_PSK)
+        check_presence(verdict, evidence->peer);
+    if (evidence->peer) {
+        check_chain(verdict, snapshot, evidence->peer, certificates);
+        check_names(verdict, terms, evidence->peer);
+    }
+    if (!evidence->alpn_pending)
+        verdict_add_alpn(verdict, terms, evidence->alpn);
+    if ((decide_has_rules(profiles) || decide_pins(verdict->profile) ||
+         tags_count(snapshot->tags)) &&
+        !(evidence->in_handshake && verdict->failure[CHECK_CHAIN])) {
+        g_autoptr(Facts) facts = gather(terms, evidence, certificates);
+
+        check_policy(verdict, snapshot, profiles, facts);
+    } else {
+        verdict->tags = g_new0(char *, 1);
+    }
     return verdict;
 }
 

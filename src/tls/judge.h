@@ -30,6 +30,7 @@ typedef struct {
     const char *server_name; /* a client's SNI; it chooses our certificate, and sways no check */
     const char *alpn;        /* as negotiated */
     bool alpn_pending;       /* the handshake has not come that far, so skip that check */
+    bool in_handshake;       /* so spend no time on the rules and tags of an untrusted chain */
 } Evidence;
 
 typedef struct {
@@ -42,6 +43,9 @@ typedef struct {
 /* Never NULL. Works on the supervisor's snapshot as on a worker's. */
 Verdict *judge_peer(const Snapshot *snapshot, const Terms *terms, const Evidence *evidence);
 void verdict_free(Verdict *verdict);
+
+/* Makes up for Evidence.alpn_pending, once @alpn is known. */
+void verdict_add_alpn(Verdict *verdict, const Terms *terms, const char *alpn);
 
 /* The first failure, or NULL if the peer is accepted. */
 const GError *verdict_error(const Verdict *verdict);

@@ -2,6 +2,7 @@
 sources = files(
   'alerts.c',
   'ciphers.c',
+  'claims.c',
   'context.c',
   'gnutls_credentials.c',
   'gnutls_engine.c',
@@ -9,5 +10,6 @@ sources = files(
   'hello.c',
   'judge.c',
   'session.c',
+  'twin.c',
   'verify.c',
 )

@@ -189,6 +189,15 @@ Secret *session_find_psk(Session *session, const gnutls_datum_t *identity)
     return psk;
 }
 
+static bool follow_verdict(Session *session)
+{
+    const GError *error = verdict_error(session->verdict);
+
+    if (error)
+        session_fail(session, g_error_copy(error));
+    return !error;
+}
+
 static bool judge(Session *session, const Peer *peer, bool finished)
 {
     Outcome *outcome = &session->outcome;
@@ -198,19 +207,15 @@ static bool judge(Session *session, const Peer *peer, bool finished)
         .server_name = outcome->server_name,
         .alpn = outcome->alpn,
         .alpn_pending = !finished,
+        .in_handshake = true,
     };
     g_autofree char *tags = NULL;
-    const GError *error;
 
     g_clear_pointer(&session->verdict, verdict_free);
     session->verdict = judge_peer(session->context->snapshot, &session->terms, &evidence);
     tags = g_strjoinv(",", session->verdict->tags);
-    if (!session->verdict->failure[CHECK_CHAIN])
-        TEXT_SET(outcome->tags, tags);
-    error = verdict_error(session->verdict);
-    if (error)
-        session_fail(session, g_error_copy(error));
-    return !error;
+    TEXT_SET(outcome->tags, tags);
+    return follow_verdict(session);
 }
 
 bool session_verify_peer(Session *session, const gnutls_datum_t *chain, unsigned length)
@@ -236,8 +241,11 @@ bool session_verify_peer(Session *session, const gnutls_datum_t *chain, unsigned
 /* Whatever the mode and the engine, no keys leave a session without passing through here. */
 static bool judge_finished(Session *session)
 {
+    if (!session->peer)
+        return judge(session, NULL, true);
     /* A chain is costly to check, so one that was accepted on arrival is not checked again. */
-    return session->peer || judge(session, NULL, true);
+    verdict_add_alpn(session->verdict, &session->terms, session->outcome.alpn);
+    return follow_verdict(session);
 }
 
 static bool start(Session *session)

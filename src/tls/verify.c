@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "creds/crl.h"
 
+#include <string.h>
 #include <time.h>
 
 /* RFC 9289, section 7.3. */
@@ -84,10 +85,8 @@ static bool path_status(const Peer *peer, gnutls_x509_trust_list_t list, Role ou
 }
 
 /* The certificates that the peer sent, then the anchors that issued any of them. */
-static GPtrArray *involved(const Peer *peer, const GPtrArray *candidates)
+static void add_involved(GPtrArray *all, const Peer *peer, const GPtrArray *candidates)
 {
-    GPtrArray *all = g_ptr_array_new();
-
     g_ptr_array_extend(all, peer->chain, NULL, NULL);
     for (unsigned a = 0; a < candidates->len; a++) {
         for (unsigned i = 0; i < peer->chain->len; i++) {
@@ -97,7 +96,6 @@ static GPtrArray *involved(const Peer *peer, const GPtrArray *candidates)
             }
         }
     }
-    return all;
 }
 
 static bool check_revocation(const GPtrArray *certificates, const Material *crl, GError **error)
@@ -192,13 +190,15 @@ static unsigned check_path(const Peer *peer, const Snapshot *snapshot, const Pro
     return status | timeless;
 }
 
-ChainFaults verify_chain(const Peer *peer, const Snapshot *snapshot, const Profile *profile)
+ChainFaults verify_chain(const Peer *peer, const Snapshot *snapshot, const Profile *profile,
+                         GPtrArray *certificates)
 {
     g_autoptr(GPtrArray) candidates = g_ptr_array_new();
     ChainFaults faults = { 0 };
     unsigned status = check_path(peer, snapshot, profile, candidates, &faults.path);
-    g_autoptr(GPtrArray) certificates = involved(peer, candidates);
 
+    faults.issuer_unknown = status & GNUTLS_CERT_SIGNER_NOT_FOUND;
+    add_involved(certificates, peer, candidates);
     if (snapshot_require(snapshot, profile, SLOT_CRL, &faults.revocation))
         check_revocation(certificates, snapshot_material(snapshot, profile, SLOT_CRL),
                          &faults.revocation);
@@ -215,16 +215,51 @@ ChainFaults verify_chain(const Peer *peer, const Snapshot *snapshot, const Profi
     return faults;
 }
 
+static char *offered_names(const Peer *peer)
+{
+    g_auto(GStrv) names = x509_alt_names(peer->chain->pdata[0]);
+
+    return names[0] ? g_strjoinv(", ", names)
+                    : g_strdup_printf("\"%s\", with no alternative names", peer->subject);
+}
+
 bool verify_name(const Peer *peer, const char *name, GError **error)
 {
     g_autofree char *offered = NULL;
-    g_auto(GStrv) names = NULL;
 
     if (gnutls_x509_crt_check_hostname2(peer->chain->pdata[0], name, 0))
         return true;
-    names = x509_alt_names(peer->chain->pdata[0]);
-    offered = names[0] ? g_strjoinv(", ", names)
-                       : g_strdup_printf("\"%s\", with no alternative names", peer->subject);
+    offered = offered_names(peer);
     return fail(error, CAUSE_CERT_NAME, "wanted the name %s, but the certificate is for %s", name,
                 offered);
+}
+
+bool verify_address(const Peer *peer, const Address *address, GError **error)
+{
+    size_t size = address_is_ipv4(address) ? sizeof(struct in_addr) : sizeof(address->ip);
+    g_autofree char *offered = NULL;
+
+    if (gnutls_x509_crt_check_ip(peer->chain->pdata[0],
+                                 address->ip.s6_addr + sizeof(address->ip) - size, (unsigned)size,
+                                 0))
+        return true;
+    offered = offered_names(peer);
+    return fail(error, CAUSE_CERT_ADDRESS,
+                "x509.bind_address wants the address %s, but the certificate is for %s",
+                address_host(address).text, offered);
+}
+
+bool verify_no_wildcard(const Peer *peer, const char *name, GError **error)
+{
+    gnutls_x509_crt_t leaf = peer->chain->pdata[0];
+    g_auto(GStrv) names = x509_alt_names(leaf);
+    /* This is for a wildcard in the common name. */
+    bool wild =
+        name && !gnutls_x509_crt_check_hostname2(leaf, name, GNUTLS_VERIFY_DO_NOT_ALLOW_WILDCARDS);
+
+    for (char **each = names; *each; each++)
+        wild |= g_str_has_prefix(*each, "DNS:") && strchr(*each, '*');
+    return !wild || fail(error, CAUSE_CERT_NAME,
+                         "certificate \"%s\" has a wildcard name, which rfc9289.strict forbids",
+                         peer->subject);
 }

@@ -20,13 +20,23 @@ typedef struct {
     GError *revocation;
     GError *dates;
     GError *purpose;
+    bool issuer_unknown; /* that is the fault of the path */
 } ChainFaults;
 
-/* Checks the path to an anchor of @profile, revocation, dates, and fitness for the peer's role. */
+/*
+ * Checks the path to an anchor of @profile, revocation, dates, and fitness for the peer's role.
+ * Adds the chain and the anchors that issued any of it to @certificates, which only borrows them.
+ */
 MUST_CHECK ChainFaults verify_chain(const Peer *peer, const Snapshot *snapshot,
-                                    const Profile *profile);
+                                    const Profile *profile, GPtrArray *certificates);
 
 /* @name is a DNS name or an address. */
 bool verify_name(const Peer *peer, const char *name, GError **error);
+
+/* Whether the certificate lists @address as a subject alternative name. */
+bool verify_address(const Peer *peer, const Address *address, GError **error);
+
+/* RFC 9289, section 5.2.1. */
+bool verify_no_wildcard(const Peer *peer, const char *name, GError **error);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Peer, peer_unref)

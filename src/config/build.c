@@ -1,0 +1,276 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * What ktls-utils would ignore gets a warning, so that its files keep working. But a mistake in a
+ * peer section, a rule or an option is an error: to ignore it could let more peers in.
+ */
+#include "config/build.h"
+
+#include "base/problems.h"
+#include "config/peers.h"
+#include "config/suggest.h"
+
+#include <string.h>
+
+#define MAX_COMPLAINTS 200
+
+typedef struct {
+    Config *config;
+    GPtrArray *problems;
+    GHashTable *settings; /* as in a Profile, for the keys outside any */
+    unsigned complaints[SEVERITY_ERROR + 1];
+    unsigned n_rules, n_patterns;
+    bool gave_up;
+
+    /* Where the entries now go. Without a section they are dropped. */
+    const IniEntry *heading;
+    const Section *section;
+    Profile *profile;
+    bool heading_is_wrong; /* and has been reported as an error */
+} Builder;
+
+G_GNUC_PRINTF(4, 5)
+static void complain(Builder *builder, const IniEntry *entry, Severity severity, const char *format,
+                     ...)
+{
+    g_autofree char *text = NULL;
+    va_list args;
+
+    if (builder->complaints[severity]++ >= MAX_COMPLAINTS) {
+        builder->gave_up |= severity == SEVERITY_ERROR;
+        return;
+    }
+    va_start(args, format);
+    text = g_strdup_vprintf(format, args);
+    va_end(args);
+    problems_add(builder->problems, severity, "%s:%u: [%.200s]%s%.80s: %s", builder->config->path,
+                 entry->line, entry->section, entry->key ? " " : "", entry->key ? entry->key : "",
+                 text);
+}
+
+static void give_up(Builder *builder, const IniEntry *entry, unsigned limit, const char *what)
+{
+    complain(builder, entry, SEVERITY_ERROR, "over the limit of %u %s", limit, what);
+    builder->gave_up = true;
+}
+
+static void set_defaults(void *object, bool is_profile)
+{
+    for (const Key *key = config_keys; key->name; key++) {
+        if (key->fallback && (key->scope == SCOPE_PROFILE) == is_profile &&
+            !key->parse(key->fallback, (char *)object + key->offset, NULL))
+            g_error("the default of %s does not parse", key->name);
+    }
+}
+
+static Profile *add_profile(Config *config, const char *section, Role role)
+{
+    Profile *profile = g_new0(Profile, 1);
+
+    profile->index = config->profiles->len;
+    profile->section = g_strdup(section);
+    profile->role = role;
+    profile->parent = profile->index < N_ROLES ? NULL : config->profiles->pdata[role];
+    profile->settings = g_hash_table_new(NULL, NULL);
+    set_defaults(profile, true);
+    g_ptr_array_add(config->profiles, profile);
+    g_hash_table_insert(config->by_section, profile->section, profile);
+    return profile;
+}
+
+void profile_free(Profile *profile)
+{
+    g_free(profile->section);
+    g_hash_table_unref(profile->settings);
+    g_free(profile->truststore);
+    g_free(profile->crl);
+    for (int kind = 0; kind < N_IDENTITIES; kind++) {
+        g_free(profile->certificate[kind]);
+        g_free(profile->private_key[kind]);
+    }
+    g_free(profile->alpn);
+    g_free(profile->name);
+    rules_free(profile->allow);
+    rules_free(profile->deny);
+    rules_free(profile->pins);
+    g_free(profile);
+}
+
+/* A heading that is repeated continues its section. */
+static void open_peer_section(Builder *builder, char **words)
+{
+    Config *config = builder->config;
+    g_autofree char *selectors = g_strjoinv(" ", words + 1);
+    g_autofree char *spelt = g_strconcat(builder->section->name, " ", selectors, NULL);
+    g_autofree char *name = g_ascii_strdown(spelt, -1);
+    g_autoptr(GError) error = NULL;
+
+    builder->profile = g_hash_table_lookup(config->by_section, name);
+    if (builder->profile)
+        return;
+    if (config->profiles->len == N_ROLES + PEERS_MAX_SECTIONS)
+        give_up(builder, builder->heading, PEERS_MAX_SECTIONS, "peer sections");
+    builder->profile = add_profile(config, name, builder->section->role);
+    if (!peers_add(config->peers, builder->profile, words + 1, &error))
+        complain(builder, builder->heading, SEVERITY_ERROR, "%s", error->message);
+}
+
+static void open_section(Builder *builder, const IniEntry *heading)
+{
+    g_auto(GStrv) words = ini_words(heading->section);
+    const Section *section = words[0] ? section_find(words[0]) : NULL;
+    g_autofree char *hint = NULL;
+
+    builder->heading = heading;
+    builder->section = section && (!words[1] || section->scope == SCOPE_PROFILE) ? section : NULL;
+    builder->profile = NULL;
+    builder->heading_is_wrong = !builder->section && section_looks_like_peers(heading->section);
+    if (!builder->section) {
+        hint = section_suggest(heading->section);
+        complain(builder, heading, builder->heading_is_wrong ? SEVERITY_ERROR : SEVERITY_WARNING,
+                 "unknown section%s%s", builder->heading_is_wrong ? "" : ", ignored", hint);
+    } else if (words[1]) {
+        open_peer_section(builder, words);
+    } else if (section->scope == SCOPE_PROFILE) {
+        builder->profile = builder->config->profiles->pdata[section->role];
+    }
+}
+
+static bool in_peer_section(const Builder *builder)
+{
+    return builder->profile && builder->profile->parent;
+}
+
+static void add_rule(Builder *builder, const IniEntry *entry, RuleSet **set)
+{
+    unsigned patterns_before = rules_count_patterns(*set);
+    g_autoptr(GError) error = NULL;
+
+    if (!rules_add(set, rule_kind_of_key(entry->key), entry, &error))
+        complain(builder, entry, SEVERITY_ERROR, "%s", error->message);
+    builder->n_patterns += rules_count_patterns(*set) - patterns_before;
+    if (++builder->n_rules > RULES_MAX)
+        give_up(builder, entry, RULES_MAX, "rules; a CRL holds more");
+    if (builder->n_patterns > RULES_MAX_PATTERNS)
+        give_up(builder, entry, RULES_MAX_PATTERNS,
+                "subject, issuer, psk and nqn rules with wildcards");
+}
+
+static void set_key(Builder *builder, const IniEntry *entry, const Key *key, void *field)
+{
+    GHashTable *settings = builder->profile ? builder->profile->settings : builder->settings;
+    const IniEntry *earlier = g_hash_table_lookup(settings, key);
+    bool strict = key_is_strict(key) || in_peer_section(builder);
+    g_autofree char *plain = ini_plain_value(entry->value);
+    g_autoptr(GError) error = NULL;
+
+    if (earlier && !g_str_equal(earlier->value, entry->value))
+        complain(builder, entry, strict ? SEVERITY_ERROR : SEVERITY_WARNING,
+                 "%s line %u; remove one of the two", strict ? "contradicts" : "overrides",
+                 earlier->line);
+    g_hash_table_insert(settings, (void *)key, (void *)entry);
+
+    if (strict && !*plain)
+        complain(builder, entry, SEVERITY_ERROR, "has no value; give one, or remove the line");
+    else if (!key->parse(entry->value, field, &error))
+        complain(builder, entry, key->flags & KEY_LENIENT ? SEVERITY_WARNING : SEVERITY_ERROR, "%s",
+                 error->message);
+    else if (!*plain && !key->fallback)
+        complain(builder, entry, SEVERITY_WARNING, "has no value, so it counts as not set");
+}
+
+/* Why @key cannot be in the section of @profile, or NULL. */
+static const char *misplaced(const Key *key, const Profile *profile)
+{
+    if (profile->by_sni && !(key->flags & KEY_IDENTITY))
+        return "a client chooses its SNI, so such a section takes only certificates and keys";
+    if (key->flags & KEY_CLIENT && profile->role != ROLE_CLIENT)
+        return "belongs in a section of authenticate.client";
+    if (key->flags & KEY_SERVER && profile->role != ROLE_SERVER)
+        return "belongs in a section of authenticate.server";
+    return NULL;
+}
+
+static void reject_key(Builder *builder, const IniEntry *entry)
+{
+    bool strict = in_peer_section(builder) || key_looks_strict(entry->key);
+    g_autofree char *hint = NULL;
+
+    if (builder->section) {
+        hint = key_suggest(builder->section->scope, entry->key);
+        complain(builder, entry, strict ? SEVERITY_ERROR : SEVERITY_WARNING, "unknown key%s%s",
+                 strict ? "" : ", ignored", hint);
+    } else if (strict && !builder->heading_is_wrong) {
+        complain(builder, entry, SEVERITY_ERROR,
+                 "would be ignored with its section; mend the heading on line %u",
+                 builder->heading->line);
+        builder->heading_is_wrong = true;
+    }
+}
+
+static void apply_key(Builder *builder, const IniEntry *entry)
+{
+    const Key *key = builder->section ? key_find(builder->section->scope, entry->key) : NULL;
+    char *object = builder->profile ? (char *)builder->profile : (char *)builder->config;
+    const char *wrong = key && builder->profile ? misplaced(key, builder->profile) : NULL;
+
+    if (!key)
+        reject_key(builder, entry);
+    else if (wrong)
+        complain(builder, entry, SEVERITY_ERROR, "%s", wrong);
+    else if (key->flags & KEY_RULE)
+        add_rule(builder, entry, (RuleSet **)(object + key->offset));
+    else
+        set_key(builder, entry, key, object + key->offset);
+}
+
+/* One of its own identity's entries, if the section has any. */
+static const IniEntry *identity_entry(const Profile *profile)
+{
+    for (const Key *key = config_keys; key->name; key++) {
+        if (key->flags & KEY_IDENTITY && g_hash_table_contains(profile->settings, key))
+            return g_hash_table_lookup(profile->settings, key);
+    }
+    return NULL;
+}
+
+/* Certificates and keys go together, or the role's post-quantum one would win over a peer's own. */
+static void inherit(Builder *builder, Profile *profile)
+{
+    const IniEntry *own_identity = identity_entry(profile);
+
+    for (int kind = 0; own_identity && kind < N_IDENTITIES; kind++) {
+        if (!profile->certificate[kind] != !profile->private_key[kind])
+            complain(builder, own_identity, SEVERITY_ERROR,
+                     "a peer section needs both the certificate and its private_key");
+    }
+    for (const Key *key = config_keys; key->name; key++) {
+        const IniEntry *entry = g_hash_table_lookup(profile->parent->settings, key);
+
+        /* A bad value has been reported for the role. */
+        if (entry && !g_hash_table_contains(profile->settings, key) &&
+            !(own_identity && key->flags & KEY_IDENTITY))
+            key->parse(entry->value, (char *)profile + key->offset, NULL);
+    }
+}
+
+void build_config(Config *config, GPtrArray *problems)
+{
+    g_autoptr(GHashTable) settings = g_hash_table_new(NULL, NULL);
+    Builder builder = { .config = config, .problems = problems, .settings = settings };
+
+    set_defaults(config, false);
+    for (const Section *section = config_sections; section->name; section++) {
+        if (section->scope == SCOPE_PROFILE)
+            add_profile(config, section->name, section->role);
+    }
+    for (unsigned i = 0; i < config->entries->len && !builder.gave_up; i++) {
+        const IniEntry *entry = config->entries->pdata[i];
+
+        if (!entry->key)
+            open_section(&builder, entry);
+        else if (builder.heading)
+            apply_key(&builder, entry);
+    }
+    for (unsigned i = N_ROLES; i < config->profiles->len; i++)
+        inherit(&builder, config->profiles->pdata[i]);
+}

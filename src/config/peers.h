@@ -1,0 +1,20 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Which peer sections apply to a handshake: an index of what their headings name. */
+#pragma once
+
+#include "config/config.h"
+
+#define PEERS_MAX_SECTIONS 1000
+#define PEERS_MAX_WORDS 64 /* in one heading */
+
+Peers *peers_new(void);
+void peers_free(Peers *peers);
+
+/* Files @profile under @selectors, the words of its heading after the role. Sets its by_sni. */
+MUST_CHECK bool peers_add(Peers *peers, Profile *profile, char **selectors, GError **error);
+
+/* Adds to @profiles those whose headings match @terms, the most specific first. */
+void peers_match(const Peers *peers, const Terms *terms, GPtrArray *profiles);
+
+/* The section for a client's SNI, or NULL. */
+const Profile *peers_match_sni(const Peers *peers, const char *server_name);

@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Reading a rule. One that is misread could let a peer in, so all that is doubtful is refused. */
+#include "config/dn.h"
+#include "config/rules.h"
+
+#include <string.h>
+
+#define CAUSE CAUSE_NO_CREDENTIALS
+
+static const struct {
+    const char *name;
+    bool has_blanks;
+    const char *comment_marks; /* those that could also be part of a value */
+} kinds[N_RULE_KINDS] = {
+    [RULE_ADDRESS] = { "address", false, "" },
+    [RULE_DNS] = { "dns", false, "" },
+    [RULE_IP_SAN] = { "ip_san", false, "" },
+    [RULE_URI] = { "uri", false, "#;," },
+    [RULE_SUBJECT] = { "subject", true, "#" },
+    [RULE_ISSUER] = { "issuer", true, "#" },
+    [RULE_FINGERPRINT] = { "fingerprint", true, "" },
+    [RULE_KEY] = { "key", true, "" },
+    [RULE_PSK] = { "psk", true, "#;," },
+    [RULE_NQN] = { "nqn", false, "#;," },
+    [RULE_TAG] = { "tag", false, "" },
+};
+
+RuleKind rule_kind_of_key(const char *key)
+{
+    const char *dot = strrchr(key, '.');
+    RuleKind kind = 0;
+
+    if (g_ascii_strcasecmp(key, "x509.pin") == 0)
+        return RULE_KEY;
+    while (kind < N_RULE_KINDS && !(dot && g_ascii_strcasecmp(dot + 1, kinds[kind].name) == 0))
+        kind++;
+    return kind;
+}
+
+/* What a word processor or a web page puts in would keep a deny rule from ever matching. */
+static bool check_characters(const char *text, GError **error)
+{
+    if (!g_utf8_validate(text, -1, NULL))
+        return fail(error, CAUSE, "the value is not UTF-8; save the file as UTF-8");
+    for (const char *at = text; *at; at = g_utf8_next_char(at)) {
+        gunichar character = g_utf8_get_char(at);
+        GUnicodeType type = g_unichar_type(character);
+
+        if (character != ' ' && (!g_unichar_isprint(character) || g_unichar_isspace(character)))
+            return fail(error, CAUSE, "the value has the invisible character U+%04X; retype it",
+                        character);
+        if (at == text && (*at == '"' || *at == '\'' || type == G_UNICODE_INITIAL_PUNCTUATION))
+            return fail(error, CAUSE, "use one pair of plain quotes around the value, or none");
+    }
+    return true;
+}
+
+static bool check_text(RuleKind kind, const char *value, const char *plain, GError **error)
+{
+    bool quoted = *value == '"' || *value == '\'';
+    const char *mark = strpbrk(kinds[kind].has_blanks ? value : plain, kinds[kind].comment_marks);
+
+    if (!*plain)
+        return fail(error, CAUSE, "has no value; give one, or remove the line");
+    if (strlen(plain) > RULE_MAX_BYTES)
+        return fail(error, CAUSE, "the value is over the limit of %d bytes", RULE_MAX_BYTES);
+    if (!check_characters(plain, error))
+        return false;
+    if (!kinds[kind].has_blanks && strchr(plain, ' '))
+        return fail(error, CAUSE, "takes one value; repeat the key for each further one");
+    if (mark && !quoted)
+        return fail(
+            error, CAUSE,
+            "the %c may or may not be part of the value; put the value in quotes, and any further one on a line of its own",
+            *mark);
+    return true;
+}
+
+static char *parse_uri(const char *text, GError **error)
+{
+    const char *star = strchr(text, '*');
+    char *uri = !star || (star > text && star[-1] == '/' && !star[1]) ? uri_canonical(text) : NULL;
+
+    if (!uri)
+        g_set_error(
+            error, CAUSE_ERROR, CAUSE,
+            "\"%.80s\" is not a URI such as spiffe://example.com/a or spiffe://example.com/*",
+            text);
+    return uri;
+}
+
+static char *take_if(bool valid, const char *text, const char *expected, GError **error)
+{
+    if (!valid)
+        g_set_error(error, CAUSE_ERROR, CAUSE, "\"%.80s\" is not %s", text, expected);
+    return valid ? g_strdup(text) : NULL;
+}
+
+static char *parse_term(RuleKind kind, const char *text, PrefixLengths *lengths, GError **error)
+{
+    switch (kind) {
+    case RULE_ADDRESS:
+    case RULE_IP_SAN:
+        return network_parse(text, lengths, error);
+    case RULE_DNS:
+        return name_parse(text, error);
+    case RULE_URI:
+        return parse_uri(text, error);
+    case RULE_FINGERPRINT:
+    case RULE_KEY:
+        return digest_parse(text, error);
+    case RULE_NQN:
+        return take_if(g_str_has_prefix(text, "nqn."), text, "an NQN, which starts with \"nqn.\"",
+                       error);
+    case RULE_TAG:
+        return take_if(name_is_label(text), text, "one tag, of letters, digits, - and _", error);
+    default:
+        return take_if(!g_str_has_prefix(text, "NVMeTLSkey-"), "NVMeTLSkey-...",
+                       "an identity but the secret itself; remove it from this file", error);
+    }
+}
+
+char **rule_parse(RuleKind kind, const char *value, PrefixLengths *lengths, GError **error)
+{
+    g_autofree char *plain = ini_plain_value(value);
+    g_auto(GStrv) terms = NULL;
+
+    if (!check_text(kind, value, plain, error))
+        return NULL;
+    if (kind == RULE_SUBJECT || kind == RULE_ISSUER)
+        return dn_parse_rule(plain, error);
+    terms = g_new0(char *, 2);
+    terms[0] = parse_term(kind, plain, lengths, error);
+    return terms[0] ? g_steal_pointer(&terms) : NULL;
+}

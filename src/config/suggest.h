@@ -1,0 +1,15 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* What an unknown section or key was probably meant to be. */
+#pragma once
+
+#include "config/keys.h"
+
+/* A clause such as "; did you mean x?", or an empty string. */
+char *section_suggest(const char *name);
+char *key_suggest(Scope scope, const char *name);
+
+/* Whether @name seems to be a peer section's heading, rather than something for ktls-utils. */
+bool section_looks_like_peers(const char *name);
+
+/* Whether @name seems to be a rule or another key for which key_is_strict(). */
+bool key_looks_strict(const char *name);

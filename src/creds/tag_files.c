@@ -1,0 +1,118 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "creds/tag_files.h"
+
+#include "base/problems.h"
+
+#include <string.h>
+
+#define DEFAULT_DIRECTORY SYSCONFDIR "/tlshd/tags.d"
+
+static int compare_paths(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static const char *directory_of(const Config *config)
+{
+    return config->tags_directory ? config->tags_directory : DEFAULT_DIRECTORY;
+}
+
+/* Editors leave locks such as ".#a.yaml", which are links to nothing. */
+static bool is_tag_file(const char *name)
+{
+    return !g_str_has_prefix(name, ".#") &&
+           (g_str_has_suffix(name, ".yaml") || g_str_has_suffix(name, ".yml"));
+}
+
+static GPtrArray *list_files(const Config *config, GPtrArray *problems)
+{
+    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GDir) directory = g_dir_open(directory_of(config), 0, &error);
+    const char *name;
+
+    if (error && (config->tags_directory || error->code != G_FILE_ERROR_NOENT))
+        problems_add(problems, SEVERITY_ERROR, "%s: tags_directory: %s", config->path,
+                     error->message);
+    while (directory && paths->len <= TAGS_MAX_FILES && (name = g_dir_read_name(directory))) {
+        if (is_tag_file(name))
+            g_ptr_array_add(paths, g_build_filename(directory_of(config), name, NULL));
+    }
+    if (paths->len > TAGS_MAX_FILES) {
+        problems_add(problems, SEVERITY_ERROR, "%s: over the limit of %d tag files; merge some",
+                     directory_of(config), TAGS_MAX_FILES);
+        g_ptr_array_set_size(paths, 0);
+    }
+    g_ptr_array_sort(paths, compare_paths);
+    return paths;
+}
+
+static GVariant *read_files(const GPtrArray *paths, Stamps *stamps, GPtrArray *problems)
+{
+    GVariantBuilder files;
+    size_t total = 0;
+
+    g_variant_builder_init(&files, G_VARIANT_TYPE(TAG_FILES_TYPE));
+    for (unsigned i = 0; i < paths->len && total <= TAGS_MAX_BYTES; i++) {
+        const char *path = paths->pdata[i];
+        g_autoptr(GError) error = NULL;
+        g_autoptr(Secret) file = file_read(path, TAGS_MAX_BYTES, stamps, &error);
+
+        total += file ? file->size : 0;
+        if (!file)
+            problems_add(problems, SEVERITY_ERROR, "%s", error->message);
+        else if (total > TAGS_MAX_BYTES)
+            problems_add(problems, SEVERITY_ERROR,
+                         "%s: over the limit of %zu MiB for all tag files", path,
+                         TAGS_MAX_BYTES / MIB);
+        else
+            g_variant_builder_add(
+                &files, "(^ay@ay)", path,
+                g_variant_new_fixed_array(G_VARIANT_TYPE_BYTE, file->data, file->size, 1));
+    }
+    return g_variant_builder_end(&files);
+}
+
+static bool serves_rules(const Config *config, const Tags *tags, bool broken, GPtrArray *problems)
+{
+    g_autoptr(GPtrArray) rules = tags_rules(config);
+    bool usable = true;
+
+    for (unsigned i = 0; i < rules->len && (usable || !broken); i++) {
+        const Rule *rule = rules->pdata[i];
+
+        if (!broken && tags_contain(tags, rule->terms[0]))
+            continue;
+        problems_add(problems, SEVERITY_ERROR, "%s:%u: [%s] %s: %s %s defines the tag \"%s\"",
+                     config->path, rule->entry->line, rule->entry->section, rule->entry->key,
+                     broken ? "mend the tag files first, as it is unsure how" : "no file in",
+                     directory_of(config), rule->terms[0]);
+        usable = false;
+    }
+    return usable;
+}
+
+Tags *tag_files_load(const Config *config, Stamps *directory_stamps, Stamps *file_stamps,
+                     bool *usable, GPtrArray *problems)
+{
+    unsigned known = problems->len;
+    g_autoptr(GPtrArray) paths = NULL;
+    Tags *tags;
+
+    stamps_add(directory_stamps, directory_of(config));
+    paths = list_files(config, problems);
+    tags = tags_new(read_files(paths, file_stamps, problems), problems);
+    *usable = serves_rules(config, tags, problems->len > known, problems);
+    return tags;
+}
+
+bool tag_files_look_finished(const Config *config, const Tags *was, const Tags *now, GError **error)
+{
+    g_autoptr(GPtrArray) rules = tags_rules(config);
+
+    for (unsigned i = 0; i < rules->len; i++) {
+        if (!tags_look_finished(was, now, ((const Rule *)rules->pdata[i])->terms[0], error))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,19 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * The rules' verdict on a peer. A deny rule of any section that matches the peer refuses it. Then,
+ * if the section that governs has allow rules, its own or else its role's, one must match.
+ */
+#pragma once
+
+#include "config/config.h"
+#include "policy/facts.h"
+
+/* Whether any rule applies. @profiles is what config_matches() gave. */
+bool decide_has_rules(const GPtrArray *profiles);
+
+/* Fails with CAUSE_POLICY_DENIED. */
+bool decide_rules(const Config *config, const GPtrArray *profiles, const Facts *facts,
+                  GError **error);
+
+/* The pins that apply under @profile, or NULL. */
+const RuleSet *decide_pins(const Profile *profile);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* One executable is all three kinds of process. */
 #include "base/log.h"
+#include "check/check.h"
 #include "signer/signer.h"
 #include "supervisor/supervisor.h"
 #include "worker/worker.h"
@@ -13,8 +14,10 @@
 int main(int argc, char **argv)
 {
     g_autofree char *config_path = NULL;
-    gboolean to_stderr = false, version = false;
+    gboolean check = false, to_stderr = false, version = false;
     const GOptionEntry entries[] = {
+        { "check", 0, 0, G_OPTION_ARG_NONE, &check,
+          "Check the configuration and the kernel, and exit", NULL },
         { "config", 'c', 0, G_OPTION_ARG_FILENAME, (void *)&config_path,
           "Read FILE, not the default configuration", "FILE" },
         { "stderr", 's', 0, G_OPTION_ARG_NONE, &to_stderr, "Log to standard error, not the journal",
@@ -43,6 +46,8 @@ int main(int argc, char **argv)
         printf("tlshd %s\n", TLSHD_VERSION);
         return EXIT_SUCCESS;
     }
+    if (check)
+        return check_main(config_path);
     if (!to_stderr)
         log_to_system();
     return supervisor_main(config_path);

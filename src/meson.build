@@ -14,6 +14,7 @@ layers = [
   ['signer', ['creds', 'sandbox'], []],
   ['worker', ['kernel', 'sandbox', 'tls'], []],
   ['supervisor', ['creds', 'ipc', 'kernel'], []],
+  ['check', ['kernel', 'tls'], []],
   ['ctl', ['kernel', 'signer', 'tls'], []],
 ]
 
@@ -35,7 +36,7 @@ endforeach
 tlshd = executable(
   'tlshd',
   'main.c',
-  dependencies: [layer['signer'], layer['supervisor'], layer['worker']],
+  dependencies: [layer['check'], layer['signer'], layer['supervisor'], layer['worker']],
   install: true,
   install_dir: sbindir,
 )

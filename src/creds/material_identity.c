@@ -150,7 +150,7 @@ void material_warn_about_identity(Material *material, const Profile *profile, Id
     struct stat st;
 
     if (dates)
-        problems_add(material->warnings, SEVERITY_WARNING, "%s.certificate %s: %s; renew it",
+        problems_add(material->warnings, SEVERITY_ERROR, "%s.certificate %s: %s; renew it",
                      prefixes[kind], certificate, dates);
     if (material->key && stat(key, &st) == 0 && st.st_mode & S_IROTH)
         problems_add(material->warnings, SEVERITY_WARNING,

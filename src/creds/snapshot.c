@@ -6,10 +6,6 @@
 
 #include <unistd.h>
 
-/* ktls-utils before 1.3 reads the first and later versions the second. */
-#define OLD_DEFAULT_PATH SYSCONFDIR "/tlshd.conf"
-#define DEFAULT_PATH SYSCONFDIR "/tlshd/config"
-
 /* The configuration, the tag files, the materials, and an index or -1 for each slot. */
 #define EXPORT_TYPE "(vvavai)"
 
@@ -66,11 +62,11 @@ static Config *read_config(const char *path, LoadReason reason, Stamps *stamps, 
     g_autoptr(GError) error = NULL;
     g_autoptr(Secret) file = NULL;
 
-    if (!path && access(OLD_DEFAULT_PATH, F_OK) == 0) {
-        path = OLD_DEFAULT_PATH;
+    if (!path && access(SNAPSHOT_OLD_PATH, F_OK) == 0) {
+        path = SNAPSHOT_OLD_PATH;
     } else if (!path) {
-        stamps_add(stamps, OLD_DEFAULT_PATH);
-        path = DEFAULT_PATH;
+        stamps_add(stamps, SNAPSHOT_OLD_PATH);
+        path = SNAPSHOT_DEFAULT_PATH;
     }
     file = file_read(path, CONFIG_MAX_BYTES, stamps, &error);
     if (!file) {

@@ -8,6 +8,10 @@
 #include "creds/material.h"
 #include "policy/tags.h"
 
+/* ktls-utils before 1.3 reads the first and later versions the second. */
+#define SNAPSHOT_OLD_PATH SYSCONFDIR "/tlshd.conf"
+#define SNAPSHOT_DEFAULT_PATH SYSCONFDIR "/tlshd/config"
+
 typedef struct {
     Config *config;
     Tags *tags;

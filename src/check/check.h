@@ -1,0 +1,11 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* tlshd --check: loads the configuration as the daemon would, and says all that is wrong. */
+#pragma once
+
+#include "creds/snapshot.h"
+
+/* Adds what is wrong with the files to @problems. NULL if @path cannot even be read. */
+Snapshot *check_files(const char *path, GPtrArray *problems);
+
+/* Checks the files and the kernel, prints the result, and returns the exit status. */
+int check_main(const char *path);

@@ -1,0 +1,5 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+sources = files(
+  'check.c',
+  'credentials.c',
+)

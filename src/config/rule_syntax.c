@@ -89,6 +89,15 @@ static char *parse_uri(const char *text, GError **error)
     return uri;
 }
 
+static char *parse_psk(const char *text, GError **error)
+{
+    if (!g_str_has_prefix(text, "NVMeTLSkey-"))
+        return g_strdup(text);
+    g_set_error(error, CAUSE_ERROR, CAUSE,
+                "the value is not an identity but the secret itself; remove it from this file");
+    return NULL;
+}
+
 static char *take_if(bool valid, const char *text, const char *expected, GError **error)
 {
     if (!valid)
@@ -115,8 +124,7 @@ static char *parse_term(RuleKind kind, const char *text, PrefixLengths *lengths,
     case RULE_TAG:
         return take_if(name_is_label(text), text, "one tag, of letters, digits, - and _", error);
     default:
-        return take_if(!g_str_has_prefix(text, "NVMeTLSkey-"), "NVMeTLSkey-...",
-                       "an identity but the secret itself; remove it from this file", error);
+        return parse_psk(text, error);
     }
 }
 

@@ -3,8 +3,13 @@
 unit_tests = [
   'base/file',
   'base/text',
+  'check/check',
+  'config/config',
+  'config/rules',
   'ipc/channel',
   'kernel/upcall',
+  'policy/tags',
+  'tls/judge',
 ]
 
 foreach path : unit_tests

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Peer sections, rules, tags and options, through the kernel's NFS and NVMe/TCP."""
 
+import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -22,10 +24,8 @@ tags:
 
 @pytest.fixture
 def policy(tlshd):
-    made = Policy(tlshd)
-    yield made
+    yield Policy(tlshd)
     TAG_FILE.unlink(missing_ok=True)
-    made.reload()
 
 
 def certificate(identity):
@@ -40,10 +40,17 @@ def accepted(tlshd, context, *where, **fields):
         return peers.subject(stream)
 
 
+def silent_client(context, name=net.NAME, address=net.ADDRESS):
+    """It only listens: a call could meet the server's reset before its alert is read."""
+    with context.wrap_socket(peers.rpc_starttls(address), server_hostname=name) as stream:
+        stream.recv(1)
+    return stream
+
+
 def refused(tlshd, context, *where, cause, alert):
     """Returns the detail that was logged."""
     tlshd.forget()
-    assert peers.refusal(peers.rpc_client, context, *where) == alert
+    assert peers.refusal(silent_client, context, *where) == alert
     return tlshd.handshake("server", cause=cause)["TLSHD_DETAIL"]
 
 
@@ -60,7 +67,7 @@ def test_client_sections_choose_identity_and_trust(tlshd, policy, pki, nfs_clien
         section = f"authenticate.client {net.NAME} port {server.port}"
         policy.write(f"[{section}]\nx509.truststore = {partner.ca.cert_file}\n{certificate(guest)}")
         nfs_client.works(port=server.port)
-        tlshd.handshake("client", result="ok", section=section)
+        tlshd.handshakes(role="client", result="ok", section=section)
         assert server.sessions[0]["client"] == guest.subject
     tlshd.forget()
     nfs_client.works()
@@ -104,8 +111,8 @@ def test_sni_chooses_the_certificate_and_nothing_else(tlshd, policy, pki, nfs_cl
         f"allow.dns = client.test\n[authenticate.server sni *.lab.test]\n{certificate(lab)}"
     )
     nfs_client.works(host="a.lab.test")
-    tlshd.handshake("client", identity=lab.subject)
-    tlshd.handshake("server", sni="a.lab.test", section="authenticate.server")
+    tlshd.handshakes(role="client", result="ok", identity=lab.subject)
+    tlshd.handshakes(role="server", result="ok", sni="a.lab.test", section="authenticate.server")
     assert accepted(tlshd, openssl.client(pki.ca, pki.client)) == pki.server.subject
     assert "no certificate" in denied(tlshd, openssl.client(pki.ca), "a.lab.test")
 
@@ -201,7 +208,7 @@ def test_tags_are_logged_named_by_rules_and_watched(tlshd, policy, pki, nfs_clie
     accepted(tlshd, guest, tags="issued")
     policy.write("allow.tag = staff")
     nfs_client.works()
-    tlshd.handshake("server", tags="issued,staff")
+    tlshd.handshakes(role="server", result="ok", tags="issued,staff")
     denied(tlshd, guest)
 
     replace_file(TAG_FILE, TAGS.replace(", not guest", ""))
@@ -224,7 +231,7 @@ def test_mistakes_and_half_written_files_let_nobody_in(tlshd, policy, pki, nfsd)
     denied(tlshd, stolen)
 
     policy.write("denny.subject = CN=stolen")
-    tlshd.systemctl("reload", check=False)
+    os.kill(tlshd.main_pid(), signal.SIGHUP)
     tlshd.message("denny.subject: unknown key; did you mean deny.subject?")
     denied(tlshd, stolen)
 
@@ -251,7 +258,7 @@ def test_each_suite_and_group_can_be_turned_off(tlshd, policy, pki, nfsd):
         accepted(tlshd, openssl.client(pki.ca, **offer), suite=suite, group=group.upper())
     for old in ({"suites": suites[0]}, {"groups": "X25519"}):
         tlshd.forget()
-        peers.refusal(peers.rpc_client, openssl.client(pki.ca, **offer | old))
+        peers.refusal(silent_client, openssl.client(pki.ca, **offer | old))
         tlshd.handshake("server", cause="no-common-algorithm")
 
 

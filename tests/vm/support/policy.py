@@ -35,6 +35,5 @@ class Policy:
 
     def reload(self, text="", **changes):
         self.write(text, **changes)
-        self.daemon.systemctl("reload")
-        self.daemon.message("Loaded the configuration")
+        self.daemon.reload()
         self.daemon.forget()

@@ -1,0 +1,311 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "../site.h"
+#include "tls/judge.h"
+
+#define HEAD "[authenticate]\ntags_directory = .\n"
+#define TRUST "x509.truststore = ca\n"
+#define ROLES HEAD "[authenticate.client]\n" TRUST "[authenticate.server]\n" TRUST
+
+static Issued *ca;
+
+/* As a worker has it. @text continues [authenticate.server]. */
+static Snapshot *load(const char *text)
+{
+    g_autofree char *whole = g_strconcat(ROLES, text, "\n", NULL);
+    g_autoptr(GPtrArray) problems = problems_new();
+    g_autoptr(Snapshot) loaded = NULL;
+    g_autoptr(GBytes) exported = NULL;
+
+    site_write("config", whole);
+    loaded = snapshot_load("config", NULL, LOAD_REQUESTED, problems);
+    if (problems_count(problems, SEVERITY_ERROR))
+        g_error("%s", site_problems(problems));
+    exported = snapshot_export(loaded);
+    return snapshot_import(exported);
+}
+
+static Peer *peer_of(const Issued *leaf, const Issued *also)
+{
+    gnutls_datum_t chain[2] = { 0 };
+    Peer *peer;
+
+    SUCCEEDS(gnutls_x509_crt_export2(leaf->certificate, GNUTLS_X509_FMT_DER, &chain[0]));
+    if (also)
+        SUCCEEDS(gnutls_x509_crt_export2(also->certificate, GNUTLS_X509_FMT_DER, &chain[1]));
+    peer = peer_parse(chain, also ? 2 : 1, NULL);
+    g_assert_nonnull(peer);
+    datum_clear(&chain[0]);
+    datum_clear(&chain[1]);
+    return peer;
+}
+
+/* The failed checks, then "banned" if so, then the tags, for a client at 10.1.0.1. */
+static char *judged(const char *text, const Evidence *evidence)
+{
+    Terms terms = { .role = ROLE_SERVER, .mode = evidence->psk_identity ? MODE_PSK : MODE_X509 };
+    g_autoptr(Snapshot) snapshot = load(text);
+    g_autoptr(Verdict) verdict = NULL;
+    GString *result = g_string_new("");
+
+    g_assert_true(address_parse(&terms.peer, "10.1.0.1"));
+    verdict = judge_peer(snapshot, &terms, evidence);
+    for (Check check = 0; check < N_CHECKS; check++) {
+        if (verdict->failure[check])
+            g_string_append_printf(result, " %s", check_name(check));
+    }
+    g_string_append(result, verdict_ban(verdict) ? " banned" : "");
+    for (char **tag = verdict->tags; *tag; tag++)
+        g_string_append_printf(result, " +%s", *tag);
+    return g_strchug(g_string_free(result, false));
+}
+
+static void expect_evidence(const char *text, const Evidence *evidence, const char *expected)
+{
+    g_autofree char *result = judged(text, evidence);
+
+    if (!g_str_equal(result, expected))
+        g_test_fail_printf("\"%s\" gave \"%s\", not \"%s\"", text, result, expected);
+}
+
+static void expect(const char *text, const Issued *leaf, const Issued *also, const char *expected)
+{
+    g_autoptr(Peer) peer = leaf ? peer_of(leaf, also) : NULL;
+
+    expect_evidence(text, &(Evidence){ .peer = peer, .alpn = "sunrpc" }, expected);
+}
+
+static char *fingerprint_rule(const char *verb, const Issued *issued)
+{
+    uint8_t digest[32];
+    size_t size = sizeof(digest);
+    g_autofree char *hex = NULL;
+
+    SUCCEEDS(
+        gnutls_x509_crt_get_fingerprint(issued->certificate, GNUTLS_DIG_SHA256, digest, &size));
+    hex = hex_encode(digest, size);
+    return g_strconcat(verb, ".fingerprint = ", hex, NULL);
+}
+
+static void test_no_check_masks_another(void)
+{
+    Issued *stranger = site_issue((Wish){ "CN=Other CA", .ca = true });
+    Issued *old = site_issue((Wish){ "CN=old", ca, .from_day = -9, .until_day = -2 });
+    Issued *lost = site_issue((Wish){ "CN=lost", stranger, .from_day = -9, .until_day = -2 });
+
+    site_save_crl("crl", ca, old, DAY);
+    expect("", old, NULL, "dates");
+    expect("x509.crl = crl", old, NULL, "revocation dates banned");
+    expect("deny.subject = CN=old", old, NULL, "dates rules banned");
+    site_save_crl("crl", stranger, lost, DAY);
+    expect("", lost, NULL, "chain dates");
+    expect("x509.crl = crl\ndeny.subject = CN=lost", lost, NULL,
+           "chain revocation dates rules banned");
+}
+
+static void test_sections_and_rules(void)
+{
+    Issued *leaf = site_issue((Wish){ "CN=a,O=Site", ca, .dns = "a.test", .ip = "10.1.0.1" });
+
+    expect("allow.dns = b.test\nallow.dns = a.test", leaf, NULL, "");
+    expect("allow.dns = a.test\ndeny.subject = o=SITE", leaf, NULL, "rules banned");
+    expect("allow.dns = a.test", NULL, NULL, "rules banned");
+    expect("allow.address = 10.0.0.0/8", NULL, NULL, "");
+    expect("allow.dns = b.test\n[authenticate.server 10.0.0.0/8]", leaf, NULL, "rules banned");
+    expect("allow.dns = b.test\n[authenticate.server 10.0.0.0/8]\nallow.dns = a.test", leaf, NULL,
+           "");
+    expect("allow.dns = a.test\n[authenticate.server 10.0.0.0/8]\nallow.dns = b.test", leaf, NULL,
+           "rules banned");
+    expect("[authenticate.server 10.0.0.0/8]\ndeny.dns = a.test\n"
+           "[authenticate.server 10.1.0.1]\nallow.dns = a.test",
+           leaf, NULL, "rules banned");
+    expect("[authenticate.server 10.2.0.0/16]\ndeny.dns = a.test", leaf, NULL, "");
+    expect("x509.bind_address = yes\nrfc9289.strict = yes", leaf, NULL, "");
+    expect("x509.bind_address = yes", site_issue((Wish){ "CN=10.1.0.1", ca, .ip = "10.1.0.2" }),
+           NULL, "address");
+}
+
+static void test_psk(void)
+{
+    const Evidence evidence = { .psk_identity = "NVMe1R01 nqn.host nqn.disk AAAA" };
+
+    expect_evidence("x509.require_certificate = yes\nrfc9289.strict = yes", &evidence, "");
+    expect_evidence("allow.nqn = nqn.host", &evidence, "");
+    expect_evidence("allow.nqn = nqn.disk", &evidence, "rules banned");
+    expect_evidence("allow.dns = a.test", &evidence, "rules banned");
+    expect_evidence("allow.psk = *\ndeny.psk = * nqn.disk *", &evidence, "rules banned");
+}
+
+static void test_names_are_not_their_display(void)
+{
+    Issued *comma = site_issue((Wish){ "CN=a\\,OU=Admins", ca, .dns = "*.Lab.test" });
+    Issued *bare = site_issue((Wish){ "CN=bad.test,O=Caf\u00e9", .issuer = ca });
+
+    expect("allow.subject = OU=Admins", comma, NULL, "rules banned");
+    expect("allow.subject = CN=a\\,OU\\=Admins", comma, NULL, "");
+    expect("deny.dns = a.lab.test", comma, NULL, "rules banned");
+    expect("deny.dns = a.b.lab.test", comma, NULL, "");
+    expect("allow.dns = a.lab.test", comma, NULL, "rules banned");
+    expect("rfc9289.strict = yes", comma, NULL, "name");
+    expect("deny.dns = bad.test", bare, NULL, "rules banned");
+    expect("allow.dns = bad.test", bare, NULL, "rules banned");
+    expect("allow.subject = O=Caf\u00e9", bare, NULL, "");
+}
+
+/* Replaces bytes of a certificate, which spoils its signature. NULL if it then does not parse. */
+static Peer *patched(const Issued *issued, const char *from, const char *to)
+{
+    g_auto(gnutls_datum_t) der = { 0 };
+    void *at;
+
+    SUCCEEDS(gnutls_x509_crt_export2(issued->certificate, GNUTLS_X509_FMT_DER, &der));
+    at = memmem(der.data, der.size, from, strlen(from));
+    g_assert_nonnull(at);
+    memcpy(at, to, strlen(from));
+    return peer_parse(&der, 1, NULL);
+}
+
+static void test_nul_in_a_name(void)
+{
+    Issued *leaf = site_issue((Wish){ "CN=goodXcn", ca, .dns = "good.testX.evil.test" });
+    g_autoptr(Peer) in_san = patched(leaf, "testX", "test\0");
+    g_autoptr(Peer) in_subject = patched(leaf, "goodX", "good\0");
+
+    /* Newer versions of GnuTLS refuse such a certificate outright. */
+    if (in_san) {
+        expect_evidence("allow.dns = good.test", &(Evidence){ .peer = in_san },
+                        "chain rules banned");
+        expect_evidence("deny.dns = *.evil.test", &(Evidence){ .peer = in_san },
+                        "chain rules banned");
+    }
+    g_assert_nonnull(in_subject);
+    expect_evidence("allow.subject = CN=good", &(Evidence){ .peer = in_subject },
+                    "chain rules banned");
+    expect_evidence("deny.subject = CN=good", &(Evidence){ .peer = in_subject },
+                    "chain rules banned");
+}
+
+static void test_only_the_leaf_vouches(void)
+{
+    Issued *middle = site_issue((Wish){ "CN=Middle", ca, .ca = true });
+    Issued *leaf = site_issue((Wish){ "CN=leaf", .issuer = middle });
+    Issued *other = site_issue((Wish){ "CN=other", .issuer = ca });
+    g_autofree char *allow_middle = fingerprint_rule("allow", middle);
+    g_autofree char *deny_middle = fingerprint_rule("deny", middle);
+    g_autofree char *deny_root = fingerprint_rule("deny", ca);
+
+    expect(allow_middle, other, middle, "rules banned");
+    expect(deny_middle, leaf, middle, "rules banned");
+    expect(deny_middle, other, NULL, "");
+    expect(deny_root, other, NULL, "rules banned");
+    expect("allow.issuer = CN=CA", leaf, middle, "rules banned");
+    expect("deny.issuer = CN=CA", leaf, middle, "rules banned");
+}
+
+/* Puts n - s in the place of s. False unless s has 32 bytes, and so is the lower of the two. */
+static bool flip_signature(gnutls_datum_t *der)
+{
+    static const uint8_t order[] = { 0xff, 0xff, 0xff, 0xff, 0x00, 0x00, 0x00, 0x00,
+                                     0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff,
+                                     0xbc, 0xe6, 0xfa, 0xad, 0xa7, 0x17, 0x9e, 0x84,
+                                     0xf3, 0xb9, 0xca, 0xc2, 0xfc, 0x63, 0x25, 0x51 };
+    uint8_t *s = der->data + der->size - sizeof(order);
+    int borrow = 0;
+
+    if (s[-1] != sizeof(order) || s[-2] != 2)
+        return false;
+    for (size_t i = sizeof(order); i-- > 0;) {
+        int byte = order[i] - s[i] - borrow;
+
+        borrow = byte < 0;
+        s[i] = (uint8_t)byte;
+    }
+    return true;
+}
+
+/* Adds one to the big-endian length of @width bytes at @at. */
+static void lengthen(uint8_t *at, size_t width)
+{
+    while (width-- > 0 && ++at[width] == 0)
+        continue;
+}
+
+/* A certificate with a low s, and the same with a high one, which needs a zero byte before it. */
+static Peer *make_twins(Issued **original)
+{
+    g_autoptr(GByteArray) bytes = g_byte_array_new();
+    g_auto(gnutls_datum_t) der = { 0 };
+    char signature[128];
+    size_t size = sizeof(signature);
+
+    do {
+        datum_clear(&der);
+        *original = site_issue((Wish){ "CN=stolen", .issuer = ca });
+        SUCCEEDS(gnutls_x509_crt_export2((*original)->certificate, GNUTLS_X509_FMT_DER, &der));
+    } while (!flip_signature(&der) || der.data[der.size - 32] < 0x80);
+    SUCCEEDS(gnutls_x509_crt_get_signature((*original)->certificate, signature, &size));
+    lengthen(der.data + 2, 2);
+    lengthen(der.data + der.size - size - 2, 1);
+    lengthen(der.data + der.size - size + 1, 1);
+    lengthen(der.data + der.size - 33, 1);
+    g_byte_array_append(bytes, der.data, der.size - 32);
+    g_byte_array_append(bytes, (const uint8_t *)"", 1);
+    g_byte_array_append(bytes, der.data + der.size - 32, 32);
+    return peer_parse(&(gnutls_datum_t){ bytes->data, bytes->len }, 1, NULL);
+}
+
+static void test_second_fingerprint_of_ecdsa(void)
+{
+    Issued *original;
+    g_autoptr(Peer) twin = make_twins(&original);
+    g_autofree char *deny = fingerprint_rule("deny", original);
+    g_autofree char *allow = fingerprint_rule("allow", original);
+
+    expect_evidence("", &(Evidence){ .peer = twin }, "");
+    expect_evidence(allow, &(Evidence){ .peer = twin }, "rules banned");
+    expect_evidence(deny, &(Evidence){ .peer = twin }, "rules banned");
+}
+
+static void test_tags_of_a_real_certificate(void)
+{
+    Issued *leaf = site_issue((Wish){ "CN=a,OU=Lab,O=Site", .issuer = ca });
+
+    site_write("t.yml", "filters:\n"
+                        "  a: {type: x509.cert.signatureAlgorithm, pattern: ECDSA-SHA256}\n"
+                        "  b: {type: x509.tbs.version, pattern: 3}\n"
+                        "  c: {type: x509.tbs.serialNumber, pattern: '01*'}\n"
+                        "  d: {type: x509.tbs.subject, pattern: 'CN=a,OU=Lab,O=Site'}\n"
+                        "  e: {type: x509.tbs.issuer, pattern: CN=CA}\n"
+                        "  f: {type: x509.tbs.validity.notBefore, pattern: 2020-01-01 00:00:00}\n"
+                        "  g: {type: x509.tbs.validity.notAfter, pattern: 2020-01-01 00:00:00}\n"
+                        "  h: {type: x509.extension.keyUsage, purpose: [digitalSignature]}\n"
+                        "  i: {type: x509.derived.fingerprint, pattern: '*'}\n"
+                        "  j: {type: x509.derived.selfSigned}\n"
+                        "tags:\n"
+                        "  lab: {filter: [a, b, c, d, e, f, not g, h, i, not j]}\n"
+                        "  root: {filter: [j]}\n");
+    expect("allow.tag = lab", leaf, NULL, "+lab");
+    expect("deny.tag = lab", leaf, NULL, "rules banned +lab");
+    expect("allow.tag = lab", ca, NULL, "rules banned +root");
+    SUCCEEDS(g_remove("t.yml"));
+}
+
+int main(int argc, char **argv)
+{
+    int status;
+
+    g_test_init(&argc, &argv, NULL);
+    site_enter();
+    ca = site_issue((Wish){ "CN=CA", .ca = true, .from_day = -99 });
+    site_save("ca", ca, NULL);
+    g_test_add_func("/judge/no-check-masks-another", test_no_check_masks_another);
+    g_test_add_func("/judge/sections-and-rules", test_sections_and_rules);
+    g_test_add_func("/judge/psk", test_psk);
+    g_test_add_func("/judge/names-are-not-their-display", test_names_are_not_their_display);
+    g_test_add_func("/judge/nul-in-a-name", test_nul_in_a_name);
+    g_test_add_func("/judge/only-the-leaf-vouches", test_only_the_leaf_vouches);
+    g_test_add_func("/judge/second-fingerprint-of-ecdsa", test_second_fingerprint_of_ecdsa);
+    g_test_add_func("/judge/tags-of-a-real-certificate", test_tags_of_a_real_certificate);
+    status = g_test_run();
+    site_leave();
+    return status;
+}

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "check/credentials.h"
+#include "kernel/diag.h"
 #include "kernel/ktls.h"
 #include "kernel/upcall.h"
 #include "tls/ciphers.h"
@@ -60,6 +61,18 @@ Snapshot *check_files(const char *path, GPtrArray *problems)
     return snapshot;
 }
 
+/* Only a privileged process is told whether sockets can be closed. */
+static void check_diag(GPtrArray *problems)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Diag) diag = diag_open(&error);
+
+    if (!diag || !diag_probe_list(diag, &error) ||
+        (geteuid() == 0 && !diag_probe_destroy(diag, &error)))
+        problems_add(problems, SEVERITY_WARNING,
+                     "%s; the connections of a revoked peer will stay open", error->message);
+}
+
 static void check_kernel(GPtrArray *problems)
 {
     g_autoptr(GError) no_upcall = NULL;
@@ -71,6 +84,7 @@ static void check_kernel(GPtrArray *problems)
     if (!ktls_probe(&no_ktls))
         problems_add(problems, SEVERITY_ERROR, "%s%s", no_ktls->message,
                      geteuid() == 0 ? "" : " (only root can load it)");
+    check_diag(problems);
 }
 
 static void print_line(const char *label, const char *text)

@@ -28,6 +28,12 @@ typedef struct {
     bool heading_is_wrong; /* and has been reported as an error */
 } Builder;
 
+static bool has_no_break_space(const IniEntry *entry)
+{
+    return entry->key ? strstr(entry->key, NO_BREAK_SPACE) || strstr(entry->value, NO_BREAK_SPACE)
+                      : strstr(entry->section, NO_BREAK_SPACE) != NULL;
+}
+
 G_GNUC_PRINTF(4, 5)
 static void complain(Builder *builder, const IniEntry *entry, Severity severity, const char *format,
                      ...)
@@ -42,9 +48,10 @@ static void complain(Builder *builder, const IniEntry *entry, Severity severity,
     va_start(args, format);
     text = g_strdup_vprintf(format, args);
     va_end(args);
-    problems_add(builder->problems, severity, "%s:%u: [%.200s]%s%.80s: %s", builder->config->path,
+    problems_add(builder->problems, severity, "%s:%u: [%.200s]%s%.80s: %s%s", builder->config->path,
                  entry->line, entry->section, entry->key ? " " : "", entry->key ? entry->key : "",
-                 text);
+                 text,
+                 has_no_break_space(entry) ? "; the line has a no-break space, so retype it" : "");
 }
 
 static void give_up(Builder *builder, const IniEntry *entry, unsigned limit, const char *what)

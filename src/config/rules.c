@@ -23,6 +23,9 @@ static void rule_free(void *data)
 {
     Rule *rule = data;
 
+    for (size_t i = 0; rule->terms[i]; i++)
+        g_clear_pointer(&rule->patterns[i], g_pattern_spec_free);
+    g_free(rule->patterns);
     g_strfreev(rule->terms);
     g_free(rule);
 }
@@ -90,8 +93,12 @@ static void file_rule(RuleSet *set, Rule *rule)
     g_ptr_array_add(list_for(index, rule), rule);
     if (rule->kind == RULE_DNS && dot)
         g_hash_table_insert(set->by_parent, g_strconcat("*", dot, NULL), rule);
-    for (char **term = rule->terms; *term; term++)
-        has_pattern |= is_pattern(rule->kind, *term);
+    for (size_t i = 0; rule->terms[i]; i++) {
+        if (is_pattern(rule->kind, rule->terms[i])) {
+            rule->patterns[i] = g_pattern_spec_new(rule->terms[i]);
+            has_pattern = true;
+        }
+    }
     set->n_patterns += has_pattern;
 }
 
@@ -106,7 +113,7 @@ bool rules_add(RuleSet **set, RuleKind kind, const IniEntry *entry, GError **err
     if (!terms)
         return false;
     rule = g_new(Rule, 1);
-    *rule = (Rule){ kind, entry, terms };
+    *rule = (Rule){ kind, entry, terms, g_new0(GPatternSpec *, g_strv_length(terms)) };
     g_ptr_array_add((*set)->rules, rule);
     file_rule(*set, rule);
     return true;
@@ -184,11 +191,11 @@ static bool add_keys(GPtrArray *keys, const RuleSet *set, RuleKind kind, const c
     }
 }
 
-static bool term_is_met(RuleKind kind, const char *term, const GPtrArray *keys)
+static bool term_is_met(const Rule *rule, size_t term, const GPtrArray *keys)
 {
     for (unsigned i = 0; i < keys->len; i++) {
-        if (is_pattern(kind, term) ? g_pattern_match_simple(term, keys->pdata[i])
-                                   : g_str_equal(term, keys->pdata[i]))
+        if (rule->patterns[term] ? g_pattern_spec_match_string(rule->patterns[term], keys->pdata[i])
+                                 : g_str_equal(rule->terms[term], keys->pdata[i]))
             return true;
     }
     return false;
@@ -198,11 +205,11 @@ static const Rule *first_met(const GPtrArray *rules, const GPtrArray *keys)
 {
     for (unsigned i = 0; rules && i < rules->len; i++) {
         const Rule *rule = rules->pdata[i];
-        char **term = rule->terms;
+        size_t term = 0;
 
-        while (*term && term_is_met(rule->kind, *term, keys))
+        while (rule->terms[term] && term_is_met(rule, term, keys))
             term++;
-        if (!*term)
+        if (!rule->terms[term])
             return rule;
     }
     return NULL;

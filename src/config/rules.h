@@ -31,7 +31,8 @@ typedef enum {
 typedef struct {
     RuleKind kind;
     const IniEntry *entry;
-    char **terms; /* in canonical form; only a subject or an issuer has more than one */
+    char **terms;            /* in canonical form; only a subject or an issuer has more than one */
+    GPatternSpec **patterns; /* for each term; NULL where it is matched exactly */
 } Rule;
 
 typedef struct RuleSet RuleSet;

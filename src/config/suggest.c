@@ -76,6 +76,17 @@ char *section_suggest(const char *name)
     return guess.best ? g_strdup_printf("; did you mean [%s]?", guess.best) : g_strdup("");
 }
 
+static char *visible_part(const char *typed)
+{
+    GString *name = g_string_new("");
+
+    for (; *typed; typed++) {
+        if (g_ascii_isprint(*typed))
+            g_string_append_c(name, *typed);
+    }
+    return g_strstrip(g_string_free(name, false));
+}
+
 static bool looks_like_rule(const char *name)
 {
     g_autofree char *word = g_strndup(name, MIN(strcspn(name, "._- :"), MAX_NAME_BYTES));
@@ -85,8 +96,9 @@ static bool looks_like_rule(const char *name)
            rule_kind_of_key(name) != N_RULE_KINDS;
 }
 
-bool key_looks_strict(const char *name)
+bool key_looks_strict(const char *typed)
 {
+    g_autofree char *name = visible_part(typed);
     Guess guess = guess_key(SCOPE_PROFILE, name);
 
     if (guess.best && guess.distance <= strlen(guess.best) / 3)

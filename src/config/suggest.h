@@ -11,5 +11,5 @@ char *key_suggest(Scope scope, const char *name);
 /* Whether @name seems to be a peer section's heading, rather than something for ktls-utils. */
 bool section_looks_like_peers(const char *name);
 
-/* Whether @name seems to be a rule or another key for which key_is_strict(). */
-bool key_looks_strict(const char *name);
+/* Whether @typed seems to be a rule or another key for which key_is_strict(). */
+bool key_looks_strict(const char *typed);

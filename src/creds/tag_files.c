@@ -106,6 +106,38 @@ Tags *tag_files_load(const Config *config, Stamps *directory_stamps, Stamps *fil
     return tags;
 }
 
+static bool has_file(GVariant *files, GVariant *wanted)
+{
+    for (size_t i = 0; i < g_variant_n_children(files); i++) {
+        g_autoptr(GVariant) file = g_variant_get_child_value(files, i);
+
+        if (g_variant_equal(file, wanted))
+            return true;
+    }
+    return false;
+}
+
+/* The first half of the pattern CN=*,O=Site is a wider one. */
+static bool files_end_whole(GVariant *was, GVariant *now, GError **error)
+{
+    for (size_t i = 0; i < g_variant_n_children(now); i++) {
+        g_autoptr(GVariant) file = g_variant_get_child_value(now, i);
+        g_autoptr(GVariant) content = NULL;
+        g_autofree char *path = NULL;
+        const char *text;
+        size_t size;
+
+        g_variant_get(file, "(^ay@ay)", &path, &content);
+        text = g_variant_get_fixed_array(content, &size, 1);
+        if (size > 0 && text[size - 1] != '\n' && !has_file(was, file))
+            return fail(
+                error, CAUSE_NO_CREDENTIALS,
+                "%s: the last line has no end, so it may be cut short; add a newline, or reload tlshd",
+                path);
+    }
+    return true;
+}
+
 bool tag_files_look_finished(const Config *config, const Tags *was, const Tags *now, GError **error)
 {
     g_autoptr(GPtrArray) rules = tags_rules(config);
@@ -114,5 +146,5 @@ bool tag_files_look_finished(const Config *config, const Tags *was, const Tags *
         if (!tags_look_finished(was, now, ((const Rule *)rules->pdata[i])->terms[0], error))
             return false;
     }
-    return true;
+    return rules->len == 0 || files_end_whole(tags_files(was), tags_files(now), error);
 }

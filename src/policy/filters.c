@@ -43,7 +43,8 @@ static bool parse_hex(Filter *filter, const char *pattern, GError **error)
 static bool parse_time(Filter *filter, const char *pattern, GError **error)
 {
     struct tm fields = { 0 };
-    const char *rest = strptime(pattern, "%Y-%m-%d %H:%M:%S", &fields);
+    const char *format = strchr(pattern, ' ') ? "%Y-%m-%d %H:%M:%S" : "%Y-%m-%dT%H:%M:%S";
+    const char *rest = strptime(pattern, format, &fields);
     int day = fields.tm_mday;
 
     filter->time = timegm(&fields);

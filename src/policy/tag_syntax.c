@@ -3,6 +3,8 @@
  * expands. */
 #include "policy/tag_syntax.h"
 
+#include "config/ini.h"
+
 #include <stdint.h>
 #include <string.h>
 #include <yaml.h>
@@ -171,7 +173,10 @@ GPtrArray *tag_syntax_parse(const char *path, GBytes *text, GError **error)
     if (!read_stream(&reader, error)) {
         yaml_mark_t at = reader.parser.error ? reader.parser.problem_mark : reader.event.start_mark;
 
-        g_prefix_error(error, "%s:%zu: ", path, at.line + 1);
+        g_prefix_error(error, "%s:%zu: %s", path, at.line + 1,
+                       memmem(data, size, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE))
+                           ? "the file has a no-break space, which YAML takes for text: "
+                           : "");
         g_clear_pointer(&reader.definitions, g_ptr_array_unref);
     }
     yaml_event_delete(&reader.event);

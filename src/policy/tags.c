@@ -67,7 +67,7 @@ static bool add_condition(const Tags *tags, GArray *conditions, const char *text
     if (conditions->len == TAGS_MAX_CONDITIONS)
         return fail(error, CAUSE, "is over the limit of %d filters", TAGS_MAX_CONDITIONS);
     if (!condition.filter)
-        return fail(error, CAUSE, "no file defines the filter \"%.80s\"", name);
+        return fail(error, CAUSE, "the filter \"%.80s\" is in no file, or has a mistake", name);
     g_array_append_val(conditions, condition);
     return true;
 }

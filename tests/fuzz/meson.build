@@ -4,6 +4,7 @@ fuzzers = {
   'config': 'config',
   'message': 'ipc',
   'netlink': 'kernel',
+  'tags': 'policy',
 }
 
 foreach name, under_test : fuzzers

@@ -6,6 +6,7 @@ unit_tests = [
   'check/check',
   'config/config',
   'config/rules',
+  'creds/reload',
   'ipc/channel',
   'kernel/upcall',
   'policy/tags',
@@ -22,3 +23,5 @@ foreach path : unit_tests
   )
   test(path.underscorify(), program, protocol: 'tap')
 endforeach
+
+executable('bench_rules', '../bench/rules.c', dependencies: layer['tls'], build_by_default: false)

@@ -64,6 +64,8 @@ static void test_mistakes_are_errors(void)
         { SERVER "block.fingerprint = " HEX, "unknown key" },
         { SERVER "require_client_cert = yes", "unknown key" },
         { SERVER "x509.pins = " HEX, "did you mean x509.pin?" },
+        { SERVER "\u00a0\u00a0\u00a0x509.pin = " HEX, "no-break space" },
+        { SERVER "tls.groups = x25519\u00a0x448", "no-break space" },
         { SERVER "tls.ciphers = a", "unknown key" },
         { SERVER "x509.name = a", "belongs in a section of authenticate.client" },
         { CLIENT "x509.bind_address = yes", "belongs in a section of authenticate.server" },

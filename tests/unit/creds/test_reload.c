@@ -34,8 +34,9 @@ static void test_no_first_part_of_a_tag_file_is_taken(void)
     site_write("t.yaml", TAGS);
     good = load(NULL, LOAD_REQUESTED);
     for (size_t size = 0; size < strlen(TAGS); size++) {
-        g_assert_true(g_file_set_contents_full("t.yaml", TAGS, (gssize)size,
-                                               G_FILE_SET_CONTENTS_NONE, 0600, NULL));
+        g_autofree char *part = g_strndup(TAGS, size);
+
+        site_write("t.yaml", part);
         g_assert_false(is_taken(good, LOAD_AUTOMATIC));
     }
     g_assert_true(is_taken(good, LOAD_REQUESTED));

@@ -2,7 +2,7 @@
 """Runs a shell script in a throw-away VM.
 
 An emulated boot is slow, so each kind of machine boots once and is saved; jobs start from that
-state. A machine with QEMU flags of its own boots anew each time.
+state. A machine with QEMU flags of its own, other than -icount, boots anew each time.
 """
 
 import contextlib
@@ -168,8 +168,13 @@ def saved_state(tree, kernel, machine):
     return cached(image / f"{kernel}-{digest(version, hardware(machine))}", make)
 
 
+def boots_anew(machine):
+    """Flags can add devices that cannot be saved. -icount adds none."""
+    return not re.fullmatch(r"(-icount \S+)?", machine.qemu_flags)
+
+
 def start(tree, kernel, machine, job):
-    if machine.qemu_flags:
+    if boots_anew(machine):
         drive = f"file={escaped(tree.image())}/disk.img,if=virtio,format=raw,snapshot=on"
         return Qemu(machine, tree.kernel(kernel), job, "-drive", drive)
     state = saved_state(tree, kernel, machine)
@@ -188,7 +193,7 @@ def run_job(tree, kernel, machine, job, script, on_line, silence_s):
     (job / "job.sh").write_text(script)
     (job / "seed").write_bytes(os.urandom(64))
     with contextlib.closing(start(tree, kernel, machine, job)) as qemu:
-        if machine.qemu_flags:
+        if boots_anew(machine):
             qemu.boot()
         else:
             qemu.resume()

@@ -98,7 +98,7 @@ static SSL *session_new(int fd, int turn)
 {
     SSL *tls = SSL_new(context);
 
-    MUST(fd >= 0 && tls && SSL_set_fd(tls, fd));
+    MUST(tls && SSL_set_fd(tls, fd));
     if (n_identities) {
         MUST(SSL_use_certificate(tls, identities[turn % n_identities].certificate));
         MUST(SSL_use_PrivateKey(tls, identities[turn % n_identities].key));
@@ -175,6 +175,7 @@ static void serve(void)
         int fd = accept(listener, NULL, NULL);
         SSL *tls = session_new(fd, turn);
 
+        MUST(fd >= 0);
         if (protocol == RPC)
             answer_probe(fd);
         MUST(SSL_accept(tls) == 1);

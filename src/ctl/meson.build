@@ -17,3 +17,9 @@ sources = files(
   'sessions.c',
   'status.c',
 )
+
+install_data(
+  'tlshdctl.bash',
+  rename: 'tlshdctl',
+  install_dir: get_option('datadir') / 'bash-completion/completions',
+)

@@ -1,15 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """tlshdctl, and connections that stay open for it to look at."""
 
+import contextlib
 import json
 import re
 import select
 import socket
 import subprocess
 
+from . import net, openssl, peers
 from .system import PATIENCE_S, wait_for
-
-SO_COOKIE = 57
 
 
 def call(*arguments, status=0, prefix=()):
@@ -64,10 +64,6 @@ def series(name, **labels):
     return name, frozenset(labels.items())
 
 
-def cookie(sock):
-    return int.from_bytes(sock.getsockopt(socket.SOL_SOCKET, SO_COOKIE, 8), "little")
-
-
 def is_reset(stream):
     """Looks at the TCP state alone, and so sends nothing."""
     return stream.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 1) == b"\x07"
@@ -83,3 +79,21 @@ def await_reset(stream):
 def await_checked():
     """Waits until every session has been held against the files as they are now."""
     wait_for(lambda: ask("status", status=None)["sessions"]["unchecked"] == 0, "the recheck")
+
+
+@contextlib.contextmanager
+def clients(tlshd, pki):
+    """Gives connect(identity), an idle connection to nfsd. Afterwards no CRL or rule is left."""
+
+    def connect(identity, address=net.ADDRESS):
+        context = openssl.client(pki.ca, identity)
+        return cleanup.enter_context(peers.rpc_client(context, address=address))
+
+    with contextlib.ExitStack() as cleanup:
+        cleanup.callback(call, "reload", status=None)
+        cleanup.callback(tlshd.configure)
+        yield connect
+
+
+def has(found, **members):
+    assert {name: found[name] for name in members} == members

@@ -61,6 +61,7 @@ static void open_registry(Supervisor *supervisor, uint64_t netns)
     supervisor->registry = registry_new(error ? NULL : path);
 }
 
+/* This is not tried again, or we would take the socket from a daemon that is only restarting. */
 static void open_control(Supervisor *supervisor)
 {
     Oversight *oversight = supervisor->oversight;
@@ -68,10 +69,8 @@ static void open_control(Supervisor *supervisor)
 
     if (claim(oversight, CONTROL_BYTE, &error))
         supervisor->control = control_new(supervisor, &error);
-    if (error && !oversight->control_error)
-        oversight->control_error = lament("tlshdctl cannot reach this daemon", error);
-    else if (!error && oversight->control_error)
-        log_info("tlshdctl now reaches this daemon");
+    if (error)
+        g_free(lament("tlshdctl cannot reach this daemon", error));
 }
 
 static void probe_kernel(Oversight *oversight, Diag *diag)
@@ -115,7 +114,6 @@ void oversight_stop(Supervisor *supervisor)
     registry_free(supervisor->registry);
     stats_free(supervisor->stats);
     fd_clear(&oversight->lock);
-    g_free(oversight->control_error);
     g_free(oversight->save_error);
     g_clear_error(&oversight->list_error);
     g_clear_error(&oversight->close_error);
@@ -124,8 +122,6 @@ void oversight_stop(Supervisor *supervisor)
 
 void oversight_tend(Supervisor *supervisor)
 {
-    if (!supervisor->control)
-        open_control(supervisor);
     registry_tidy(supervisor->registry);
     survey_tend(supervisor->survey);
     revoker_tend(supervisor->revoker);
@@ -164,5 +160,5 @@ void oversight_record(const Request *request, const Message *verdict)
 
     /* The files may have changed while the handshake ran. Then it is due at once. */
     revoker_note_judged(registry_add(supervisor->registry, &link, &description),
-                        request->generation);
+                        request->generation, request->accepted_us);
 }

@@ -11,7 +11,6 @@
 
 struct Oversight {
     int lock;            /* the file whose locks say which daemon has what; or -1 */
-    char *control_error; /* why there is no control socket, or NULL */
     char *save_error;    /* why the registry has no file, or NULL */
     GError *list_error;  /* why the kernel cannot list connections, or NULL */
     GError *close_error; /* why it cannot close them, or NULL */

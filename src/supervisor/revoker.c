@@ -27,6 +27,7 @@
 typedef struct {
     uint64_t cookie;
     uint64_t generation;
+    uint64_t asked_us;
 } Question;
 
 struct Revoker {
@@ -42,14 +43,16 @@ struct Revoker {
 
 static void ask_more(Revoker *revoker);
 
-void revoker_note_judged(Connection *connection, uint64_t generation)
+void revoker_note_judged(Connection *connection, uint64_t generation, uint64_t asked_us)
 {
     int64_t now = time(NULL), expires = connection->party->is.expires;
+    int64_t asked = now - (int64_t)((loop_now_us() - asked_us) / SEC) - 1;
 
     connection->judged = generation;
     connection->mishaps = 0;
+    /* A chain that ran out while it was judged is due again, but not within the same second. */
     connection->recheck_at =
-        expires >= now && expires < now + VERDICT_S ? expires + 1 : now + VERDICT_S;
+        expires >= asked && expires < now + VERDICT_S ? MAX(expires, now) + 1 : now + VERDICT_S;
 }
 
 static bool is_due(const Revoker *revoker, const Connection *connection, int64_t now)
@@ -104,7 +107,7 @@ static bool on_message(void *owner, const Message *message)
     TEXT_TERMINATE(judgement->detail);
     connection = registry_find(revoker->supervisor->registry, oldest->cookie);
     if (connection) {
-        revoker_note_judged(connection, oldest->generation);
+        revoker_note_judged(connection, oldest->generation, oldest->asked_us);
         act_on(revoker, connection, judgement);
     }
     g_free(g_queue_pop_head(&revoker->asked));
@@ -173,7 +176,6 @@ static void ask(Revoker *revoker, const Connection *connection)
         TEXT_SET(body.psk_identity, party->text[PARTY_IDENTITY]);
     child_send(revoker->worker,
                &(Message){ MESSAGE_RECHECK, &body, party->chain.data, party->chain.size, -1 });
-    revoker->last_asked_us = loop_now_us();
 }
 
 static void ask_more(Revoker *revoker)
@@ -193,6 +195,7 @@ static void ask_more(Revoker *revoker)
             return;
         }
         question->generation = revoker->generation;
+        question->asked_us = revoker->last_asked_us = loop_now_us();
         ask(revoker, connection);
         g_queue_push_tail(&revoker->asked, g_steal_pointer(&question));
     }

@@ -13,8 +13,8 @@
 Revoker *revoker_new(Supervisor *supervisor);
 void revoker_free(Revoker *revoker);
 
-/* Notes that @connection has been judged under the store's @generation. */
-void revoker_note_judged(Connection *connection, uint64_t generation);
+/* Notes that @connection was judged under the store's @generation, some time after @asked_us. */
+void revoker_note_judged(Connection *connection, uint64_t generation, uint64_t asked_us);
 
 /* Once a second, and when there is news: sets to work if any connection is due. */
 void revoker_tend(Revoker *revoker);

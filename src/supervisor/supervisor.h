@@ -47,7 +47,7 @@ typedef struct {
     Registry *registry;
     Survey *survey;
     Revoker *revoker;
-    Control *control; /* NULL while we cannot have the socket */
+    Control *control; /* NULL if we cannot have the socket */
 
     GHashTable *requests; /* id -> Request, until DONE */
     uint64_t last_request_id;

@@ -8,9 +8,13 @@ unit_tests = [
   'config/rules',
   'creds/reload',
   'ipc/channel',
+  'ipc/control',
+  'kernel/diag',
   'kernel/upcall',
   'policy/tags',
   'tls/judge',
+  'supervisor/registry',
+  'supervisor/stats',
 ]
 
 foreach path : unit_tests

@@ -218,9 +218,9 @@ def test_second_daemon_shares_the_directory(tlshd, other_daemon, pki, connect, n
     run("umount", workdir)
     second.message("tlshdctl cannot reach this daemon", "another tlshd")
     nfs_client.works(netns=net.FAR)
+    tlshd.restart()
     second.stop()
     has(ctl.ask("status"), pid=int(tlshd.property("MainPID")))
-    tlshd.restart()
     has(ctl.session_of(stream), identity="CN=client")
     for left in RUNTIME.glob("connections-*"):
         left.unlink()

@@ -1,0 +1,272 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "base/log.h"
+#include "supervisor/survey.h"
+
+#include <glib/gstdio.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+
+typedef struct {
+    char *directory, *path;
+    Registry *registry;
+} Fixture;
+
+static char last_message[500];
+
+static void keep_message(int priority, const char *message)
+{
+    g_strlcpy(last_message, message, sizeof(last_message));
+}
+
+static void set_up(Fixture *f, const void *unused)
+{
+    log_to_sink(keep_message);
+    *last_message = '\0';
+    f->directory = g_dir_make_tmp(NULL, NULL);
+    f->path = g_build_filename(f->directory, "connections", NULL);
+    f->registry = registry_new(f->path);
+}
+
+static void tear_down(Fixture *f, const void *unused)
+{
+    g_autofree char *aside = g_strconcat(f->path, ".damaged", NULL);
+
+    registry_free(f->registry);
+    unlink(aside);
+    unlink(f->path);
+    g_assert_cmpint(rmdir(f->directory), ==, 0);
+    g_free(f->path);
+    g_free(f->directory);
+}
+
+static Connection *add_link(Registry *registry, const Link *link, const char *identity)
+{
+    static const uint8_t chain[1000] = { 0, 0, 3, 'a', 'b', 'c' };
+    Description description = { ROLE_SERVER, MODE_X509, .expires = 1LL << 33,
+                                .chain = { chain, sizeof(chain) } };
+
+    for (PartyText i = 0; i < N_PARTY_TEXTS; i++)
+        description.text[i] = i == PARTY_IDENTITY ? identity : "";
+    return registry_add(registry, link, &description);
+}
+
+static Connection *add(Registry *registry, uint64_t cookie, const char *identity)
+{
+    Link link = { cookie, 1, 1700000000, .local.port = 2049 };
+
+    g_assert_true(address_parse(&link.peer, "fd00::1"));
+    link.peer.port = 700;
+    return add_link(registry, &link, identity);
+}
+
+static size_t file_size(const char *path)
+{
+    GStatBuf st;
+
+    g_assert_cmpint(g_stat(path, &st), ==, 0);
+    return (size_t)st.st_size;
+}
+
+static unsigned count(const Registry *registry)
+{
+    g_autoptr(GPtrArray) all = registry_list(registry);
+
+    return all->len;
+}
+
+static void restart_from(Fixture *f, const char *bytes, size_t size)
+{
+    registry_free(f->registry);
+    unlink(f->path);
+    g_assert_true(g_file_set_contents_full(f->path, bytes, (gssize)size, 0, 0600, NULL));
+    f->registry = registry_new(f->path);
+}
+
+static void test_outlives_a_crash(Fixture *f, const void *unused)
+{
+    g_autoptr(Registry) successor = NULL;
+    Connection *found;
+    size_t size;
+
+    add(f->registry, 1, "CN=a");
+    size = file_size(f->path);
+    add(f->registry, 1ULL << 40, "CN=a");
+    g_assert_cmpuint(file_size(f->path), ==, size + LEDGER_CONNECTION_BYTES);
+    add(f->registry, 1, "CN=b");
+
+    successor = registry_new(f->path);
+    g_assert_cmpuint(count(successor), ==, 2);
+    g_assert_cmpstr(registry_find(successor, 1)->party->is.text[PARTY_IDENTITY], ==, "CN=b");
+    found = registry_find(successor, 1ULL << 40);
+    g_assert_cmpstr(address_text(&found->link.peer).text, ==, "[fd00::1]:700");
+    g_assert_cmpint(found->link.since, ==, 1700000000);
+    g_assert_cmpint(found->party->is.expires, ==, 1LL << 33);
+    g_assert_cmpuint(found->judged, ==, 0);
+    g_assert_cmpstr(party_fingerprint(found->party), ==,
+                    "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
+    g_assert_cmpstr(last_message, ==, "");
+}
+
+static void test_damage_loses_only_what_follows(Fixture *f, const void *unused)
+{
+    g_autofree char *bytes = NULL;
+    size_t good, size;
+
+    add(f->registry, 1, "CN=a");
+    good = file_size(f->path);
+    add(f->registry, 2, "CN=b");
+    g_assert_true(g_file_get_contents(f->path, &bytes, &size, NULL));
+    for (size_t at = good; at < size; at++) {
+        restart_from(f, bytes, at);
+        g_assert_cmpuint(count(f->registry), ==, 1);
+        bytes[at] = (char)(bytes[at] ^ 1 << at % 8);
+        restart_from(f, bytes, size);
+        bytes[at] = (char)(bytes[at] ^ 1 << at % 8);
+        g_assert_cmpuint(count(f->registry), ==, 1);
+        g_assert_nonnull(registry_find(f->registry, 1));
+    }
+    g_assert_nonnull(strstr(last_message, "damaged"));
+    add(f->registry, 3, "CN=c");
+    registry_free(f->registry);
+    f->registry = registry_new(f->path);
+    g_assert_cmpuint(count(f->registry), ==, 2);
+}
+
+/* An upgrade must read what the running version wrote, so these bytes must never change. */
+static void test_format_is_stable(Fixture *f, const void *unused)
+{
+    g_autofree char *bytes = NULL;
+    g_autofree char *digest = NULL;
+    size_t size;
+
+    add(f->registry, 7, "CN=a");
+    g_assert_true(g_file_get_contents(f->path, &bytes, &size, NULL));
+    digest = g_compute_checksum_for_data(G_CHECKSUM_SHA1, (uint8_t *)bytes, size);
+    g_assert_cmpstr(digest, ==, "7ec5554eef01450c9a2edd3ebff328e5906b6c92");
+
+    bytes[strlen(LEDGER_HEADER) - 2] = '2';
+    restart_from(f, bytes, size);
+    g_assert_cmpuint(count(f->registry), ==, 0);
+    g_assert_nonnull(strstr(last_message, "not in a format"));
+}
+
+static void test_full_file_system(Fixture *f, const void *unused)
+{
+    g_autoptr(Registry) successor = NULL;
+    struct rlimit usual, tight;
+
+    add(f->registry, 1, "CN=a");
+    signal(SIGXFSZ, SIG_IGN);
+    getrlimit(RLIMIT_FSIZE, &usual);
+    tight = (struct rlimit){ file_size(f->path) + 10, usual.rlim_max };
+    setrlimit(RLIMIT_FSIZE, &tight);
+    add(f->registry, 2, "CN=b");
+    registry_tidy(f->registry);
+    setrlimit(RLIMIT_FSIZE, &usual);
+    g_assert_nonnull(registry_problem(f->registry));
+
+    add(f->registry, 3, "CN=b");
+    registry_tidy(f->registry);
+    g_assert_null(registry_problem(f->registry));
+    successor = registry_new(f->path);
+    g_assert_cmpuint(count(successor), ==, 3);
+}
+
+/* A connection to itself on the loopback. Returns the socket. */
+static int open_link(Link *link)
+{
+    struct sockaddr_storage address = { 0 };
+    socklen_t size = sizeof(struct sockaddr_in);
+    int fd = socket(AF_INET, SOCK_STREAM, 0);
+
+    *(struct sockaddr_in *)&address =
+        (struct sockaddr_in){ AF_INET, 0, { htonl(INADDR_LOOPBACK) }, { 0 } };
+    g_assert_cmpint(bind(fd, (struct sockaddr *)&address, size), ==, 0);
+    g_assert_cmpint(getsockname(fd, (struct sockaddr *)&address, &size), ==, 0);
+    g_assert_cmpint(connect(fd, (struct sockaddr *)&address, size), ==, 0);
+    *link = (Link){ .cookie = diag_cookie(fd, SO_COOKIE), diag_cookie(fd, SO_NETNS_COOKIE) };
+    address_from_sockaddr(&link->peer, &address);
+    link->local = link->peer;
+    return fd;
+}
+
+static void on_done(void *done, const GError *error)
+{
+    g_assert_no_error(error);
+    *(bool *)done = true;
+}
+
+static void run_survey(sd_event *loop, Survey *survey)
+{
+    static const SurveyHandlers handlers = { NULL, on_done };
+    bool done = false;
+
+    survey_request(survey, &handlers, &done);
+    while (!done)
+        g_assert_cmpint(sd_event_run(loop, UINT64_MAX), >=, 0);
+}
+
+/* Adds 20,000 connections that have closed, and returns the most that the file held. */
+static size_t churn(Fixture *f, sd_event *loop, Survey *survey, Link link)
+{
+    size_t most = 0;
+
+    for (unsigned i = 0; i < 20000; i++) {
+        link.cookie = (1ULL << 60) + i;
+        add_link(f->registry, &link, "CN=closed");
+        if (i % 100 != 0)
+            continue;
+        most = MAX(most, file_size(f->path));
+        survey_tend(survey);
+        while (sd_event_run(loop, 2 * MSEC) > 0)
+            ;
+    }
+    return most;
+}
+
+static void test_survey_keeps_it_flat(Fixture *f, const void *unused)
+{
+    g_autoptr(Diag) diag = diag_open(NULL);
+    g_autoptr(sd_event) loop = NULL;
+    Survey *survey;
+    Link link, elsewhere;
+    int fd;
+
+    if (!diag || !diag_probe_list(diag, NULL)) {
+        g_test_skip("this kernel has no sock_diag");
+        return;
+    }
+    g_assert_cmpint(sd_event_new(&loop), >=, 0);
+    survey = survey_new(loop, f->registry, NULL);
+    survey_add_namespace(survey, g_steal_pointer(&diag), NULL);
+    fd = open_link(&link);
+    add_link(f->registry, &link, "CN=live");
+    elsewhere = (Link){ .cookie = UINT64_MAX, .netns = UINT64_MAX };
+    add_link(f->registry, &elsewhere, "CN=in a namespace that is not served yet");
+
+    g_assert_cmpuint(churn(f, loop, survey, link), <, 20000 * LEDGER_CONNECTION_BYTES / 5);
+    for (int i = 0; i < 3; i++)
+        run_survey(loop, survey);
+    g_assert_cmpuint(count(f->registry), ==, 2);
+    g_assert_cmpuint(file_size(f->path), <, 5000);
+
+    close(fd);
+    run_survey(loop, survey);
+    g_assert_cmpuint(registry_find(f->registry, link.cookie)->misses, ==, 1);
+    run_survey(loop, survey);
+    g_assert_null(registry_find(f->registry, link.cookie));
+    survey_free(survey);
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+#define ADD(name) g_test_add("/registry/" #name, Fixture, NULL, set_up, test_##name, tear_down)
+    ADD(outlives_a_crash);
+    ADD(damage_loses_only_what_follows);
+    ADD(format_is_stable);
+    ADD(full_file_system);
+    ADD(survey_keeps_it_flat);
+    return g_test_run();
+}

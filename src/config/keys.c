@@ -141,6 +141,7 @@ const Key config_keys[] = {
     { SCOPE_DEBUG, "nl", parse_number, GLOBAL(netlink_debug), "0", KEY_LENIENT },
 
     { SCOPE_AUTHENTICATE, "keyrings", parse_list, GLOBAL(keyrings), "", 0 },
+    { SCOPE_AUTHENTICATE, "close_flagged", parse_switch, GLOBAL(close_flagged), "no", 0 },
     { SCOPE_AUTHENTICATE, "network_namespaces", parse_list, GLOBAL(namespaces), "", 0 },
     { SCOPE_AUTHENTICATE, "tags_directory", parse_path, GLOBAL(tags_directory), NULL, 0 },
 

@@ -67,7 +67,8 @@ void recheck_judge(const Snapshot *snapshot, const Message *message, JudgementBo
 
     *judgement = (JudgementBody){ .cookie = body->cookie };
     if (message->tail_size > 0)
-        evidence.peer = peer = unpack((Cursor){ message->tail, message->tail_size }, &error);
+        peer = unpack((Cursor){ message->tail, message->tail_size }, &error);
+    evidence.peer = peer;
     if (error) {
         set_cause(judgement, error);
         return;

@@ -12,9 +12,9 @@ unit_tests = [
   'kernel/diag',
   'kernel/upcall',
   'policy/tags',
-  'tls/judge',
   'supervisor/registry',
   'supervisor/stats',
+  'tls/judge',
 ]
 
 foreach path : unit_tests

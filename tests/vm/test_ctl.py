@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pytest
 from cryptography.hazmat.primitives import hashes
-
 from support import ctl, daemon, net, nfs, nvme, openssl, peers
 from support.ctl import has, series
 from support.system import PATIENCE_S, replace_file, run, wait_for

@@ -6,7 +6,6 @@ import signal
 from pathlib import Path
 
 import pytest
-
 from support import ctl, daemon, net, nvme, openssl, peers
 from support.ctl import has
 from support.pki import Pki

@@ -180,6 +180,8 @@ static int open_link(Link *link)
     socklen_t size = sizeof(struct sockaddr_in);
     int fd = socket(AF_INET, SOCK_STREAM, 0);
 
+    if (fd < 0)
+        g_error("cannot open a socket");
     *(struct sockaddr_in *)&address =
         (struct sockaddr_in){ AF_INET, 0, { htonl(INADDR_LOOPBACK) }, { 0 } };
     g_assert_cmpint(bind(fd, (struct sockaddr *)&address, size), ==, 0);

@@ -7,6 +7,9 @@
 
 #define PEER_NAME_SIZE 256
 
+#define TICKET_KEY_SIZE 64
+#define TICKET_LIFETIME_S (6 * 3600)
+
 /* An NVMe identity holds two names of up to 223 bytes and a digest. */
 #define PSK_IDENTITY_SIZE 600
 #define PSK_MAX 512
@@ -48,6 +51,7 @@ typedef struct {
 typedef struct {
     uint32_t cause;
     uint32_t certified; /* the peer proved that it holds a certificate that we accept */
+    uint32_t resumed;
     char protocol[8];
     char suite[48];
     char group[32];

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 sources = files(
   'address.c',
+  'cache.c',
   'cause.c',
   'file.c',
   'handshake.c',

@@ -36,6 +36,7 @@ struct Profile {
     /* What every engine must honour. */
     AlgorithmSet suites;    /* of Cipher; DTLS 1.2 goes by the same ciphers */
     AlgorithmSet groups;    /* of Group */
+    bool resumption;
     bool psk_only_exchange; /* a PSK may be used with no Diffie-Hellman exchange */
 
     /* An engine gets these through session_alpn(), session_expected_name() and the judge. */

@@ -5,10 +5,13 @@
 
 #define INDEX_TYPE "a(ayay)" /* subject, certificate */
 
+#define MAX_VERIFIED_CHAINS 4096
+
 struct Anchors {
     GVariant *index;
     gnutls_x509_trust_list_t list;
     gnutls_x509_crt_t *parsed; /* by position in the index; NULL until needed */
+    Cache *verified;
 };
 
 static int compare_subject(GVariant *entry, const gnutls_datum_t *name)
@@ -124,6 +127,7 @@ Anchors *anchors_new(GVariant *index)
     Anchors *anchors = g_new0(Anchors, 1);
 
     anchors->index = g_variant_ref(index);
+    anchors->verified = cache_new(MAX_VERIFIED_CHAINS, NULL);
     anchors->parsed = g_new0(gnutls_x509_crt_t, g_variant_n_children(index));
     if (gnutls_x509_trust_list_init(&anchors->list, 0) < 0)
         g_error("out of memory");
@@ -136,8 +140,14 @@ void anchors_free(Anchors *anchors)
         return;
     gnutls_x509_trust_list_deinit(anchors->list, true);
     g_variant_unref(anchors->index);
+    cache_free(anchors->verified);
     g_free(anchors->parsed);
     g_free(anchors);
+}
+
+Cache *anchors_verified(const Anchors *anchors)
+{
+    return anchors->verified;
 }
 
 static int compare_at(const Anchors *anchors, size_t position, const gnutls_datum_t *name)

@@ -20,6 +20,9 @@ MUST_CHECK GVariant *anchors_index_system(Stamps *stamps, GError **error);
 Anchors *anchors_new(GVariant *index);
 void anchors_free(Anchors *anchors);
 
+/* The chains that are known to lead to these anchors, for whoever checks them to fill and ask. */
+Cache *anchors_verified(const Anchors *anchors);
+
 /*
  * A trust list with every anchor that could matter to @chain. Those are added to @candidates too.
  * Both the list and the certificates belong to @anchors.

@@ -66,6 +66,19 @@ GPtrArray *x509_list_new(void)
     return g_ptr_array_new_with_free_func(certificate_free);
 }
 
+Validity x509_validity(const GPtrArray *certificates)
+{
+    Validity all = { INT64_MIN, INT64_MAX };
+
+    for (unsigned i = 0; i < certificates->len; i++) {
+        int64_t from = gnutls_x509_crt_get_activation_time(certificates->pdata[i]);
+        int64_t until = gnutls_x509_crt_get_expiration_time(certificates->pdata[i]);
+
+        all = (Validity){ MAX(all.from, from), MIN(all.until, until) };
+    }
+    return all;
+}
+
 char *x509_subject(gnutls_x509_crt_t certificate)
 {
     g_auto(gnutls_datum_t) name = { 0 };

@@ -2,6 +2,7 @@
 /* GnuTLS's X.509 objects, with cleanup by scope, and the files that they come in. */
 #pragma once
 
+#include "base/cache.h"
 #include "base/cause.h"
 #include "base/secret.h"
 
@@ -37,6 +38,9 @@ gnutls_x509_crt_t x509_parse(const gnutls_datum_t *der, Cause cause, GError **er
 
 /* An array of gnutls_x509_crt_t, which it owns. */
 GPtrArray *x509_list_new(void);
+
+/* When all of @certificates, which are gnutls_x509_crt_t, are valid. */
+Validity x509_validity(const GPtrArray *certificates);
 
 /* Names as RFC 4514 writes them. A certificate with an empty subject goes by its first SAN. */
 char *x509_subject(gnutls_x509_crt_t certificate);

@@ -58,6 +58,8 @@ typedef struct {
     uint64_t request;
     Terms terms;
     char psk_identity[PSK_IDENTITY_SIZE];
+    bool has_ticket_key;
+    uint8_t ticket_key[TICKET_KEY_SIZE];
 } JobBody;
 
 typedef struct {

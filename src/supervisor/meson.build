@@ -23,6 +23,7 @@ sources = files(
   'store.c',
   'supervisor.c',
   'survey.c',
+  'ticket_key.c',
   'token.c',
   'tokens.c',
 )

@@ -112,7 +112,7 @@ static void describe_success(GString *line, const Terms *terms, const Outcome *o
         APPEND(line, "no client certificate");
     if (*outcome->local_identity && terms->role == ROLE_CLIENT)
         APPEND(line, ", we sent \"", outcome->local_identity, "\"");
-    APPEND(line, ", ", outcome->protocol, " ", outcome->suite);
+    APPEND(line, ", ", outcome->protocol, " ", outcome->suite, outcome->resumed ? ", resumed" : "");
     if (*outcome->tags)
         APPEND(line, ", tags ", outcome->tags);
     if (*outcome->detail)
@@ -185,6 +185,7 @@ static void log_handshake(const Terms *terms, const Outcome *outcome, uint64_t d
         { "TLSHD_SNI", outcome->server_name },
         { "TLSHD_SECTION", outcome->section },
         { "TLSHD_TAGS", outcome->tags },
+        { "TLSHD_RESUMED", outcome->resumed ? "yes" : NULL },
         { "TLSHD_DURATION_USEC", duration.text },
         { "TLSHD_STATUS", status_name(info->status) },
         { "TLSHD_CAUSE", ok ? NULL : info->name },

@@ -207,11 +207,22 @@ static bool admit(Request *request, GError **error)
     return true;
 }
 
+static void give_ticket_key(const Request *request, JobBody *body)
+{
+    const TicketKey *key = &request->supervisor->ticket_key;
+    const Terms *terms = &request->terms;
+
+    body->has_ticket_key = key->usable && terms->role == ROLE_SERVER && terms->mode != MODE_PSK && !terms->datagram;
+    if (body->has_ticket_key)
+        memcpy(body->ticket_key, key->bytes, sizeof(body->ticket_key));
+}
+
 static bool dispatch(Request *request, const UpcallRequest *upcall, GError **error)
 {
     JobBody body = { .request = request->id, .terms = request->terms };
     Message job = { .type = MESSAGE_JOB, .body = &body, .fd = request->fd };
     g_autoptr(Secret) credentials = NULL;
+    bool assigned;
 
     if (!request_keys_load(request, upcall, &credentials, error))
         return false;
@@ -220,7 +231,10 @@ static bool dispatch(Request *request, const UpcallRequest *upcall, GError **err
         job.tail_size = credentials->size;
     }
     TEXT_SET(body.psk_identity, request->psk_identity);
-    return pool_assign(request->supervisor->pool, request, &job, error);
+    give_ticket_key(request, &body);
+    assigned = pool_assign(request->supervisor->pool, request, &job, error);
+    explicit_bzero(body.ticket_key, sizeof(body.ticket_key));
+    return assigned;
 }
 
 static bool begin(Request *request, const UpcallRequest *upcall, GError **error)

@@ -18,6 +18,7 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <systemd/sd-daemon.h>
@@ -92,6 +93,7 @@ static int on_tick(sd_event_source *source, uint64_t now_us, void *data)
     namespaces_tend(supervisor->namespaces);
     spawner_reap_orphans(supervisor->spawner);
     oversight_tend(supervisor);
+    ticket_key_tend(&supervisor->ticket_key, now_us);
     reporter_tend(supervisor->reporter);
     if (g_hash_table_size(supervisor->requests) == 0)
         keyrings_release(supervisor->keyrings);
@@ -147,6 +149,7 @@ static bool start(Supervisor *supervisor, const char *config_path, GError **erro
     supervisor->requests = g_hash_table_new(g_int64_hash, g_int64_equal);
     supervisor->admission = admission_new(raise_descriptor_limit());
     supervisor->keyrings = keyrings_new();
+    ticket_key_tend(&supervisor->ticket_key, loop_now_us());
     supervisor->reporter = reporter_new();
     supervisor->pool = pool_new(supervisor);
     supervisor->signing = signing_new(supervisor);
@@ -177,6 +180,7 @@ static void stop(Supervisor *supervisor)
     reporter_free(supervisor->reporter);
     admission_free(supervisor->admission);
     keyrings_free(supervisor->keyrings);
+    explicit_bzero(&supervisor->ticket_key, sizeof(supervisor->ticket_key));
     upcall_free(supervisor->upcall);
     store_free(supervisor->store);
     g_hash_table_unref(supervisor->requests);

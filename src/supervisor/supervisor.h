@@ -8,6 +8,7 @@
 #pragma once
 
 #include "base/loop.h"
+#include "supervisor/ticket_key.h"
 
 typedef struct Admission Admission;
 typedef struct Control Control;
@@ -37,6 +38,7 @@ typedef struct {
     Pool *pool;
     Signing *signing;
     Tokens *tokens;
+    TicketKey ticket_key;
     Admission *admission;
     Reporter *reporter;
     Listener *listener;     /* NULL until the first children are ready */

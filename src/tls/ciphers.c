@@ -105,6 +105,27 @@ static bool append_exchanges(GString *text, const Profile *profile, const Terms 
                 profile->section);
 }
 
+static bool key_type_is_built_in(gnutls_pk_algorithm_t type)
+{
+    for (const gnutls_pk_algorithm_t *known = gnutls_pk_list(); *known; known++) {
+        if (*known == type)
+            return true;
+    }
+    return false;
+}
+
+/* GnuTLS offers to verify ML-DSA even where it was built without, and a peer would take it up. */
+static void forbid_missing_signatures(GString *text, gnutls_priority_t system)
+{
+    const unsigned *list;
+    int count = gnutls_priority_sign_list(system, &list);
+
+    for (int i = 0; i < count; i++) {
+        if (!key_type_is_built_in(gnutls_sign_get_pk_algorithm(list[i])))
+            g_string_append_printf(text, ":-SIGN-%s", gnutls_sign_get_name(list[i]));
+    }
+}
+
 gnutls_priority_t ciphers_priority_new(const Profile *profile, const Terms *terms, GError **error)
 {
     g_autoptr(GString) text = g_string_new("-VERS-ALL:+VERS-TLS1.3:%SERVER_PRECEDENCE");
@@ -116,6 +137,11 @@ gnutls_priority_t ciphers_priority_new(const Profile *profile, const Terms *term
         !append_ciphers(text, profile, system, error) ||
         !append_exchanges(text, profile, terms, system, error))
         return NULL;
+
+    /* Without this a client would offer to resume with no key exchange. */
+    if (terms->mode != MODE_PSK && !terms->datagram && terms->role == ROLE_CLIENT && profile->resumption)
+        g_string_append(text, ":+ECDHE-PSK");
+    forbid_missing_signatures(text, system);
 
     result = gnutls_priority_init2(&priority, text->str, NULL, GNUTLS_PRIORITY_INIT_DEF_APPEND);
     if (!x509_check(result, CAUSE_NO_COMMON_ALGORITHM,

@@ -23,6 +23,7 @@ static void context_clear(void *data)
     Context *context = data;
 
     g_hash_table_unref(context->priorities);
+    cache_free(context->tickets);
     snapshot_unref(context->snapshot);
 }
 

@@ -60,8 +60,9 @@ static int describe_key(gnutls_privkey_t key, unsigned question, void *data)
     return GNUTLS_E_UNKNOWN_PK_ALGORITHM;
 }
 
-static bool peer_takes_post_quantum(Session *session, gnutls_session_t tls)
+bool gnutls_state_peer_takes_post_quantum(Session *session)
 {
+    gnutls_session_t tls = ((GnutlsState *)session->engine_state)->tls;
     Material *material = session_post_quantum_identity(session);
     const Identity *identity = material ? material_identity(material, NULL) : NULL;
     gnutls_sign_algorithm_t algorithm;
@@ -86,7 +87,7 @@ static int on_certificate_wanted(gnutls_session_t tls, const gnutls_datum_t *iss
     *key = NULL;
     /* After a HelloRetryRequest this is asked again, and the answer must not change. */
     if (!session->identity &&
-        !session_choose_identity(session, peer_takes_post_quantum(session, tls)))
+        !session_choose_identity(session, gnutls_state_peer_takes_post_quantum(session)))
         return -1;
     if (!session->identity)
         return 0;

@@ -75,6 +75,8 @@ static int on_message(gnutls_session_t tls, unsigned type, unsigned when, unsign
 
     if (!incoming)
         return 0;
+    if (type == GNUTLS_HANDSHAKE_NEW_SESSION_TICKET)
+        gnutls_resume_note_ticket(state);
     if (type == GNUTLS_HANDSHAKE_ENCRYPTED_EXTENSIONS)
         hello_parse_extensions(&state->hello, body);
     if (type != GNUTLS_HANDSHAKE_CLIENT_HELLO || session->terms.role != ROLE_SERVER ||
@@ -85,7 +87,7 @@ static int on_message(gnutls_session_t tls, unsigned type, unsigned when, unsign
     if (!session_accept_hello(session, &state->hello))
         return GNUTLS_E_USER_ERROR;
     /* ALPN protocols add up, so a server sets its own only now that the profile is settled. */
-    return apply_profile(session, tls) ? 0 : GNUTLS_E_USER_ERROR;
+    return apply_profile(session, tls) ? gnutls_resume_accept(session) : GNUTLS_E_USER_ERROR;
 }
 
 /* RFC 6066, section 3: an address is never sent as a server name. */
@@ -101,8 +103,11 @@ static int set_server_name(const Session *session, gnutls_session_t tls)
 
 static unsigned init_flags(const Session *session, gnutls_priority_t priority)
 {
-    unsigned flags = GNUTLS_NONBLOCK | GNUTLS_NO_TICKETS | GNUTLS_NO_AUTO_REKEY;
+    unsigned flags = GNUTLS_NONBLOCK | GNUTLS_NO_AUTO_REKEY | GNUTLS_NO_AUTO_SEND_TICKET | GNUTLS_NO_TICKETS_TLS12;
 
+    /* A server turns tickets on when a client asks for one. */
+    if (session->terms.role == ROLE_SERVER || !gnutls_resume_applies(session))
+        flags |= GNUTLS_NO_TICKETS;
     if (session->terms.role == ROLE_SERVER)
         return flags | GNUTLS_SERVER;
     /* A second key share spares servers without the hybrid a round trip. Else one is enough. */
@@ -138,6 +143,8 @@ static bool start(Session *session)
             result = gnutls_state_set_credentials(session);
         if (result >= 0)
             result = set_server_name(session, state->tls);
+        if (result >= 0 && session->terms.role == ROLE_CLIENT)
+            result = gnutls_resume_offer(session);
     }
     if (!priority || !x509_check(result, CAUSE_INTERNAL, "cannot start a GnuTLS session", &error)) {
         session_fail(session, error);
@@ -149,10 +156,13 @@ static bool start(Session *session)
 static Step step(Session *session)
 {
     GnutlsState *state = session->engine_state;
-    int result = gnutls_handshake(state->tls);
+    int result = GNUTLS_E_SUCCESS;
 
-    if (result == GNUTLS_E_SUCCESS)
-        return STEP_DONE;
+    if (!state->finished)
+        result = gnutls_handshake(state->tls);
+    state->finished = result == GNUTLS_E_SUCCESS;
+    if (state->finished)
+        return gnutls_resume_step(session);
     if (result == GNUTLS_E_AGAIN || result == GNUTLS_E_INTERRUPTED)
         return gnutls_record_get_direction(state->tls) ? STEP_WRITE : STEP_READ;
     state->result = result;
@@ -160,11 +170,11 @@ static Step step(Session *session)
     return STEP_FAILED;
 }
 
-static bool export_key(gnutls_session_t tls, bool receive, TrafficKey *out)
+bool gnutls_state_export_key(const GnutlsState *state, bool receive, TrafficKey *out)
 {
     gnutls_datum_t iv, key;
 
-    if (gnutls_record_get_state(tls, receive, NULL, &iv, &key, out->sequence) < 0 ||
+    if (gnutls_record_get_state(state->tls, receive, NULL, &iv, &key, out->sequence) < 0 ||
         iv.size > sizeof(out->iv) || key.size > sizeof(out->key))
         return false;
     memcpy(out->iv, iv.data, iv.size);
@@ -208,8 +218,10 @@ static bool finish(Session *session, TrafficKeys *keys)
     describe(state->tls, &session->outcome);
     keys->max_payload = hello_max_payload(&state->hello);
     if (ciphers_from_gnutls(gnutls_cipher_get(state->tls), &keys->cipher) &&
-        export_key(state->tls, false, &keys->send) && export_key(state->tls, true, &keys->receive))
+        gnutls_state_export_key(state, false, &keys->send) && gnutls_state_export_key(state, true, &keys->receive)) {
+        gnutls_resume_correct_keys(state, keys);
         return true;
+    }
     session_failf(session, CAUSE_INTERNAL, "GnuTLS did not give up the session's keys");
     return false;
 }
@@ -235,6 +247,8 @@ static const char *progress(const Session *session)
 {
     const GnutlsState *state = session->engine_state;
 
+    if (state->finished && session->terms.role == ROLE_CLIENT)
+        return "the server did not confirm the handshake";
     if (state->bytes_read == 0)
         return session->terms.role == ROLE_CLIENT ? "the server did not answer our ClientHello"
                                                   : "the client sent nothing";
@@ -251,6 +265,7 @@ static void free_state(Session *session)
 
     g_clear_pointer(&state->tls, gnutls_deinit);
     gnutls_state_free_credentials(state);
+    gnutls_resume_free(session);
     g_free(state);
 }
 

@@ -6,6 +6,8 @@
 
 #define ALERT_RECORD_SIZE 7
 
+typedef struct Resumption Resumption;
+
 typedef struct {
     gnutls_session_t tls;
     gnutls_certificate_credentials_t certificates;
@@ -17,6 +19,8 @@ typedef struct {
     bool saw_hello;
     bool found_psk;
     bool verified;
+    bool finished;          /* gnutls_handshake() has */
+    Resumption *resumption; /* NULL unless tickets are asked for */
     int result; /* GnuTLS's error */
     int io_errno;
     bool saw_end; /* of the stream */
@@ -25,12 +29,32 @@ typedef struct {
     uint8_t last_read[ALERT_RECORD_SIZE];
 } GnutlsState;
 
+/* gnutls_engine.c: one direction's key, as it is now. */
+MUST_CHECK bool gnutls_state_export_key(const GnutlsState *state, bool receive, TrafficKey *out);
+
 /* gnutls_credentials.c: gives the GnuTLS session what it needs for the session's role and mode. */
 MUST_CHECK int gnutls_state_set_credentials(Session *session);
 void gnutls_state_free_credentials(GnutlsState *state);
 
+bool gnutls_state_peer_takes_post_quantum(Session *session);
+
 /* Passes the peer's certificates to session_verify_peer(), once. */
 MUST_CHECK bool gnutls_state_verify(Session *session);
+
+/* gnutls_resume.c. A client offers before its first step, and a server accepts on the ClientHello. */
+bool gnutls_resume_applies(const Session *session);
+MUST_CHECK int gnutls_resume_offer(Session *session);
+MUST_CHECK int gnutls_resume_accept(Session *session);
+
+/* After the handshake: sends or awaits the ticket, if one was promised. */
+Step gnutls_resume_step(Session *session);
+void gnutls_resume_note_ticket(GnutlsState *state);
+
+/* Undoes GnuTLS's reading of a record that was no ticket, and is still on the socket. */
+void gnutls_resume_correct_keys(const GnutlsState *state, TrafficKeys *keys);
+
+/* Ends a client's ticket with the handshake that failed on it. */
+void gnutls_resume_free(Session *session);
 
 /* gnutls_failure.c: fails the session with the cause behind state->result. */
 void gnutls_state_explain(Session *session);

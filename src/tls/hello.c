@@ -58,6 +58,9 @@ static void parse_extension(Hello *hello, uint32_t type, Cursor data)
     case EXTENSION_PRE_SHARED_KEY:
         hello->offers_psk = true;
         break;
+    case EXTENSION_TICKET_REQUEST:
+        hello->requests_tickets = true;
+        break;
     case EXTENSION_SUPPORTED_VERSIONS:
         parse_versions(hello, data);
         break;

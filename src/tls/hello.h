@@ -5,9 +5,12 @@
 #include "base/cursor.h"
 #include "base/handshake.h"
 
+#define EXTENSION_TICKET_REQUEST 58 /* RFC 9149 */
+
 typedef struct {
     char server_name[PEER_NAME_SIZE]; /* escaped, and possibly cut */
     bool offers_psk;
+    bool requests_tickets;
     bool offers_tls13;
     uint16_t record_size_limit; /* RFC 8449; 0 if absent */
     uint16_t max_fragment;      /* RFC 6066, in bytes; 0 if absent */

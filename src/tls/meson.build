@@ -7,6 +7,7 @@ sources = files(
   'gnutls_credentials.c',
   'gnutls_engine.c',
   'gnutls_failure.c',
+  'gnutls_resume.c',
   'hello.c',
   'judge.c',
   'session.c',

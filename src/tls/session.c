@@ -33,6 +33,7 @@ void session_free(Session *session)
     g_clear_error(&session->error);
     material_unref(session->own_identity);
     secret_free(session->psk);
+    secret_free(session->ticket_key);
     context_unref(session->context);
     g_free(session);
 }

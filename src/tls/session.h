@@ -39,6 +39,9 @@ typedef struct {
     Material *own_identity;
     Secret *psk; /* a client's; its identity is in outcome.identity */
 
+    bool may_resume;
+    Secret *ticket_key; /* a server's, if it may */
+
     const Profile *profile;          /* fixed from the start */
     const Profile *identity_profile; /* whose certificate we show; SNI may choose another */
     Material *identity;              /* the one that we show, once chosen */
@@ -57,7 +60,8 @@ typedef enum {
     STEP_FAILED,
     STEP_DONE,
     STEP_READ,
-    STEP_WRITE
+    STEP_WRITE,
+    STEP_PAUSE /* until wake_us, whatever the socket says; only where may_resume is set */
 } Step;
 
 Session *session_new(Context *context, const Terms *terms, int fd, const SessionHooks *hooks,

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "creds/crl.h"
 
+#include <gnutls/crypto.h>
 #include <string.h>
 #include <time.h>
 
@@ -31,6 +32,23 @@ void peer_unref(Peer *peer)
     g_rc_box_release_full(peer, peer_clear);
 }
 
+/* Each length goes in too, so that no two chains give the same bytes. */
+static int hash_chain(const gnutls_datum_t *chain, unsigned length, CacheKey *digest)
+{
+    gnutls_hash_hd_t hash;
+    int result = gnutls_hash_init(&hash, GNUTLS_DIG_SHA256);
+
+    if (result < 0)
+        return result;
+    for (unsigned i = 0; result >= 0 && i < length; i++) {
+        result = gnutls_hash(hash, &chain[i].size, sizeof(chain[i].size));
+        if (result >= 0)
+            result = gnutls_hash(hash, chain[i].data, chain[i].size);
+    }
+    gnutls_hash_deinit(hash, digest->bytes);
+    return result;
+}
+
 Peer *peer_parse(const gnutls_datum_t *chain, unsigned length, GError **error)
 {
     g_autoptr(Peer) peer = g_rc_box_new0(Peer);
@@ -55,6 +73,8 @@ Peer *peer_parse(const gnutls_datum_t *chain, unsigned length, GError **error)
         }
         g_ptr_array_add(peer->chain, certificate);
     }
+    if (!x509_check(hash_chain(chain, length, &peer->digest), CAUSE_INTERNAL, "SHA-256", error))
+        return NULL;
     peer->subject = x509_subject(peer->chain->pdata[0]);
     return g_steal_pointer(&peer);
 }
@@ -165,6 +185,30 @@ static bool fail_purpose(const Peer *peer, Role our_role, GError **error)
                                         : "clientAuth nor rpcTLSClient");
 }
 
+/*
+ * The signatures along a path are the costly part, so a good path is remembered until the first of
+ * its certificates expires, or the anchors change. Nothing else about a peer is.
+ */
+static bool remembered_status(const Peer *peer, Anchors *anchors, Role our_role, GPtrArray *candidates,
+                              gnutls_x509_trust_list_t list, unsigned *status, GError **error)
+{
+    Cache *verified = anchors_verified(anchors);
+    void *role = GUINT_TO_POINTER(our_role + 1);
+    g_autoptr(GPtrArray) involved = NULL;
+
+    *status = 0;
+    if (cache_get(verified, &peer->digest, time(NULL)) == role)
+        return true;
+    if (!path_status(peer, list, our_role, 0, status, error))
+        return false;
+    if (*status == 0) {
+        involved = g_ptr_array_copy(candidates, NULL, NULL);
+        g_ptr_array_extend(involved, peer->chain, NULL, NULL);
+        cache_put(verified, &peer->digest, role, x509_validity(involved));
+    }
+    return true;
+}
+
 /* Returns GnuTLS's status. The anchors that it looked at are added to @candidates. */
 static unsigned check_path(const Peer *peer, const Snapshot *snapshot, const Profile *profile,
                            GPtrArray *candidates, GError **error)
@@ -177,7 +221,7 @@ static unsigned check_path(const Peer *peer, const Snapshot *snapshot, const Pro
     if (!snapshot_require(snapshot, profile, SLOT_ANCHORS, error))
         return GNUTLS_CERT_INVALID;
     list = anchors_for_chain(material_anchors(anchors), peer->chain, candidates, error);
-    if (!list || !path_status(peer, list, profile->role, 0, &status, error))
+    if (!list || !remembered_status(peer, material_anchors(anchors), profile->role, candidates, list, &status, error))
         return GNUTLS_CERT_INVALID;
 
     /* GnuTLS can stop at a bad date, and renewing a certificate of the wrong CA would not help. */

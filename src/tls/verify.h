@@ -8,6 +8,7 @@
 typedef struct {
     GPtrArray *chain; /* of gnutls_x509_crt_t, as sent; never empty */
     char *subject;
+    CacheKey digest; /* of the whole chain */
 } Peer;
 
 MUST_CHECK Peer *peer_parse(const gnutls_datum_t *chain, unsigned length, GError **error);

@@ -98,7 +98,7 @@ static int on_timer(sd_event_source *source, uint64_t now_us, void *job);
 static bool wait_for(Job *job, Step step, GError **error)
 {
     const Session *session = job->session;
-    uint32_t events = step == STEP_WRITE ? EPOLLOUT : EPOLLIN;
+    uint32_t events = step == STEP_WRITE ? EPOLLOUT : step == STEP_READ ? EPOLLIN : 0;
     uint64_t wake_us = session->terms.deadline_us;
 
     if (session->wake_us)
@@ -185,6 +185,9 @@ static void take_credentials(Session *session, const Message *message)
     const JobBody *body = message->body;
     g_autoptr(GBytes) chain = NULL;
 
+    if (body->has_ticket_key)
+        session->ticket_key = secret_new(body->ticket_key, sizeof(body->ticket_key));
+    session->may_resume = body->has_ticket_key || body->terms.role == ROLE_CLIENT;
     if (message->tail_size == 0)
         return;
     if (body->terms.mode == MODE_PSK) {

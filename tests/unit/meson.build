@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # 'LAYER/NAME' is the program LAYER/test_NAME.c, linked with that layer of src/.
 unit_tests = [
+  'base/cache',
   'base/file',
   'base/text',
   'check/check',
@@ -11,6 +12,7 @@ unit_tests = [
   'ipc/control',
   'kernel/diag',
   'kernel/upcall',
+  'supervisor/ticket_key',
   'policy/tags',
   'supervisor/registry',
   'supervisor/stats',

@@ -13,7 +13,11 @@ CLASSICAL = "ECDSA+SHA256:rsa_pss_rsae_sha256:RSA+SHA256"
 
 @pytest.fixture
 def both_kinds(tlshd):
-    classical, quantum = Prebuilt("p256"), Prebuilt("ml-dsa")
+    configure_both(tlshd, Prebuilt("ml-dsa"))
+
+
+def configure_both(tlshd, quantum):
+    classical = Prebuilt("p256")
     keys = pair(classical.cert_file, classical.key_file) | {
         "x509.truststore": Prebuilt("ca").cert_file,
         "x509.pq.certificate": quantum.cert_file,
@@ -39,6 +43,14 @@ def test_ml_dsa_is_preferred(tlshd, both_kinds, nfs_client):
     for role in ("client", "server"):
         tlshd.handshake(role, result="ok", identity=peer.subject)
     assert subjects_presented(nfs_client, Prebuilt("p256"), CLASSICAL) == {"CN=p256"}
+
+
+def test_second_certificate_goes_to_peers_that_take_it(tlshd, nfs_client):
+    """The choice is the same for any type of key, so Ed25519 shows it where ML-DSA is missing."""
+    configure_both(tlshd, Prebuilt("ed25519"))
+    peer = Prebuilt("p256")
+    assert subjects_presented(nfs_client, peer, f"{CLASSICAL}:ed25519") == {"CN=ed25519"}
+    assert subjects_presented(nfs_client, peer, CLASSICAL) == {"CN=p256"}
 
 
 def test_classical_peer_gets_the_classical_certificate(both_kinds, nfs_client):

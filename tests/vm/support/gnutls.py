@@ -24,10 +24,21 @@ def call(function, *arguments):
     return result
 
 
+@ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_size_t)
+def ignore_extension(_session, _data, _size):
+    return 0
+
+
+@ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
+def promise_one_ticket(_session, out):
+    return call("buffer_append_data", ctypes.c_void_p(out), b"\1", ctypes.c_size_t(1))
+
+
 class Stream(contextlib.AbstractContextManager):
     """Shakes hands on `sock`: as a server if given an identity. It verifies nothing."""
 
-    def __init__(self, sock, identity=None, record_limit=None):
+    def __init__(self, sock, identity=None, record_limit=None, empty_promise=False):
+        """With `empty_promise` a server announces a ticket by RFC 9149, and sends none."""
         self.sock = sock
         self.session, credentials = ctypes.c_void_p(), ctypes.c_void_p()
         role = SERVER | ENABLE_EARLY_START if identity else CLIENT
@@ -36,6 +47,10 @@ class Stream(contextlib.AbstractContextManager):
         if identity:
             files = bytes(identity.cert_file), bytes(identity.key_file)
             call("certificate_set_x509_key_file", credentials, *files, FORMAT_PEM)
+        if empty_promise:
+            callbacks = ignore_extension, promise_one_ticket, None, None, None
+            call("session_ext_register", self.session, b"ticket_request", 58, 2, *callbacks, 0)
+        elif identity:
             ticket_key = (ctypes.c_void_p * 2)()
             call("session_ticket_key_generate", ticket_key)
             call("session_ticket_enable_server", self.session, ticket_key)

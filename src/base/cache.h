@@ -1,0 +1,30 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* A bounded map from digests to values that hold for a time. The least recently used goes first. */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+
+typedef struct {
+    uint8_t bytes[32];
+} CacheKey;
+
+/* In seconds since 1970, both ends included. */
+typedef struct {
+    int64_t from;
+    int64_t until;
+} Validity;
+
+typedef struct Cache Cache;
+
+/* @free_value may be NULL. */
+Cache *cache_new(unsigned max_entries, GDestroyNotify free_value);
+void cache_free(Cache *cache);
+
+/* Takes @value, which is not NULL, in place of any that @key has. */
+void cache_put(Cache *cache, const CacheKey *key, void *value, Validity validity);
+
+/* The value, which stays the cache's, or NULL if there is none that holds at @now. */
+void *cache_get(Cache *cache, const CacheKey *key, int64_t now);
+
+void cache_drop(Cache *cache, const CacheKey *key);

@@ -1,0 +1,327 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Resumption, always with a fresh key exchange. Kernel consumers cannot read tickets, so it rests
+ * on RFC 9149: a server issues one only to a client that asks, and says so beforehand, and the
+ * client reads just that record before it hands the socket back. Other peers get no ticket, and
+ * are not waited for.
+ *
+ * A resumed peer is judged like a new one, by the certificates that its ticket carries.
+ */
+#include "base/loop.h"
+#include "tls/gnutls_state.h"
+
+#include <errno.h>
+#include <gnutls/crypto.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <time.h>
+
+#define RECORD_HEADER_SIZE 5
+#define RECORD_MAX_SIZE (RECORD_HEADER_SIZE + 16384 + 256)
+
+#define MAX_TICKETS 1024
+
+/* The count that a server gives is only a hint. */
+#define TICKET_WAIT_US SEC
+#define PARTIAL_RECORD_WAIT_US (2 * MSEC)
+
+typedef struct {
+    Secret *data; /* from gnutls_session_get_data2() */
+    bool showed_identity;
+    bool post_quantum;
+} Ticket;
+
+struct Resumption {
+    uint8_t wanted[2]; /* by the client: after a full handshake, and after a resumed one */
+    uint8_t promised; /* by the server */
+
+    /* A client's. */
+    CacheKey key;
+    Ticket offered; /* without its data */
+    uint64_t wait_until_us;
+    Cursor peeked;
+    bool got_ticket;
+    bool has_early_keys;
+    TrafficKey early_keys[2]; /* to send and to receive, from before a record that we left unread */
+};
+
+bool gnutls_resume_applies(const Session *session)
+{
+    return session->may_resume && session->profile->resumption && !session->terms.datagram &&
+           session->terms.mode != MODE_PSK && !session->own_identity;
+}
+
+static Resumption *resumption_of(gnutls_session_t tls)
+{
+    const Session *session = gnutls_session_get_ptr(tls);
+
+    return ((GnutlsState *)session->engine_state)->resumption;
+}
+
+static bool is_client(gnutls_session_t tls)
+{
+    return ((const Session *)gnutls_session_get_ptr(tls))->terms.role == ROLE_CLIENT;
+}
+
+static int send_extension(gnutls_session_t tls, gnutls_buffer_t out)
+{
+    Resumption *resumption = resumption_of(tls);
+
+    if (is_client(tls))
+        return gnutls_buffer_append_data(out, resumption->wanted, sizeof(resumption->wanted));
+    resumption->promised = resumption->wanted[gnutls_session_is_resumed(tls) != 0] > 0;
+    return gnutls_buffer_append_data(out, &resumption->promised, 1);
+}
+
+static int receive_extension(gnutls_session_t tls, const unsigned char *data, size_t size)
+{
+    Resumption *resumption = resumption_of(tls);
+
+    if (size != (is_client(tls) ? 1 : sizeof(resumption->wanted)))
+        return GNUTLS_E_UNEXPECTED_EXTENSIONS_LENGTH;
+    if (is_client(tls))
+        resumption->promised = data[0];
+    else
+        memcpy(resumption->wanted, data, size);
+    return 0;
+}
+
+static int begin(GnutlsState *state)
+{
+    state->resumption = g_new0(Resumption, 1);
+    return gnutls_session_ext_register(state->tls, "ticket_request", EXTENSION_TICKET_REQUEST, GNUTLS_EXT_TLS,
+                                       receive_extension, send_extension, NULL, NULL, NULL,
+                                       GNUTLS_EXT_FLAG_CLIENT_HELLO | GNUTLS_EXT_FLAG_EE | GNUTLS_EXT_FLAG_TLS);
+}
+
+/* A ticket is good only under the certificates that it was issued under, and in that mode. */
+static int derive_ticket_key(const Session *session, Secret *key)
+{
+    const Snapshot *snapshot = session->context->snapshot;
+    g_autoptr(GByteArray) label = g_byte_array_new();
+    const uint8_t mode = session->terms.mode;
+
+    g_byte_array_append(label, &mode, 1);
+    for (Slot slot = SLOT_IDENTITY; slot < N_SLOTS; slot++) {
+        const Material *identity = snapshot_material(snapshot, session->identity_profile, slot);
+
+        if (identity && identity->data)
+            g_byte_array_append(label, g_variant_get_data(identity->data), (unsigned)g_variant_get_size(identity->data));
+    }
+    return gnutls_hmac_fast(GNUTLS_MAC_SHA512, session->ticket_key->data, session->ticket_key->size,
+                            label->data, label->len, key->data);
+}
+
+int gnutls_resume_accept(Session *session)
+{
+    GnutlsState *state = session->engine_state;
+    g_autoptr(Secret) key = NULL;
+    gnutls_datum_t datum;
+    int result;
+
+    if (!gnutls_resume_applies(session) || !state->hello.requests_tickets)
+        return 0;
+    key = secret_new(NULL, TICKET_KEY_SIZE);
+    datum = datum_view(key->data, key->size);
+    gnutls_db_set_cache_expiration(state->tls, TICKET_LIFETIME_S);
+    result = derive_ticket_key(session, key);
+    if (result >= 0)
+        result = gnutls_session_ticket_enable_server(state->tls, &datum);
+    return result < 0 ? result : begin(state);
+}
+
+/* Within one snapshot, the section and the mode settle which identity a client shows. */
+static int ticket_cache_key(const Session *session, CacheKey *key)
+{
+    g_autofree char *name = session_expected_name(session);
+    g_autofree char *text = g_strdup_printf("%u %u %s %s", session->profile->index, session->terms.mode,
+                                            address_text(&session->terms.peer).text, name);
+
+    return gnutls_hash_fast(GNUTLS_DIG_SHA256, text, strlen(text), key->bytes);
+}
+
+static void ticket_free(void *ticket)
+{
+    secret_free(((Ticket *)ticket)->data);
+    g_free(ticket);
+}
+
+static Cache *tickets(const Session *session)
+{
+    if (!session->context->tickets)
+        session->context->tickets = cache_new(MAX_TICKETS, ticket_free);
+    return session->context->tickets;
+}
+
+int gnutls_resume_offer(Session *session)
+{
+    GnutlsState *state = session->engine_state;
+    const Ticket *ticket;
+    int result;
+
+    if (!gnutls_resume_applies(session))
+        return 0;
+    result = begin(state);
+    if (result >= 0)
+        result = ticket_cache_key(session, &state->resumption->key);
+    if (result < 0)
+        return result;
+    /* One ticket serves until it expires. Using it again reveals only what our address does. */
+    state->resumption->wanted[0] = 1;
+    ticket = cache_get(tickets(session), &state->resumption->key, time(NULL));
+    if (!ticket)
+        return 0;
+    state->resumption->offered = (Ticket){ NULL, ticket->showed_identity, ticket->post_quantum };
+    /* Without it, the handshake is simply a full one. */
+    gnutls_session_set_data(state->tls, ticket->data->data, ticket->data->size);
+    return 0;
+}
+
+void gnutls_resume_free(Session *session)
+{
+    Resumption *resumption = ((GnutlsState *)session->engine_state)->resumption;
+
+    if (!resumption)
+        return;
+    if (session->error && session->terms.role == ROLE_CLIENT)
+        cache_drop(tickets(session), &resumption->key);
+    explicit_bzero(resumption, sizeof(*resumption));
+    g_free(resumption);
+}
+
+static void keep_ticket(Session *session, const GnutlsState *state)
+{
+    Validity validity = x509_validity(session->peer->chain);
+    g_auto(gnutls_datum_t) data = { 0 };
+    Ticket *ticket;
+
+    if (gnutls_session_get_data2(state->tls, &data) < 0)
+        return;
+    ticket = g_new(Ticket, 1);
+    *ticket = (Ticket){ secret_new(data.data, data.size), session->identity != NULL,
+                        session->identity_ref.kind == IDENTITY_POST_QUANTUM };
+    explicit_bzero(data.data, data.size);
+    validity.until = MIN(validity.until, time(NULL) + TICKET_LIFETIME_S);
+    cache_put(tickets(session), &state->resumption->key, ticket, validity);
+}
+
+void gnutls_resume_note_ticket(GnutlsState *state)
+{
+    if (state->resumption)
+        state->resumption->got_ticket = true;
+}
+
+static ssize_t pull_peeked(gnutls_transport_ptr_t transport, void *data, size_t size)
+{
+    const Session *session = transport;
+    Cursor *peeked = &((GnutlsState *)session->engine_state)->resumption->peeked, part;
+
+    if (!cursor_take(peeked, MIN(size, peeked->size), &part) || part.size == 0) {
+        errno = EAGAIN;
+        return -1;
+    }
+    memcpy(data, part.data, part.size);
+    return (ssize_t)part.size;
+}
+
+static Step failed(Session *session, int result)
+{
+    ((GnutlsState *)session->engine_state)->result = result;
+    gnutls_state_explain(session);
+    return STEP_FAILED;
+}
+
+/* Only decrypting tells a ticket from data, so GnuTLS gets a copy, and data stays on the socket. */
+static Step open_record(Session *session, GnutlsState *state, uint8_t *record, size_t size)
+{
+    Resumption *resumption = state->resumption;
+    uint8_t discarded;
+    ssize_t result;
+
+    if (!gnutls_state_export_key(state, false, &resumption->early_keys[0]) ||
+        !gnutls_state_export_key(state, true, &resumption->early_keys[1]))
+        return STEP_DONE;
+    resumption->peeked = (Cursor){ record, size };
+    gnutls_transport_set_pull_function(state->tls, pull_peeked);
+    result = gnutls_record_recv(state->tls, &discarded, 1);
+    resumption->peeked = (Cursor){ 0 };
+    if (result < 0 && result != GNUTLS_E_AGAIN)
+        return failed(session, (int)result);
+    resumption->has_early_keys = !resumption->got_ticket;
+    if (!resumption->got_ticket)
+        return STEP_DONE;
+    if (recv(session->fd, record, size, MSG_DONTWAIT) != (ssize_t)size)
+        return failed(session, GNUTLS_E_PULL_ERROR);
+    keep_ticket(session, state);
+    return STEP_DONE;
+}
+
+static Step await_ticket(Session *session, GnutlsState *state)
+{
+    Resumption *resumption = state->resumption;
+    uint8_t record[RECORD_MAX_SIZE];
+    ssize_t size = recv(session->fd, record, sizeof(record), MSG_PEEK | MSG_DONTWAIT);
+    Cursor rest = { record, size > 0 ? (size_t)size : 0 }, part;
+    uint64_t now_us = loop_now_us();
+
+    if (size == 0 || (size < 0 && errno != EAGAIN))
+        return failed(session, GNUTLS_E_PULL_ERROR);
+    if (cursor_take(&rest, 3, &part) && cursor_vector(&rest, 2, &part))
+        return open_record(session, state, record, RECORD_HEADER_SIZE + part.size);
+
+    if (!resumption->wait_until_us)
+        resumption->wait_until_us = now_us + MIN(TICKET_WAIT_US, (MAX(session->terms.deadline_us, now_us) - now_us) / 2);
+    if (now_us >= resumption->wait_until_us)
+        return STEP_DONE;
+    /* Part of a record keeps the socket readable. */
+    session->wake_us = size > 0 ? now_us + PARTIAL_RECORD_WAIT_US : resumption->wait_until_us;
+    return size > 0 ? STEP_PAUSE : STEP_READ;
+}
+
+/* No certificate was sent this time, but the peer knows us by one. */
+static bool recall_identity(Session *session, const GnutlsState *state)
+{
+    const Ticket *offered = &state->resumption->offered;
+
+    if (session->terms.role == ROLE_SERVER)
+        return session_choose_identity(session, gnutls_state_peer_takes_post_quantum(session));
+    return !offered->showed_identity || session_choose_identity(session, offered->post_quantum);
+}
+
+static bool accept_resumed(Session *session, const GnutlsState *state)
+{
+    session->outcome.resumed = true;
+    if (gnutls_group_get(state->tls) != GNUTLS_GROUP_INVALID)
+        return recall_identity(session, state);
+    session_failf(session, CAUSE_NO_COMMON_ALGORITHM, "the peer resumed without a fresh key exchange");
+    return false;
+}
+
+Step gnutls_resume_step(Session *session)
+{
+    GnutlsState *state = session->engine_state;
+    int result;
+
+    if (!state->resumption)
+        return STEP_DONE;
+    if (gnutls_session_is_resumed(state->tls) && !accept_resumed(session, state))
+        return STEP_FAILED;
+    if (!gnutls_state_verify(session))
+        return STEP_FAILED;
+    if (!state->resumption->promised)
+        return STEP_DONE;
+    if (session->terms.role == ROLE_CLIENT)
+        return await_ticket(session, state);
+    result = gnutls_session_ticket_send(state->tls, 1, 0);
+    if (result == GNUTLS_E_AGAIN || result == GNUTLS_E_INTERRUPTED)
+        return STEP_WRITE;
+    return result < 0 ? failed(session, result) : STEP_DONE;
+}
+
+void gnutls_resume_correct_keys(const GnutlsState *state, TrafficKeys *keys)
+{
+    if (!state->resumption || !state->resumption->has_early_keys)
+        return;
+    keys->send = state->resumption->early_keys[0];
+    keys->receive = state->resumption->early_keys[1];
+}

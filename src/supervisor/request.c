@@ -212,7 +212,8 @@ static void give_ticket_key(const Request *request, JobBody *body)
     const TicketKey *key = &request->supervisor->ticket_key;
     const Terms *terms = &request->terms;
 
-    body->has_ticket_key = key->usable && terms->role == ROLE_SERVER && terms->mode != MODE_PSK && !terms->datagram;
+    body->has_ticket_key =
+        key->usable && terms->role == ROLE_SERVER && terms->mode != MODE_PSK && !terms->datagram;
     if (body->has_ticket_key)
         memcpy(body->ticket_key, key->bytes, sizeof(body->ticket_key));
 }

@@ -139,7 +139,8 @@ gnutls_priority_t ciphers_priority_new(const Profile *profile, const Terms *term
         return NULL;
 
     /* Without this a client would offer to resume with no key exchange. */
-    if (terms->mode != MODE_PSK && !terms->datagram && terms->role == ROLE_CLIENT && profile->resumption)
+    if (terms->mode != MODE_PSK && !terms->datagram && terms->role == ROLE_CLIENT &&
+        profile->resumption)
         g_string_append(text, ":+ECDHE-PSK");
     forbid_missing_signatures(text, system);
 

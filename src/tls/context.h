@@ -6,7 +6,7 @@
 
 typedef struct {
     Snapshot *snapshot;
-    GHashTable *priorities;    /* profile, transport and mode -> gnutls_priority_t */
+    GHashTable *priorities; /* profile, transport and mode -> gnutls_priority_t */
     Cache *tickets; /* a client's, or NULL; they end with the identities that they were got under */
     gnutls_keylog_func keylog; /* NULL unless SSLKEYLOGFILE is set */
 } Context;

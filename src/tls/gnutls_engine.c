@@ -29,13 +29,21 @@ static ssize_t note_errno(GnutlsState *state, ssize_t result)
 static ssize_t pull(gnutls_transport_ptr_t transport, void *data, size_t size)
 {
     Session *session = transport;
-    ssize_t result = recv(session->fd, data, size, MSG_DONTWAIT);
+    GnutlsState *state = session->engine_state;
+    ssize_t result;
 
+    /* GnuTLS applies its own limit only to a whole message, and collects up to 16 MiB of one. */
+    if (state->bytes_read + size > HANDSHAKE_MAX_BYTES) {
+        session_fail_too_large(session);
+        errno = EMSGSIZE;
+        return -1;
+    }
+    result = recv(session->fd, data, size, MSG_DONTWAIT);
     if (result > 0)
-        remember_read(session->engine_state, data, (size_t)result);
+        remember_read(state, data, (size_t)result);
     else if (result == 0)
-        ((GnutlsState *)session->engine_state)->saw_end = true;
-    return note_errno(session->engine_state, result);
+        state->saw_end = true;
+    return note_errno(state, result);
 }
 
 static ssize_t push(gnutls_transport_ptr_t transport, const giovec_t *iov, int count)
@@ -103,7 +111,8 @@ static int set_server_name(const Session *session, gnutls_session_t tls)
 
 static unsigned init_flags(const Session *session, gnutls_priority_t priority)
 {
-    unsigned flags = GNUTLS_NONBLOCK | GNUTLS_NO_AUTO_REKEY | GNUTLS_NO_AUTO_SEND_TICKET | GNUTLS_NO_TICKETS_TLS12;
+    unsigned flags = GNUTLS_NONBLOCK | GNUTLS_NO_AUTO_REKEY | GNUTLS_NO_AUTO_SEND_TICKET |
+                     GNUTLS_NO_TICKETS_TLS12;
 
     /* A server turns tickets on when a client asks for one. */
     if (session->terms.role == ROLE_SERVER || !gnutls_resume_applies(session))
@@ -218,7 +227,8 @@ static bool finish(Session *session, TrafficKeys *keys)
     describe(state->tls, &session->outcome);
     keys->max_payload = hello_max_payload(&state->hello);
     if (ciphers_from_gnutls(gnutls_cipher_get(state->tls), &keys->cipher) &&
-        gnutls_state_export_key(state, false, &keys->send) && gnutls_state_export_key(state, true, &keys->receive)) {
+        gnutls_state_export_key(state, false, &keys->send) &&
+        gnutls_state_export_key(state, true, &keys->receive)) {
         gnutls_resume_correct_keys(state, keys);
         return true;
     }

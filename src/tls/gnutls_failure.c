@@ -115,9 +115,7 @@ static void explain_code(Session *session, const GnutlsState *state)
                       "the peer does not hold the key of its certificate");
         break;
     case GNUTLS_E_HANDSHAKE_TOO_LARGE:
-        session_failf(session, CAUSE_PROTOCOL_ERROR,
-                      "the peer's handshake is over the limit of %zu KiB",
-                      HANDSHAKE_MAX_BYTES / KIB);
+        session_fail_too_large(session);
         break;
     default:
         explain_protocol(session, state);

@@ -33,7 +33,7 @@ typedef struct {
 
 struct Resumption {
     uint8_t wanted[2]; /* by the client: after a full handshake, and after a resumed one */
-    uint8_t promised; /* by the server */
+    uint8_t promised;  /* by the server */
 
     /* A client's. */
     CacheKey key;
@@ -89,9 +89,10 @@ static int receive_extension(gnutls_session_t tls, const unsigned char *data, si
 static int begin(GnutlsState *state)
 {
     state->resumption = g_new0(Resumption, 1);
-    return gnutls_session_ext_register(state->tls, "ticket_request", EXTENSION_TICKET_REQUEST, GNUTLS_EXT_TLS,
-                                       receive_extension, send_extension, NULL, NULL, NULL,
-                                       GNUTLS_EXT_FLAG_CLIENT_HELLO | GNUTLS_EXT_FLAG_EE | GNUTLS_EXT_FLAG_TLS);
+    return gnutls_session_ext_register(
+        state->tls, "ticket_request", EXTENSION_TICKET_REQUEST, GNUTLS_EXT_TLS, receive_extension,
+        send_extension, NULL, NULL, NULL,
+        GNUTLS_EXT_FLAG_CLIENT_HELLO | GNUTLS_EXT_FLAG_EE | GNUTLS_EXT_FLAG_TLS);
 }
 
 /* A ticket is good only under the certificates that it was issued under, and in that mode. */
@@ -106,7 +107,8 @@ static int derive_ticket_key(const Session *session, Secret *key)
         const Material *identity = snapshot_material(snapshot, session->identity_profile, slot);
 
         if (identity && identity->data)
-            g_byte_array_append(label, g_variant_get_data(identity->data), (unsigned)g_variant_get_size(identity->data));
+            g_byte_array_append(label, g_variant_get_data(identity->data),
+                                (unsigned)g_variant_get_size(identity->data));
     }
     return gnutls_hmac_fast(GNUTLS_MAC_SHA512, session->ticket_key->data, session->ticket_key->size,
                             label->data, label->len, key->data);
@@ -134,8 +136,9 @@ int gnutls_resume_accept(Session *session)
 static int ticket_cache_key(const Session *session, CacheKey *key)
 {
     g_autofree char *name = session_expected_name(session);
-    g_autofree char *text = g_strdup_printf("%u %u %s %s", session->profile->index, session->terms.mode,
-                                            address_text(&session->terms.peer).text, name);
+    g_autofree char *text =
+        g_strdup_printf("%u %u %s %s", session->profile->index, session->terms.mode,
+                        address_text(&session->terms.peer).text, name);
 
     return gnutls_hash_fast(GNUTLS_DIG_SHA256, text, strlen(text), key->bytes);
 }
@@ -270,7 +273,8 @@ static Step await_ticket(Session *session, GnutlsState *state)
         return open_record(session, state, record, RECORD_HEADER_SIZE + part.size);
 
     if (!resumption->wait_until_us)
-        resumption->wait_until_us = now_us + MIN(TICKET_WAIT_US, (MAX(session->terms.deadline_us, now_us) - now_us) / 2);
+        resumption->wait_until_us =
+            now_us + MIN(TICKET_WAIT_US, (MAX(session->terms.deadline_us, now_us) - now_us) / 2);
     if (now_us >= resumption->wait_until_us)
         return STEP_DONE;
     /* Part of a record keeps the socket readable. */
@@ -293,7 +297,8 @@ static bool accept_resumed(Session *session, const GnutlsState *state)
     session->outcome.resumed = true;
     if (gnutls_group_get(state->tls) != GNUTLS_GROUP_INVALID)
         return recall_identity(session, state);
-    session_failf(session, CAUSE_NO_COMMON_ALGORITHM, "the peer resumed without a fresh key exchange");
+    session_failf(session, CAUSE_NO_COMMON_ALGORITHM,
+                  "the peer resumed without a fresh key exchange");
     return false;
 }
 

@@ -21,7 +21,7 @@ typedef struct {
     bool verified;
     bool finished;          /* gnutls_handshake() has */
     Resumption *resumption; /* NULL unless tickets are asked for */
-    int result; /* GnuTLS's error */
+    int result;             /* GnuTLS's error */
     int io_errno;
     bool saw_end; /* of the stream */
     size_t bytes_read;
@@ -41,7 +41,8 @@ bool gnutls_state_peer_takes_post_quantum(Session *session);
 /* Passes the peer's certificates to session_verify_peer(), once. */
 MUST_CHECK bool gnutls_state_verify(Session *session);
 
-/* gnutls_resume.c. A client offers before its first step, and a server accepts on the ClientHello. */
+/* gnutls_resume.c. A client offers before its first step, and a server accepts on the ClientHello.
+ */
 bool gnutls_resume_applies(const Session *session);
 MUST_CHECK int gnutls_resume_offer(Session *session);
 MUST_CHECK int gnutls_resume_accept(Session *session);

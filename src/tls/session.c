@@ -57,6 +57,12 @@ void session_failf(Session *session, Cause cause, const char *format, ...)
     va_end(args);
 }
 
+void session_fail_too_large(Session *session)
+{
+    session_failf(session, CAUSE_PROTOCOL_ERROR,
+                  "the peer's handshake is over the limit of %zu KiB", HANDSHAKE_MAX_BYTES / KIB);
+}
+
 void session_time_out(Session *session)
 {
     session_failf(session, CAUSE_TIMEOUT, "timed out: %s",

@@ -75,6 +75,9 @@ Step session_step(Session *session, TrafficKeys *keys);
 void session_fail(Session *session, GError *error);
 G_GNUC_PRINTF(3, 4) void session_failf(Session *session, Cause cause, const char *format, ...);
 
+/* Fails the session for a peer that has sent more than HANDSHAKE_MAX_BYTES. */
+void session_fail_too_large(Session *session);
+
 /* Fails the session for having reached its deadline, and says how far it came. */
 void session_time_out(Session *session);
 

@@ -189,8 +189,9 @@ static bool fail_purpose(const Peer *peer, Role our_role, GError **error)
  * The signatures along a path are the costly part, so a good path is remembered until the first of
  * its certificates expires, or the anchors change. Nothing else about a peer is.
  */
-static bool remembered_status(const Peer *peer, Anchors *anchors, Role our_role, GPtrArray *candidates,
-                              gnutls_x509_trust_list_t list, unsigned *status, GError **error)
+static bool remembered_status(const Peer *peer, Anchors *anchors, Role our_role,
+                              GPtrArray *candidates, gnutls_x509_trust_list_t list,
+                              unsigned *status, GError **error)
 {
     Cache *verified = anchors_verified(anchors);
     void *role = GUINT_TO_POINTER(our_role + 1);
@@ -221,7 +222,8 @@ static unsigned check_path(const Peer *peer, const Snapshot *snapshot, const Pro
     if (!snapshot_require(snapshot, profile, SLOT_ANCHORS, error))
         return GNUTLS_CERT_INVALID;
     list = anchors_for_chain(material_anchors(anchors), peer->chain, candidates, error);
-    if (!list || !remembered_status(peer, material_anchors(anchors), profile->role, candidates, list, &status, error))
+    if (!list || !remembered_status(peer, material_anchors(anchors), profile->role, candidates,
+                                    list, &status, error))
         return GNUTLS_CERT_INVALID;
 
     /* GnuTLS can stop at a bad date, and renewing a certificate of the wrong CA would not help. */

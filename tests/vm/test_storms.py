@@ -256,15 +256,13 @@ def soak(tlshd, pki, psk, storm, honest, figure, count):
         refused(peers.rpc_client, openssl.client(pki.ca, pki.ca.issue_client(days=(-9, -2)))),
         refused(peers.nvme_client, openssl.psk_client(nvme.Psk())),
         refused(peers.nvme_client, openssl.psk_client(nvme.Psk(subsystem="nqn.unknown"))),
-        raw(lambda: chance.randbytes(200)),
-        raw(lambda: storm.hello[:100]),
-        raw(mutated),
+        *[raw(lambda: chance.randbytes(200)), raw(lambda: storm.hello[:100]), raw(mutated)] * 3,
     ]
     chance = random.Random(1)
     # The same worker serves throughout, so that replacing it cannot hide a leak.
     tlshd.configure(sections={"limits": {"worker_handshakes": 1000000, "workers": 1}})
     restart(tlshd, storm)
-    for kind in kinds * 3:
+    for kind in kinds * 2:
         kind()
     idle_descriptors, children = storm.held(), tlshd.processes()
     worker_descriptors = process.descriptors(*tlshd.processes("--worker", "server"))
@@ -272,6 +270,8 @@ def soak(tlshd, pki, psk, storm, honest, figure, count):
     for index in range(count):
         if index == count // 4:
             samples.append(usage())
+        if index % 2000 == 1999:
+            figure(f"after {index + 1}: {usage()}")
         kinds[index % len(kinds)]()
     (memory, keys), (memory_after, keys_after) = samples[0], usage()
     figure(f"soak of {count}: {memory} to {memory_after} KiB, {keys} to {keys_after} kernel keys")

@@ -8,6 +8,7 @@ unit_tests = [
   'config/config',
   'config/rules',
   'creds/reload',
+  'creds/token',
   'ipc/channel',
   'ipc/control',
   'kernel/diag',

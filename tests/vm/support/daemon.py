@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Handshake daemons: ours under its systemd unit, and further ones as plain processes."""
 
+import contextlib
 import os
 import signal
 import socket
@@ -45,6 +46,24 @@ def config_text(pki, client=None, server=None, sections=None):
 def pair(certificate, key):
     """The config keys for these two files."""
     return {"x509.certificate": certificate, "x509.private_key": key}
+
+
+def drop_in(name):
+    """The lines of an installed example drop-in, for Service.override()."""
+    return Path("/usr/share/tlshd/systemd", name).read_text().splitlines()
+
+
+@contextlib.contextmanager
+def drop_in_installed(name):
+    """Adds an example drop-in, from the unit's next start. At the end it stops the unit."""
+    path = replace_file(Service.DROP_IN.with_name(name), "\n".join([*drop_in(name), ""]))
+    run("systemctl", "daemon-reload")
+    try:
+        yield
+    finally:
+        run("systemctl", "stop", "tlshd.service")
+        path.unlink()
+        run("systemctl", "daemon-reload")
 
 
 def expect(record, **fields):

@@ -21,6 +21,10 @@ def status(pid):
     return {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
 
 
+def children(pid):
+    return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
 def descriptors(pid):
     return os.stat(f"/proc/{pid}/fd").st_size
 

@@ -1,0 +1,126 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Other ways to run the daemon, each with the least that docs/deployment.md says it needs."""
+
+import contextlib
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from support import ctl, daemon, net
+from support.process import children
+from support.system import PATIENCE_S, replace_file, run, wait_for
+
+CREDENTIAL = "/run/credentials/tlshd.service/host.key"
+AS_ROOT = ("net_admin", "setuid", "setgid", "kill")
+
+
+def test_a_key_from_an_encrypted_credential(tlshd, pki, nfs_client):
+    server = pki.ca.issue_server("sealed")
+    tlshd.configure(server=daemon.pair(server.cert_file, CREDENTIAL))
+    tlshd.message(CREDENTIAL, "LoadCredential=")
+
+    sealed = Path("/etc/credstore.encrypted/host.key")
+    sealed.parent.mkdir(0o700, exist_ok=True)
+    run("systemd-creds", "encrypt", "--with-key=host", server.key_file, sealed)
+    server.key_file.unlink()
+    tlshd.forget()
+    tlshd.override("LoadCredentialEncrypted=host.key")
+    nfs_client.works("mtls", path="/mtls")
+    tlshd.handshake("client", result="ok", identity="CN=sealed")
+    assert tlshd.warnings() == []
+
+
+def test_without_root(tlshd, pki, nfs_client, nvme_target, nvme_host, psk):
+    both = pki.ca.issue("both", names=[net.NAME])
+    keys = daemon.pair(both.cert_file, CREDENTIAL)
+    nvme_target.listen()
+    nvme_host.works()
+    tlshd.configure(client=keys, server=keys)
+    tlshd.override(*daemon.drop_in("non-root.conf"), f"LoadCredential=host.key:{both.key_file}")
+    tlshd.forget()
+    nfs_client.works("mtls", path="/mtls")
+    tlshd.handshake("server", result="ok", identity="CN=both")
+    assert tlshd.warnings() == []
+
+    supervisor = int(tlshd.property("MainPID"))
+    for pid in tlshd.processes():
+        status = Path(f"/proc/{pid}/status").read_text()
+        assert "Uid:\t0" not in status
+        assert f"CapPrm:\t{1 << 12 if pid == supervisor else 0:016x}" in status
+
+    assert ctl.ask("status")["healthy"]
+    nvme_host.refused()
+    tlshd.message("NVMe needs tlshd to run as root")
+
+
+class Container(contextlib.AbstractContextManager):
+    """The daemon as the first process of a PID namespace, with an empty /run and so no journal."""
+
+    def __init__(self, pki, directory, capabilities, user=None):
+        client = pki.ca.issue_client("contained")
+        os.chown(client.key_file, user or 0, 0)
+        directory.chmod(0o755)
+        config = replace_file(directory / "config", daemon.config_text(pki, client, None))
+        granted = ",".join(["-all", *(f"+{name}" for name in capabilities)])
+        limits = [f"--bounding-set={granted}", "--no-new-privs"]
+        if user:
+            limits += [f"--reuid={user}", f"--regid={user}", "--clear-groups"]
+            limits += [f"--inh-caps={granted}", f"--ambient-caps={granted}"]
+        self.output = directory / "stderr"
+        with self.output.open("w") as stderr:
+            self.runtime = subprocess.Popen(
+                [*net.prefix(net.FAR), "unshare", "--pid", "--kill-child", "--mount-proc"]
+                + ["sh", "-c", 'mount -t tmpfs run /run && exec setpriv "$@"', "sh", *limits]
+                + [daemon.OURS, "--stderr", "--config", config],
+                env={"PATH": os.environ["PATH"]},
+                stderr=stderr,
+            )
+
+    def line(self, text):
+        def found():
+            return [line for line in self.output.read_text().splitlines() if text in line]
+
+        return wait_for(found, f"{text!r} in {self.output}")[0]
+
+    def __exit__(self, *_):
+        self.runtime.kill()
+        self.runtime.wait()
+        print(self.output.read_text())
+
+
+@pytest.mark.parametrize(
+    ("user", "capabilities"), [(None, AS_ROOT), (4242, ["net_admin"])], ids=["root", "user"]
+)
+def test_as_the_first_process_of_a_container(
+    tlshd, pki, workdir, nfs_client, nvme_target, nvme_host, psk, user, capabilities
+):
+    with Container(pki, workdir, capabilities, user) as container:
+        container.line("is ready")
+        (pid,) = children(container.runtime.pid)
+        assert f"NSpid:\t{pid}\t1\n" in Path(f"/proc/{pid}/status").read_text()
+        nfs_client.works("mtls", path="/mtls", netns=net.FAR)
+        assert container.line("succeeded").startswith("tlshd: Handshake with server")
+        tlshd.handshake("server", result="ok", identity="CN=contained")
+        if not user:
+            nvme_target.listen()
+            nvme_host.works(netns=net.FAR)
+
+        own = set(children(pid))
+        run("nsenter", "--pid", f"--target={pid}", "sh", "-c", "sleep inf >&- 2>&- &")
+        (orphan,) = set(children(pid)) - own
+        os.kill(orphan, signal.SIGKILL)
+        wait_for(lambda: orphan not in children(pid), "the orphan to be reaped")
+
+        os.kill(pid, signal.SIGHUP)
+        wait_for(lambda: len(own & set(children(pid))) == 1, "the workers to be replaced")
+        os.kill(pid, signal.SIGTERM)
+        assert container.runtime.wait(PATIENCE_S) == 0
+
+
+@pytest.mark.parametrize("lacking", AS_ROOT)
+def test_a_missing_capability_is_named(network, pki, workdir, lacking):
+    with Container(pki, workdir, set(AS_ROOT) - {lacking}) as container:
+        assert container.runtime.wait(PATIENCE_S) == 1
+        assert f"CAP_{lacking.upper()}" in container.line("Cannot start")

@@ -54,6 +54,15 @@ static bool parse_path(const char *value, void *field, GError **error)
     return true;
 }
 
+/* A token's URL may hold a PIN, which must not go where paths are shown. */
+static bool parse_file(const char *value, void *field, GError **error)
+{
+    if (strcasestr(value, "pkcs11:") || strcasestr(value, "pin-value"))
+        return fail(error, CAUSE_NO_CREDENTIALS,
+                    "must be a file; only a certificate and its key can be on a token");
+    return parse_path(value, field, error);
+}
+
 static bool parse_list(const char *value, void *field, GError **error)
 {
     g_autoptr(GKeyFile) file = escaped_value(value);
@@ -150,8 +159,8 @@ const Key config_keys[] = {
     { SCOPE_LIMITS, "workers", parse_number, GLOBAL(max_workers), "0", 0 },
     { SCOPE_LIMITS, "worker_handshakes", parse_count, GLOBAL(worker_handshakes), "10000", 0 },
 
-    { SCOPE_PROFILE, "x509.truststore", parse_path, PROFILE(truststore), NULL, KEY_CLASSIC },
-    { SCOPE_PROFILE, "x509.crl", parse_path, PROFILE(crl), NULL, KEY_CLASSIC },
+    { SCOPE_PROFILE, "x509.truststore", parse_file, PROFILE(truststore), NULL, KEY_CLASSIC },
+    { SCOPE_PROFILE, "x509.crl", parse_file, PROFILE(crl), NULL, KEY_CLASSIC },
     { SCOPE_PROFILE, "x509.certificate", parse_path, PROFILE(certificate[IDENTITY_CLASSICAL]), NULL, IDENTITY },
     { SCOPE_PROFILE, "x509.private_key", parse_path, PROFILE(private_key[IDENTITY_CLASSICAL]), NULL, IDENTITY },
     { SCOPE_PROFILE, "x509.pq.certificate", parse_path, PROFILE(certificate[IDENTITY_POST_QUANTUM]), NULL, IDENTITY },

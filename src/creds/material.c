@@ -55,33 +55,21 @@ static bool set_data(Material *material, GVariant *data)
     return true;
 }
 
-static char *setting_source(const char *setting, const char *value)
-{
-    g_autofree char *shown = token_redact(value);
-
-    return g_strjoin(" ", setting, shown, NULL);
-}
-
 char *material_source(const Profile *profile, Slot slot)
 {
     if (slot == SLOT_ANCHORS)
-        return profile->truststore ? setting_source("x509.truststore", profile->truststore)
+        return profile->truststore ? g_strconcat("x509.truststore ", profile->truststore, NULL)
                                    : g_strdup("the system's trust store");
     if (slot == SLOT_CRL)
-        return profile->crl ? setting_source("x509.crl", profile->crl) : NULL;
+        return profile->crl ? g_strconcat("x509.crl ", profile->crl, NULL) : NULL;
     return material_identity_source(profile, (IdentityKind)(slot - SLOT_IDENTITY));
 }
 
 static bool load_index(Material *material, const char *setting, const char *path, size_t limit,
                        GVariant *(*index)(const Secret *, GError **), GError **error)
 {
-    g_autoptr(Secret) file = NULL;
+    g_autoptr(Secret) file = file_read(path, limit, material->stamps, error);
 
-    if (token_is_url(path))
-        return fail(error, CAUSE_NO_CREDENTIALS,
-                    "%s: must be a file; only a certificate and its key can be on a token",
-                    material->source);
-    file = file_read(path, limit, material->stamps, error);
     if (file && set_data(material, index(file, error)))
         return true;
     if (file)

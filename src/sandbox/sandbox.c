@@ -12,6 +12,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#define MAX_GROUPS 1024
+
 /* The session keyring survives exec. A container may forbid keyctl, as our filter will anyway. */
 static bool leave_keyrings(const SetupBody *setup)
 {
@@ -36,11 +38,11 @@ static bool leave_file_system(const SetupBody *setup)
 /* The service's own groups, other than root's, are how an administrator opens a token to it. */
 static bool set_groups(const SetupBody *setup)
 {
-    int count = setup->keeps_groups ? getgroups(0, NULL) : 0;
-    g_autofree gid_t *groups = g_new(gid_t, MAX(count, 0) + 1);
+    gid_t groups[MAX_GROUPS];
+    int count = setup->keeps_groups ? getgroups(MAX_GROUPS, groups) : 0;
     size_t kept = 0;
 
-    if (count < 0 || (count > 0 && getgroups(count, groups) != count))
+    if (count < 0)
         return false;
     for (int i = 0; i < count; i++) {
         if (groups[i] != 0)

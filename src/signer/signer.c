@@ -18,17 +18,14 @@ static Secret *serve(GHashTable *keys, const Message *message, GError **error)
     gnutls_datum_t data = datum_view(message->tail, body->data_size);
     gnutls_datum_t pkcs8 = datum_view(data.data + data.size, message->tail_size - data.size);
     gnutls_privkey_t key = g_hash_table_lookup(keys, &body->key);
-    g_auto(gnutls_privkey_t) used_once = NULL;
+    g_auto(gnutls_privkey_t) sent = key ? NULL : identity_import_key(&pkcs8, error);
 
-    if (!key) {
-        key = identity_import_key(&pkcs8, error);
-        if (!key)
-            return NULL;
-        if (body->key)
-            g_hash_table_insert(keys, g_memdup2(&body->key, sizeof(body->key)), key);
-        else
-            used_once = key;
-    }
+    if (sent)
+        key = sent;
+    if (!key)
+        return NULL;
+    if (sent && body->key)
+        g_hash_table_insert(keys, g_memdup2(&body->key, sizeof(body->key)), g_steal_pointer(&sent));
     return identity_sign(key, (gnutls_sign_algorithm_t)body->how.algorithm, body->how.is_hash,
                          &data, error);
 }

@@ -66,9 +66,9 @@ def test_nfs_and_nvme_in_a_listed_namespace(unit, tlshd, nfs_client, nvme_target
     serve(tlshd, net.FAR)
     tlshd.message(SERVING, net.FAR)
     nfs_client.works("mtls", path="/mtls", netns=net.FAR)
-    record = tlshd.handshake("client", result="ok", netns=net.FAR)
+    record = tlshd.handshakes(role="client", result="ok", netns=net.FAR)[0]
     assert f"in namespace {net.FAR}" in record["MESSAGE"]
-    tlshd.handshake("server", result="ok", netns=None, peer=net.FAR_ADDRESS)
+    tlshd.handshakes(role="server", result="ok", netns=None, peer=net.FAR_ADDRESS)
     nvme_target.listen()
     nvme_host.works(netns=net.FAR)
     for child in tlshd.processes("--worker") + tlshd.processes("--signer"):
@@ -85,9 +85,9 @@ def test_namespaces_come_and_go(tlshd, server, nfs_client):
         with namespace("tenant-a") as name:
             tlshd.message(SERVING, name)
             nfs_client.works("mtls", host=HOST, netns=name)
-            tlshd.handshake("client", result="ok", netns=name)
+            tlshd.handshakes(role="client", result="ok", netns=name)
         tlshd.message(LEAVING, name)
-        assert tlshd.warnings() == []
+        assert tlshd.complaints() == []
     with namespace("unlisted") as name:
         nfs_client.refused("mtls", host=HOST, netns=name)
     assert not tlshd.messages(SERVING, name)

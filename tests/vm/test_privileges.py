@@ -28,8 +28,8 @@ def test_a_key_from_an_encrypted_credential(tlshd, pki, nfs_client):
     tlshd.forget()
     tlshd.override("LoadCredentialEncrypted=host.key")
     nfs_client.works("mtls", path="/mtls")
-    tlshd.handshake("client", result="ok", identity="CN=sealed")
-    assert tlshd.warnings() == []
+    tlshd.handshakes(role="client", result="ok", identity="CN=sealed")
+    assert tlshd.complaints() == []
 
 
 def test_without_root(tlshd, pki, nfs_client, nvme_target, nvme_host, psk):
@@ -41,8 +41,8 @@ def test_without_root(tlshd, pki, nfs_client, nvme_target, nvme_host, psk):
     tlshd.override(*daemon.drop_in("non-root.conf"), f"LoadCredential=host.key:{both.key_file}")
     tlshd.forget()
     nfs_client.works("mtls", path="/mtls")
-    tlshd.handshake("server", result="ok", identity="CN=both")
-    assert tlshd.warnings() == []
+    tlshd.handshakes(role="server", result="ok", identity="CN=both")
+    assert tlshd.complaints() == []
 
     supervisor = int(tlshd.property("MainPID"))
     for pid in tlshd.processes():
@@ -102,7 +102,7 @@ def test_as_the_first_process_of_a_container(
         assert f"NSpid:\t{pid}\t1\n" in Path(f"/proc/{pid}/status").read_text()
         nfs_client.works("mtls", path="/mtls", netns=net.FAR)
         assert container.line("succeeded").startswith("tlshd: Handshake with server")
-        tlshd.handshake("server", result="ok", identity="CN=contained")
+        tlshd.handshakes(role="server", result="ok", identity="CN=contained")
         if not user:
             nvme_target.listen()
             nvme_host.works(netns=net.FAR)

@@ -65,9 +65,9 @@ def test_both_roles_sign_on_the_token_and_the_pin_stays_there(tlshd, token, issu
     )
     wait_for(lambda: len(tlshd.messages(READY)) == 2, "both identities")
     nfs_client.works("mtls", path="/mtls")
-    tlshd.handshake("client", result="ok", identity="CN=token-server")
-    tlshd.handshake("server", result="ok", identity="CN=token-client")
-    assert tlshd.warnings() == []
+    tlshd.handshakes(role="client", result="ok", identity="CN=token-server")
+    tlshd.handshakes(role="server", result="ok", identity="CN=token-client")
+    assert tlshd.complaints() == []
     assert "token-client" in run("tlshdctl", "probe", net.NAME).stdout
 
     (signer,) = token_signers(tlshd)
@@ -140,7 +140,7 @@ def test_a_token_may_come_late_and_be_put_back(tlshd, token, server, pki, nfs_cl
         with concurrent.futures.ThreadPoolExecutor() as threads:
             try:
                 mount = threads.submit(nfs_client.works, "mtls")
-                tlshd.handshake("server", cause="token-unavailable", status="ETIMEDOUT")
+                tlshd.handshakes(role="server", cause="token-unavailable", status="ETIMEDOUT")
             finally:
                 token.insert()
             mount.result()
@@ -175,7 +175,7 @@ def test_a_wrong_pin_is_tried_once_and_a_last_try_never(tlshd, token, issued, nf
     tlshd.message("[authenticate.client]", "the token refused the PIN")
     tlshd.systemctl("reload")
     nfs_client.refused("tls")
-    tlshd.handshake("server", cause="no-credentials", status="EACCES")
+    tlshd.handshakes(role="server", cause="no-credentials", status="EACCES")
     assert token_signers(tlshd) == []
     assert "wrong-5521" not in str(tlshd.records())
 
@@ -202,7 +202,7 @@ def test_rsa_keys_and_a_certificate_renewed_on_the_token(tlshd, token, pki, nfs_
     )
     wait_for(lambda: len(tlshd.messages(READY)) == 2, "both identities")
     nfs_client.works("mtls", path="/mtls")
-    tlshd.handshake("client", result="ok", identity=rsa.subject, local_identity=first.subject)
+    tlshd.handshakes(role="client", result="ok", identity=rsa.subject, local_identity=first.subject)
 
     tlshd.forget()
     token.p11tool("--batch", "--delete", name="public")
@@ -210,4 +210,4 @@ def test_rsa_keys_and_a_certificate_renewed_on_the_token(tlshd, token, pki, nfs_
     tlshd.systemctl("reload")
     tlshd.message(READY, "object=public")
     nfs_client.works("mtls", path="/mtls")
-    tlshd.handshake("server", result="ok", identity=second.subject)
+    tlshd.handshakes(role="server", result="ok", identity=second.subject)

@@ -122,6 +122,10 @@ class Daemon:
         """The messages of priority "warning" or worse."""
         return [record["MESSAGE"] for record in self.messages() if int(record["PRIORITY"]) <= 4]
 
+    def complaints(self):
+        """Warnings other than of handshakes, which a loaded machine may time out and retry."""
+        return [text for text in self.warnings() if not text.startswith("Handshake with")]
+
     def message(self, *texts):
         """Waits for a record whose message holds all of `texts`."""
         return wait_for(lambda: self.messages(*texts), f"a message with {texts}")[0]

@@ -55,6 +55,9 @@ static int encap_rcv(struct sock *sk, struct sk_buff *skb)
 {
 	struct kdtls_conn *conn = rcu_dereference_sk_user_data(sk);
 
+	/* SOCK_DESTROY disconnects the socket, which may keep its port. */
+	if (READ_ONCE(sk->sk_state) != TCP_ESTABLISHED)
+		conn = NULL;
 	/* UDP calls us before the socket's filter and the security modules. */
 	if (conn && !sk_filter(sk, skb) &&
 	    pskb_pull(skb, sizeof(struct udphdr)) && settle(skb))

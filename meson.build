@@ -19,6 +19,8 @@ gnutls = dependency('gnutls', version: '>= 3.7.9')
 keyutils = dependency('libkeyutils')
 libnl = dependency('libnl-genl-3.0')
 p11kit = dependency('p11-kit-1', version: '>= 0.24')
+nss_min_version = '3.110'
+nss = dependency('nss', version: '>= ' + nss_min_version, required: get_option('dtls13'))
 seccomp = dependency('libseccomp', version: '>= 2.5.2')
 systemd = dependency('libsystemd', version: '>= 252')
 
@@ -33,6 +35,8 @@ features.set10(
   'HAVE_PSK_HASH_CHOICE',
   cc.has_function('gnutls_psk_allocate_server_credentials2', dependencies: gnutls),
 )
+features.set10('HAVE_DTLS13', nss.found())
+features.set_quoted('NSS_MIN_VERSION', nss_min_version)
 configure_file(output: 'features_config.h', configuration: features)
 
 add_project_arguments(

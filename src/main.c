@@ -29,7 +29,7 @@ int main(int argc, char **argv)
     g_autoptr(GError) error = NULL;
 
     if (argc > 1 && g_str_equal(argv[1], "--worker"))
-        return worker_main();
+        return worker_main(argv[2]);
     if (argc > 1 && g_str_equal(argv[1], "--signer"))
         return argc > 2 ? token_signer_main() : signer_main();
 

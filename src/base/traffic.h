@@ -14,10 +14,15 @@ typedef enum {
     N_CIPHERS
 } Cipher;
 
+typedef enum {
+    DTLS_1_2,
+    DTLS_1_3
+} DtlsVersion;
+
 typedef struct {
-    uint8_t key[32];
+    uint8_t key[48]; /* for DTLS 1.3, the traffic secret */
     uint8_t iv[12];
-    uint8_t sequence[8]; /* of the next record, big-endian */
+    uint8_t sequence[8]; /* of the next record, big-endian; for DTLS the epoch comes first */
 } TrafficKey;
 
 typedef struct {
@@ -25,6 +30,13 @@ typedef struct {
     TrafficKey send;
     TrafficKey receive;
     uint16_t max_payload; /* the most that the peer takes in a record; 0 for no limit of its own */
+
+    struct {
+        DtlsVersion version;
+        uint16_t messages_sent;      /* DTLS 1.3: how many handshake messages */
+        const uint8_t *final_flight; /* for KDTLS_FINAL_FLIGHT; it belongs to the session */
+        size_t final_flight_size;
+    } dtls;
 } TrafficKeys;
 
 static inline void traffic_keys_wipe(TrafficKeys *keys)

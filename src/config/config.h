@@ -34,10 +34,13 @@ struct Profile {
     char *private_key[N_IDENTITIES];
 
     /* What every engine must honour. */
-    AlgorithmSet suites;    /* of Cipher; DTLS 1.2 goes by the same ciphers */
-    AlgorithmSet groups;    /* of Group */
+    AlgorithmSet suites; /* of Cipher; DTLS 1.2 goes by the same ciphers */
+    AlgorithmSet groups; /* of Group */
     bool resumption;
     bool psk_only_exchange; /* a PSK may be used with no Diffie-Hellman exchange */
+
+    DtlsVersion dtls_version;     /* a client's only one; a server's highest */
+    DtlsVersion dtls_min_version; /* a server's lowest */
 
     /* An engine gets these through session_alpn(), session_expected_name() and the judge. */
     char *alpn; /* NULL for the usual protocol, empty for none */

@@ -126,6 +126,16 @@ static bool parse_alpn(const char *value, void *field, GError **error)
     return set_text(field, g_strdup(g_ascii_strcasecmp(plain, "none") == 0 ? "" : plain));
 }
 
+static bool parse_dtls_version(const char *value, void *field, GError **error)
+{
+    g_autofree char *plain = ini_plain_value(value);
+
+    if (!g_str_equal(plain, "1.2") && !g_str_equal(plain, "1.3"))
+        return fail(error, CAUSE_NO_CREDENTIALS, "\"%s\" is neither 1.2 nor 1.3", plain);
+    *(DtlsVersion *)field = g_str_equal(plain, "1.3") ? DTLS_1_3 : DTLS_1_2;
+    return true;
+}
+
 const Section config_sections[] = {
     { "debug", SCOPE_DEBUG, 0 },
     { "authenticate", SCOPE_AUTHENTICATE, 0 },
@@ -180,6 +190,9 @@ const Key config_keys[] = {
 
     RULES("address"), RULES("dns"), RULES("ip_san"), RULES("uri"), RULES("subject"), RULES("issuer"),
     RULES("fingerprint"), RULES("key"), RULES("psk"), RULES("nqn"), RULES("tag"),
+
+    { SCOPE_PROFILE, "dtls.version", parse_dtls_version, PROFILE(dtls_version), HAVE_DTLS13 ? "1.3" : "1.2", 0 },
+    { SCOPE_PROFILE, "dtls.min_version", parse_dtls_version, PROFILE(dtls_min_version), "1.2", KEY_SERVER },
 
     { 0, NULL, NULL, 0, NULL, 0 },
 };

@@ -32,6 +32,8 @@ extern const Command command_reload;
 extern const Command command_kill;
 extern const Command command_metrics;
 extern const Command command_probe;
+extern const Command command_connect;
+extern const Command command_listen;
 
 /* Sets @error, and is EXIT_USAGE, for "return fail_usage(...)". */
 #define fail_usage(error, ...)                                                                     \

@@ -8,13 +8,8 @@
 #include <stdio.h>
 
 static const Command *const commands[] = {
-    &command_status,
-    &command_sessions,
-    &command_reload,
-    &command_kill,
-    &command_metrics,
-    &command_probe,
-    NULL,
+    &command_status, &command_sessions, &command_reload, &command_kill, &command_metrics,
+    &command_probe,  &command_connect,  &command_listen, NULL,
 };
 
 typedef struct {

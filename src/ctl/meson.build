@@ -3,8 +3,10 @@
 needs += dependency('json-glib-1.0', version: '>= 1.6')
 
 sources = files(
+  'connect.c',
   'daemon.c',
   'kill.c',
+  'listen.c',
   'metrics.c',
   'output.c',
   'probe.c',
@@ -12,10 +14,12 @@ sources = files(
   'probe_report.c',
   'probe_signer.c',
   'probe_wire.c',
+  'relay.c',
   'reload.c',
   'selection.c',
   'sessions.c',
   'status.c',
+  'tunnel.c',
 )
 
 install_data(

@@ -33,6 +33,7 @@ static const struct {
     [MESSAGE_JUDGEMENT] = { sizeof(JudgementBody), 0, false },
     [MESSAGE_SIGN_CALL] = { sizeof(SignCallBody), MAX_TO_SIGN, false },
     [MESSAGE_PSK_CALL] = { sizeof(PskCallBody), 0, false },
+    [MESSAGE_KEY_CALL] = { sizeof(KeyCallBody), 0, false },
     [MESSAGE_PIN_REFUSED] = { 0, 0, false },
     [MESSAGE_REPLY] = { sizeof(ReplyBody), MESSAGE_MAX_RESULT, false },
 };

@@ -38,6 +38,7 @@ typedef enum {
     MESSAGE_JUDGEMENT, /* one for each MESSAGE_RECHECK, in order */
     MESSAGE_SIGN_CALL, /* tail: what to sign */
     MESSAGE_PSK_CALL,
+    MESSAGE_KEY_CALL,
     MESSAGE_PIN_REFUSED, /* from a token's signer, before the reply that says so */
 
     /* From the signer to the supervisor, and from there to a worker. Tail: the result. */
@@ -120,6 +121,13 @@ typedef struct {
     uint64_t request;
     char identity[PSK_IDENTITY_SIZE];
 } PskCallBody;
+
+typedef struct {
+    uint64_t call;
+    uint64_t request;
+    uint32_t profile;
+    uint32_t identity_kind;
+} KeyCallBody;
 
 typedef struct {
     uint64_t call;

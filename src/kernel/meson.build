@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 sources = files(
   'diag.c',
+  'kdtls.c',
   'keyring.c',
   'ktls.c',
   'netns.c',

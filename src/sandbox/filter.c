@@ -5,6 +5,8 @@
  */
 #include "sandbox/sandbox.h"
 
+#include "kdtls/uapi/kdtls.h"
+
 #include <errno.h>
 #include <linux/tls.h>
 #include <seccomp.h>
@@ -14,7 +16,9 @@
 
 G_DEFINE_AUTO_CLEANUP_FREE_FUNC(scmp_filter_ctx, seccomp_release, NULL)
 
-#define WORKER (1U << SANDBOX_WORKER)
+#define TCP_WORKER (1U << SANDBOX_WORKER)
+#define DTLS_WORKER (1U << SANDBOX_DTLS_WORKER)
+#define WORKER (TCP_WORKER | DTLS_WORKER)
 #define SIGNER (1U << SANDBOX_SIGNER)
 #define PROBE (1U << SANDBOX_PROBE)
 #define ALL (WORKER | SIGNER | PROBE)
@@ -83,7 +87,14 @@ static const Rule rules[] = {
     ANY(WORKER, _llseek),
 
     /* Keys go in. There is no getsockopt() for them, which would give any socket's keys back. */
-    IF(WORKER, setsockopt, 1, SOL_TLS),
+    IF(TCP_WORKER, setsockopt, 1, SOL_TLS),
+
+    /* kdtls shares its level with IP's options, but no other option has these numbers. */
+    IF(DTLS_WORKER, setsockopt, 2, KDTLS_TX),
+    IF(DTLS_WORKER, setsockopt, 2, KDTLS_RX),
+    IF(DTLS_WORKER, setsockopt, 2, KDTLS_FINAL_FLIGHT),
+    IF(DTLS_WORKER, setsockopt, 2, KDTLS_HOLD),
+    IF(DTLS_WORKER, setsockopt, 2, KDTLS_MAX_PAYLOAD),
 
     IF(WORKER, write, 0, FD_KEYLOG),
 

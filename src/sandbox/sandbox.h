@@ -9,6 +9,7 @@
 
 typedef enum {
     SANDBOX_WORKER,
+    SANDBOX_DTLS_WORKER,
     SANDBOX_SIGNER,
     SANDBOX_TOKEN, /* a signer whose module needs files, devices, sockets and threads */
     SANDBOX_PROBE, /* tlshdctl probe, which is nobody's child and keeps its output */

@@ -57,7 +57,7 @@ void startup_child(SandboxKind kind, Inbox *inbox, SetupBody *setup)
     *setup = *(const SetupBody *)message.body;
     inbox_clear(inbox);
 
-    prctl(PR_SET_NAME, kind == SANDBOX_WORKER ? "tlshd-worker" : "tlshd-signer");
+    prctl(PR_SET_NAME, kind <= SANDBOX_DTLS_WORKER ? "tlshd-worker" : "tlshd-signer");
     reset_signals();
     log_to_sink(log_to_supervisor);
     g_log_set_default_handler(log_from_glib, NULL);

@@ -55,6 +55,32 @@ bool calls_sign(Child *worker, Request *request, const Message *message)
     return true;
 }
 
+G_STATIC_ASSERT(PRIVATE_KEY_MAX_BYTES <= MESSAGE_MAX_RESULT);
+
+static bool may_be_dtls13(const Request *request)
+{
+    return HAVE_DTLS13 && request->terms.datagram &&
+           config_profile(request->snapshot->config, &request->terms)->dtls_version == DTLS_1_3;
+}
+
+bool calls_give_key(Child *worker, Request *request, const Message *message)
+{
+    const KeyCallBody *body = message->body;
+    const Material *identity;
+
+    if (!request)
+        return refuse(worker, body->call, CAUSE_TIMEOUT, "the request has ended");
+    identity = calls_signing_identity(request, body->profile, body->identity_kind);
+    if (!identity || body->identity_kind != IDENTITY_CLASSICAL || !may_be_dtls13(request) ||
+        request->signatures++ > 0)
+        return false;
+    if (identity->token)
+        return refuse(worker, body->call, CAUSE_NO_CREDENTIALS,
+                      "DTLS 1.3 cannot use a key on a token; set dtls.version=1.2");
+    child_reply(worker, body->call, identity->key, NULL);
+    return true;
+}
+
 bool calls_find_psk(Child *worker, Request *request, const Message *message)
 {
     PskCallBody *body = message->body;

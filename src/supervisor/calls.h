@@ -14,3 +14,6 @@ Material *calls_signing_identity(const Request *request, uint32_t profile_index,
 /* @request is NULL if @worker does not hold it. False if no honest worker would make the call. */
 MUST_CHECK bool calls_sign(Child *worker, Request *request, const Message *message);
 MUST_CHECK bool calls_find_psk(Child *worker, Request *request, const Message *message);
+
+/* The one way that a private key reaches a worker: for DTLS 1.3, in place of the one signature. */
+MUST_CHECK bool calls_give_key(Child *worker, Request *request, const Message *message);

@@ -103,6 +103,9 @@ static bool on_message(void *owner, const Message *message)
     case MESSAGE_SIGN_CALL:
         return calls_sign(worker->child,
                           held_request(worker, ((SignCallBody *)message->body)->request), message);
+    case MESSAGE_KEY_CALL:
+        return calls_give_key(
+            worker->child, held_request(worker, ((KeyCallBody *)message->body)->request), message);
     case MESSAGE_PSK_CALL:
         return calls_find_psk(
             worker->child, held_request(worker, ((PskCallBody *)message->body)->request), message);

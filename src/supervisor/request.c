@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "kernel/kdtls.h"
 #include "kernel/ktls.h"
 #include "supervisor/oversight.h"
 #include "supervisor/report.h"
@@ -251,7 +252,7 @@ static bool begin(Request *request, const UpcallRequest *upcall, GError **error)
             error, CAUSE_UNSUPPORTED,
             "the request has a role or mode that tlshd does not know, or a peer name over %d bytes",
             PEER_NAME_SIZE - 1);
-    if (!request->terms.datagram && !ktls_attach(request->fd, error))
+    if (!(request->terms.datagram ? kdtls_check : ktls_attach)(request->fd, error))
         return false;
     store_refresh(supervisor->store, &request->terms);
     request->snapshot = snapshot_ref(supervisor->store->snapshot);

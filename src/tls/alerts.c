@@ -80,7 +80,7 @@ bool alerts_for_cause(Cause cause, gnutls_alert_description_t *alert)
 
 const char *alerts_psk_hash_remark(const Session *session)
 {
-    if (session->terms.mode != MODE_PSK ||
+    if (session->terms.mode != MODE_PSK || session->terms.datagram ||
         ciphers_psk_hash(session->outcome.identity) != GNUTLS_MAC_SHA384)
         return "";
 #if HAVE_PSK_HASH_CHOICE
@@ -88,6 +88,17 @@ const char *alerts_psk_hash_remark(const Session *session)
 #else
     return "; or the peer binds this SHA-384 PSK with SHA-384, which this host's GnuTLS is too old to do: use a SHA-256 PSK, or upgrade GnuTLS and rebuild tlshd";
 #endif
+}
+
+/* A server that lacks DTLS 1.3 finds no suite that it knows in our ClientHello. */
+static const char *version_remark(const Session *session, gnutls_alert_description_t alert)
+{
+    if (!session->terms.datagram || session->terms.role != ROLE_CLIENT ||
+        session->profile->dtls_version != DTLS_1_3 ||
+        (alert != GNUTLS_A_HANDSHAKE_FAILURE && alert != GNUTLS_A_PROTOCOL_VERSION &&
+         alert != GNUTLS_A_INSUFFICIENT_SECURITY))
+        return "";
+    return "; if it lacks DTLS 1.3, set dtls.version=1.2 for it";
 }
 
 void alerts_received(Session *session, gnutls_alert_description_t alert)
@@ -106,9 +117,10 @@ void alerts_received(Session *session, gnutls_alert_description_t alert)
         bool about_psk = session->terms.mode == MODE_PSK && received[i].psk_meaning;
 
         if (received[i].alert == alert) {
-            session_failf(session, CAUSE_PEER_REFUSED, "%s (alert %s)%s",
+            session_failf(session, CAUSE_PEER_REFUSED, "%s (alert %s)%s%s",
                           about_psk ? received[i].psk_meaning : received[i].meaning,
-                          received[i].name, about_psk ? alerts_psk_hash_remark(session) : "");
+                          received[i].name, about_psk ? alerts_psk_hash_remark(session) : "",
+                          version_remark(session, alert));
             return;
         }
     }

@@ -126,6 +126,14 @@ static void forbid_missing_signatures(GString *text, gnutls_priority_t system)
     }
 }
 
+/* Takes away what kdtls lacks, and what TLS 1.3 has no need to be told to avoid. */
+static void append_dtls12(GString *text, Mode mode)
+{
+    g_string_append(text, ":-VERS-ALL:+VERS-DTLS1.2:-AES-128-CCM:-SIGN-RSA-SHA1:-SIGN-ECDSA-SHA1");
+    if (mode != MODE_PSK)
+        g_string_append(text, ":-KX-ALL:+ECDHE-ECDSA:+ECDHE-RSA");
+}
+
 gnutls_priority_t ciphers_priority_new(const Profile *profile, const Terms *terms, GError **error)
 {
     g_autoptr(GString) text = g_string_new("-VERS-ALL:+VERS-TLS1.3:%SERVER_PRECEDENCE");
@@ -137,6 +145,8 @@ gnutls_priority_t ciphers_priority_new(const Profile *profile, const Terms *term
         !append_ciphers(text, profile, system, error) ||
         !append_exchanges(text, profile, terms, system, error))
         return NULL;
+    if (terms->datagram)
+        append_dtls12(text, terms->mode);
 
     /* Without this a client would offer to resume with no key exchange. */
     if (terms->mode != MODE_PSK && !terms->datagram && terms->role == ROLE_CLIENT &&
@@ -149,6 +159,11 @@ gnutls_priority_t ciphers_priority_new(const Profile *profile, const Terms *term
                     "the system's crypto policy leaves nothing that the kernel can use", error))
         return NULL;
     return priority;
+}
+
+const char *ciphers_group_name(Group group)
+{
+    return groups[group].name;
 }
 
 bool ciphers_prefer_hybrid(gnutls_priority_t priority)

@@ -11,6 +11,9 @@
 MUST_CHECK gnutls_priority_t ciphers_priority_new(const Profile *profile, const Terms *terms,
                                                   GError **error);
 
+/* As the log has it, whichever library did the handshake. */
+const char *ciphers_group_name(Group group);
+
 /* Whether the first group that a client offers is a post-quantum hybrid. */
 bool ciphers_prefer_hybrid(gnutls_priority_t priority);
 

@@ -8,7 +8,7 @@ static void priority_free(void *priority)
     gnutls_priority_deinit(priority);
 }
 
-Context *context_new(Snapshot *snapshot, gnutls_keylog_func keylog)
+Context *context_new(Snapshot *snapshot, KeyLog keylog)
 {
     Context *context = g_rc_box_new0(Context);
 

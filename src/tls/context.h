@@ -4,14 +4,18 @@
 
 #include "creds/snapshot.h"
 
+/* Takes a line for SSLKEYLOGFILE. */
+typedef void (*KeyLog)(const char *label, const gnutls_datum_t *client_random,
+                       const gnutls_datum_t *secret);
+
 typedef struct {
     Snapshot *snapshot;
     GHashTable *priorities; /* profile, transport and mode -> gnutls_priority_t */
     Cache *tickets; /* a client's, or NULL; they end with the identities that they were got under */
-    gnutls_keylog_func keylog; /* NULL unless SSLKEYLOGFILE is set */
+    KeyLog keylog;  /* NULL unless SSLKEYLOGFILE is set */
 } Context;
 
-Context *context_new(Snapshot *snapshot, gnutls_keylog_func keylog);
+Context *context_new(Snapshot *snapshot, KeyLog keylog);
 Context *context_ref(Context *context);
 void context_unref(Context *context);
 

@@ -63,7 +63,7 @@ static int describe_key(gnutls_privkey_t key, unsigned question, void *data)
 bool gnutls_state_peer_takes_post_quantum(Session *session)
 {
     gnutls_session_t tls = ((GnutlsState *)session->engine_state)->tls;
-    Material *material = session_post_quantum_identity(session);
+    Material *material = session->terms.datagram ? NULL : session_post_quantum_identity(session);
     const Identity *identity = material ? material_identity(material, NULL) : NULL;
     gnutls_sign_algorithm_t algorithm;
 

@@ -2,6 +2,7 @@
 /* Handshakes by GnuTLS. On a stream it reads a header, then exactly that record, and no more. */
 #include "base/text.h"
 #include "tls/ciphers.h"
+#include "tls/dtls.h"
 #include "tls/gnutls_state.h"
 
 #include <errno.h>
@@ -81,6 +82,8 @@ static int on_message(gnutls_session_t tls, unsigned type, unsigned when, unsign
     GnutlsState *state = session->engine_state;
     Cursor body = { message->data, message->size };
 
+    if (type == GNUTLS_HANDSHAKE_SERVER_HELLO_DONE && !gnutls_datagram_check_terms(session))
+        return GNUTLS_E_INSUFFICIENT_SECURITY;
     if (!incoming)
         return 0;
     if (type == GNUTLS_HANDSHAKE_NEW_SESSION_TICKET)
@@ -117,6 +120,8 @@ static unsigned init_flags(const Session *session, gnutls_priority_t priority)
     /* A server turns tickets on when a client asks for one. */
     if (session->terms.role == ROLE_SERVER || !gnutls_resume_applies(session))
         flags |= GNUTLS_NO_TICKETS;
+    if (session->terms.datagram)
+        flags |= GNUTLS_DATAGRAM;
     if (session->terms.role == ROLE_SERVER)
         return flags | GNUTLS_SERVER;
     /* A second key share spares servers without the hybrid a round trip. Else one is enough. */
@@ -124,17 +129,31 @@ static unsigned init_flags(const Session *session, gnutls_priority_t priority)
            (ciphers_prefer_hybrid(priority) ? GNUTLS_KEY_SHARE_TOP2 : GNUTLS_KEY_SHARE_TOP);
 }
 
+static int log_key(gnutls_session_t tls, const char *label, const gnutls_datum_t *secret)
+{
+    const Session *session = gnutls_session_get_ptr(tls);
+    gnutls_datum_t client_random;
+
+    gnutls_session_get_random(tls, &client_random, NULL);
+    session->context->keylog(label, &client_random, secret);
+    return 0;
+}
+
 static void connect_callbacks(Session *session, gnutls_session_t tls)
 {
     gnutls_session_set_ptr(tls, session);
     gnutls_transport_set_ptr(tls, session);
-    gnutls_transport_set_pull_function(tls, pull);
-    gnutls_transport_set_vec_push_function(tls, push);
-    gnutls_handshake_set_timeout(tls, 0);
+    if (session->terms.datagram) {
+        gnutls_datagram_connect(session);
+    } else {
+        gnutls_transport_set_pull_function(tls, pull);
+        gnutls_transport_set_vec_push_function(tls, push);
+        gnutls_handshake_set_timeout(tls, 0);
+    }
     gnutls_handshake_set_max_packet_length(tls, HANDSHAKE_MAX_BYTES);
     gnutls_handshake_set_hook_function(tls, GNUTLS_HANDSHAKE_ANY, GNUTLS_HOOK_PRE, on_message);
     if (session->context->keylog)
-        gnutls_session_set_keylog_function(tls, session->context->keylog);
+        gnutls_session_set_keylog_function(tls, log_key);
 }
 
 static bool start(Session *session)
@@ -165,15 +184,16 @@ static bool start(Session *session)
 static Step step(Session *session)
 {
     GnutlsState *state = session->engine_state;
+    bool datagram = session->terms.datagram;
     int result = GNUTLS_E_SUCCESS;
 
     if (!state->finished)
-        result = gnutls_handshake(state->tls);
+        result = datagram ? gnutls_datagram_handshake(session) : gnutls_handshake(state->tls);
     state->finished = result == GNUTLS_E_SUCCESS;
     if (state->finished)
         return gnutls_resume_step(session);
     if (result == GNUTLS_E_AGAIN || result == GNUTLS_E_INTERRUPTED)
-        return gnutls_record_get_direction(state->tls) ? STEP_WRITE : STEP_READ;
+        return !datagram && gnutls_record_get_direction(state->tls) ? STEP_WRITE : STEP_READ;
     state->result = result;
     gnutls_state_explain(session);
     return STEP_FAILED;
@@ -226,6 +246,8 @@ static bool finish(Session *session, TrafficKeys *keys)
         return false;
     describe(state->tls, &session->outcome);
     keys->max_payload = hello_max_payload(&state->hello);
+    if (session->terms.datagram)
+        gnutls_datagram_export(session, keys);
     if (ciphers_from_gnutls(gnutls_cipher_get(state->tls), &keys->cipher) &&
         gnutls_state_export_key(state, false, &keys->send) &&
         gnutls_state_export_key(state, true, &keys->receive)) {
@@ -250,15 +272,21 @@ static void send_alert(Session *session, gnutls_alert_description_t alert)
         if (precise > 0 && precise != GNUTLS_A_INTERNAL_ERROR)
             alert = (gnutls_alert_description_t)precise;
     }
+    /* DTLS 1.2 has no certificate_required. */
+    if (session->terms.datagram && alert == GNUTLS_A_CERTIFICATE_REQUIRED)
+        alert = GNUTLS_A_HANDSHAKE_FAILURE;
     gnutls_alert_send(state->tls, GNUTLS_AL_FATAL, alert);
 }
 
 static const char *progress(const Session *session)
 {
     const GnutlsState *state = session->engine_state;
+    const char *silence = session->terms.datagram ? dtls_silence(session) : NULL;
 
     if (state->finished && session->terms.role == ROLE_CLIENT)
         return "the server did not confirm the handshake";
+    if (silence)
+        return silence;
     if (state->bytes_read == 0)
         return session->terms.role == ROLE_CLIENT ? "the server did not answer our ClientHello"
                                                   : "the client sent nothing";
@@ -276,6 +304,7 @@ static void free_state(Session *session)
     g_clear_pointer(&state->tls, gnutls_deinit);
     gnutls_state_free_credentials(state);
     gnutls_resume_free(session);
+    g_clear_pointer(&state->final_flight, g_byte_array_unref);
     g_free(state);
 }
 

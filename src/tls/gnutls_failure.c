@@ -5,9 +5,6 @@
 
 #include <string.h>
 
-#define CONTENT_ALERT 21
-#define CONTENT_HANDSHAKE 22
-
 /*
  * OpenSSL's client rejects a certificate with an unencrypted alert, which GnuTLS, by then holding
  * handshake keys, reports as a record that does not decrypt.
@@ -37,6 +34,8 @@ static void explain_negotiation(Session *session, const GnutlsState *state)
 
     if (old_version && !session->terms.datagram)
         session_failf(session, CAUSE_NO_COMMON_ALGORITHM, "the peer does not speak TLS 1.3");
+    else if (state->result == GNUTLS_E_UNSUPPORTED_VERSION_PACKET && session->terms.datagram)
+        session_failf(session, CAUSE_NO_COMMON_ALGORITHM, "the peer does not speak DTLS 1.2");
     else if (state->result == GNUTLS_E_NO_COMMON_KEY_SHARE)
         session_failf(session, CAUSE_NO_COMMON_ALGORITHM,
                       "the peer offers no key exchange group that we allow");

@@ -27,6 +27,10 @@ typedef struct {
     size_t bytes_read;
     uint8_t first_byte;
     uint8_t last_read[ALERT_RECORD_SIZE];
+
+    /* DTLS */
+    GByteArray *final_flight;
+    bool fed_finished; /* the record last pulled may be the peer's Finished */
 } GnutlsState;
 
 /* gnutls_engine.c: one direction's key, as it is now. */
@@ -56,6 +60,16 @@ void gnutls_resume_correct_keys(const GnutlsState *state, TrafficKeys *keys);
 
 /* Ends a client's ticket with the handshake that failed on it. */
 void gnutls_resume_free(Session *session);
+
+/* gnutls_datagram.c: the transport and timers, and gnutls_handshake() over them. */
+void gnutls_datagram_connect(Session *session);
+int gnutls_datagram_handshake(Session *session);
+
+/* Once the hellos are through: refuses what a priority string cannot rule out. */
+MUST_CHECK bool gnutls_datagram_check_terms(Session *session);
+
+/* Adds what kdtls needs besides the keys. */
+void gnutls_datagram_export(Session *session, TrafficKeys *keys);
 
 /* gnutls_failure.c: fails the session with the cause behind state->result. */
 void gnutls_state_explain(Session *session);

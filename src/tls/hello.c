@@ -3,13 +3,17 @@
 
 #include "base/text.h"
 
+#include <string.h>
+
 #define EXTENSION_SERVER_NAME 0
 #define EXTENSION_MAX_FRAGMENT_LENGTH 1
+#define EXTENSION_ALPN 16
 #define EXTENSION_RECORD_SIZE_LIMIT 28
 #define EXTENSION_PRE_SHARED_KEY 41
 #define EXTENSION_SUPPORTED_VERSIONS 43
 
 #define VERSION_TLS13 0x0304
+#define VERSION_DTLS12 0xfefd
 #define VERSION_DTLS13 0xfefc
 #define RECORD_MAX_PAYLOAD 16384
 #define RECORD_MIN_LIMIT 64
@@ -35,8 +39,21 @@ static void parse_versions(Hello *hello, Cursor data)
 
     if (!cursor_vector(&data, 1, &list))
         return;
-    while (cursor_number(&list, 2, &version))
+    while (cursor_number(&list, 2, &version)) {
         hello->offers_tls13 |= version == VERSION_TLS13 || version == VERSION_DTLS13;
+        hello->offers_dtls12 |= version == VERSION_DTLS12;
+    }
+}
+
+static void parse_psk(Hello *hello, Cursor data)
+{
+    Cursor identities, binders, binder;
+
+    hello->offers_psk = true;
+    if (cursor_vector(&data, 2, &identities) &&
+        cursor_vector(&identities, 2, &hello->psk_identity) && cursor_vector(&data, 2, &binders) &&
+        cursor_vector(&binders, 1, &binder))
+        hello->psk_binder_size = binder.size;
 }
 
 static void parse_extension(Hello *hello, uint32_t type, Cursor data)
@@ -56,7 +73,10 @@ static void parse_extension(Hello *hello, uint32_t type, Cursor data)
             hello->record_size_limit = (uint16_t)value;
         break;
     case EXTENSION_PRE_SHARED_KEY:
-        hello->offers_psk = true;
+        parse_psk(hello, data);
+        break;
+    case EXTENSION_ALPN:
+        cursor_vector(&data, 2, &hello->alpn_list);
         break;
     case EXTENSION_TICKET_REQUEST:
         hello->requests_tickets = true;
@@ -90,6 +110,17 @@ void hello_parse_client(Hello *hello, Cursor body, bool datagram)
         cursor_vector(&body, 2, &skipped) &&                /* cipher suites */
         cursor_vector(&body, 1, &skipped))                  /* compression */
         hello_parse_extensions(hello, body);
+}
+
+bool hello_offers_alpn(const Hello *hello, const char *protocol)
+{
+    Cursor list = hello->alpn_list, name;
+
+    while (cursor_vector(&list, 1, &name)) {
+        if (name.size == strlen(protocol) && memcmp(name.data, protocol, name.size) == 0)
+            return true;
+    }
+    return false;
 }
 
 uint16_t hello_max_payload(const Hello *hello)

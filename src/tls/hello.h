@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The extensions that we need to see and that GnuTLS does not show. */
+/* The extensions that we need to see and that the libraries do not show. */
 #pragma once
 
 #include "base/cursor.h"
@@ -12,16 +12,24 @@ typedef struct {
     bool offers_psk;
     bool requests_tickets;
     bool offers_tls13;
+    bool offers_dtls12;         /* in supported_versions */
     uint16_t record_size_limit; /* RFC 8449; 0 if absent */
     uint16_t max_fragment;      /* RFC 6066, in bytes; 0 if absent */
+
+    /* These last as long as the parsed bytes. */
+    Cursor alpn_list;
+    Cursor psk_identity; /* the first */
+    size_t psk_binder_size;
 } Hello;
 
 /*
- * Both read a message's body and skip what is malformed: GnuTLS parses the same bytes next, and
- * refuses those with the right alert.
+ * Both read a message's body and skip what is malformed: the library parses the same bytes next,
+ * and refuses those with the right alert.
  */
 void hello_parse_client(Hello *hello, Cursor body, bool datagram);
 void hello_parse_extensions(Hello *hello, Cursor body);
+
+bool hello_offers_alpn(const Hello *hello, const char *protocol);
 
 /* The most data that the sender of @hello takes in a TLS 1.3 record; 0 if it sets no limit. */
 uint16_t hello_max_payload(const Hello *hello);

@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "tls/alerts.h"
-#include "tls/engine.h"
+#include "tls/dtls.h"
 
 #include <string.h>
 #include <time.h>
@@ -15,6 +15,7 @@ Session *session_new(Context *context, const Terms *terms, int fd, const Session
 
     session->terms = *terms;
     session->fd = fd;
+    session->wire = terms->datagram ? wire_new(fd) : NULL;
     session->context = context_ref(context);
     session->hooks = hooks;
     session->owner = owner;
@@ -28,6 +29,7 @@ void session_free(Session *session)
 {
     if (session->engine)
         session->engine->free(session);
+    g_clear_pointer(&session->wire, wire_free);
     g_clear_pointer(&session->peer, peer_unref);
     g_clear_pointer(&session->verdict, verdict_free);
     g_clear_error(&session->error);
@@ -257,14 +259,10 @@ static bool judge_finished(Session *session)
 
 static bool start(Session *session)
 {
-    if (session->terms.datagram) {
-        session_failf(session, CAUSE_UNSUPPORTED, "the socket is UDP, and DTLS is not available");
-        return false;
-    }
     if (session->terms.role == ROLE_CLIENT && !require_credentials(session))
         return false;
-    session->engine = &engine_gnutls;
-    return session->engine->start(session);
+    session->engine = session->terms.datagram ? dtls_first_engine(session) : &engine_gnutls;
+    return session->engine && session->engine->start(session);
 }
 
 static bool finish(Session *session, TrafficKeys *keys)
@@ -282,7 +280,7 @@ static bool finish(Session *session, TrafficKeys *keys)
     return true;
 }
 
-Step session_step(Session *session, TrafficKeys *keys)
+static Step advance(Session *session, TrafficKeys *keys)
 {
     gnutls_alert_description_t alert;
     Step step = STEP_FAILED;
@@ -298,4 +296,11 @@ Step session_step(Session *session, TrafficKeys *keys)
     if (session->engine && alerts_for_cause(cause_of(session->error), &alert))
         session->engine->send_alert(session, alert);
     return STEP_FAILED;
+}
+
+Step session_step(Session *session, TrafficKeys *keys)
+{
+    Step step = advance(session, keys);
+
+    return session->terms.datagram ? dtls_end_step(session, step) : step;
 }

@@ -12,6 +12,9 @@
 #include "tls/context.h"
 #include "tls/hello.h"
 #include "tls/judge.h"
+#include "tls/wire.h"
+
+#include <gnutls/dtls.h>
 
 typedef struct Engine Engine;
 
@@ -21,11 +24,14 @@ typedef struct {
     uint32_t kind; /* an IdentityKind */
 } IdentityRef;
 
-/* The two things that need secrets. Both may block, up to the handshake's deadline. */
+/* What needs secrets. Each may block, up to the handshake's deadline. */
 typedef struct {
     Secret *(*sign)(void *owner, IdentityRef identity, gnutls_sign_algorithm_t algorithm,
                     bool is_hash, const gnutls_datum_t *data, GError **error);
     Secret *(*find_psk)(void *owner, const char *identity, GError **error);
+
+    /* DTLS 1.3 only, since NSS cannot leave the signing to another. In PKCS #8. */
+    Secret *(*private_key)(void *owner, IdentityRef identity, GError **error);
 } SessionHooks;
 
 typedef struct {
@@ -54,6 +60,10 @@ typedef struct {
     const Engine *engine;
     void *engine_state;
     uint64_t wake_us; /* if not 0, the engine wants a step by then */
+
+    /* DTLS */
+    Wire *wire;
+    gnutls_dtls_prestate_st after_cookie; /* where a DTLS 1.2 server's numbering goes on */
 } Session;
 
 typedef enum {

@@ -49,6 +49,8 @@ Secret *calls_make(const Message *message, uint64_t call, uint64_t deadline_us, 
             return result;
     }
     g_set_error(error, CAUSE_ERROR, CAUSE_OVERLOAD, "this host did not produce its %s in time",
-                message->type == MESSAGE_PSK_CALL ? "PSK" : "signature");
+                message->type == MESSAGE_PSK_CALL   ? "PSK"
+                : message->type == MESSAGE_KEY_CALL ? "private key"
+                                                    : "signature");
     return NULL;
 }

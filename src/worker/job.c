@@ -3,6 +3,7 @@
 
 #include "base/fd.h"
 #include "base/text.h"
+#include "kernel/kdtls.h"
 #include "kernel/ktls.h"
 #include "sandbox/startup.h"
 #include "tls/session.h"
@@ -80,11 +81,12 @@ static void conclude(Job *job)
 static void install_keys(Job *job, const TrafficKeys *keys)
 {
     Outcome *outcome = &job->session->outcome;
+    bool datagram = job->session->terms.datagram;
     GError *error = NULL;
 
-    if (!ktls_install(job->fd, keys, &error))
+    if (!(datagram ? kdtls_install : ktls_install)(job->fd, keys, &error))
         session_fail(job->session, error);
-    else if (keys->max_payload && !ktls_limit_payload(job->fd, keys->max_payload) &&
+    else if (!datagram && keys->max_payload && !ktls_limit_payload(job->fd, keys->max_payload) &&
              !*outcome->detail)
         g_snprintf(
             outcome->detail, sizeof(outcome->detail),
@@ -108,8 +110,13 @@ static bool wait_for(Job *job, Step step, GError **error)
 
     if (job->io) {
         loop_set_timer(job->timer, wake_us);
-        return loop_check(sd_event_source_set_io_events(job->io, events), error);
+        return session->terms.datagram ||
+               loop_check(sd_event_source_set_io_events(job->io, events), error);
     }
+    /* A UDP socket can stay ready with nothing to read: its error queue, or a shutdown, does that.
+     */
+    if (session->terms.datagram)
+        events |= EPOLLET;
     return loop_check(sd_event_add_io(job->jobs->loop, &job->io, job->fd, events, on_io, job),
                       error) &&
            loop_add_timer(job->jobs->loop, &job->timer, wake_us, on_timer, job, error);
@@ -178,7 +185,16 @@ static Secret *ask_psk(void *owner, const char *identity, GError **error)
                       job->session->terms.deadline_us, error);
 }
 
-static const SessionHooks hooks = { ask_signature, ask_psk };
+static Secret *ask_private_key(void *owner, IdentityRef identity, GError **error)
+{
+    const Job *job = owner;
+    KeyCallBody body = { calls_next(), job->request, identity.profile, identity.kind };
+
+    return calls_make(&(Message){ .type = MESSAGE_KEY_CALL, .body = &body }, body.call,
+                      job->session->terms.deadline_us, error);
+}
+
+static const SessionHooks hooks = { ask_signature, ask_psk, ask_private_key };
 
 static void take_credentials(Session *session, const Message *message)
 {

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "ipc/sealed.h"
 #include "sandbox/startup.h"
+#include "tls/dtls.h"
 #include "worker/job.h"
 #include "worker/recheck.h"
 
@@ -36,20 +37,18 @@ static void append_hex(GString *line, const gnutls_datum_t *bytes)
 }
 
 /* GnuTLS would open SSLKEYLOGFILE itself, which the sandbox forbids. */
-static int log_key(gnutls_session_t tls, const char *label, const gnutls_datum_t *secret)
+static void log_key(const char *label, const gnutls_datum_t *client_random,
+                    const gnutls_datum_t *secret)
 {
     g_autoptr(GString) line = g_string_sized_new(511);
-    gnutls_datum_t client_random;
 
-    gnutls_session_get_random(tls, &client_random, NULL);
     g_string_append(line, label);
-    append_hex(line, &client_random);
+    append_hex(line, client_random);
     append_hex(line, secret);
     g_string_append_c(line, '\n');
     if (write(FD_KEYLOG, line->str, line->len) < 0)
         log_warning("cannot write to SSLKEYLOGFILE: %s", g_strerror(errno));
     explicit_bzero(line->str, line->len);
-    return 0;
 }
 
 static void take_snapshot(Worker *worker, int fd)
@@ -111,14 +110,17 @@ static int on_channel(sd_event_source *source, int fd, uint32_t events, void *da
     return 0;
 }
 
-int worker_main(void)
+int worker_main(const char *lane)
 {
+    bool datagram = lane && g_str_has_prefix(lane, "dtls-");
     g_autoptr(sd_event) loop = NULL;
     static Worker worker;
 
     if (sd_event_new(&loop) < 0)
         return EXIT_FAILURE;
-    startup_child(SANDBOX_WORKER, &worker.inbox, &worker.setup);
+    if (datagram)
+        dtls_prepare();
+    startup_child(datagram ? SANDBOX_DTLS_WORKER : SANDBOX_WORKER, &worker.inbox, &worker.setup);
     gnutls_global_set_log_function(log_from_gnutls);
     worker.jobs = jobs_new(loop);
     if (sd_event_add_io(loop, NULL, FD_CHANNEL, EPOLLIN, on_channel, &worker) < 0)

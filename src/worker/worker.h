@@ -2,4 +2,4 @@
 /* The process that talks to peers: many handshakes at once, in one role, in a sandbox. */
 #pragma once
 
-int worker_main(void);
+int worker_main(const char *lane);

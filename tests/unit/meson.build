@@ -18,6 +18,7 @@ unit_tests = [
   'supervisor/registry',
   'supervisor/stats',
   'tls/judge',
+  'tls/record',
 ]
 
 foreach path : unit_tests

@@ -76,10 +76,23 @@ use_nvme() {
 	echo "The target holds what the host wrote."
 }
 
+use_dtls() {
+	heading "DTLS 1.3 on a UDP socket, encrypted by the kernel"
+	show insmod "$PRODUCTS/kdtls/$(uname -r)/kdtls.ko"
+	echo '# echo "Hello, client." | tlshdctl listen --udp 4433 &'
+	echo "Hello, client." | tlshdctl listen --udp 4433 >/tmp/heard &
+	timeout 60 sh -c 'until ss -Hlun sport 4433 | grep -q .; do sleep 0.2; done'
+	echo "Hello, server." | show tlshdctl connect --udp --timeout 60 server.test 4433
+	wait $!
+	echo "The server heard: $(grep Hello /tmp/heard)"
+	show grep -E 'Dtls(Keyed|TxRecords|RxRecords|DecryptError)' /proc/net/kdtls_stat
+}
+
 head -c 1M /dev/urandom >/tmp/data
 start_daemon
 use_nfs
 use_nvme
+use_dtls
 
 heading "The daemon's log"
 journalctl --sync

@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "kernel/kdtls.h"
+
+#include "kdtls/uapi/kdtls.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+
+#define SEQUENCE_BITS 48
+
+static const struct {
+    uint16_t id;
+    uint8_t key_size, iv_size; /* DTLS 1.2 */
+    uint8_t secret_size;       /* DTLS 1.3 */
+} layouts[N_CIPHERS] = {
+    [CIPHER_AES_128_GCM] = { KDTLS_AES_128_GCM, 16, 4, 32 },
+    [CIPHER_AES_256_GCM] = { KDTLS_AES_256_GCM, 32, 4, 48 },
+    [CIPHER_CHACHA20_POLY1305] = { KDTLS_CHACHA20_POLY1305, 32, 12, 32 },
+    [CIPHER_AES_128_CCM] = { KDTLS_AES_128_CCM, 16, 4, 32 },
+};
+
+bool kdtls_check(int fd, GError **error)
+{
+    struct kdtls_info info;
+    socklen_t size = sizeof(info);
+
+    if (getsockopt(fd, SOL_KDTLS, KDTLS_INFO, &info, &size) < 0)
+        return errno == ENOPROTOOPT
+                   ? fail(error, CAUSE_UNSUPPORTED,
+                          "a UDP socket needs the kdtls module: run \"modprobe kdtls\"")
+                   : fail_errno(error, errno, "cannot ask kdtls about the socket");
+    if (info.state == KDTLS_STATE_DETACHED)
+        return fail(error, CAUSE_UNSUPPORTED,
+                    "the consumer did not call kdtls_attach() on its UDP socket; see kdtls(7)");
+    if (info.state == KDTLS_STATE_KEYED)
+        return fail(error, CAUSE_UNSUPPORTED, "the UDP socket has keys already");
+    return info.state == KDTLS_STATE_HANDSHAKE ||
+           fail(error, CAUSE_PEER_CLOSED, "the consumer gave up before the handshake began");
+}
+
+static void fill_secret(struct kdtls_key *out, const TrafficKeys *keys, const TrafficKey *key)
+{
+    out->cipher = layouts[keys->cipher].id;
+    if (keys->dtls.version == DTLS_1_3) {
+        out->version = KDTLS_1_3;
+        out->secret_len = layouts[keys->cipher].secret_size;
+    } else {
+        out->version = KDTLS_1_2;
+        out->secret_len = layouts[keys->cipher].key_size;
+        out->iv_len = layouts[keys->cipher].iv_size;
+    }
+    memcpy(out->secret, key->key, out->secret_len);
+    memcpy(out->iv, key->iv, out->iv_len);
+}
+
+static bool install(int fd, int direction, const TrafficKeys *keys, const TrafficKey *key)
+{
+    struct kdtls_key out = { 0 };
+    uint64_t number;
+    int result;
+
+    memcpy(&number, key->sequence, sizeof(number));
+    number = GUINT64_FROM_BE(number);
+    out.epoch = number >> SEQUENCE_BITS;
+    /* Receiving starts at 0: no engine delivers data, and what is held can be older than Finished.
+     */
+    if (direction == KDTLS_TX) {
+        out.seq = number & ((1ULL << SEQUENCE_BITS) - 1);
+        out.message_seq = keys->dtls.messages_sent;
+    }
+    fill_secret(&out, keys, key);
+    result = setsockopt(fd, SOL_KDTLS, direction, &out, sizeof(out));
+    explicit_bzero(&out, sizeof(out));
+    return result == 0;
+}
+
+bool kdtls_install(int fd, const TrafficKeys *keys, GError **error)
+{
+    int max_payload = keys->max_payload;
+
+    if ((!keys->dtls.final_flight_size ||
+         setsockopt(fd, SOL_KDTLS, KDTLS_FINAL_FLIGHT, keys->dtls.final_flight,
+                    (socklen_t)keys->dtls.final_flight_size) == 0) &&
+        (!max_payload ||
+         setsockopt(fd, SOL_KDTLS, KDTLS_MAX_PAYLOAD, &max_payload, sizeof(max_payload)) == 0) &&
+        install(fd, KDTLS_TX, keys, &keys->send) && install(fd, KDTLS_RX, keys, &keys->receive))
+        return true;
+    if (errno == ENOMEM)
+        return fail_errno(error, errno, "cannot install the keys");
+    if (errno == ENOTCONN)
+        return fail(error, CAUSE_PEER_CLOSED, "the consumer gave up the socket");
+    return fail(error, CAUSE_KTLS_FAILED, "kdtls refused the session's keys: %s",
+                errno == ENOENT ? "the kernel lacks the cipher" : g_strerror(errno));
+}

@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "tls/greeter.h"
+
+#include "tls/alerts.h"
+
+void greeter_clear(Greeter *greeter)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(greeter->parts); i++)
+        reassembly_clear(&greeter->parts[i]);
+    g_clear_pointer(&greeter->record, g_byte_array_unref);
+}
+
+static void complete(Greeter *greeter, const Reassembly *message, uint64_t sequence)
+{
+    GByteArray *record = g_byte_array_new();
+
+    record_append_header(record, CONTENT_HANDSHAKE, sequence, FRAGMENT_HEADER_SIZE + message->size);
+    record_append_number(record, 1, GNUTLS_HANDSHAKE_CLIENT_HELLO);
+    record_append_number(record, 3, message->size);
+    record_append_number(record, 2, message->message_seq);
+    record_append_number(record, 3, 0);
+    record_append_number(record, 3, message->size);
+    g_byte_array_append(record, message->data, (unsigned)message->size);
+
+    g_clear_pointer(&greeter->record, g_byte_array_unref);
+    greeter->record = record;
+    greeter->is_first = message->message_seq == 0;
+    greeter->hello = (Hello){ 0 };
+    hello_parse_client(&greeter->hello,
+                       (Cursor){ record->data + record->len - message->size, message->size }, true);
+}
+
+static bool take_fragments(Greeter *greeter, Session *session, Record *record)
+{
+    Fragment fragment;
+
+    while (fragment_take(&record->body, &fragment) &&
+           fragment.type == GNUTLS_HANDSHAKE_CLIENT_HELLO) {
+        Reassembly *message = &greeter->parts[fragment.message_seq > 0];
+
+        if (fragment.message_size > REASSEMBLY_MAX_BYTES) {
+            session_failf(session, CAUSE_PROTOCOL_ERROR,
+                          "the ClientHello is over the limit of %d bytes", REASSEMBLY_MAX_BYTES);
+            return false;
+        }
+        if (reassembly_add(message, &fragment)) {
+            complete(greeter, message, record_sequence(record));
+            return true;
+        }
+    }
+    return false;
+}
+
+bool greeter_next(Greeter *greeter, Session *session)
+{
+    Record record;
+
+    while (!session->error && wire_read(session->wire, &record)) {
+        if (record.epoch != EPOCH_PLAIN)
+            continue;
+        if (record.type == CONTENT_ALERT && record.body.size == 2)
+            alerts_received(session, record.body.data[1]);
+        else if (record.type == CONTENT_HANDSHAKE && take_fragments(greeter, session, &record))
+            return true;
+    }
+    return false;
+}

@@ -1,0 +1,21 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * A DTLS server's ear until the client has shown, by a cookie, that it can be reached. It makes
+ * whole ClientHellos out of fragments, so that we can read them before any library does.
+ */
+#pragma once
+
+#include "tls/session.h"
+
+/* Starts out zeroed. The last three fields describe the latest complete ClientHello. */
+typedef struct {
+    Reassembly parts[2]; /* of the first ClientHello and of a later one, which can mingle */
+    GByteArray *record;  /* as one unfragmented record */
+    bool is_first;
+    Hello hello; /* it points into the record */
+} Greeter;
+
+/* Reads on to the next complete ClientHello. False if there is none yet, or the session failed. */
+bool greeter_next(Greeter *greeter, Session *session);
+
+void greeter_clear(Greeter *greeter);

@@ -1,0 +1,10 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* DTLS 1.3 handshakes by NSS, as far as the rest of the daemon knows them. */
+#pragma once
+
+#include "tls/engine.h"
+
+/* Loads and starts NSS, which reads files. If that fails, each handshake says why. */
+void nss_prepare(void);
+
+extern const Engine engine_nss;

@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * NSS, loaded at run time, so that only DTLS workers map it. Each function is called through the
+ * table: nss.SSL_OptionSet(...). NSS's experimental functions are macros, and work as they stand.
+ */
+#pragma once
+
+#include "base/cause.h"
+
+#include <cert.h>
+#include <keyhi.h>
+#include <nss.h>
+#include <pk11pub.h>
+#include <prerror.h>
+#include <prio.h>
+#include <secerr.h>
+#include <ssl.h>
+#include <sslerr.h>
+#include <sslexp.h>
+#include <sslproto.h>
+
+/* clang-format off */
+#define NSS_FUNCTIONS(X) \
+    X(CERT_DestroyCertList) X(CERT_DestroyCertificate) X(CERT_DupCertificate) \
+    X(CERT_GetDefaultCertDB) X(CERT_NewTempCertificate) \
+    X(DTLS_GetHandshakeTimeout) X(DTLS_ImportFD) \
+    X(NSS_NoDB_Init) X(NSS_VersionCheck) \
+    X(PK11_ExtractKeyValue) X(PK11_FreeSlot) X(PK11_FreeSymKey) X(PK11_GetInternalSlot) \
+    X(PK11_GetKeyData) X(PK11_ImportDERPrivateKeyInfoAndReturnKey) X(PK11_ImportSymKey) \
+    X(PR_Close) X(PR_CreateIOLayerStub) X(PR_ErrorToName) X(PR_GetDefaultIOMethods) \
+    X(PR_GetError) X(PR_GetUniqueIdentity) X(PR_IntervalToMilliseconds) X(PR_SetError) \
+    X(SECKEY_DestroyPrivateKey) \
+    X(SSL_AlertReceivedCallback) X(SSL_AlertSentCallback) X(SSL_AuthCertificateHook) \
+    X(SSL_ConfigServerCert) X(SSL_ForceHandshake) X(SSL_GetChannelInfo) \
+    X(SSL_GetClientAuthDataHook) X(SSL_GetExperimentalAPI) X(SSL_GetNextProto) \
+    X(SSL_GetPreliminaryChannelInfo) X(SSL_NamedGroupConfig) X(SSL_OptionSet) \
+    X(SSL_PeerCertificateChain) X(SSL_ResetHandshake) X(SSL_SetNextProtoNego) X(SSL_SetURL) \
+    X(SSL_SignatureSchemePrefSet) X(SSL_VersionRangeSet)
+/* clang-format on */
+
+typedef struct {
+#define NSS_POINTER(name) __typeof__(name) *(name);
+    NSS_FUNCTIONS(NSS_POINTER)
+#undef NSS_POINTER
+} NssLibrary;
+
+extern NssLibrary nss;
+
+/* Whether nss_prepare() has run and succeeded. Until then the table is of no use. */
+MUST_CHECK bool nss_is_ready(GError **error);
+
+/* The name of NSS's last error. */
+const char *nss_error_name(void);
+
+/* Passes on an NSS result. If it is a failure: false, with @cause and "@what: NSS's error". */
+MUST_CHECK bool nss_check(SECStatus status, Cause cause, const char *what, GError **error);
+
+static inline SECItem nss_item(const void *data, size_t size)
+{
+    return (SECItem){ siBuffer, (unsigned char *)data, (unsigned)size };
+}
+
+/* What the experimental macros call. */
+#define SSL_GetExperimentalAPI(name) nss.SSL_GetExperimentalAPI(name)
+#define PORT_SetError(code) nss.PR_SetError(code, 0)

@@ -1,0 +1,31 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * The keys of one epoch and direction. NSS does not tell what kdtls needs to take over, so we read
+ * it from the records that pass.
+ */
+#pragma once
+
+#include "tls/nss/library.h"
+#include "tls/record.h"
+
+/* Starts out zeroed, and without keys. */
+typedef struct {
+    SSLAeadContext *aead;
+    SSLMaskingContext *mask;
+} Protection;
+
+typedef struct {
+    uint64_t sequence;
+    uint8_t type;
+    Cursor content; /* lasts until the next protection_open() */
+} Opened;
+
+MUST_CHECK bool protection_init(Protection *protection, uint16_t suite, PK11SymKey *secret);
+void protection_clear(Protection *protection);
+
+/* False without keys, or unless @record is authentic. Of data it gives the type alone. */
+MUST_CHECK bool protection_open(const Protection *protection, const Record *record, Opened *opened);
+
+/* A record with a fatal alert, or NULL. */
+GByteArray *protection_seal_alert(const Protection *protection, unsigned epoch, uint16_t sequence,
+                                  uint8_t alert);

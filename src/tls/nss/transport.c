@@ -1,0 +1,202 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * The layer between NSS and the wire. Of the application's epoch NSS sees only ACKs and alerts. The
+ * rest is for kdtls, which is holding it: NSS would swallow data and act on a key update.
+ */
+#include "kdtls/uapi/kdtls.h"
+#include "tls/nss/state.h"
+
+#define ACK_ENTRY_SIZE 16
+
+static Session *session_of(const PRFileDesc *layer)
+{
+    return (Session *)layer->secret;
+}
+
+/*
+ * NSS's own ACK leaves out the records that brought the first part of a client's certificate, so
+ * the client would go on sending them. Ours names every record, the newest if there are too many.
+ */
+static void add_to_ack(GByteArray *ack, uint64_t sequence)
+{
+    uint16_t size;
+
+    if (ack->len + ACK_ENTRY_SIZE > KDTLS_MAX_FINAL_FLIGHT)
+        g_byte_array_remove_range(ack, sizeof(size), ACK_ENTRY_SIZE);
+    record_append_number(ack, 8, EPOCH_HANDSHAKE);
+    record_append_number(ack, 8, sequence);
+    size = GUINT16_TO_BE(ack->len - sizeof(size));
+    memcpy(ack->data, &size, sizeof(size));
+}
+
+/* NSS keeps the server's record_size_limit to itself. */
+static void read_extensions(NssState *state, Cursor content)
+{
+    Reassembly *message = &state->extensions;
+    Fragment fragment;
+
+    while (fragment_take(&content, &fragment)) {
+        if (fragment.type == GNUTLS_HANDSHAKE_ENCRYPTED_EXTENSIONS &&
+            reassembly_add(message, &fragment))
+            hello_parse_extensions(&state->hello, (Cursor){ message->data, message->size });
+    }
+}
+
+static bool is_for_nss(Session *session, const Record *record)
+{
+    NssState *state = session->engine_state;
+    Opened opened;
+
+    if (record->type != CONTENT_HIDDEN)
+        return record->epoch == EPOCH_PLAIN && record->type != CONTENT_CHANGE_CIPHER_SPEC;
+    if (!protection_open(&state->receive[record->epoch].protection, record, &opened))
+        return false;
+    if (opened.type != CONTENT_HANDSHAKE || record->epoch != EPOCH_HANDSHAKE)
+        return opened.type == CONTENT_ACK || opened.type == CONTENT_ALERT;
+    if (session->terms.role == ROLE_SERVER)
+        add_to_ack(state->ack, opened.sequence);
+    else
+        read_extensions(state, opened.content);
+    return true;
+}
+
+static bool next_record(Session *session, Cursor *bytes)
+{
+    NssState *state = session->engine_state;
+    Record record;
+
+    if (session->terms.role == ROLE_SERVER && !state->path_checked) {
+        const GByteArray *hello = g_steal_pointer(&state->next_hello);
+
+        *bytes = hello ? (Cursor){ hello->data, hello->len } : (Cursor){ 0 };
+        return hello != NULL;
+    }
+    while (!session->error && wire_read(session->wire, &record)) {
+        *bytes = record.whole;
+        if (is_for_nss(session, &record))
+            return true;
+    }
+    return false;
+}
+
+static PRInt32 on_receive(PRFileDesc *layer, void *data, PRInt32 size, PRIntn flags,
+                          PRIntervalTime timeout)
+{
+    Cursor bytes;
+
+    while (next_record(session_of(layer), &bytes)) {
+        if (bytes.size <= (size_t)size) {
+            memcpy(data, bytes.data, bytes.size);
+            return (PRInt32)bytes.size;
+        }
+    }
+    nss.PR_SetError(PR_WOULD_BLOCK_ERROR, 0);
+    return -1;
+}
+
+static void note_messages(NssState *state, Cursor content)
+{
+    Fragment fragment;
+    Cursor version, random;
+
+    while (fragment_take(&content, &fragment)) {
+        state->messages_sent = MAX(state->messages_sent, fragment.message_seq + 1);
+        if (fragment.type == GNUTLS_HANDSHAKE_CLIENT_HELLO && fragment.offset == 0 &&
+            cursor_take(&fragment.data, 2, &version) &&
+            cursor_take(&fragment.data, RANDOM_SIZE, &random))
+            memcpy(state->client_random, random.data, RANDOM_SIZE);
+    }
+}
+
+/* kdtls must never reuse a number, so a record that we cannot account for ends the handshake. */
+static void note_sent(Session *session, const Record *record)
+{
+    NssState *state = session->engine_state;
+    Opened opened = { .type = (uint8_t)record->type, .content = record->body };
+
+    if (record->type == CONTENT_HIDDEN) {
+        Epoch *epoch = &state->send[record->epoch];
+
+        if (!protection_open(&epoch->protection, record, &opened) ||
+            opened.sequence != epoch->records++) {
+            session_failf(session, CAUSE_INTERNAL, "NSS sent a record that tlshd cannot follow");
+            return;
+        }
+    }
+    if (opened.type == CONTENT_HANDSHAKE)
+        note_messages(state, opened.content);
+}
+
+/* Once the session has failed for a reason of ours, we choose the alert, and NSS is not heard. */
+static PRInt32 on_send(PRFileDesc *layer, const void *data, PRInt32 size, PRIntn flags,
+                       PRIntervalTime timeout)
+{
+    Session *session = session_of(layer);
+    NssState *state = session->engine_state;
+    Cursor records = { data, (size_t)size };
+    Record record;
+
+    if (state->closing)
+        return size;
+    while (!session->error && record_take(&records, &record))
+        note_sent(session, &record);
+    if (session->error)
+        return size;
+    if (session->terms.role == ROLE_SERVER && !state->path_checked)
+        g_byte_array_append(state->retry_request, data, (unsigned)size);
+    wire_write(session->wire, data, (size_t)size);
+    return size;
+}
+
+/* NSS wants an address, for a session cache that we never fill. */
+static PRStatus on_peer_name(PRFileDesc *layer, PRNetAddr *address)
+{
+    *address = (PRNetAddr){ .inet.family = PR_AF_INET };
+    return PR_SUCCESS;
+}
+
+static PRStatus on_get_option(PRFileDesc *layer, PRSocketOptionData *option)
+{
+    option->value.non_blocking = PR_TRUE;
+    return option->option == PR_SockOpt_Nonblocking ? PR_SUCCESS : PR_FAILURE;
+}
+
+static PRStatus on_set_option(PRFileDesc *layer, const PRSocketOptionData *option)
+{
+    return PR_FAILURE;
+}
+
+static PRStatus on_shutdown(PRFileDesc *layer, PRIntn how)
+{
+    return PR_SUCCESS;
+}
+
+static PRStatus on_close(PRFileDesc *layer)
+{
+    layer->secret = NULL;
+    layer->dtor(layer);
+    return PR_SUCCESS;
+}
+
+PRFileDesc *nss_transport_new(Session *session)
+{
+    static PRIOMethods methods;
+    static PRDescIdentity identity;
+    PRFileDesc *layer;
+
+    if (!identity) {
+        identity = nss.PR_GetUniqueIdentity("tlshd");
+        methods = *nss.PR_GetDefaultIOMethods();
+        methods.recv = on_receive;
+        methods.send = on_send;
+        methods.getpeername = on_peer_name;
+        methods.getsocketoption = on_get_option;
+        methods.setsocketoption = on_set_option;
+        methods.shutdown = on_shutdown;
+        methods.close = on_close;
+    }
+    layer = nss.PR_CreateIOLayerStub(identity, &methods);
+    if (layer)
+        layer->secret = (PRFilePrivate *)session;
+    return layer;
+}

@@ -62,9 +62,8 @@ static GVariant *read_files(const GPtrArray *paths, Stamps *stamps, GPtrArray *p
         if (!file)
             problems_add(problems, SEVERITY_ERROR, "%s", error->message);
         else if (total > TAGS_MAX_BYTES)
-            problems_add(problems, SEVERITY_ERROR,
-                         "%s: over the limit of %zu MiB for all tag files", path,
-                         TAGS_MAX_BYTES / MIB);
+            problems_add(problems, SEVERITY_ERROR, "%s: over the limit of %d MiB for all tag files",
+                         path, TAGS_MAX_MIB);
         else
             g_variant_builder_add(
                 &files, "(^ay@ay)", path,
@@ -106,12 +105,12 @@ Tags *tag_files_load(const Config *config, Stamps *directory_stamps, Stamps *fil
     return tags;
 }
 
-static bool has_file(GVariant *files, GVariant *wanted)
+static bool has_file(GVariant *list, GVariant *file)
 {
-    for (size_t i = 0; i < g_variant_n_children(files); i++) {
-        g_autoptr(GVariant) file = g_variant_get_child_value(files, i);
+    for (size_t i = 0; i < g_variant_n_children(list); i++) {
+        g_autoptr(GVariant) each = g_variant_get_child_value(list, i);
 
-        if (g_variant_equal(file, wanted))
+        if (g_variant_equal(each, file))
             return true;
     }
     return false;

@@ -7,7 +7,8 @@
 
 /* In all files together. */
 #define TAGS_MAX_FILES 256
-#define TAGS_MAX_BYTES MIB
+#define TAGS_MAX_MIB 1
+#define TAGS_MAX_BYTES (TAGS_MAX_MIB * MIB)
 #define TAGS_MAX_DEFINITIONS 2000 /* filters and tags */
 #define TAGS_MAX_CONDITIONS 64    /* in one tag */
 

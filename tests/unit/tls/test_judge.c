@@ -225,8 +225,10 @@ static bool flip_signature(gnutls_datum_t *der)
 /* Adds one to the big-endian length of @width bytes at @at. */
 static void lengthen(uint8_t *at, size_t width)
 {
-    while (width-- > 0 && ++at[width] == 0)
-        continue;
+    for (size_t i = width; i-- > 0;) {
+        if (++at[i] != 0)
+            break;
+    }
 }
 
 /* A certificate with a low s, and the same with a high one, which needs a zero byte before it. */

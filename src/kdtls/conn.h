@@ -123,8 +123,12 @@ static inline u32 kdtls_state(const struct kdtls_conn *conn)
 	return smp_load_acquire(&conn->state);
 }
 
-/* socket.c */
+/* ops.c */
+void kdtls_ops_install(struct kdtls_conn *conn, struct socket *sock);
 struct kdtls_conn *kdtls_conn_of(const struct socket *sock);
+
+/* socket.c */
+void kdtls_detach(struct sock *sk);
 void kdtls_fail(struct kdtls_conn *conn);
 
 /* sockopt.c */
@@ -141,8 +145,6 @@ int kdtls_max_payload(struct kdtls_conn *conn);
 int kdtls_sendmsg(struct kdtls_conn *conn, struct msghdr *msg, size_t len);
 int kdtls_send_control(struct kdtls_conn *conn, u8 type, const u8 *content,
 		       unsigned int len);
-int kdtls_send_raw(struct kdtls_conn *conn, u8 *data, unsigned int len,
-		   int flags);
 
 /* rx.c */
 void kdtls_rx_init(struct kdtls_conn *conn);

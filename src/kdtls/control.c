@@ -11,6 +11,7 @@
 #include <linux/unaligned.h>
 
 #include "conn.h"
+#include "xmit.h"
 
 enum message_type {
 	NEW_SESSION_TICKET = 4,
@@ -148,14 +149,12 @@ static bool receive_ack(struct kdtls_conn *conn, const u8 *body,
 	if (len < 2 || get_unaligned_be16(body) != len - 2 ||
 	    (len - 2) % sizeof(*number))
 		return false;
-	mutex_lock(&conn->lock);
 	for (; (const u8 *)number < body + len; number++) {
 		if (acks_update(conn, number)) {
 			finish_update(conn);
 			break;
 		}
 	}
-	mutex_unlock(&conn->lock);
 	return true;
 }
 
@@ -171,9 +170,7 @@ static void send_ack(struct kdtls_conn *conn, u64 epoch)
 		.number.seq = cpu_to_be64(conn->rx.header.seq),
 	};
 
-	mutex_lock(&conn->lock);
 	kdtls_send_control(conn, KDTLS_ACK, (u8 *)&ack, sizeof(ack));
-	mutex_unlock(&conn->lock);
 }
 
 /*
@@ -248,15 +245,23 @@ static bool receive_handshake(struct kdtls_conn *conn, const u8 *body,
 	return true;
 }
 
-static bool receive(struct kdtls_conn *conn, const struct kdtls_plain *plain)
+/* The lock also puts an ACK ahead of the KeyUpdate that the peer asked for. */
+static bool receive_13(struct kdtls_conn *conn, const struct kdtls_plain *plain)
 {
-	if (kdtls_is_13(&conn->rx.format)) {
-		if (plain->type == KDTLS_ACK)
-			return receive_ack(conn, plain->text, plain->len);
-		return plain->type == KDTLS_HANDSHAKE &&
-		       receive_handshake(conn, plain->text, plain->len);
-	}
-	/* DTLS 1.2: anything but a repeated Finished would be renegotiation. */
+	bool taken = false;
+
+	mutex_lock(&conn->lock);
+	if (plain->type == KDTLS_ACK)
+		taken = receive_ack(conn, plain->text, plain->len);
+	else if (plain->type == KDTLS_HANDSHAKE)
+		taken = receive_handshake(conn, plain->text, plain->len);
+	mutex_unlock(&conn->lock);
+	return taken;
+}
+
+static bool receive_12(struct kdtls_conn *conn, const struct kdtls_plain *plain)
+{
+	/* Anything but a repeated Finished would be renegotiation. */
 	if (plain->type != KDTLS_HANDSHAKE || !plain->len ||
 	    plain->text[0] != FINISHED)
 		return false;
@@ -268,7 +273,8 @@ static bool receive(struct kdtls_conn *conn, const struct kdtls_plain *plain)
 void kdtls_control_input(struct kdtls_conn *conn,
 			 const struct kdtls_plain *plain)
 {
-	if (!receive(conn, plain))
+	if (kdtls_is_13(&conn->rx.format) ? !receive_13(conn, plain) :
+					    !receive_12(conn, plain))
 		kdtls_count(conn, KDTLS_STAT_RX_UNEXPECTED);
 }
 
@@ -285,7 +291,7 @@ static void flight_work(struct work_struct *work)
 		kdtls_send_control(conn, KDTLS_ACK, control->flight,
 				   control->flight_len);
 	else
-		kdtls_send_raw(conn, control->flight, control->flight_len,
+		kdtls_send_raw(conn->sk, control->flight, control->flight_len,
 			       MSG_DONTWAIT);
 	mutex_unlock(&conn->lock);
 	memalloc_noio_restore(noio);

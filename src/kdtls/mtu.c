@@ -8,40 +8,52 @@
 #include <net/ipv6.h>
 
 #include "conn.h"
+#include "xmit.h"
 
-/* The largest UDP payload on the socket's cached route; 0 if that is stale. */
-static int cached_room(struct sock *sk)
+static struct dst_entry *cached_route(struct sock *sk)
 {
-	struct dst_entry *dst;
+	struct dst_entry *dst = rcu_dereference(sk->sk_dst_cache);
 	u32 cookie = 0;
-	int room;
 
 #if IS_ENABLED(CONFIG_IPV6)
 	if (sk->sk_family == AF_INET6)
 		cookie = inet6_sk(sk)->dst_cookie;
 #endif
-	dst = sk_dst_check(sk, cookie);
-	if (!dst)
-		return 0;
-	room = dst_mtu(dst) - sizeof(struct udphdr);
+	return dst && READ_ONCE(dst->obsolete) ? dst->ops->check(dst, cookie) :
+						 dst;
+}
+
+static int ip_header_len(struct sock *sk, const struct dst_entry *dst)
+{
+	const struct ip_options_rcu *opt4 =
+		rcu_dereference(inet_sk(sk)->inet_opt);
+
+#if IS_ENABLED(CONFIG_IPV6)
+	if (dst->ops->family == AF_INET6) {
+		const struct ipv6_txoptions *opt =
+			rcu_dereference(inet6_sk(sk)->opt);
+
+		return sizeof(struct ipv6hdr) +
+		       (opt ? opt->opt_flen + opt->opt_nflen : 0);
+	}
+#endif
+	return sizeof(struct iphdr) + (opt4 ? opt4->opt.optlen : 0);
+}
+
+/* The largest UDP payload on the socket's cached route; 0 if that is stale. */
+static int cached_room(struct sock *sk)
+{
+	struct dst_entry *dst;
+	int room = 0;
 
 	rcu_read_lock();
-	if (dst->ops->family == AF_INET) {
-		struct ip_options_rcu *opt =
-			rcu_dereference(inet_sk(sk)->inet_opt);
-
-		room -= sizeof(struct iphdr) + (opt ? opt->opt.optlen : 0);
-#if IS_ENABLED(CONFIG_IPV6)
-	} else {
-		struct ipv6_txoptions *opt = rcu_dereference(inet6_sk(sk)->opt);
-
-		room -= sizeof(struct ipv6hdr) +
-			(opt ? opt->opt_flen + opt->opt_nflen : 0);
-#endif
+	dst = cached_route(sk);
+	if (dst) {
+		room = dst_mtu(dst) - sizeof(struct udphdr);
+		room = max(room - ip_header_len(sk, dst), 1);
 	}
 	rcu_read_unlock();
-	dst_release(dst);
-	return max(room, 1);
+	return room;
 }
 
 /* What IPv4 must be able to reassemble, less its longest headers. */
@@ -54,7 +66,7 @@ int kdtls_max_payload(struct kdtls_conn *conn)
 
 	if (unlikely(!room)) {
 		/* A probe looks the route up and caches it, but sends nothing. */
-		int err = kdtls_send_raw(conn, NULL, 0,
+		int err = kdtls_send_raw(conn->sk, NULL, 0,
 					 MSG_PROBE | MSG_DONTWAIT);
 
 		if (err < 0)

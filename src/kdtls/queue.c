@@ -171,17 +171,15 @@ struct sk_buff *kdtls_queue_peek_raw(struct kdtls_conn *conn)
 	return skb;
 }
 
-/* Likewise. */
+/* Likewise. Others only append, so the first record needs no lock. */
 struct kdtls_plain *kdtls_queue_peek_plain(struct kdtls_conn *conn)
 {
-	struct kdtls_queue *queue = &conn->queue;
-	struct kdtls_plain *plain;
+	struct list_head *head = &conn->queue.plain;
+	/* Pairs with list_add_tail_rcu() in kdtls_queue_deliver(). */
+	struct list_head *first = smp_load_acquire(&head->next);
 
-	spin_lock_bh(&queue->lock);
-	plain = list_first_entry_or_null(&queue->plain, struct kdtls_plain,
-					 list);
-	spin_unlock_bh(&queue->lock);
-	return plain;
+	return first == head ? NULL :
+			       list_entry(first, struct kdtls_plain, list);
 }
 
 void kdtls_queue_drop_raw(struct kdtls_conn *conn, struct sk_buff *skb)
@@ -275,7 +273,7 @@ bool kdtls_queue_deliver(struct kdtls_conn *conn, struct kdtls_plain *plain)
 	spin_lock(&queue->lock);
 	ok = charge(conn->sk, &queue->plain_bytes, plain->truesize);
 	if (ok)
-		list_add_tail(&plain->list, &queue->plain);
+		list_add_tail_rcu(&plain->list, &queue->plain);
 	spin_unlock(&queue->lock);
 	if (ok) {
 		kdtls_count(conn, KDTLS_STAT_RX_RECORDS);

@@ -1,14 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/*
- * Attaching to a socket and letting go of it.
- *
- * The operations below are a closed list: whatever UDP can do that is not named
- * here, such as sockmap's reads or SO_PEEK_OFF, an attached socket cannot.
- */
+/* Attaching to a socket, taking its datagrams, and letting go of it. */
 
-#include <asm/ioctls.h>
 #include <linux/filter.h>
-#include <net/inet_common.h>
 #include <net/udp_tunnel.h>
 
 #include "conn.h"
@@ -16,17 +9,6 @@
 
 /* Any value but zero turns encap_rcv on; tunnels in the kernel all use this. */
 #define ENCAP_TYPE 1
-
-/* For callers that hold the socket open or are closing it, and need no RCU. */
-static struct kdtls_conn *conn_of_sk(const struct sock *sk)
-{
-	return READ_ONCE(sk->sk_user_data);
-}
-
-static struct kdtls_conn *conn_of(const struct socket *sock)
-{
-	return conn_of_sk(sock->sk);
-}
 
 void *kdtls_context(const struct sock *sk)
 {
@@ -47,6 +29,8 @@ static bool settle(struct sk_buff *skb)
 	skb_orphan(skb);
 	skb_dst_drop(skb);
 	skb->dev = NULL;
+	if (!skb_frags_readable(skb))
+		return false;
 	/* rx.src has room for page fragments only. */
 	return !skb_has_frag_list(skb) || !skb_linearize(skb);
 }
@@ -106,9 +90,9 @@ static void conn_free(struct work_struct *work)
 	kfree(conn);
 }
 
-static void detach(struct sock *sk)
+void kdtls_detach(struct sock *sk)
 {
-	struct kdtls_conn *conn = conn_of_sk(sk);
+	struct kdtls_conn *conn = sk->sk_user_data;
 
 	if (!conn)
 		return;
@@ -118,106 +102,6 @@ static void detach(struct sock *sk)
 	kdtls_control_stop(conn);
 	kdtls_uncount(conn, KDTLS_STAT_CURR_SOCKETS);
 	queue_rcu_work(kdtls_wq, &conn->free_work);
-}
-
-/* The caller drops our module's reference, in place of the one it took. */
-static int op_release(struct socket *sock)
-{
-	const struct proto_ops *udp_ops = conn_of(sock)->udp_ops;
-	int err;
-
-	detach(sock->sk);
-	err = udp_ops->release(sock);
-	module_put(udp_ops->owner);
-	return err;
-}
-
-static int op_connect(struct socket *sock, struct sockaddr_unsized *addr,
-		      int len, int flags)
-{
-	return -EISCONN;
-}
-
-static int op_getname(struct socket *sock, struct sockaddr *addr, int peer)
-{
-	return conn_of(sock)->udp_ops->getname(sock, addr, peer);
-}
-
-static __poll_t op_poll(struct file *file, struct socket *sock,
-			poll_table *wait)
-{
-	__poll_t mask = datagram_poll(file, sock, wait);
-
-	if (!(mask & EPOLLRDHUP))
-		mask &= ~(EPOLLIN | EPOLLRDNORM);
-	if (kdtls_queue_readable(conn_of(sock)))
-		mask |= EPOLLIN | EPOLLRDNORM;
-	return mask;
-}
-
-static int op_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg)
-{
-	int len;
-
-	if (cmd != SIOCINQ)
-		return conn_of(sock)->udp_ops->ioctl(sock, cmd, arg);
-	len = kdtls_next_len(conn_of(sock));
-	return len < 0 ? len : put_user(len, (int __user *)arg);
-}
-
-static int op_setsockopt(struct socket *sock, int level, int name,
-			 sockptr_t value, unsigned int len)
-{
-	/* These would merge or split records, or take the socket from us. */
-	if (level == SOL_UDP || level == SOL_UDPLITE ||
-	    (level == SOL_IPV6 && name == IPV6_ADDRFORM))
-		return -EOPNOTSUPP;
-	return sock_common_setsockopt(sock, level, name, value, len);
-}
-
-static int op_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
-{
-	return kdtls_sendmsg(conn_of(sock), msg, len);
-}
-
-static int op_recvmsg(struct socket *sock, struct msghdr *msg, size_t len,
-		      int flags)
-{
-	return kdtls_recvmsg(conn_of(sock), msg, len, flags);
-}
-
-/* clang-format off */
-#define KDTLS_OPS(pf) {					\
-	.family		= pf,				\
-	.owner		= THIS_MODULE,			\
-	.release	= op_release,			\
-	.bind		= sock_no_bind,			\
-	.connect	= op_connect,			\
-	.socketpair	= sock_no_socketpair,		\
-	.accept		= sock_no_accept,		\
-	.getname	= op_getname,			\
-	.poll		= op_poll,			\
-	.ioctl		= op_ioctl,			\
-	.listen		= sock_no_listen,		\
-	.shutdown	= inet_shutdown,		\
-	.setsockopt	= op_setsockopt,		\
-	.getsockopt	= sock_common_getsockopt,	\
-	.sendmsg	= op_sendmsg,			\
-	.recvmsg	= op_recvmsg,			\
-	.mmap		= sock_no_mmap,			\
-}
-/* clang-format on */
-
-static const struct proto_ops inet_ops = KDTLS_OPS(PF_INET);
-static const struct proto_ops inet6_ops = KDTLS_OPS(PF_INET6);
-
-/* The connection of any socket that the caller holds open, or NULL. */
-struct kdtls_conn *kdtls_conn_of(const struct socket *sock)
-{
-	/* Pairs with the release in install(). */
-	const struct proto_ops *ops = smp_load_acquire(&sock->ops);
-
-	return ops == &inet_ops || ops == &inet6_ops ? conn_of(sock) : NULL;
 }
 
 static int check_socket(struct socket *sock)
@@ -241,8 +125,6 @@ static void install(struct kdtls_conn *conn, struct socket *sock)
 	struct sock *sk = sock->sk;
 	struct udp_sock *up = udp_sk(sk);
 
-	conn->udp_ops = sock->ops;
-	__module_get(THIS_MODULE);
 	sock_hold(sk);
 	kdtls_count(conn, KDTLS_STAT_CURR_SOCKETS);
 	rcu_assign_sk_user_data(sk, conn);
@@ -250,12 +132,9 @@ static void install(struct kdtls_conn *conn, struct socket *sock)
 	WRITE_ONCE(up->encap_rcv, encap_rcv);
 	WRITE_ONCE(up->encap_err_rcv, encap_err_rcv);
 	/* In case an IPV6_ADDRFORM under way replaces our operations. */
-	WRITE_ONCE(up->encap_destroy, detach);
+	WRITE_ONCE(up->encap_destroy, kdtls_detach);
 	WRITE_ONCE(up->encap_type, ENCAP_TYPE);
-
-	clear_bit(SOCK_SUPPORT_ZC, &sock->flags);
-	smp_store_release(&sock->ops,
-			  sk->sk_family == AF_INET ? &inet_ops : &inet6_ops);
+	kdtls_ops_install(conn, sock);
 }
 
 static bool is_from_peer(const struct sock *sk, const struct sk_buff *skb)

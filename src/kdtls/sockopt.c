@@ -172,15 +172,24 @@ static int set_max_payload(struct kdtls_conn *conn, sockptr_t value,
 	return 0;
 }
 
+/* MPTCP and SMC pass options on to a TCP socket that is not the caller's. */
+static bool is_inner(const struct sock *sk)
+{
+	return !sk->sk_socket || sk->sk_socket->sk != sk;
+}
+
 static int sockopt_set(struct sock *sk, int name, sockptr_t value,
 		       unsigned int len)
 {
-	struct kdtls_conn *conn = kdtls_conn_of(sk->sk_socket);
+	struct kdtls_conn *conn;
 
+	if (is_inner(sk))
+		return -EOPNOTSUPP;
 	if (name == KDTLS_ATTACH)
 		return len ? -EINVAL : kdtls_attach(sk->sk_socket, NULL);
 	if (name == KDTLS_UPCALL || name == KDTLS_INFO)
 		return -ENOPROTOOPT;
+	conn = kdtls_conn_of(sk->sk_socket);
 	if (!conn || kdtls_state(conn) == KDTLS_STATE_FAILED)
 		return -ENOTCONN;
 
@@ -254,6 +263,8 @@ static int get_upcall(struct socket *sock, void __user *value, int len)
 
 static int sockopt_get(struct sock *sk, int name, void __user *value, int *len)
 {
+	if (is_inner(sk))
+		return -EOPNOTSUPP;
 	switch (name) {
 	case KDTLS_UPCALL:
 		return get_upcall(sk->sk_socket, value, *len);

@@ -5,6 +5,7 @@
 #include <linux/uio.h>
 
 #include "conn.h"
+#include "xmit.h"
 
 /* Anything else would cork, divert or pin the data. */
 #define ALLOWED_FLAGS                                                          \
@@ -15,74 +16,6 @@
 
 /* Sequence numbers that data leaves for a key update to finish with. */
 #define CONTROL_RESERVE 4096
-
-/* Below this size, UDP copies a record faster than it attaches its page. */
-#define COPY_BREAK 256
-
-/* A record under construction: a piece of @page, or else from kmalloc(). */
-struct buffer {
-	struct page *page;
-	unsigned int offset;
-	unsigned int len;
-	u8 *data;
-};
-
-static int buffer_alloc(struct buffer *buf, struct sock *sk, unsigned int len)
-{
-	struct page_frag *frag = &current->task_frag;
-
-	buf->len = len;
-	/* Sockets that send during reclaim must not use the task's page. */
-	if (len >= COPY_BREAK && len <= PAGE_SIZE && sk->sk_use_task_frag &&
-	    skb_page_frag_refill(len, frag, sk->sk_allocation)) {
-		get_page(frag->page);
-		buf->page = frag->page;
-		buf->offset = frag->offset;
-		buf->data = page_address(frag->page) + frag->offset;
-		frag->offset += len;
-		return 0;
-	}
-	buf->page = NULL;
-	buf->data = kmalloc(len, sk->sk_allocation);
-	return buf->data ? 0 : -ENOMEM;
-}
-
-static void buffer_free(struct buffer *buf)
-{
-	if (buf->page)
-		put_page(buf->page);
-	else
-		kfree(buf->data);
-}
-
-static int udp_send(struct kdtls_conn *conn, struct msghdr *msg)
-{
-	struct sock *sk = conn->sk;
-
-	return READ_ONCE(sk->sk_prot)->sendmsg(sk, msg, msg_data_left(msg));
-}
-
-int kdtls_send_raw(struct kdtls_conn *conn, u8 *data, unsigned int len,
-		   int flags)
-{
-	struct kvec vec = { .iov_base = data, .iov_len = len };
-	struct msghdr msg = { .msg_flags = flags };
-
-	iov_iter_kvec(&msg.msg_iter, ITER_SOURCE, &vec, 1, len);
-	return udp_send(conn, &msg);
-}
-
-static int buffer_send(struct kdtls_conn *conn, struct buffer *buf, int flags)
-{
-	struct msghdr msg = { .msg_flags = flags | MSG_SPLICE_PAGES };
-	struct bio_vec vec;
-
-	if (!buf->page)
-		return kdtls_send_raw(conn, buf->data, buf->len, flags);
-	bvec_set_page(&vec, buf->page, buf->len, buf->offset);
-	iov_iter_bvec(&msg.msg_iter, ITER_SOURCE, &vec, 1, buf->len);
-	return udp_send(conn, &msg);
-}
 
 static int seal(struct kdtls_conn *conn, u8 type, u8 *record, unsigned int len,
 		unsigned int record_len)
@@ -121,7 +54,8 @@ int kdtls_send_control(struct kdtls_conn *conn, u8 type, const u8 *content,
 	memcpy(record + format->head_len, content, len);
 	err = seal(conn, type, record, len, record_len);
 	if (!err)
-		err = kdtls_send_raw(conn, record, record_len, MSG_DONTWAIT);
+		err = kdtls_send_raw(conn->sk, record, record_len,
+				     MSG_DONTWAIT);
 	kfree(record);
 	return err;
 }
@@ -140,37 +74,69 @@ static bool would_block(struct sock *sk, int flags)
 	return true;
 }
 
-/* Sends the next @len bytes of @msg as a record, and advances it if that works. */
-static int send_record(struct kdtls_conn *conn, struct msghdr *msg, u8 type,
-		       unsigned int len, unsigned int max_len)
+/* Seals the next @len bytes of @msg, and advances it if that works. */
+static int make_record(struct kdtls_conn *conn, struct kdtls_buffer *buf,
+		       struct msghdr *msg, u8 type, unsigned int len,
+		       unsigned int max_len)
 {
 	const struct kdtls_format *format = &conn->tx.format;
-	struct buffer buf;
 	int err;
 
-	if (would_block(conn->sk, msg->msg_flags))
-		return -EAGAIN;
-	err = buffer_alloc(&buf, conn->sk,
-			   kdtls_record_len(format, len, max_len));
+	err = kdtls_buffer_alloc(buf, conn->sk,
+				 kdtls_record_len(format, len, max_len));
 	if (err)
 		return err;
 	err = -EFAULT;
-	if (!copy_from_iter_full(buf.data + format->head_len, len,
+	if (!copy_from_iter_full(buf->data + format->head_len, len,
 				 &msg->msg_iter))
-		goto out;
+		goto err_free;
 
 	mutex_lock(&conn->lock);
-	err = seal(conn, type, buf.data, len, buf.len);
+	err = seal(conn, type, buf->data, len, buf->vec.bv_len);
 	mutex_unlock(&conn->lock);
 	if (!err)
-		err = buffer_send(conn, &buf, msg->msg_flags & PASSED_FLAGS);
-	if (err < 0)
-		iov_iter_revert(&msg->msg_iter, len);
-	else
-		kdtls_count(conn, KDTLS_STAT_TX_RECORDS);
-out:
-	buffer_free(&buf);
-	return min(err, 0);
+		return 0;
+	iov_iter_revert(&msg->msg_iter, len);
+err_free:
+	kdtls_buffer_free(buf);
+	return err;
+}
+
+/*
+ * Sends the start of @len bytes as records of @max_len, as many as UDP takes in
+ * one go. Returns the bytes sent, by which @msg has advanced, or an error.
+ */
+static int send_records(struct kdtls_conn *conn, struct msghdr *msg, u8 type,
+			size_t len, unsigned int max_len)
+{
+	struct kdtls_batch batch;
+	unsigned int sealed = 0, sent;
+	int ret;
+
+	if (would_block(conn->sk, msg->msg_flags))
+		return -EAGAIN;
+	batch.count = 0;
+	do {
+		unsigned int part = min_t(size_t, len - sealed, max_len);
+
+		ret = make_record(conn, &batch.buffers[batch.count], msg, type,
+				  part, max_len);
+		if (ret)
+			break;
+		batch.count++;
+		sealed += part;
+	} while (sealed < len && kdtls_batch_has_room(&batch));
+	if (!batch.count)
+		return ret;
+
+	ret = kdtls_batch_send(conn->sk, &batch, msg->msg_flags & PASSED_FLAGS);
+	sent = ret < 0 ? 0 : min(sealed, ret * max_len);
+	if (unlikely(sent < sealed))
+		iov_iter_revert(&msg->msg_iter, sealed - sent);
+	if (ret < 0)
+		return ret;
+	this_cpu_add(conn->stats->count[KDTLS_STAT_TX_RECORDS], ret);
+	return sent;
 }
 
 /* sendfile() and splice() hand over a stream, which is cut into records. */
@@ -180,12 +146,12 @@ static int send_stream(struct kdtls_conn *conn, struct msghdr *msg, size_t len,
 	size_t sent = 0;
 
 	while (sent < len) {
-		unsigned int part = min_t(size_t, len - sent, max_len);
-		int err = send_record(conn, msg, KDTLS_DATA, part, max_len);
+		int ret = send_records(conn, msg, KDTLS_DATA, len - sent,
+				       max_len);
 
-		if (err)
-			return sent ?: err;
-		sent += part;
+		if (ret < 0)
+			return sent ?: ret;
+		sent += ret;
 	}
 	return sent;
 }
@@ -202,7 +168,7 @@ static int send_handshake(struct kdtls_conn *conn, struct msghdr *msg)
 		return -EISCONN;
 	if (msg->msg_controllen)
 		return -EINVAL;
-	ret = udp_send(conn, &raw);
+	ret = kdtls_udp_send(conn->sk, &raw);
 	msg->msg_iter = raw.msg_iter;
 	return ret;
 }
@@ -250,5 +216,5 @@ int kdtls_sendmsg(struct kdtls_conn *conn, struct msghdr *msg, size_t len)
 		return send_stream(conn, msg, len, max_len);
 	if (len > max_len)
 		return -EMSGSIZE;
-	return send_record(conn, msg, type, len, max_len) ?: len;
+	return send_records(conn, msg, type, len, max_len);
 }

@@ -81,7 +81,7 @@
  */
 #define KDTLS_UPCALL 0x6b6401
 
-/* Get, struct kdtls_info. Works on any socket, so it serves as the probe. */
+/* Get, struct kdtls_info. Works on any UDP or TCP socket: it is the probe. */
 #define KDTLS_INFO 0x6b6402
 
 /*

@@ -66,6 +66,7 @@ subdir('src')
 subdir('config')
 subdir('systemd')
 subdir('man')
+install_headers('src/kdtls/uapi/kdtls.h')
 if get_option('tests')
   subdir('tests/unit')
 endif

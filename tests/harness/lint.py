@@ -61,6 +61,8 @@ def findings(tree, *argv):
 def tidy(tree, files):
     """A directory's compile_flags.txt gives the flags of files that meson does not build."""
     database = build.configure(tree, "daemon")
+    if any(path.is_relative_to("tests/kselftest") for path in files):
+        step("Fetching the kselftest harness", tree.command("tests/kselftest/headers"))
 
     def check(path):
         own_flags = (CHECKOUT / path).with_name("compile_flags.txt").exists()

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The kdtls module. Its users need the marker needs("kdtls")."""
 
+import contextlib
 import os
 from pathlib import Path
 
@@ -34,3 +35,14 @@ def counters():
     """/proc/net/kdtls_stat of this thread's network namespace."""
     lines = Path("/proc/thread-self/net/kdtls_stat").read_text().splitlines()
     return {name: int(value) for name, value in map(str.split, lines)}
+
+
+@contextlib.contextmanager
+def consumer():
+    """The test consumer's device; see tests/kselftest/consumer. Needs the hook "kselftest" too."""
+    load()
+    system.run("insmod", system.product("kselftest") / os.uname().release / "kdtls_consumer.ko")
+    try:
+        yield Path("/dev/kdtls_consumer")
+    finally:
+        system.run("rmmod", "kdtls_consumer")

@@ -1,0 +1,16 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# Each program prints TAP, and needs root and a loaded kdtls.
+
+TESTS := attach calls handover known mutate races records rekey upcall
+CFLAGS := -O2 -g -Wall -Werror -pthread $(shell cat compile_flags.txt)
+
+all: $(TESTS:%=$(OUTPUT)/%)
+
+$(OUTPUT)/%.o: %.c $(wildcard *.h) ../../src/kdtls/uapi/kdtls.h
+	$(CC) $(CFLAGS) -c -o $@ $<
+
+$(TESTS:%=$(OUTPUT)/%): %: %.o $(OUTPUT)/link.o $(OUTPUT)/wire.o
+	$(CC) $(CFLAGS) -o $@ $^ -lgnutls $(LDLIBS)
+
+$(OUTPUT)/upcall: $(OUTPUT)/daemon.o
+$(OUTPUT)/upcall: LDLIBS := -lnl-genl-3 -lnl-3 -lkeyutils

@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A socket under test, connected over loopback to a plain UDP socket that plays the peer. */
+#pragma once
+
+#include <netinet/in.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "wire.h"
+
+#define PATIENCE_S 60
+#define TIMEOUT_S 150
+
+/* The errno of a call that must fail, or 0. */
+#define ERRNO_OF(call) ((call) < 0 ? errno : 0)
+
+#define WAIT_FOR(condition)                                                                        \
+    for (int tries = 0; !(condition); tries++, usleep(10000))                                      \
+    MUST(tries < PATIENCE_S * 100 && #condition)
+
+/* The harness's 30 s are too few on a busy, emulated machine. */
+#define CASE(fixture, name) TEST_F_TIMEOUT(fixture, name, TIMEOUT_S)
+
+typedef struct {
+    int fd;
+    int peer;
+    struct kdtls_key tx; /* as the peer expects the socket's next record */
+    struct kdtls_key rx; /* as the peer makes its own next record */
+} Link;
+
+/* Moves to a new network namespace, and to one CPU so that loopback keeps datagrams in order. */
+void isolate(void);
+void set_mtu(int mtu);
+long counter(const char *name);
+
+/* An address is "127.0.0.1", "::1" or "::ffff:127.0.0.1". */
+int bound_socket(const char *address, int type);
+void connect_to(int fd, int other);
+void link_open(Link *link, const char *address, uint16_t version, uint16_t cipher);
+void link_close(Link *link);
+
+int attach(int fd);
+int set_key(int fd, int direction, const struct kdtls_key *key);
+int set_int(int fd, int level, int name, int value);
+int max_payload(int fd);
+struct kdtls_info info(int fd);
+void set_keys(int fd, const struct kdtls_key *tx, const struct kdtls_key *rx);
+
+/* Attaches and keys link->fd. */
+void link_start(Link *link);
+
+void peer_send(Link *link, uint8_t type, const void *data, size_t len);
+void peer_say(Link *link, const char *text);
+void peer_send_numbered(Link *link, uint64_t seq, const char *text);
+void peer_send_key_update(Link *link, bool request);
+void peer_send_ack(Link *link, uint64_t epoch, uint64_t seq);
+const Record *peer_recv(Link *link);
+
+bool say(int fd, const char *text);
+ssize_t send_typed(int fd, uint8_t type, const void *data, size_t len);
+ssize_t recv_typed(int fd, uint8_t *type, void *data, size_t len);
+short poll_now(int fd);
+
+/* Whether the next thing to arrive is this text. */
+bool hears(int fd, const char *text, int flags);
+bool peer_hears(Link *link, const char *text);
+
+/* Whether a new record is the next thing to arrive: nothing came before, and the link works. */
+bool nothing_delivered(Link *link);
+bool nothing_sent(Link *link);

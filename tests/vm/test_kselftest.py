@@ -1,0 +1,114 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Runs tests/kselftest on two CPUs with slub_debug. Each program must also leak nothing."""
+
+import os
+import re
+import socket
+import struct
+from pathlib import Path
+
+import pytest
+from support import module, system
+
+pytestmark = [
+    pytest.mark.machine(
+        "kdtls", smp=2, append="slub_debug=FZPU,kmalloc-*,skbuff_*,UDP*", install=False
+    ),
+    pytest.mark.needs("kdtls", "kselftest"),
+    pytest.mark.timeout(900),
+]
+
+KDTLS_ATTACH, KDTLS_TX = 0x6B6400, 0x6B6403
+DTLS_12_KEY = struct.pack("HH4xQ12xBB354x", 0xFEFD, 0x1301, 1, 16, 4)
+NETLINK_CRYPTO, CRYPTO_MSG_NEWALG, REQUEST_AND_ACK = 21, 0x10, 5
+TYPE_AEAD, TYPE_MASK = 3, 0xF
+
+# Who allocates what the module must free: itself, the crypto API, and an sk_buff for its data. The
+# rest is the allocator's and the network stack's caches, which only happened to grow beneath it.
+OWNED = re.compile(r"\s*\d+ (\S+ \[kdtls\]|\w*crypto_|kmalloc_reserve|memdup)")
+
+
+def live_allocations():
+    """slub_debug's record of each place where the module has allocated what is not yet freed."""
+    paths = Path("/sys/kernel/debug/slab").glob("*/alloc_traces")
+    traces = [trace for path in paths for trace in path.read_text().split("\n\n")]
+    return [trace for trace in traces if "[kdtls]" in trace and OWNED.match(trace)]
+
+
+def assert_no_leak():
+    try:
+        system.wait_for(lambda: not live_allocations(), "the module's memory to be freed")
+    except AssertionError:
+        pytest.fail("\n\n".join(["leaked:", *live_allocations()]))
+
+
+@pytest.fixture(autouse=True)
+def loaded():
+    # udev would load these on a real machine.
+    system.run("modprobe", "-a", "aesni_intel", "tls")
+    system.run("sysctl", "net.core.skb_defer_max=0")
+    module.load()
+    yield
+    assert_no_leak()
+    module.unload()
+
+
+def selftest(name, *options, timeout_s=800):
+    result = system.run(
+        system.product("kselftest") / name,
+        *options,
+        check=False,
+        timeout_s=timeout_s,
+        env=os.environ | {"KDTLS_MODULE": str(module.path())},
+    )
+    print(result.stdout)
+    planned = int(re.search(r"^1\.\.(\d+)$", result.stdout, re.MULTILINE)[1])
+    passed = re.findall(r"^ok \d+ [^#\n]*$", result.stdout, re.MULTILINE)
+    assert (result.returncode, len(passed)) == (0, planned)
+    assert planned
+
+
+def test_a_leak_would_be_seen():
+    with socket.socket(type=socket.SOCK_DGRAM) as sock:
+        sock.connect(("127.0.0.1", 9))
+        sock.setsockopt(socket.IPPROTO_IP, KDTLS_ATTACH, b"")
+        sock.setsockopt(socket.IPPROTO_IP, KDTLS_TX, DTLS_12_KEY)
+        callers = " ".join(trace.split()[1] for trace in live_allocations())
+        assert "kdtls_attach" in callers
+        assert "crypto_" in callers
+
+
+@pytest.mark.parametrize(
+    "name", ["known", "records", "attach", "handover", "calls", "rekey", "mutate"]
+)
+def test_program(name):
+    selftest(name, "-F", "slow")
+
+
+def test_upcall():
+    with module.consumer():
+        selftest("upcall")
+
+
+@pytest.mark.parametrize("fixture", ["race", "unload"])
+def test_races(fixture):
+    selftest("races", "-f", fixture)
+
+
+@pytest.mark.long
+@pytest.mark.timeout(1800)
+def test_slow():
+    selftest("rekey", "-f", "slow", timeout_s=1700)
+
+
+def test_asynchronous_cipher():
+    """pcrypt stands in for an accelerator: it finishes every request later, on another thread."""
+    system.run("modprobe", "-a", "pcrypt", "crypto_user")
+    algorithm = struct.pack("192sII8x", b"pcrypt(gcm(aes))", TYPE_AEAD, TYPE_MASK)
+    header = struct.pack("IHH8x", 16 + len(algorithm), CRYPTO_MSG_NEWALG, REQUEST_AND_ACK)
+    with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, NETLINK_CRYPTO) as sock:
+        sock.send(header + algorithm)
+    assert re.search(r"name +: gcm\(aes\)\ndriver +: pcrypt", Path("/proc/crypto").read_text())
+    selftest("records", "-v", "13_aes128", "-v", "12_aes128")
+    selftest("mutate", "-v", "13_aes128")
+    selftest("races", "-t", "close")

@@ -39,6 +39,11 @@ def token(issued):
     return made
 
 
+@pytest.fixture(autouse=True)
+def right_pin(token):
+    token.set_pin_file(token.PIN + "\n")
+
+
 @pytest.fixture
 def server(token):
     return pair(token.object("server"), token.key("server"))
@@ -136,10 +141,10 @@ def test_a_frozen_token_delays_only_its_own_handshakes(
 
 
 def test_a_token_may_come_late_and_be_put_back(tlshd, token, server, pki, nfs_client):
-    def mount_across_insertion():
+    def mount_across_insertion(host):
         with concurrent.futures.ThreadPoolExecutor() as threads:
             try:
-                mount = threads.submit(nfs_client.works, "mtls")
+                mount = threads.submit(nfs_client.works, "mtls", host)
                 tlshd.handshakes(role="server", cause="token-unavailable", status="ETIMEDOUT")
             finally:
                 token.insert()
@@ -149,11 +154,12 @@ def test_a_token_may_come_late_and_be_put_back(tlshd, token, server, pki, nfs_cl
     start(tlshd, server=server)
     supervisor = tlshd.property("MainPID")
     tlshd.message("no such token is present")
-    mount_across_insertion()
+    mount_across_insertion(net.NAME)
 
     tlshd.forget()
     token.pull()
-    mount_across_insertion()
+    # By another name, since a resumed handshake would need no signature.
+    mount_across_insertion(net.ADDRESS)
     assert tlshd.property("MainPID") == supervisor
 
 
@@ -173,7 +179,7 @@ def test_a_wrong_pin_is_tried_once_and_a_last_try_never(tlshd, token, issued, nf
     last_try.unlink()
     tlshd.message("[authenticate.server]", "the token refused the PIN")
     tlshd.message("[authenticate.client]", "the token refused the PIN")
-    tlshd.systemctl("reload")
+    assert tlshd.systemctl("reload", check=False).returncode != 0
     nfs_client.refused("tls")
     tlshd.handshakes(role="server", cause="no-credentials", status="EACCES")
     assert token_signers(tlshd) == []

@@ -26,7 +26,7 @@
 /* How long after a deadline a worker may take to say so. */
 #define GRACE_US (2 * SEC)
 
-/* The NFS client retries at once, so a failure that it will retry takes at least this long. */
+/* How long some failures are kept from the kernel. */
 #define PACE_US SEC
 
 /* nfsd takes any peer id but 0 to mean mTLS, and looks nothing up. No key's serial is below 3. */
@@ -62,10 +62,22 @@ static int32_t peer_id(const Request *request, const Outcome *outcome)
     return outcome->certified ? PEER_ID_CERTIFIED : 0;
 }
 
+/*
+ * The NFS client retries at once. The NVMe target arms its timer only after it has made the
+ * request: a failure that overtakes that frees the queue first, and the kernel crashes.
+ */
+static bool must_not_fail_early(const Request *request)
+{
+    const Terms *terms = &request->terms;
+
+    if (terms->role == ROLE_CLIENT)
+        return request->status == ETIMEDOUT && terms->mode != MODE_PSK;
+    return request->status != 0 && terms->mode == MODE_PSK && !terms->datagram;
+}
+
 static bool needs_pacing(const Request *request)
 {
-    return request->status == ETIMEDOUT && request->terms.role == ROLE_CLIENT &&
-           request->terms.mode != MODE_PSK && request->timer && !request->supervisor->stopping &&
+    return must_not_fail_early(request) && request->timer && !request->supervisor->stopping &&
            loop_now_us() < request->accepted_us + PACE_US;
 }
 
@@ -76,8 +88,7 @@ static void conclude(Request *request, const Outcome *outcome)
 
     request->concluded = true;
     request->status = cause_info(outcome->cause)->status;
-    /* Closing on unread data sends a reset, which ktls-utils' clients take as final. A FIN is not.
-     */
+    /* Closing on unread data sends a reset, which ktls-utils' clients take as final. */
     if (request->status && request->terms.role == ROLE_SERVER && !request->terms.datagram)
         shutdown(request->fd, SHUT_WR);
 
@@ -201,9 +212,12 @@ static bool admit(Request *request, GError **error)
 
     admission_enter(admission, &request->ticket, &request->terms, request);
     while ((shed = admission_excess(admission, &request->ticket, config, &why))) {
+        g_autofree char *text = NULL;
+
         if (shed == request)
             return fail(error, CAUSE_OVERLOAD, "%s", why);
-        request_failf(shed, CAUSE_OVERLOAD, "dropped to make room: %s", why);
+        text = g_strconcat("dropped to make room: ", why, NULL);
+        end_now(shed, CAUSE_OVERLOAD, text);
     }
     return true;
 }

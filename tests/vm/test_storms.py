@@ -63,7 +63,8 @@ def stalled_peers(tlshd, storm, honest, nvme_host, nfs_client, figure, few, many
     again = stall_up_to(many)
     figure(
         f"{few} stalled: {(at_few - idle) / few:.1f} KiB each; "
-        f"{many}: {(at_many - idle) / many:.1f} KiB each, {at_many} KiB in all, {again} KiB the second time"
+        f"{many}: {(at_many - idle) / many:.1f} KiB each, "
+        f"{at_many} KiB in all, {again} KiB the second time"
     )
     assert at_many - idle <= 64 * many
     assert (at_many - at_half) == pytest.approx(at_half - at_few, rel=0.25)
@@ -117,6 +118,15 @@ def test_an_ipv6_network_is_one_source(tlshd, storm, nvme_target):
     assert same[0].recv(1) == b""
     assert not any(map(is_closed, others + same[1:]))
     assert "handshakes_per_source" in tlshd.handshake("server", cause="overload")["MESSAGE"]
+
+
+def test_nvme_target_is_not_told_of_a_failure_at_once(tlshd, storm, upcalls):
+    """It would free a queue whose timer it has yet to arm. The peer need not wait."""
+    with storm.stall("127.1.0.1") as sock:
+        sock.shutdown(socket.SHUT_WR)
+        assert sock.recv(1) == b""
+    upcalls.wait("complete", 1)
+    assert upcalls.times("complete")[0] - upcalls.times("cmd_accept")[0] >= 0.99
 
 
 def test_outgoing_handshakes_are_not_starved(tlshd, pki, storm, nfs_client):

@@ -27,6 +27,11 @@ class Upcalls:
         """The text of each event of that name."""
         return re.findall(rf" handshake_{name}: (.*)", (TRACING / "trace").read_text())
 
+    def times(self, name):
+        """When each event of that name happened, in seconds."""
+        found = re.findall(rf" ([\d.]+): handshake_{name}:", (TRACING / "trace").read_text())
+        return list(map(float, found))
+
     def wait(self, name, count):
         wait_for(lambda: len(self.events(name)) >= count, f"{count} of the kernel's {name} events")
 

@@ -9,6 +9,19 @@
 /* RFC 6347's second would leave room for two retries within the kernel's usual deadline. */
 #define FIRST_RETRANSMIT_MS 250
 
+/* GnuTLS sets aside what the first fragment of a message claims, up to 16 MiB. */
+static bool claims_too_much(Record record)
+{
+    Fragment fragment;
+
+    while (record.type == CONTENT_HANDSHAKE && record.epoch == EPOCH_PLAIN &&
+           fragment_take(&record.body, &fragment)) {
+        if (fragment.message_size > HANDSHAKE_MAX_BYTES)
+            return true;
+    }
+    return false;
+}
+
 /* One record at a time, so that none is left in GnuTLS when it returns. */
 static ssize_t pull(gnutls_transport_ptr_t transport, void *data, size_t size)
 {
@@ -19,6 +32,11 @@ static ssize_t pull(gnutls_transport_ptr_t transport, void *data, size_t size)
     while (wire_read(session->wire, &record)) {
         if (record.type == CONTENT_HIDDEN || record.type == CONTENT_ACK || record.whole.size > size)
             continue;
+        if (claims_too_much(record)) {
+            session_fail_too_large(session);
+            errno = EMSGSIZE;
+            return -1;
+        }
         state->first_byte = CONTENT_HANDSHAKE;
         state->bytes_read += record.whole.size;
         state->fed_finished = record.type == CONTENT_HANDSHAKE && record.epoch > 0;

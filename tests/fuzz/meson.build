@@ -2,6 +2,9 @@
 # Each is a libFuzzer target, with its first inputs in seeds/NAME.
 fuzzers = {
   'config': 'config',
+  'control': 'ipc',
+  'framing': 'tls',
+  'ledger': 'supervisor',
   'message': 'ipc',
   'netlink': 'kernel',
   'tags': 'policy',

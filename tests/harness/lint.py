@@ -60,15 +60,16 @@ def findings(tree, *argv):
 
 def tidy(tree, files):
     """A directory's compile_flags.txt gives the flags of files that meson does not build."""
-    database = build.configure(tree, "daemon")
+    database, fuzzers = (build.configure(tree, flavour) for flavour in ("daemon", "fuzz"))
     if any(path.is_relative_to("tests/kselftest") for path in files):
         step("Fetching the kselftest harness", tree.command("tests/kselftest/headers"))
 
     def check(path):
-        own_flags = (CHECKOUT / path).with_name("compile_flags.txt").exists()
-        return findings(
-            tree, "clang-tidy", "--quiet", "-p", path.parent if own_flags else database, path
-        )
+        if (CHECKOUT / path).with_name("compile_flags.txt").exists():
+            flags = path.parent
+        else:
+            flags = fuzzers if path.is_relative_to("tests/fuzz") else database
+        return findings(tree, "clang-tidy", "--quiet", "-p", flags, path)
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return "".join(pool.map(check, files))

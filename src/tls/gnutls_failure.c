@@ -17,13 +17,26 @@ static bool plain_alert(const GnutlsState *state, gnutls_alert_description_t *al
     return memcmp(state->last_read, header, sizeof(header)) == 0;
 }
 
+/* For a peer that has not said a word of TLS. On TCP, a PSK means NVMe. */
+static const char *plain_nvme_remark(const Session *session)
+{
+    if (session->terms.mode != MODE_PSK || session->terms.datagram)
+        return "";
+    return session->terms.role == ROLE_SERVER
+               ? "; a host speaks NVMe/TCP without TLS unless it connects with --tls"
+               : "; a target does that if its tlshd is not running, or its port's addr_tsas is not tls1.3";
+}
+
 static void explain_closed(Session *session, const GnutlsState *state)
 {
-    session_failf(session, CAUSE_PEER_CLOSED, "the connection %s%s%s: %s%s",
+    bool is_client = session->terms.role == ROLE_CLIENT;
+
+    session_failf(session, CAUSE_PEER_CLOSED, "the connection %s%s%s: %s%s%s",
                   state->io_errno ? "broke (" : "was closed",
                   state->io_errno ? g_strerror(state->io_errno) : "", state->io_errno ? ")" : "",
                   session->engine->progress(session),
-                  session->terms.role == ROLE_CLIENT ? alerts_psk_hash_remark(session) : "");
+                  is_client && state->bytes_read == 0 ? plain_nvme_remark(session) : "",
+                  is_client ? alerts_psk_hash_remark(session) : "");
 }
 
 static void explain_negotiation(Session *session, const GnutlsState *state)
@@ -51,7 +64,8 @@ static void explain_protocol(Session *session, const GnutlsState *state)
     bool is_tls = state->first_byte == CONTENT_HANDSHAKE || state->first_byte == CONTENT_ALERT;
 
     if (state->bytes_read > 0 && !is_tls)
-        session_failf(session, CAUSE_PROTOCOL_ERROR, "what the peer sent is not TLS");
+        session_failf(session, CAUSE_PROTOCOL_ERROR, "what the peer sent is not TLS%s",
+                      plain_nvme_remark(session));
     else
         session_failf(session, CAUSE_PROTOCOL_ERROR, "the peer broke the protocol: %s",
                       gnutls_strerror(state->result));

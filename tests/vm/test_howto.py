@@ -1,0 +1,143 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The how-tos' own commands, and then the ordinary ways to get them wrong."""
+
+import re
+from pathlib import Path
+
+import pytest
+from support import daemon, keyring, net
+from support.pki import Pki
+from support.system import run
+
+pytestmark = [pytest.mark.machine("howto"), pytest.mark.timeout(400)]
+
+ETC = Path("/etc/tlshd")
+HOST, SUBSYSTEM = "nqn.2024-01.com.example:host1", "nqn.2024-01.com.example:disk1"
+
+
+def follow(page, directory):
+    blocks = re.findall(r"```sh\n(.*?)```", Path("/src/docs", page).read_text(), re.DOTALL)
+    return run("bash", "-ec", "".join(blocks), cwd=directory, timeout_s=300).stdout
+
+
+def assert_explained(figure, mistake, text, *words):
+    figure(f"{mistake}:\n{text}")
+    assert all(word in text for word in words), text
+
+
+@pytest.fixture
+def log(network, shown_journal, pki):
+    return daemon.Service(shown_journal, pki)
+
+
+def test_nfs(log, workdir, figure, swap_file):
+    with open("/etc/hosts", "a") as hosts:
+        print(net.ADDRESS, "nfs.example.com", "nfs", file=hosts)
+    assert "CN=client1.example.com" in follow("nfs.md", workdir)
+    Path("/srv/export/file").write_text("through mTLS")
+    assert Path("/mnt/file").read_text() == "through mTLS"
+    run("umount", "/mnt")
+
+    def mount(server="nfs.example.com", xprtsec="mtls"):
+        log.forget()
+        result = run(
+            "mount.nfs4", f"{server}:/", "/mnt", "-o", f"xprtsec={xprtsec},retry=0", check=False
+        )
+        assert result.returncode, "the mount succeeded"
+        return result.stdout
+
+    def line(role):
+        return log.handshake(role)["MESSAGE"]
+
+    mount("nfs")
+    assert_explained(
+        figure, "short name", line("client"), "wanted the name nfs,", "DNS:nfs.example.com"
+    )
+
+    mount(xprtsec="tls")
+    assert_explained(figure, "tls for mtls", line("server"), "no client certificate")
+
+    good = {path: path.read_bytes() for path in ETC.iterdir() if path.is_file()}
+
+    def only(changes):
+        for path, content in (good | {ETC / name: new for name, new in changes.items()}).items():
+            path.write_bytes(content)
+        log.systemctl("reload", check=False)
+
+    only({"client.pem": good[ETC / "server.pem"], "client.key": good[ETC / "server.key"]})
+    mount()
+    assert_explained(figure, "server's pair on the client", line("server"), "clientAuth")
+    assert_explained(
+        figure, "as the client sees it", line("client"), "refused by the peer", "CN=nfs.example.com"
+    )
+
+    only({"ca.pem": Pki().ca.chain()})
+    mount()
+    assert_explained(figure, "another CA", line("client"), "CN=Storage CA", "/etc/tlshd/ca.pem")
+
+    only(
+        {
+            "config": good[ETC / "config"].replace(
+                b"\nx509.truststore = /etc/tlshd/ca.pem", b"\nx509.truststore = /etc/tlshd/ca.crt"
+            )
+        }
+    )
+    mount()
+    status = run("tlshdctl", "status", check=False).stdout
+    assert_explained(figure, "mistyped path", status, "ca.crt: No such file", "no-credentials")
+
+    only({})
+    log.systemctl("stop")
+    assert_explained(figure, "no daemon", mount(), "No such process")
+    probe = run("tlshdctl", "probe", "nfs.example.com", "--timeout=8", check=False).stdout
+    assert_explained(figure, "no daemon on the server", probe, "tlshd")
+
+
+def test_nvme(log, other_daemon, workdir, figure, keys):
+    assert f"NVMe1R01 {HOST} {SUBSYSTEM}" in follow("nvme.md", workdir)
+    run("nvme", "disconnect", "-n", SUBSYSTEM)
+
+    def connect(*flags, host=HOST, port=4420):
+        log.forget()
+        where = ("-t", "tcp", "-a", net.ADDRESS, "-s", port, "-n", SUBSYSTEM, "--hostnqn", host)
+        result = run("nvme", "connect", *where, *flags, check=False)
+        assert result.returncode, "it connected"
+        return result.stdout
+
+    def connect_with(identity):
+        """The host's key is in a keyring of its own, since this one kernel is both ends."""
+        ring = keys.add_keyring(f"host{len(keys.added)}")
+        key = keys.add("psk", identity, bytes(32), ring)
+        log.forget()
+        options = f"transport=tcp,traddr={net.ADDRESS},nqn={SUBSYSTEM},hostnqn={HOST},tls"
+        with pytest.raises(OSError), open("/dev/nvme-fabrics", "r+b", 0) as fabrics:
+            fabrics.write(f"{options},keyring={ring},tls_key={key}".encode())
+
+    def line(role):
+        return log.handshake(role)["MESSAGE"]
+
+    assert_explained(
+        figure, "mistyped NQN", connect("--tls", host=HOST + "x"), "Required key not available"
+    )
+
+    connect()
+    assert_explained(figure, "no --tls", line("server"), "NVMe/TCP without TLS", "--tls")
+
+    listing = run("keyctl", "list", keyring.find(".nvme")).stdout
+    identity = re.search(r"NVMe1R01 .*", listing)[0]
+    connect_with(identity)
+    assert_explained(figure, "another secret", line("server"), "another secret")
+    assert_explained(figure, "as the host sees it", line("client"), "refused by the peer", "secret")
+
+    connect_with(f"NVMe0R01 {HOST} {SUBSYSTEM}")
+    assert_explained(
+        figure, "other identity version", line("server"), "no keyring holds", "NVMe0R01"
+    )
+
+    port = Path("/sys/kernel/config/nvmet/ports/1")
+    (port / "subsystems" / SUBSYSTEM).unlink()
+    (port / "addr_tsas").write_text("none\n")
+    (port / "addr_treq").write_text("not specified\n")
+    (port / "subsystems" / SUBSYSTEM).symlink_to(port.parents[1] / "subsystems" / SUBSYSTEM)
+    connect("--tls")
+    assert_explained(figure, "target without TLS", line("client"), "addr_tsas")

@@ -15,6 +15,13 @@ from .machine import Machine, run_job
 PYTEST = ("python3", "-m", "pytest")
 SILENCE_MARGIN_S = 180
 
+# These files test the daemon's own logic, so a run on both kernels shares them out.
+ONLY_ON = {
+    "stable": "check config confinement crashes dtls_tool names privileges probe storms",
+    "backports": "ctl dtls_interop dtls_loss files howto namespaces policy post_quantum resumption"
+    " tokens",
+}
+
 
 def collect(tree, selection):
     """Lists the selected tests. It runs natively, and leaves their bytecode for the guest."""
@@ -82,6 +89,11 @@ class Batch:
                 self.report.add("failed", f"{self.kernel} {test}", "not run: the job had ended")
 
 
+def is_left_to_another(test, kernel, kernels):
+    name = Path(test["id"].partition("::")[0]).stem.removeprefix("test_")
+    return any(name in ONLY_ON.get(other, "").split() for other in kernels if other != kernel)
+
+
 def run(tree, report, kernels, selection=(), long=False, verbose=False):
     tests = collect(tree, [*selection, *["--long"] * long])
     if not tests:
@@ -97,7 +109,10 @@ def run(tree, report, kernels, selection=(), long=False, verbose=False):
     flags = ["--long"] * long + ["-s"] * verbose
 
     def run_kernel(kernel):
-        for machine, group in groups.items():
+        for machine, everything in groups.items():
+            group = [test for test in everything if not is_left_to_another(test, kernel, kernels)]
+            if not group:
+                continue
             say(f"Running {len(group)} tests on the {kernel} kernel, machine {machine.name}")
             Batch(tree, report, kernel, machine, group).run(install, flags, verbose)
 

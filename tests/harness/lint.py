@@ -8,7 +8,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from . import build
+from . import build, manual
 from .host import CACHE, CHECKOUT, cached, step
 
 RUFF_VERSION = "0.17.8"
@@ -101,6 +101,7 @@ def run(tree, report, paths=(), fix=False, only=()):
         "ruff-check": (python, tool(ruff(), "check", "--fix" if fix else "--no-fix")),
         "shellcheck": (shell, tool("shellcheck", "--external-sources")),
         "mandoc": (man, tool("mandoc", "-Tlint", "-Wwarning")),
+        "manual": (man, lambda _: manual.undocumented()),
         "sparse": (module, lambda _: findings(tree, "tests/guest/sparse")),
         "clang-tidy": (list(filter(wants_tidy, c)), lambda chosen: tidy(tree, chosen)),
     }

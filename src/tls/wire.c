@@ -50,7 +50,7 @@ static void take_off_socket(Wire *wire)
 {
     /* With ENOBUFS, kdtls has dropped the datagram. */
     if (may_be_for_consumer(wire->unread) &&
-        (setsockopt(wire->fd, SOL_KDTLS, KDTLS_HOLD, NULL, 0) == 0 || errno == ENOBUFS))
+        (setsockopt(wire->fd, SOL_KDTLS, KDTLS_HOLD, "", 0) == 0 || errno == ENOBUFS))
         return;
     if (recv(wire->fd, NULL, 0, FLAGS) < 0)
         note_errno(wire);

@@ -12,6 +12,7 @@ unit_tests = [
   'ipc/channel',
   'ipc/control',
   'kernel/diag',
+  'kernel/kdtls',
   'kernel/upcall',
   'supervisor/ticket_key',
   'policy/tags',

@@ -163,3 +163,14 @@ def test_worker_keeps_no_private_key(dtls, pki, version):
     for end in ends:
         end.keyed(version)
     assert not held()
+
+
+def test_key_log_names_the_same_secrets_at_both_ends(dtls):
+    log = Path("/run/tlshd/dtls-keys")
+    dtls.tlshd.override(f"Environment=SSLKEYLOGFILE={log}")
+    works(dtls, "1.3")
+    lines = log.read_text().splitlines()
+    log.unlink()
+    assert len(lines) == 8
+    assert len(set(lines)) == len({line.split()[0] for line in lines}) == 4
+    assert any(bytes.fromhex(lines[0].split()[1]))

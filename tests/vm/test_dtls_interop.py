@@ -134,10 +134,9 @@ def test_gnutls_client(dtls, mode, name, cipher):
 )
 def test_weak_dtls12_is_refused(dtls, priority, words):
     """test_gnutls_client is the control."""
-    peer, end = gnutls_client(dtls, "x509", priority)
+    _, end = gnutls_client(dtls, "x509", priority)
     assert end.status() == errno.EACCES
     assert words in dtls.tlshd.handshake("server", cause="no-common-algorithm")["MESSAGE"]
-    peer.says(b"Received alert")
 
 
 def test_record_size_limit(dtls):

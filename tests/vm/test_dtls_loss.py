@@ -122,9 +122,13 @@ def converse(client, server, version, seed):
 @each_version
 @pytest.mark.parametrize("count", [4, pytest.param(100, marks=pytest.mark.long)])
 @pytest.mark.timeout(2 * LOSSY_TIMEOUT_S)
-def test_netem(dtls, netem, version, count):
+def test_netem(dtls, netem, upcalls, version, count):
     dtls.configure(version)
-    pairs = [dtls.pair(timeout_s=LOSSY_TIMEOUT_S) for _ in range(count)]
+    pairs = []
+    for _ in range(count):
+        pairs.append(dtls.pair(timeout_s=LOSSY_TIMEOUT_S))
+        # The kernel refuses requests while more than a few have yet to be accepted.
+        upcalls.wait("cmd_accept", 2 * len(pairs))
     talks = [in_thread(converse, *pair, version, seed) for seed, pair in enumerate(pairs, 1)]
     for talk in talks:
         talk.result()
@@ -133,10 +137,13 @@ def test_netem(dtls, netem, version, count):
 @pytest.mark.long
 @pytest.mark.parametrize("role", ["client", "server"])
 @pytest.mark.timeout(2 * LOSSY_TIMEOUT_S)
-def test_netem_with_pion(dtls, netem, role):
+def test_netem_with_pion(dtls, netem, upcalls, role):
     identity = dtls.pki.server if role == "client" else dtls.pki.client
     flags = dtls.certificate_flags(identity, "-ca", "-cert", "-key")
-    started = [dtls.facing_pion(role, "x509", *flags, timeout_s=LOSSY_TIMEOUT_S) for _ in range(10)]
+    started = []
+    for _ in range(10):
+        started.append(dtls.facing_pion(role, "x509", *flags, timeout_s=LOSSY_TIMEOUT_S))
+        upcalls.wait("cmd_accept", len(started))
     for end, peer in started:
         end.keyed("1.3")
         peer.says(b"connected")

@@ -217,3 +217,14 @@ def test_rsa_keys_and_a_certificate_renewed_on_the_token(tlshd, token, pki, nfs_
     tlshd.message(READY, "object=public")
     nfs_client.works("mtls", path="/mtls")
     tlshd.handshakes(role="server", result="ok", identity=second.subject)
+
+
+@pytest.mark.needs("kdtls")
+def test_only_dtls12_can_use_a_token(tlshd, server, dtls):
+    start(tlshd, server=server)
+    tlshd.message(READY)
+    assert all(end.status() for end in dtls.pair())
+    assert "dtls.version=1.2" in tlshd.handshake("server", cause="no-credentials")["MESSAGE"]
+    dtls.configure("1.2", server=server)
+    client, listener = dtls.pair()
+    client.keyed("1.2").talks_to(listener.keyed("1.2"))

@@ -32,10 +32,12 @@ struct consumer {
 static const struct {
 	const char *name;
 	int (*start)(const struct tls_handshake_args *args, gfp_t flags);
+	bool bare; /* makes the mistake of not attaching */
 } hellos[] = {
 	{ "client-anon", tls_client_hello_anon },
 	{ "client-x509", tls_client_hello_x509 },
 	{ "client-psk", tls_client_hello_psk },
+	{ "client-bare", tls_client_hello_anon, true },
 	{ "server-x509", tls_server_hello_x509 },
 	{ "server-psk", tls_server_hello_psk },
 };
@@ -50,7 +52,7 @@ static void data_ready(struct sock *sk)
 }
 
 static int open_socket(struct consumer *consumer, const char *local_port,
-		       const char *address, const char *port)
+		       const char *address, const char *port, bool bare)
 {
 	struct net *net = current->nsproxy->net_ns;
 	struct sockaddr_storage local = {}, peer = {};
@@ -73,7 +75,7 @@ static int open_socket(struct consumer *consumer, const char *local_port,
 	consumer->sock = sock;
 	return kernel_bind(sock, (struct sockaddr_unsized *)&local, sizeof(local)) ?:
 		       kernel_connect(sock, (struct sockaddr_unsized *)&peer, sizeof(peer), 0) ?:
-		       kdtls_attach(sock, consumer);
+		       (bare ? 0 : kdtls_attach(sock, consumer));
 }
 
 static void handshake_done(void *data, int status, key_serial_t peer_id)
@@ -127,7 +129,7 @@ static int run_command(struct consumer *consumer, const char *command)
 		return -EINVAL;
 	for (i = 0; i < ARRAY_SIZE(hellos); i++)
 		if (!strcmp(hello, hellos[i].name))
-			return open_socket(consumer, local_port, address, port) ?:
+			return open_socket(consumer, local_port, address, port, hellos[i].bare) ?:
 				       shake_hands(consumer, i, serial);
 	return -EINVAL;
 }

@@ -12,6 +12,10 @@
 
 #define MAX_NESTING 6 /* as deep as the kernel searches */
 
+/* A name has at most 4095 bytes. Asking for the size first would make the kernel format it twice.
+ */
+#define DESCRIPTION_MAX (4096 + 128)
+
 struct Keyrings {
     GHashTable *linked; /* name -> serial */
     GHashTable *warned; /* names */
@@ -53,7 +57,7 @@ typedef struct {
 
 static void description_clear(Description *description)
 {
-    free(description->text);
+    g_free(description->text);
 }
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Description, description_clear)
@@ -61,11 +65,11 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Description, description_clear)
 /* The kernel gives "type;uid;gid;permissions;name". It refuses for a revoked or expired key. */
 static bool describe(key_serial_t key, Description *description)
 {
-    char *rest;
+    char *rest = description->text = g_malloc(DESCRIPTION_MAX);
+    long size = keyctl_describe(key, description->text, DESCRIPTION_MAX);
 
-    if (keyctl_describe_alloc(key, &description->text) < 0)
+    if (size <= 0 || size > DESCRIPTION_MAX)
         return false;
-    rest = description->text;
     description->type = strsep(&rest, ";");
     description->owner = rest ? (uid_t)strtoul(rest, NULL, 10) : (uid_t)-1;
     for (int field = 0; field < 3; field++)

@@ -42,6 +42,8 @@ struct Profile {
     DtlsVersion dtls_version;     /* a client's only one; a server's highest */
     DtlsVersion dtls_min_version; /* a server's lowest */
 
+    bool expect_no_padding; /* in the records of an authenticated peer, on TCP */
+
     /* An engine gets these through session_alpn(), session_expected_name() and the judge. */
     char *alpn; /* NULL for the usual protocol, empty for none */
     char *name;

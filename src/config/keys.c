@@ -186,6 +186,7 @@ const Key config_keys[] = {
     { SCOPE_PROFILE, "tls.suites", algorithms_parse_suites, PROFILE(suites), "all", 0 },
     { SCOPE_PROFILE, "tls.groups", algorithms_parse_groups, PROFILE(groups), "all", 0 },
     { SCOPE_PROFILE, "tls.resumption", parse_switch, PROFILE(resumption), "yes", 0 },
+    { SCOPE_PROFILE, "tls.expect_no_padding", parse_switch, PROFILE(expect_no_padding), "no", 0 },
     { SCOPE_PROFILE, "tls.psk_only_exchange", parse_switch, PROFILE(psk_only_exchange), "yes", 0 },
 
     RULES("address"), RULES("dns"), RULES("ip_san"), RULES("uri"), RULES("subject"), RULES("issuer"),

@@ -87,6 +87,15 @@ bool ktls_install(int fd, const TrafficKeys *keys, GError **error)
                 errno == ENOENT ? "it lacks the cipher" : g_strerror(errno));
 }
 
+bool ktls_expect_no_padding(int fd, GError **error)
+{
+    const unsigned on = 1;
+
+    return setsockopt(fd, SOL_TLS, TLS_RX_EXPECT_NO_PAD, &on, sizeof(on)) == 0 ||
+           fail(error, CAUSE_KTLS_FAILED, "the kernel refused tls.expect_no_padding: %s",
+                g_strerror(errno));
+}
+
 bool ktls_limit_payload(int fd, uint16_t max_payload)
 {
     return setsockopt(fd, SOL_TLS, TLS_TX_MAX_PAYLOAD_LEN, &max_payload, sizeof(max_payload)) == 0;

@@ -16,5 +16,8 @@ MUST_CHECK bool ktls_attach(int fd, GError **error);
 
 MUST_CHECK bool ktls_install(int fd, const TrafficKeys *keys, GError **error);
 
+/* Lets the kernel decrypt straight into the reader's pages. A padded record is decrypted twice. */
+MUST_CHECK bool ktls_expect_no_padding(int fd, GError **error);
+
 /* Limits the records that are sent. False if the kernel cannot, as 6.12 cannot. */
 MUST_CHECK bool ktls_limit_payload(int fd, uint16_t max_payload);

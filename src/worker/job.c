@@ -78,13 +78,21 @@ static void conclude(Job *job)
     startup_send(&(Message){ MESSAGE_VERDICT, &verdict, chain->data, chain->len, -1 });
 }
 
+/* Padding would let any stranger double the cost of decryption, so only known peers count. */
+static bool expects_no_padding(const Session *session)
+{
+    return session->profile->expect_no_padding && !session->terms.datagram &&
+           (session->outcome.certified || session->terms.mode == MODE_PSK);
+}
+
 static void install_keys(Job *job, const TrafficKeys *keys)
 {
     Outcome *outcome = &job->session->outcome;
     bool datagram = job->session->terms.datagram;
     GError *error = NULL;
 
-    if (!(datagram ? kdtls_install : ktls_install)(job->fd, keys, &error))
+    if (!(datagram ? kdtls_install : ktls_install)(job->fd, keys, &error) ||
+        (expects_no_padding(job->session) && !ktls_expect_no_padding(job->fd, &error)))
         session_fail(job->session, error);
     else if (!datagram && keys->max_payload && !ktls_limit_payload(job->fd, keys->max_payload) &&
              !*outcome->detail)

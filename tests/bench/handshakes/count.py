@@ -54,6 +54,8 @@ ROWS = {
     "large-returning": Row("150 CAs, 10,000 revoked, returning peer", 0.25, setup=LARGE),
     "resumed": Row("mtls resumed, mean of both ends", 0.40, "both", floor_of="mtls-returning"),
     "larger": flat("1,500 CAs, 100,000 revoked", setup=Setup("1500-cas.pem", "100000.crl")),
+    "rules-100": flat("100 rules", setup=Setup(rules=100)),
+    "rules-1000": flat("1,000 rules", setup=Setup(rules=1000)),
     "live-100": flat("100 live connections", live=100),
     "live-1000": flat("1,000 live connections", live=1000),
 }

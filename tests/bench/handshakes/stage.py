@@ -15,6 +15,7 @@ from support.system import library, product, replace_file, run, wait_for
 FILES = Path("/run/bench")
 PEER_PORT, FLOOR_PORT = 7001, 7002
 PSK_IDENTITY = nvme.Psk().identity
+RULES = ("deny.fingerprint={:064x}", "deny.subject=CN=gone{}", "allow.dns=*.site{}.test")
 CGROUPS = Path("/sys/fs/cgroup")
 
 
@@ -36,6 +37,8 @@ class Setup:
             ]
             lines += [f"x509.crl={FILES / self.crl}"] * bool(self.crl)
             lines += [extra]
+        lines += [RULES[n % len(RULES)].format(n) for n in range(self.rules)]
+        lines += ["allow.dns=client.test"] * bool(self.rules)
         return "\n".join(lines) + "\n"
 
 

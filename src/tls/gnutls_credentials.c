@@ -111,6 +111,16 @@ bool gnutls_state_verify(Session *session)
     unsigned length = 0;
     const gnutls_datum_t *chain = gnutls_certificate_get_peers(state->tls, &length);
 
+    /*
+     * GnuTLS keeps the certificates of a ticket that it opened and passed over, and reports them
+     * for a client that then shows none. Anyone can copy a ticket off the wire. Counting the client
+     * as anonymous would not do, since its own ticket would carry those certificates.
+     */
+    if (state->resumption && state->owes_proof && chain && length > 0) {
+        session_failf(session, CAUSE_CERT_INVALID,
+                      "the client offered the ticket of a certificate, and proved neither");
+        return false;
+    }
     if (!state->verified)
         state->verified = session_verify_peer(session, chain, chain ? length : 0);
     return state->verified;

@@ -18,6 +18,7 @@ typedef struct {
     Hello hello; /* the peer's extensions */
     bool saw_hello;
     bool found_psk;
+    bool owes_proof; /* we asked for a certificate, and no CertificateVerify has come */
     bool verified;
     bool finished;          /* gnutls_handshake() has */
     Resumption *resumption; /* NULL unless tickets are asked for */

@@ -190,16 +190,29 @@ bool pool_assign(Pool *pool, Request *request, const Message *job, GError **erro
     return true;
 }
 
+/* A worker that waits for a signature reads nothing else, and no signature will reach it now. */
+static void cancel_job(const Worker *worker, const Request *request)
+{
+    CancelBody body = { request->id };
+
+    if (request->awaited_call) {
+        g_autoptr(GError) error =
+            g_error_new_literal(CAUSE_ERROR, CAUSE_TIMEOUT, "the request has ended");
+
+        child_reply(worker->child, request->awaited_call, NULL, error);
+    }
+    child_send(worker->child, &(Message){ .type = MESSAGE_CANCEL, .body = &body });
+}
+
 void pool_release(Request *request, bool cancel)
 {
     Worker *worker = g_steal_pointer(&request->worker);
-    CancelBody body = { request->id };
 
     if (!worker)
         return;
     g_queue_unlink(&worker->requests, &request->worker_link);
     if (cancel && child_is_usable(worker->child))
-        child_send(worker->child, &(Message){ .type = MESSAGE_CANCEL, .body = &body });
+        cancel_job(worker, request);
     end_if_retired(worker);
 }
 

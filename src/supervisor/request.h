@@ -26,6 +26,7 @@ struct Request {
     Worker *worker; /* NULL unless one holds it */
     GList worker_link;
     unsigned signatures;
+    uint64_t awaited_call; /* for a signature that its worker is blocked on, or 0 */
     unsigned psk_lookups;
 
     int32_t keyring;        /* that the consumer named, or 0 */

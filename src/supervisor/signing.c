@@ -28,10 +28,12 @@ typedef struct {
 static void answer_next(Signing *signing, const Secret *signature, const GError *error)
 {
     g_autofree Pending *pending = g_queue_pop_head(&signing->pending);
-    const Request *request = g_hash_table_lookup(signing->supervisor->requests, &pending->request);
+    Request *request = g_hash_table_lookup(signing->supervisor->requests, &pending->request);
 
-    if (request && request->worker)
-        child_reply(worker_child(request->worker), pending->call, signature, error);
+    if (!request || !request->worker)
+        return;
+    request->awaited_call = 0;
+    child_reply(worker_child(request->worker), pending->call, signature, error);
 }
 
 static bool on_message(void *owner, const Message *message)
@@ -110,6 +112,7 @@ void signing_submit(Signing *signing, Request *request, Material *identity, cons
     key_size = number_key(signing, identity, &body.key) ? identity->key->size : 0;
     tail = secret_new(NULL, call->tail_size + key_size);
     memcpy(mempcpy(tail->data, call->tail, call->tail_size), identity->key->data, key_size);
+    request->awaited_call = asked->call;
     g_queue_push_tail(&signing->pending, g_memdup2(&pending, sizeof(pending)));
     child_send(signing->child, &(Message){ .type = MESSAGE_SIGN,
                                            .body = &body,

@@ -93,10 +93,12 @@ static void end_signer(Token *token, const GError *why, bool logged)
 static void reply_to_worker(const Token *token, const Pending *pending, const Secret *signature,
                             const GError *error)
 {
-    const Request *request = g_hash_table_lookup(token->supervisor->requests, &pending->request);
+    Request *request = g_hash_table_lookup(token->supervisor->requests, &pending->request);
 
-    if (request && request->worker)
-        child_reply(worker_child(request->worker), pending->call, signature, error);
+    if (!request || !request->worker)
+        return;
+    request->awaited_call = 0;
+    child_reply(worker_child(request->worker), pending->call, signature, error);
 }
 
 /* The module is a stranger's code, so what its process sends is checked as a file would be. */
@@ -216,6 +218,7 @@ void token_submit(Token *token, Request *request, const TokenIdentity *identity,
     if (entry && entry->open && token->pending.length < MAX_PENDING) {
         SignBody body = { request->id, entry->number, asked->how, (uint32_t)call->tail_size };
 
+        request->awaited_call = asked->call;
         send_call(token, (Pending){ .request = request->id, .call = asked->call },
                   &(Message){ .type = MESSAGE_SIGN,
                               .body = &body,

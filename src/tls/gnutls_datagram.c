@@ -32,7 +32,10 @@ static ssize_t pull(gnutls_transport_ptr_t transport, void *data, size_t size)
     while (wire_read(session->wire, &record)) {
         if (record.type == CONTENT_HIDDEN || record.type == CONTENT_ACK || record.whole.size > size)
             continue;
-        if (claims_too_much(record)) {
+        /* What an encrypted fragment claims cannot be seen, so those are limited by their sum. */
+        if (record.type == CONTENT_HANDSHAKE && record.epoch > 0)
+            state->encrypted_bytes += record.whole.size;
+        if (claims_too_much(record) || state->encrypted_bytes > HANDSHAKE_MAX_BYTES) {
             session_fail_too_large(session);
             errno = EMSGSIZE;
             return -1;

@@ -19,9 +19,13 @@ static struct kdtls_conn *conn_of(const struct socket *sock)
 /* The caller drops our module's reference, in place of the one it took. */
 static int op_release(struct socket *sock)
 {
-	const struct proto_ops *udp_ops = conn_of(sock)->udp_ops;
+	const struct proto_ops *udp_ops;
 	int err;
 
+	/* A failed accept() releases a socket that has only our operations. */
+	if (!sock->sk)
+		return 0;
+	udp_ops = conn_of(sock)->udp_ops;
 	kdtls_detach(sock->sk);
 	err = udp_ops->release(sock);
 	module_put(udp_ops->owner);

@@ -93,6 +93,7 @@ CASE(v13, cannot_be_diverted)
     link_open(&link, "::ffff:127.0.0.1", KDTLS_1_3, KDTLS_AES_128_GCM);
     link_start(&link);
     EXPECT_EQ(EISCONN, ERRNO_OF(connect(link.fd, &none, sizeof(none))));
+    EXPECT_EQ(EOPNOTSUPP, ERRNO_OF(accept(link.fd, NULL, NULL)));
     EXPECT_EQ(EISCONN, ERRNO_OF(sendto(link.fd, "x", 1, 0, (void *)&other, sizeof(other))));
     EXPECT_EQ(EOPNOTSUPP, ERRNO_OF(set_int(link.fd, SOL_IPV6, IPV6_ADDRFORM, AF_INET)));
     EXPECT_EQ(EOPNOTSUPP, ERRNO_OF(send(link.fd, "x", 1, MSG_MORE)));

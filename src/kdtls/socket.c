@@ -31,8 +31,14 @@ static bool settle(struct sk_buff *skb)
 	skb->dev = NULL;
 	if (!skb_frags_readable(skb))
 		return false;
-	/* rx.src has room for page fragments only. */
-	return !skb_has_frag_list(skb) || !skb_linearize(skb);
+	/*
+	 * rx.src has room for page fragments only. And a local sender can
+	 * rewrite pages that it spliced, after a cipher has authenticated them
+	 * and before it decrypts them.
+	 */
+	if (skb_has_frag_list(skb) || skb_has_shared_frag(skb))
+		return !skb_linearize(skb);
+	return true;
 }
 
 static int encap_rcv(struct sock *sk, struct sk_buff *skb)

@@ -15,6 +15,9 @@
 /* What one IP packet holds, with room for options. */
 #define BATCH_BYTES 60000
 
+/* A sealed record never changes, so a local receiver need not copy it. */
+#define SPLICE_FLAGS (MSG_SPLICE_PAGES | MSG_NO_SHARED_FRAGS)
+
 int kdtls_buffer_alloc(struct kdtls_buffer *buf, struct sock *sk,
 		       unsigned int len)
 {
@@ -64,7 +67,7 @@ int kdtls_send_raw(struct sock *sk, u8 *data, unsigned int len, int flags)
 
 static int send_one(struct sock *sk, struct kdtls_buffer *buf, int flags)
 {
-	struct msghdr msg = { .msg_flags = flags | MSG_SPLICE_PAGES };
+	struct msghdr msg = { .msg_flags = flags | SPLICE_FLAGS };
 
 	if (!buf->vec.bv_page)
 		return kdtls_send_raw(sk, buf->data, buf->vec.bv_len, flags);
@@ -100,7 +103,7 @@ static noinline_for_stack int send_segmented(struct sock *sk,
 	struct msghdr msg = {
 		.msg_control = &control,
 		.msg_controllen = sizeof(control),
-		.msg_flags = flags | MSG_SPLICE_PAGES,
+		.msg_flags = flags | SPLICE_FLAGS,
 	};
 	struct bio_vec vecs[KDTLS_BATCH_MAX];
 	unsigned int i, len = 0;

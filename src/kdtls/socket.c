@@ -88,6 +88,8 @@ static void conn_free(struct work_struct *work)
 	struct kdtls_conn *conn = container_of(to_rcu_work(work),
 					       struct kdtls_conn, free_work);
 
+	/* A datagram in a netfilter queue can keep the socket past unloading. */
+	WRITE_ONCE(udp_sk(conn->sk)->encap_rcv, NULL);
 	kdtls_rx_destroy(conn);
 	kdtls_queue_destroy(conn);
 	kdtls_cipher_free(conn->tx.cipher);

@@ -167,6 +167,8 @@ static void adopt_queued(struct kdtls_conn *conn)
 	int err;
 
 	__skb_queue_head_init(&early);
+	/* UDP would return a pending ICMP error in place of the first datagram. */
+	sock_error(conn->sk);
 	while ((skb = skb_recv_udp(conn->sk, MSG_DONTWAIT, &err))) {
 		/* A reader may still be peeking at it. */
 		skb = skb_share_check(skb, GFP_KERNEL);

@@ -92,6 +92,33 @@ def test_expired_peer_gains_nothing(tlshd, far, pki, nfs_client):
     assert_refused_despite_caches(tlshd, nfs_client, returning, "cert-expired")
 
 
+def with_wrong_age(ticket):
+    """GnuTLS stores a ticket's lifetime, then the number that it adds to its age."""
+    damaged = bytearray(ticket)
+    damaged[ticket.index(struct.pack(">I", 6 * 3600), 12) + 4] ^= 0x80
+    return bytes(damaged)
+
+
+def test_ticket_that_is_passed_over_lends_no_identity(tlshd, pki, nfsd):
+    """The server opens such a ticket but checks no binder, so a copy of one would do."""
+
+    def connect(identity, ticket):
+        tlshd.forget()
+        with gnutls.ResumingClient(peers.rpc_starttls(), identity, ticket) as stream:
+            peers.rpc_ping(stream)
+            return stream.ticket()
+
+    ticket = connect(pki.client, None)
+    connect(None, ticket)
+    tlshd.handshake("server", identity=pki.client.subject, resumed="yes")
+    connect(pki.ca.issue_client("other"), with_wrong_age(ticket))
+    tlshd.handshake("server", identity="CN=other", resumed=None)
+    with pytest.raises(OSError):
+        connect(None, with_wrong_age(ticket))
+    refusal = tlshd.handshake("server", cause="cert-invalid", identity=None)
+    assert "proved neither" in refusal["MESSAGE"]
+
+
 def test_remembered_chain_is_for_one_role(tlshd, pki, nfs_client):
     """Both roles share this trust store, and the server's certificate is not for clients."""
     nfs_client.works("mtls")

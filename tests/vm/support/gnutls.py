@@ -58,10 +58,14 @@ class Stream(contextlib.AbstractContextManager):
         call("priority_set_direct", self.session, b"NORMAL:-VERS-ALL:+VERS-TLS1.3", None)
         if record_limit:
             call("record_set_max_recv_size", self.session, ctypes.c_size_t(record_limit))
+        self.prepare(credentials)
         sock.setblocking(True)
         fd = sock.fileno()
         library("libgnutls.so.30").gnutls_transport_set_int2(self.session, fd, fd)
         call("handshake", self.session)
+
+    def prepare(self, credentials):
+        """For a subclass to add to, before the handshake."""
 
     def fileno(self):
         return self.sock.fileno()
@@ -80,3 +84,35 @@ class Stream(contextlib.AbstractContextManager):
 
     def __exit__(self, *_):
         self.sock.close()
+
+
+@ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
+def request_one_ticket(_session, out):
+    return call("buffer_append_data", ctypes.c_void_p(out), b"\1\0", ctypes.c_size_t(2))
+
+
+class Datum(ctypes.Structure):
+    _fields_ = [("data", ctypes.c_void_p), ("size", ctypes.c_uint)]
+
+
+class ResumingClient(Stream):
+    """Asks for a ticket by RFC 9149, shows `identity` if given, and offers `ticket` if given."""
+
+    def __init__(self, sock, identity=None, ticket=None):
+        self.identity, self.offered = identity, ticket
+        super().__init__(sock)
+
+    def prepare(self, credentials):
+        callbacks = ignore_extension, request_one_ticket, None, None, None
+        call("session_ext_register", self.session, b"ticket_request", 58, 2, *callbacks, 0)
+        if self.identity:
+            files = bytes(self.identity.cert_file), bytes(self.identity.key_file)
+            call("certificate_set_x509_key_file", credentials, *files, FORMAT_PEM)
+        if self.offered:
+            call("session_set_data", self.session, self.offered, ctypes.c_size_t(len(self.offered)))
+
+    def ticket(self):
+        """It has arrived once the server has answered a call."""
+        packed = Datum()
+        call("session_get_data2", self.session, ctypes.byref(packed))
+        return ctypes.string_at(packed.data, packed.size)

@@ -51,12 +51,9 @@ static const char *or_null(const char *text)
     return *text ? text : NULL;
 }
 
-/* A client chooses its certificate before it has judged the server, and sends it only after. */
 static const char *sent_identity(const Probe *probe)
 {
-    return probe->session && probe->stage == STAGE_REQUEST
-               ? or_null(probe->session->outcome.local_identity)
-               : NULL;
+    return probe->session ? or_null(probe->session->outcome.local_identity) : NULL;
 }
 
 static void print_certificate(gnutls_x509_crt_t certificate, unsigned number)

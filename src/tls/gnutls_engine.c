@@ -84,8 +84,8 @@ static int on_message(gnutls_session_t tls, unsigned type, unsigned when, unsign
 
     if (type == GNUTLS_HANDSHAKE_SERVER_HELLO_DONE && !gnutls_datagram_check_terms(session))
         return GNUTLS_E_INSUFFICIENT_SECURITY;
-    if (type == (incoming ? GNUTLS_HANDSHAKE_CERTIFICATE_VERIFY
-                          : GNUTLS_HANDSHAKE_CERTIFICATE_REQUEST))
+    if (type ==
+        (incoming ? GNUTLS_HANDSHAKE_CERTIFICATE_VERIFY : GNUTLS_HANDSHAKE_CERTIFICATE_REQUEST))
         state->owes_proof = !incoming;
     if (!incoming)
         return 0;

@@ -32,7 +32,7 @@ typedef struct {
     /* DTLS */
     GByteArray *final_flight;
     size_t encrypted_bytes; /* of the handshake records pulled */
-    bool fed_finished; /* the record last pulled may be the peer's Finished */
+    bool fed_finished;      /* the record last pulled may be the peer's Finished */
 } GnutlsState;
 
 /* gnutls_engine.c: one direction's key, as it is now. */

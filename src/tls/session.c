@@ -293,6 +293,9 @@ static Step advance(Session *session, TrafficKeys *keys)
         return step;
 
     g_assert(session->error);
+    /* A client chooses its certificate before it has judged the server, and sends it only after. */
+    if (session->terms.role == ROLE_CLIENT && !session->peer)
+        *session->outcome.local_identity = '\0';
     if (session->engine && alerts_for_cause(cause_of(session->error), &alert))
         session->engine->send_alert(session, alert);
     return STEP_FAILED;

@@ -173,5 +173,5 @@ def test_log_says_which_side_refused(tlshd, pki, nfs_client):
     tlshd.forget()
     tlshd.configure(server=Pki().server)
     nfs_client.refused("mtls")
-    tlshd.handshake("client", **REFUSED, cause="cert-untrusted")
+    tlshd.handshake("client", **REFUSED, cause="cert-untrusted", local_identity=None)
     tlshd.handshake("server", result="failed", cause="peer-refused", refused_by="peer")

@@ -19,8 +19,16 @@
 struct Keyrings {
     GHashTable *linked; /* name -> serial */
     GHashTable *warned; /* names */
-    bool has_user_keyring;
 };
+
+/*
+ * What the administrator makes has default permissions, which serve only a possessor. That holds
+ * for the link that the kernel makes on ACCEPT too, so this one must always be in place.
+ */
+static void possess_user_keyring(void)
+{
+    keyctl_link(KEY_SPEC_USER_KEYRING, KEY_SPEC_PROCESS_KEYRING);
+}
 
 Keyrings *keyrings_new(void)
 {
@@ -28,6 +36,7 @@ Keyrings *keyrings_new(void)
 
     keyrings->linked = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     keyrings->warned = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    possess_user_keyring();
     return keyrings;
 }
 
@@ -42,10 +51,11 @@ void keyrings_free(Keyrings *keyrings)
 
 void keyrings_release(Keyrings *keyrings)
 {
-    if (keyctl_read(KEY_SPEC_PROCESS_KEYRING, NULL, 0) > 0)
+    if (keyctl_read(KEY_SPEC_PROCESS_KEYRING, NULL, 0) > (long)sizeof(key_serial_t)) {
         keyctl_clear(KEY_SPEC_PROCESS_KEYRING);
+        possess_user_keyring();
+    }
     g_hash_table_remove_all(keyrings->linked);
-    keyrings->has_user_keyring = false;
 }
 
 typedef struct {
@@ -123,11 +133,6 @@ static key_serial_t resolve(const char *name)
 int32_t keyrings_get(Keyrings *keyrings, const char *name)
 {
     key_serial_t keyring = GPOINTER_TO_INT(g_hash_table_lookup(keyrings->linked, name));
-
-    /* What the administrator makes has default permissions, which serve only a possessor. */
-    if (!keyrings->has_user_keyring)
-        keyrings->has_user_keyring =
-            keyctl_link(KEY_SPEC_USER_KEYRING, KEY_SPEC_PROCESS_KEYRING) == 0;
 
     /* Loading a module again makes its keyring anew. */
     if (keyring && keyctl_describe(keyring, NULL, 0) > 0)

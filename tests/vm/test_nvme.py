@@ -52,7 +52,8 @@ def test_ipv6_while_the_name_server_drops_queries(tlshd, psk, nvme_target, nvme_
 
 def test_host_keyring_serves_only_the_host(tlshd, nvme_target, nvme_host, keys):
     psk = nvme.Psk()
-    ring = keys.add_keyring("host-only")
+    # With the default permissions, as `keyctl newring host-only @u` makes it.
+    ring = keys.add("keyring", "host-only", None, keyring.USER_KEYRING)
     psk.store(keys, ring)
     nvme_target.listen()
     with pytest.raises(PermissionError):

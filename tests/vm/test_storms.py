@@ -39,7 +39,8 @@ def restart(tlshd, storm, *settings):
 
 def stalled_peers(tlshd, storm, honest, nvme_host, nfs_client, figure, few, many):
     def used_kib():
-        return process.kib(tlshd.processes(), "Pss_Anon")
+        """Not all processes: a worker that rechecks live connections may come and go."""
+        return process.kib([storm.supervisor, *tlshd.processes("--worker", "server")], "Pss_Anon")
 
     def stall_up_to(count):
         for index in range(len(storm.sockets), count):

@@ -23,14 +23,21 @@ class Upcalls:
     def close(self):
         (TRACING / "set_event").write_text("")
 
+    def _trace(self, name):
+        """The time and text of each event of that name. An earlier test's request can end late."""
+        ours = set()
+        pattern = r" ([\d.]+): handshake_(\w+): ((req=\w+).*)"
+        for time, event, text, request in re.findall(pattern, (TRACING / "trace").read_text()):
+            if event in ("submit", "cmd_accept"):  # they can come in either order
+                ours.add(request)
+            if event == name and request in ours:
+                yield float(time), text
+
     def events(self, name):
-        """The text of each event of that name."""
-        return re.findall(rf" handshake_{name}: (.*)", (TRACING / "trace").read_text())
+        return [text for _, text in self._trace(name)]
 
     def times(self, name):
-        """When each event of that name happened, in seconds."""
-        found = re.findall(rf" ([\d.]+): handshake_{name}:", (TRACING / "trace").read_text())
-        return list(map(float, found))
+        return [time for time, _ in self._trace(name)]
 
     def wait(self, name, count):
         wait_for(lambda: len(self.events(name)) >= count, f"{count} of the kernel's {name} events")

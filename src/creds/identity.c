@@ -23,18 +23,33 @@ static const char *why_no_key(const Secret *file, int result)
     return "not a private key in PEM or DER, of a type that this GnuTLS knows";
 }
 
+/* GnuTLS would free its copy of a PEM key's text without wiping it. */
+static Secret *key_as_der(const Secret *file)
+{
+    static const char label_end[] = "PRIVATE KEY-----";
+    const char *text = memmem(file->data, file->size, label_end, strlen(label_end));
+    Secret *der = secret_copy(file);
+    unsigned leftover = 0;
+    int state = 0;
+
+    if (text) {
+        text += strlen(label_end);
+        der->size = g_base64_decode_step(text, strcspn(text, "-"), der->data, &state, &leftover);
+    }
+    return der;
+}
+
 Secret *identity_read_key(const Secret *file, GError **error)
 {
-    gnutls_x509_crt_fmt_t format =
-        contains(file, "-----BEGIN") ? GNUTLS_X509_FMT_PEM : GNUTLS_X509_FMT_DER;
-    gnutls_datum_t data = datum_view(file->data, file->size);
+    g_autoptr(Secret) decoded = key_as_der(file);
+    gnutls_datum_t data = datum_view(decoded->data, decoded->size);
     g_auto(gnutls_x509_privkey_t) key = NULL;
     g_auto(gnutls_datum_t) der = { 0 };
     Secret *pkcs8 = NULL;
     int result = gnutls_x509_privkey_init(&key);
 
     if (result >= 0)
-        result = gnutls_x509_privkey_import2(key, &data, format, NULL, 0);
+        result = gnutls_x509_privkey_import2(key, &data, GNUTLS_X509_FMT_DER, NULL, 0);
     if (result >= 0)
         result = gnutls_x509_privkey_export2_pkcs8(key, GNUTLS_X509_FMT_DER, NULL,
                                                    GNUTLS_PKCS_PLAIN, &der);

@@ -30,6 +30,12 @@ def background():
         yield executor.submit
 
 
+@pytest.fixture
+def full_handshakes(tlshd):
+    """A resumed one would not need the signer."""
+    tlshd.configure(client={"tls.resumption": "no"})
+
+
 def main_pid(tlshd):
     return int(tlshd.property("MainPID"))
 
@@ -51,6 +57,7 @@ def write_through(mount):
 
 
 @pytest.mark.parametrize("name", CHILDREN)
+@pytest.mark.usefixtures("full_handshakes")
 def test_child_is_killed_with_a_handshake_in_hand(tlshd, nfs_client, upcalls, background, name):
     mount = nfs_client.mount("mtls")
     (victim,) = tlshd.processes(*CHILDREN[name])
@@ -75,6 +82,7 @@ def unread_by(pid):
 
 
 @pytest.mark.parametrize("name", CHILDREN)
+@pytest.mark.usefixtures("full_handshakes")
 def test_frozen_child_is_replaced(tlshd, nfs_client, name):
     mount = nfs_client.mount("mtls")
     (victim,) = tlshd.processes(*CHILDREN[name])

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from . import net
-from .system import run
+from .system import run, wait_for
 
 PORT = 2049
 ROOT = Path("/srv/nfs")
@@ -32,6 +32,11 @@ def start_server():
     # Told by nfsdcld that no client has state to reclaim, nfsd skips its grace period.
     run("systemctl", "start", "nfsdcld")
     run("rpc.nfsd", "--no-nfs-version", "3", "--no-udp", "8")
+    # On a busy machine nfsdcld answers too late for that.
+    grace_ended = Path("/proc/fs/nfsd/v4_end_grace")
+    with contextlib.suppress(OSError):  # it has ended
+        grace_ended.write_text("Y\n")
+    wait_for(lambda: grace_ended.read_text() == "Y\n", "nfsd's grace period to end", 120)
 
 
 class Refused(AssertionError):

@@ -146,6 +146,8 @@ static bool start(Supervisor *supervisor, const char *config_path, GError **erro
 {
     /* Keys pass through this process. */
     prctl(PR_SET_DUMPABLE, 0);
+    /* Huge pages would round small heaps up to 2 MiB. Children inherit this. */
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
     supervisor->requests = g_hash_table_new(g_int64_hash, g_int64_equal);
     supervisor->admission = admission_new(raise_descriptor_limit());
     supervisor->keyrings = keyrings_new();

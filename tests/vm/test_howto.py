@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from support import daemon, keyring, net
+from support import daemon, keyring, net, nvme
 from support.pki import Pki
 from support.system import run
 
@@ -111,13 +111,13 @@ def test_nvme(log, other_daemon, workdir, figure, keys):
         log.forget()
         options = f"transport=tcp,traddr={net.ADDRESS},nqn={SUBSYSTEM},hostnqn={HOST},tls"
         with pytest.raises(OSError), open("/dev/nvme-fabrics", "r+b", 0) as fabrics:
-            fabrics.write(f"{options},keyring={ring},tls_key={key}".encode())
+            fabrics.write(f"{options},hostid={nvme.HOST_ID},keyring={ring},tls_key={key}".encode())
 
     def line(role):
         return log.handshake(role)["MESSAGE"]
 
     assert_explained(
-        figure, "mistyped NQN", connect("--tls", host=HOST + "x"), "Required key not available"
+        figure, "mistyped NQN", connect("--tls", host=HOST + "x"), "pre-shared TLS key is missing"
     )
 
     connect()

@@ -29,6 +29,12 @@ static void log_from_gnutls(int level, const char *text)
     log_info("GnuTLS <%d>: %.*s", level, (int)strcspn(text, "\n"), text);
 }
 
+/* Without this, GnuTLS would let a peer's bad records add lines to the log, at any level. */
+static void audit_from_gnutls(gnutls_session_t tls, const char *text)
+{
+    log_debug("GnuTLS: %.*s", (int)strcspn(text, "\n"), text);
+}
+
 static void append_hex(GString *line, const gnutls_datum_t *bytes)
 {
     g_string_append_c(line, ' ');
@@ -122,6 +128,7 @@ int worker_main(const char *lane)
         dtls_prepare();
     startup_child(datagram ? SANDBOX_DTLS_WORKER : SANDBOX_WORKER, &worker.inbox, &worker.setup);
     gnutls_global_set_log_function(log_from_gnutls);
+    gnutls_global_set_audit_log_function(audit_from_gnutls);
     worker.jobs = jobs_new(loop);
     if (sd_event_add_io(loop, NULL, FD_CHANNEL, EPOLLIN, on_channel, &worker) < 0)
         return EXIT_FAILURE;

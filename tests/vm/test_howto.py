@@ -109,8 +109,10 @@ def test_nvme(log, other_daemon, workdir, figure, keys):
         ring = keys.add_keyring(f"host{len(keys.added)}")
         key = keys.add("psk", identity, bytes(32), ring)
         log.forget()
-        options = f"transport=tcp,traddr={net.ADDRESS},nqn={SUBSYSTEM},hostnqn={HOST},tls"
-        with pytest.raises(OSError), open("/dev/nvme-fabrics", "r+b", 0) as fabrics:
+        options = (
+            f"transport=tcp,traddr={net.ADDRESS},trsvcid=4420,nqn={SUBSYSTEM},hostnqn={HOST},tls"
+        )
+        with pytest.raises(PermissionError), open("/dev/nvme-fabrics", "r+b", 0) as fabrics:
             fabrics.write(f"{options},hostid={nvme.HOST_ID},keyring={ring},tls_key={key}".encode())
 
     def line(role):
@@ -122,6 +124,7 @@ def test_nvme(log, other_daemon, workdir, figure, keys):
 
     connect()
     assert_explained(figure, "no --tls", line("server"), "NVMe/TCP without TLS", "--tls")
+    assert len(log.messages()) == 1
 
     listing = run("keyctl", "list", keyring.find(".nvme")).stdout
     identity = re.search(r"NVMe1R01 .*", listing)[0]

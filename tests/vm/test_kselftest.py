@@ -28,6 +28,18 @@ TYPE_AEAD, TYPE_MASK = 3, 0xF
 OWNED = re.compile(r"\s*\d+ (\S+ \[kdtls\]|\w*crypto_|kmalloc_reserve|memdup)")
 
 
+@pytest.fixture(scope="module", autouse=True)
+def steady_udp_code():
+    """Keeps UDP's encapsulation branch on, which the first and last kdtls socket would patch.
+
+    With two CPUs, QEMU can run the patch's breakpoint after it is gone, and the kernel panics.
+    """
+    udp_encap, l2tp = 100, 3
+    with socket.socket(socket.AF_INET6, socket.SOCK_DGRAM) as sock:
+        sock.setsockopt(socket.IPPROTO_UDP, udp_encap, l2tp)
+        yield
+
+
 def live_allocations():
     """slub_debug's record of each place where the module has allocated what is not yet freed."""
     paths = Path("/sys/kernel/debug/slab").glob("*/alloc_traces")

@@ -62,6 +62,13 @@ Cause cause_of(const GError *error);
 /* Sets @error, and is false, for "return fail(...)". */
 #define fail(error, cause, ...) (g_set_error(error, CAUSE_ERROR, cause, __VA_ARGS__), false)
 
+/* The same for a function that returns a pointer. */
+#define fail_null(error, cause, ...) (g_set_error(error, CAUSE_ERROR, cause, __VA_ARGS__), NULL)
+
+/* Both, for a setting, file or key that the administrator must mend. */
+#define reject(error, ...) fail(error, CAUSE_NO_CREDENTIALS, __VA_ARGS__)
+#define reject_null(error, ...) fail_null(error, CAUSE_NO_CREDENTIALS, __VA_ARGS__)
+
 /* Sets @error to "@what: " and errno's text. A lack of resources counts as overload. */
 void cause_set_errno(GError **error, int errnum, const char *what);
 #define fail_errno(error, errnum, what) (cause_set_errno(error, errnum, what), false)

@@ -117,17 +117,11 @@ static bool has_writer(int fd)
            errno == EAGAIN;
 }
 
-static Secret *refuse(const char *path, const char *why, GError **error)
-{
-    g_set_error(error, CAUSE_ERROR, CAUSE_NO_CREDENTIALS, "%s: %s", path, why);
-    return NULL;
-}
-
-static Secret *refuse_errno(const char *path, Stamps *stamps, GError **error)
+static Secret *reject_errno(const char *path, Stamps *stamps, GError **error)
 {
     /* These pass without the file changing. */
     stamps->unsettled |= errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == EAGAIN;
-    return refuse(path, g_strerror(errno), error);
+    return reject_null(error, "%s: %s", path, g_strerror(errno));
 }
 
 Secret *file_read(const char *path, size_t limit, Stamps *stamps, GError **error)
@@ -142,23 +136,20 @@ Secret *file_read(const char *path, size_t limit, Stamps *stamps, GError **error
     fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
     writer = fd >= 0 && has_writer(fd);
     if (fd < 0 || fstat(fd, &st) < 0)
-        return refuse_errno(path, stamps, error);
+        return reject_errno(path, stamps, error);
+    if (S_ISDIR(st.st_mode))
+        return reject_null(error, "%s: is a directory, not a file", path);
     if (!S_ISREG(st.st_mode))
-        return refuse(path,
-                      S_ISDIR(st.st_mode) ? "is a directory, not a file" : "is not a regular file",
-                      error);
-    if ((size_t)st.st_size > limit) {
-        g_autofree char *why = g_strdup_printf("is larger than the limit of %zu MiB", limit / MIB);
-
-        return refuse(path, why, error);
-    }
+        return reject_null(error, "%s: is not a regular file", path);
+    if ((size_t)st.st_size > limit)
+        return reject_null(error, "%s: is larger than the limit of %zu MiB", path, limit / MIB);
     stamps->half_written |= writer && changed_within(to_ns(st.st_ctim), WRITER_PATIENCE_US);
 
     content = secret_new(NULL, (size_t)st.st_size);
     size = read(fd, content->data, content->size);
     if (size < 0)
-        return refuse_errno(path, stamps, error);
+        return reject_errno(path, stamps, error);
     if (size != st.st_size)
-        return refuse(path, "changed while it was read", error);
+        return reject_null(error, "%s: changed while it was read", path);
     return g_steal_pointer(&content);
 }

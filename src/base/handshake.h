@@ -6,7 +6,9 @@
 #include "base/cause.h"
 
 #define PEER_NAME_SIZE 256
+#define ALPN_SIZE 32
 
+/* The supervisor makes the key of session tickets, and the workers use it. */
 #define TICKET_KEY_SIZE 64
 #define TICKET_LIFETIME_S (6 * 3600)
 
@@ -29,6 +31,7 @@ typedef enum {
     ROLE_SERVER,
     N_ROLES
 } Role;
+
 typedef enum {
     MODE_UNAUTH,
     MODE_PSK,
@@ -36,6 +39,7 @@ typedef enum {
     N_MODES
 } Mode;
 
+/* What is known before the peer has sent anything. */
 typedef struct {
     Role role;
     Mode mode;
@@ -47,7 +51,7 @@ typedef struct {
     uint64_t deadline_us;
 } Terms;
 
-/* Fields that do not apply, or were not reached, are empty. */
+/* How it ended. Fields that do not apply, or were not reached, are empty. */
 typedef struct {
     uint32_t cause;
     uint32_t certified; /* the peer proved that it holds a certificate that we accept */
@@ -55,7 +59,7 @@ typedef struct {
     char protocol[8];
     char suite[48];
     char group[32];
-    char alpn[32];
+    char alpn[ALPN_SIZE];
     char identity[PSK_IDENTITY_SIZE]; /* the peer's subject, or the PSK identity */
     char local_identity[256];         /* the subject of the certificate that we sent */
     char server_name[PEER_NAME_SIZE]; /* the SNI that a client sent us */

@@ -6,8 +6,8 @@
 #include <stdint.h>
 
 typedef struct {
-    size_t size;
-    size_t capacity;
+    size_t size;     /* its owner may lower this */
+    size_t capacity; /* how much is wiped */
     uint8_t data[];
 } Secret;
 

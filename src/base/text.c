@@ -1,8 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "base/text.h"
 
-#include <stdbool.h>
 #include <string.h>
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+char *text_of_file(const char *path, char *bytes, size_t size, GError **error)
+{
+    if (strlen(bytes) != size)
+        return reject_null(error, "%s: holds NUL bytes, as UTF-16 does; save it as UTF-8", path);
+    return g_str_has_prefix(bytes, BYTE_ORDER_MARK) ? bytes + strlen(BYTE_ORDER_MARK) : bytes;
+}
 
 /* The length of the character at @text if it is safe to show, else 0. */
 static size_t printable_length(const char *text, size_t size)
@@ -48,6 +56,19 @@ void text_copy(char *field, size_t size, const char *text)
 
     if (g_strlcpy(field, text ? text : "", size) >= size && size > sizeof(cut))
         memcpy(field + size - sizeof(cut), cut, sizeof(cut));
+}
+
+char *text_hex(const void *data, size_t size)
+{
+    static const char digits[] = "0123456789abcdef";
+    const uint8_t *bytes = data;
+    char *text = g_malloc0(2 * size + 1);
+
+    for (size_t i = 0; i < size; i++) {
+        text[2 * i] = digits[bytes[i] >> 4];
+        text[2 * i + 1] = digits[bytes[i] & 0xf];
+    }
+    return text;
 }
 
 char *text_date(int64_t unix_time)

@@ -1,9 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Text for people to read. */
+/* Text that people write or read. */
 #pragma once
 
-#include <glib.h>
+#include "base/cause.h"
+
 #include <stdint.h>
+
+/* Text pasted from a web page has these, and they look like blanks. */
+#define NO_BREAK_SPACE "\xc2\xa0"
+
+/*
+ * The text in the @size @bytes of a file: all of them, but for a byte order mark. A NUL must follow
+ * them, and the result points into them. Fails, naming @path, if they are no text.
+ */
+MUST_CHECK char *text_of_file(const char *path, char *bytes, size_t size, GError **error);
 
 /*
  * Appends @size bytes to @out as one line of printable UTF-8. Control characters, line breaks,
@@ -18,6 +28,9 @@ void text_copy(char *field, size_t size, const char *text);
 
 /* Ends a fixed field that came from another process. */
 #define TEXT_TERMINATE(field) ((field)[sizeof(field) - 1] = '\0')
+
+/* In lower case. */
+char *text_hex(const void *data, size_t size);
 
 /* "2030-01-31 12:00:00 UTC" */
 char *text_date(int64_t unix_time);

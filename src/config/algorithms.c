@@ -38,7 +38,7 @@ static bool find(const Algorithm *table, unsigned count, const char *name, Algor
         }
         g_string_append_printf(known, " %s", table[i].name);
     }
-    return fail(error, CAUSE_NO_CREDENTIALS, "\"%.80s\" is none of%s", name, known->str);
+    return reject(error, "\"%.80s\" is none of%s", name, known->str);
 }
 
 static bool parse_set(const Algorithm *table, unsigned count, const char *value, AlgorithmSet *set,
@@ -55,13 +55,13 @@ static bool parse_set(const Algorithm *table, unsigned count, const char *value,
         return true;
     for (char **word = words; *word; word++) {
         if ((**word == '-') != removing)
-            return fail(error, CAUSE_NO_CREDENTIALS,
-                        "list either those to use, or those to leave out with a - before each");
+            return reject(error,
+                          "list either those to use, or those to leave out with a - before each");
         if (!find(table, count, *word + removing, &named, error))
             return false;
     }
     *set = removing ? all & ~named : named;
-    return *set || fail(error, CAUSE_NO_CREDENTIALS, "leaves none to use");
+    return *set || reject(error, "leaves none to use");
 }
 
 bool algorithms_parse_suites(const char *value, void *set, GError **error)

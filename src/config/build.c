@@ -1,16 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
+ * Applies a file's entries one by one, and words what is wrong with each.
+ *
  * What ktls-utils would ignore gets a warning, so that its files keep working. But a mistake in a
  * peer section, a rule or an option is an error: to ignore it could let more peers in.
  */
 #include "config/build.h"
 
 #include "base/problems.h"
-#include "config/peers.h"
+#include "base/text.h"
 #include "config/suggest.h"
 
 #include <string.h>
 
+/* Of each severity. Further warnings are dropped, and a further error ends the reading. */
 #define MAX_COMPLAINTS 200
 
 typedef struct {
@@ -63,43 +66,23 @@ static void give_up(Builder *builder, const IniEntry *entry, unsigned limit, con
 static void set_defaults(void *object, bool is_profile)
 {
     for (const Key *key = config_keys; key->name; key++) {
-        if (key->fallback && (key->scope == SCOPE_PROFILE) == is_profile &&
-            !key->parse(key->fallback, (char *)object + key->offset, NULL))
+        if (key->default_value && (key->scope == SCOPE_PROFILE) == is_profile &&
+            !key->parse(key->default_value, (char *)object + key->offset, NULL))
             g_error("the default of %s does not parse", key->name);
     }
 }
 
 static Profile *add_profile(Config *config, const char *section, Role role)
 {
-    Profile *profile = g_new0(Profile, 1);
+    unsigned index = config->profiles->len;
+    Profile *profile =
+        profile_new(section, role, index < N_ROLES ? NULL : config->profiles->pdata[role]);
 
-    profile->index = config->profiles->len;
-    profile->section = g_strdup(section);
-    profile->role = role;
-    profile->parent = profile->index < N_ROLES ? NULL : config->profiles->pdata[role];
-    profile->settings = g_hash_table_new(NULL, NULL);
+    profile->index = index;
     set_defaults(profile, true);
     g_ptr_array_add(config->profiles, profile);
     g_hash_table_insert(config->by_section, profile->section, profile);
     return profile;
-}
-
-void profile_free(Profile *profile)
-{
-    g_free(profile->section);
-    g_hash_table_unref(profile->settings);
-    g_free(profile->truststore);
-    g_free(profile->crl);
-    for (int kind = 0; kind < N_IDENTITIES; kind++) {
-        g_free(profile->certificate[kind]);
-        g_free(profile->private_key[kind]);
-    }
-    g_free(profile->alpn);
-    g_free(profile->name);
-    rules_free(profile->allow);
-    rules_free(profile->deny);
-    rules_free(profile->pins);
-    g_free(profile);
 }
 
 /* A heading that is repeated continues its section. */
@@ -121,25 +104,32 @@ static void open_peer_section(Builder *builder, char **words)
         complain(builder, builder->heading, SEVERITY_ERROR, "%s", error->message);
 }
 
+static void report_unknown_section(Builder *builder)
+{
+    const IniEntry *heading = builder->heading;
+    g_autofree char *hint = section_suggest(heading->section);
+    bool strict = section_looks_like_peers(heading->section);
+
+    builder->heading_is_wrong = strict;
+    complain(builder, heading, strict ? SEVERITY_ERROR : SEVERITY_WARNING, "unknown section%s%s",
+             strict ? "" : ", ignored", hint);
+}
+
 static void open_section(Builder *builder, const IniEntry *heading)
 {
     g_auto(GStrv) words = ini_words(heading->section);
-    const Section *section = words[0] ? section_find(words[0]) : NULL;
-    g_autofree char *hint = NULL;
+    const Section *section = section_find(words);
 
     builder->heading = heading;
-    builder->section = section && (!words[1] || section->scope == SCOPE_PROFILE) ? section : NULL;
+    builder->section = section;
     builder->profile = NULL;
-    builder->heading_is_wrong = !builder->section && section_looks_like_peers(heading->section);
-    if (!builder->section) {
-        hint = section_suggest(heading->section);
-        complain(builder, heading, builder->heading_is_wrong ? SEVERITY_ERROR : SEVERITY_WARNING,
-                 "unknown section%s%s", builder->heading_is_wrong ? "" : ", ignored", hint);
-    } else if (words[1]) {
+    builder->heading_is_wrong = false;
+    if (!section)
+        report_unknown_section(builder);
+    else if (words[1])
         open_peer_section(builder, words);
-    } else if (section->scope == SCOPE_PROFILE) {
+    else if (section->scope == SCOPE_PROFILE)
         builder->profile = builder->config->profiles->pdata[section->role];
-    }
 }
 
 static bool in_peer_section(const Builder *builder)
@@ -181,7 +171,7 @@ static void set_key(Builder *builder, const IniEntry *entry, const Key *key, voi
     else if (!key->parse(entry->value, field, &error))
         complain(builder, entry, key->flags & KEY_LENIENT ? SEVERITY_WARNING : SEVERITY_ERROR, "%s",
                  error->message);
-    else if (!*plain && !key->fallback)
+    else if (!*plain && !key->default_value)
         complain(builder, entry, SEVERITY_WARNING, "has no value, so it counts as not set");
 }
 
@@ -197,7 +187,7 @@ static const char *misplaced(const Key *key, const Profile *profile)
     return NULL;
 }
 
-static void reject_key(Builder *builder, const IniEntry *entry)
+static void report_unknown_key(Builder *builder, const IniEntry *entry)
 {
     bool strict = in_peer_section(builder) || key_looks_strict(entry->key);
     g_autofree char *hint = NULL;
@@ -221,7 +211,7 @@ static void apply_key(Builder *builder, const IniEntry *entry)
     const char *wrong = key && builder->profile ? misplaced(key, builder->profile) : NULL;
 
     if (!key)
-        reject_key(builder, entry);
+        report_unknown_key(builder, entry);
     else if (wrong)
         complain(builder, entry, SEVERITY_ERROR, "%s", wrong);
     else if (key->flags & KEY_RULE)

@@ -6,5 +6,3 @@
 
 /* Fills @config from its entries, and adds all that is wrong with them to @problems. */
 void build_config(Config *config, GPtrArray *problems);
-
-void profile_free(Profile *profile);

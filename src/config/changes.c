@@ -5,8 +5,8 @@
 
 static bool fail_lost(const Config *now, const Profile *profile, const char *what, GError **error)
 {
-    return fail(
-        error, CAUSE_NO_CREDENTIALS,
+    return reject(
+        error,
         "%s: [%s] has lost its %s, which would let more peers in; reload tlshd if that is meant",
         now->path, profile->section, what);
 }
@@ -58,8 +58,8 @@ static bool ends_whole(const Config *was, const Config *now, GError **error)
     const Key *key = last && last->key ? key_find(SCOPE_PROFILE, last->key) : NULL;
 
     return !key || !key_is_strict(key) || has_entry(was, last) ||
-           fail(
-               error, CAUSE_NO_CREDENTIALS,
+           reject(
+               error,
                "%s:%u: [%s] %s: the line has no end, so it may be cut short; add a newline, or reload tlshd",
                now->path, last->line, last->section, last->key);
 }

@@ -4,7 +4,6 @@
 #include "base/problems.h"
 #include "config/build.h"
 #include "config/keys.h"
-#include "config/peers.h"
 
 #include <string.h>
 
@@ -45,6 +44,7 @@ void config_unref(Config *config)
     g_rc_box_release_full(config, config_clear);
 }
 
+/* The entry on the last line of @text, which no newline ends; or NULL. */
 static const IniEntry *unterminated_entry(const GPtrArray *entries, const char *text, size_t size)
 {
     const IniEntry *last = entries->len ? entries->pdata[entries->len - 1] : NULL;
@@ -87,6 +87,7 @@ static const char *exported_value(const Section *section, const IniEntry *entry)
     return is_set ? "/withheld" : "";
 }
 
+/* Each entry goes as its line, key and value. A heading has no key, and its text as the value. */
 GVariant *config_export(const Config *config)
 {
     const Section *section = NULL;
@@ -99,9 +100,7 @@ GVariant *config_export(const Config *config)
         const char *value = entry->key ? exported_value(section, entry) : entry->section;
 
         if (words)
-            section = words[0] ? section_find(words[0]) : NULL;
-        if (words && section && words[1] && section->scope != SCOPE_PROFILE)
-            section = NULL;
+            section = section_find(words);
         if (value)
             g_variant_builder_add(&list, "(u^ay^ay)", entry->line, entry->key ? entry->key : "",
                                   value);
@@ -159,4 +158,25 @@ const Profile *config_identity_profile(const Config *config, const Terms *terms,
 bool config_profile_is_possible(const Config *config, const Terms *terms, const Profile *profile)
 {
     return profile->by_sni ? terms->role == ROLE_SERVER : profile == config_profile(config, terms);
+}
+
+static void add_tag_rules(GPtrArray *rules, const RuleSet *set)
+{
+    for (unsigned i = 0; i < rules_count(set); i++) {
+        if (rules_get(set, i)->kind == RULE_TAG)
+            g_ptr_array_add(rules, (void *)rules_get(set, i));
+    }
+}
+
+GPtrArray *config_tag_rules(const Config *config)
+{
+    GPtrArray *rules = g_ptr_array_new();
+
+    for (unsigned i = 0; i < config->profiles->len; i++) {
+        const Profile *profile = config->profiles->pdata[i];
+
+        add_tag_rules(rules, profile->allow);
+        add_tag_rules(rules, profile->deny);
+    }
+    return rules;
 }

@@ -3,61 +3,10 @@
 #pragma once
 
 #include "base/file.h"
-#include "base/handshake.h"
-#include "config/algorithms.h"
-#include "config/rules.h"
+#include "config/peers.h"
+#include "config/profile.h"
 
 #define CONFIG_MAX_BYTES (4 * MIB)
-
-typedef enum {
-    IDENTITY_CLASSICAL,
-    IDENTITY_POST_QUANTUM,
-    N_IDENTITIES
-} IdentityKind;
-
-/*
- * The settings of one section, with what a peer section inherits from its role's. Paths are NULL
- * where not set.
- */
-typedef struct Profile Profile;
-struct Profile {
-    unsigned index; /* in Config.profiles */
-    char *section;
-    Role role;
-    const Profile *parent; /* the role's, for a peer section */
-    bool by_sni;           /* it gives a certificate, and never governs a handshake */
-    GHashTable *settings;  /* Key -> the IniEntry of this very section that set it */
-
-    char *truststore;
-    char *crl;
-    char *certificate[N_IDENTITIES];
-    char *private_key[N_IDENTITIES];
-
-    /* What every engine must honour. */
-    AlgorithmSet suites; /* of Cipher; DTLS 1.2 goes by the same ciphers */
-    AlgorithmSet groups; /* of Group */
-    bool resumption;
-    bool psk_only_exchange; /* a PSK may be used with no Diffie-Hellman exchange */
-
-    DtlsVersion dtls_version;     /* a client's only one; a server's highest */
-    DtlsVersion dtls_min_version; /* a server's lowest */
-
-    bool expect_no_padding; /* in the records of an authenticated peer, on TCP */
-
-    /* An engine gets these through session_alpn(), session_expected_name() and the judge. */
-    char *alpn; /* NULL for the usual protocol, empty for none */
-    char *name;
-    bool require_certificate;
-    bool bind_address;
-    bool strict_rfc9289;
-
-    /* The section's own, or NULL. policy/decide.h says which of them count. */
-    RuleSet *allow;
-    RuleSet *deny;
-    RuleSet *pins;
-};
-
-typedef struct Peers Peers;
 
 typedef struct {
     char *path;
@@ -110,5 +59,8 @@ const Profile *config_identity_profile(const Config *config, const Terms *terms,
 
 /* Whether either of those could give @profile for @terms, whatever name a peer asks for. */
 bool config_profile_is_possible(const Config *config, const Terms *terms, const Profile *profile);
+
+/* The allow and deny rules that name a tag, as Rule. */
+GPtrArray *config_tag_rules(const Config *config);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Config, config_unref)

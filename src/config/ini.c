@@ -2,10 +2,11 @@
 #include "config/ini.h"
 
 #include "base/problems.h"
+#include "base/secret.h"
+#include "base/text.h"
 
 #include <string.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define WORD_SEPARATORS " \t,;"
 
 /* A file of another kind would otherwise give an error for each of its lines. */
@@ -76,17 +77,13 @@ static const char *parse_line(GPtrArray *entries, unsigned number, char *line)
 GPtrArray *ini_parse(const char *path, const char *text, size_t size, GPtrArray *problems)
 {
     GPtrArray *entries = ini_new();
-    g_autofree char *copy = g_strndup(text, size);
-    char *rest = copy;
+    g_autoptr(Secret) copy = secret_new(text, size);
+    g_autoptr(GError) error = NULL;
+    char *rest = text_of_file(path, (char *)copy->data, size, &error);
     unsigned bad_lines = 0;
 
-    if (memchr(text, '\0', size)) {
-        problems_add(problems, SEVERITY_ERROR,
-                     "%s: holds NUL bytes, as UTF-16 does; save it as UTF-8", path);
-        rest = NULL;
-    } else if (g_str_has_prefix(rest, BYTE_ORDER_MARK)) {
-        rest += strlen(BYTE_ORDER_MARK);
-    }
+    if (!rest)
+        problems_add(problems, SEVERITY_ERROR, "%s", error->message);
     for (unsigned number = 1; rest && bad_lines < MAX_BAD_LINES; number++) {
         char *line = g_strstrip(strsep(&rest, "\n"));
         const char *wrong = strchr(line, '\r')
@@ -98,7 +95,6 @@ GPtrArray *ini_parse(const char *path, const char *text, size_t size, GPtrArray 
             bad_lines++;
         }
     }
-    explicit_bzero(copy, size);
     return entries;
 }
 

@@ -7,9 +7,6 @@
 
 #include <glib.h>
 
-/* Text pasted from a web page has these. */
-#define NO_BREAK_SPACE "\xc2\xa0"
-
 typedef struct {
     unsigned line;
     char *section;

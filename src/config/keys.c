@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "config/keys.h"
 
-#include "config/ini.h"
+#include "config/config.h"
 
 #include <string.h>
 
@@ -13,8 +13,8 @@ static bool parse_range(const char *value, unsigned min, unsigned *field, GError
     guint64 number;
 
     if (!g_ascii_string_to_unsigned(plain, 10, min, MAX_COUNT, &number, NULL))
-        return fail(error, CAUSE_NO_CREDENTIALS, "\"%s\" is not a whole number from %u to %u",
-                    plain, min, MAX_COUNT);
+        return reject(error, "\"%.80s\" is not a whole number from %u to %u", plain, min,
+                      MAX_COUNT);
     *field = (unsigned)number;
     return true;
 }
@@ -47,8 +47,7 @@ static bool parse_path(const char *value, void *field, GError **error)
     char **out = field;
 
     if (invalid)
-        return fail(error, CAUSE_NO_CREDENTIALS,
-                    "the path is not UTF-8, or has a backslash that is not doubled");
+        return reject(error, "the path is not UTF-8, or has a backslash that is not doubled");
     g_free(*out);
     *out = *path ? g_steal_pointer(&path) : NULL;
     return true;
@@ -58,8 +57,7 @@ static bool parse_path(const char *value, void *field, GError **error)
 static bool parse_file(const char *value, void *field, GError **error)
 {
     if (strcasestr(value, "pkcs11:") || strcasestr(value, "pin-value"))
-        return fail(error, CAUSE_NO_CREDENTIALS,
-                    "must be a file; only a certificate and its key can be on a token");
+        return reject(error, "must be a file; only a certificate and its key can be on a token");
     return parse_path(value, field, error);
 }
 
@@ -71,8 +69,7 @@ static bool parse_list(const char *value, void *field, GError **error)
     char ***out = field;
 
     if (!items)
-        return fail(error, CAUSE_NO_CREDENTIALS,
-                    "the list is not UTF-8, or has a backslash that is not doubled");
+        return reject(error, "the list is not UTF-8, or has a backslash that is not doubled");
     for (char **item = items; *item; item++) {
         if (*g_strstrip(*item))
             g_strv_builder_add(list, *item);
@@ -93,9 +90,10 @@ static bool parse_switch(const char *value, void *field, GError **error)
             return true;
         }
     }
-    return fail(error, CAUSE_NO_CREDENTIALS, "\"%.80s\" is neither yes nor no", plain);
+    return reject(error, "\"%.80s\" is neither yes nor no", plain);
 }
 
+/* Takes @text, and is false if that is NULL. */
 static bool set_text(char **field, char *text)
 {
     g_free(*field);
@@ -109,7 +107,7 @@ static bool parse_host(const char *value, void *field, GError **error)
     Address address;
 
     if (strchr(plain, '*'))
-        return fail(error, CAUSE_NO_CREDENTIALS, "takes one name; use allow.dns for a wildcard");
+        return reject(error, "takes one name; use allow.dns for a wildcard");
     return set_text(field, address_parse(&address, plain) ? g_strdup(address_host(&address).text)
                                                           : name_parse(plain, error));
 }
@@ -119,10 +117,9 @@ static bool parse_alpn(const char *value, void *field, GError **error)
     g_autofree char *plain = ini_plain_value(value);
     size_t length = strspn(plain, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-./_");
 
-    if (plain[length] || length >= sizeof(((Outcome *)0)->alpn))
-        return fail(error, CAUSE_NO_CREDENTIALS,
-                    "takes none, or one protocol of up to %zu letters, digits and -./_",
-                    sizeof(((Outcome *)0)->alpn) - 1);
+    if (plain[length] || length >= ALPN_SIZE)
+        return reject(error, "takes none, or one protocol of up to %d letters, digits and -./_",
+                      ALPN_SIZE - 1);
     return set_text(field, g_strdup(g_ascii_strcasecmp(plain, "none") == 0 ? "" : plain));
 }
 
@@ -131,7 +128,7 @@ static bool parse_dtls_version(const char *value, void *field, GError **error)
     g_autofree char *plain = ini_plain_value(value);
 
     if (!g_str_equal(plain, "1.2") && !g_str_equal(plain, "1.3"))
-        return fail(error, CAUSE_NO_CREDENTIALS, "\"%s\" is neither 1.2 nor 1.3", plain);
+        return reject(error, "\"%.80s\" is neither 1.2 nor 1.3", plain);
     *(DtlsVersion *)field = g_str_equal(plain, "1.3") ? DTLS_1_3 : DTLS_1_2;
     return true;
 }
@@ -199,11 +196,11 @@ const Key config_keys[] = {
 };
 /* clang-format on */
 
-const Section *section_find(const char *name)
+const Section *section_find(char **words)
 {
-    for (const Section *section = config_sections; section->name; section++) {
-        if (g_ascii_strcasecmp(section->name, name) == 0)
-            return section;
+    for (const Section *section = config_sections; *words && section->name; section++) {
+        if (g_ascii_strcasecmp(section->name, words[0]) == 0)
+            return !words[1] || section->scope == SCOPE_PROFILE ? section : NULL;
     }
     return NULL;
 }

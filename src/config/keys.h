@@ -2,8 +2,9 @@
 /* The table of sections and keys, and the parsers of their values. */
 #pragma once
 
-#include "config/config.h"
+#include "base/handshake.h"
 
+/* The kind of section that a key belongs in. */
 typedef enum {
     SCOPE_DEBUG,
     SCOPE_AUTHENTICATE,
@@ -31,8 +32,8 @@ typedef struct {
     Scope scope;
     const char *name;
     bool (*parse)(const char *value, void *field, GError **error);
-    size_t offset; /* in Profile for SCOPE_PROFILE, else in Config */
-    const char *fallback;
+    size_t offset;             /* in Profile for SCOPE_PROFILE, else in Config */
+    const char *default_value; /* as it would be written; NULL to leave the field zero */
     KeyFlags flags;
 } Key;
 
@@ -40,8 +41,10 @@ typedef struct {
 extern const Section config_sections[];
 extern const Key config_keys[];
 
-/* Names match whatever their case. */
-const Section *section_find(const char *name);
+/* The section that a heading of these @words opens, or is a peer section of; else NULL. */
+const Section *section_find(char **words);
+
+/* Here as in headings, names match whatever their case. */
 const Key *key_find(Scope scope, const char *name);
 
 /* Whether any doubt about @key, such as an empty or repeated value, is an error. */

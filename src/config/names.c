@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "config/names.h"
 
+#include "base/text.h"
+
 #include <string.h>
 
 #define NAME_MAX_BYTES 253
 #define LABEL_MAX_BYTES 63
-#define TAG_MAX_BYTES 255
+#define TAG_NAME_MAX_BYTES 255
 #define IPV4_PREFIX_BITS 96
 #define DIGEST_BYTES ((size_t)32)
 #define DIGEST_BASE64_DIGITS 43
@@ -18,19 +20,9 @@ static bool consists_of(const char *text, const char *characters)
     return *text && text[strspn(text, characters)] == '\0';
 }
 
-G_GNUC_PRINTF(2, 3) static char *refuse(GError **error, const char *format, ...)
+bool name_is_tag(const char *text)
 {
-    va_list args;
-
-    va_start(args, format);
-    g_propagate_error(error, g_error_new_valist(CAUSE_ERROR, CAUSE_NO_CREDENTIALS, format, args));
-    va_end(args);
-    return NULL;
-}
-
-bool name_is_label(const char *text)
-{
-    return consists_of(text, ALPHANUMERIC "-_") && strlen(text) <= TAG_MAX_BYTES;
+    return consists_of(text, ALPHANUMERIC "-_") && strlen(text) <= TAG_NAME_MAX_BYTES;
 }
 
 char *name_canonical(const char *text)
@@ -57,20 +49,26 @@ char *name_parse(const char *text, GError **error)
     const char *dot = name ? strrchr(name, '.') : NULL;
 
     if (!g_str_is_ascii(text))
-        return refuse(error, "\"%.80s\" is not ASCII; write such a name in its xn-- form", text);
+        return reject_null(error, "\"%.80s\" is not ASCII; write such a name in its xn-- form",
+                           text);
     if (!name || consists_of(dot ? dot + 1 : name, G_CSET_DIGITS))
-        return refuse(error, "\"%.80s\" is not a DNS name such as a.example.com or *.example.com",
-                      text);
+        return reject_null(
+            error, "\"%.80s\" is not a DNS name such as a.example.com or *.example.com", text);
     return g_steal_pointer(&name);
 }
 
-void name_add_keys(GPtrArray *keys, const char *name)
+bool name_add_keys(GPtrArray *keys, const char *text)
 {
-    g_ptr_array_add(keys, g_strdup(name));
+    char *name = name_canonical(text);
+
+    if (!name)
+        return false;
+    g_ptr_array_add(keys, name);
     if (*name == '*')
         name += 2;
     for (const char *dot = strchr(name, '.'); dot; dot = strchr(dot + 1, '.'))
         g_ptr_array_add(keys, g_strconcat("*", dot, NULL));
+    return true;
 }
 
 static Address masked(Address address, unsigned bits)
@@ -97,13 +95,13 @@ char *network_parse(const char *text, PrefixLengths *lengths, GError **error)
 
     if (!parts[0] || strchr(text, '%') || !address_parse(&address, parts[0]) ||
         (parts[1] && !g_ascii_string_to_unsigned(parts[1], 10, 0, length, &length, NULL)))
-        return refuse(error,
-                      "\"%.80s\" is not an address or a range such as 192.0.2.0/24 or fd00::/64",
-                      text);
+        return reject_null(
+            error, "\"%.80s\" is not an address or a range such as 192.0.2.0/24 or fd00::/64",
+            text);
     network = masked(address, (unsigned)length + skipped);
     if (!IN6_ARE_ADDR_EQUAL(&network.ip, &address.ip))
-        return refuse(error, "%s could mean one host or a range; write %s or %s/%u", text, parts[0],
-                      address_host(&network).text, (unsigned)length);
+        return reject_null(error, "%s could mean one host or a range; write %s or %s/%u", text,
+                           parts[0], address_host(&network).text, (unsigned)length);
     lengths->used[length + skipped] = true;
     return network_key(&address, (unsigned)length + skipped);
 }
@@ -136,17 +134,6 @@ char *uri_canonical(const char *text)
     return uri;
 }
 
-char *hex_encode(const void *data, size_t size)
-{
-    char *text = g_malloc0(2 * size + 1);
-
-    for (size_t i = 0; i < size; i++) {
-        text[2 * i] = HEX_DIGITS[((const uint8_t *)data)[i] >> 4];
-        text[2 * i + 1] = HEX_DIGITS[((const uint8_t *)data)[i] & 0xf];
-    }
-    return text;
-}
-
 /* As openssl, curl and certtool print them. */
 static const char *skip_digest_label(const char *text)
 {
@@ -170,15 +157,15 @@ char *digest_parse(const char *text, GError **error)
         size_t size;
         g_autofree uint8_t *bytes = g_base64_decode(value, &size);
 
-        return hex_encode(bytes, size);
+        return text_hex(bytes, size);
     }
     if (hex->len < 3 * DIGEST_BYTES) {
         g_string_replace(hex, ":", "", 0);
         g_string_replace(hex, " ", "", 0);
     }
     if (hex->len != 2 * DIGEST_BYTES || !consists_of(hex->str, HEX_DIGITS))
-        return refuse(error,
-                      "\"%.100s\" is not a SHA-256 digest, of 64 hexadecimal or 44 base64 digits",
-                      text);
+        return reject_null(
+            error, "\"%.100s\" is not a SHA-256 digest, of 64 hexadecimal or 44 base64 digits",
+            text);
     return g_ascii_strdown(hex->str, -1);
 }

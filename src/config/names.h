@@ -7,15 +7,17 @@
 
 #define NETWORK_MAX_BITS 128
 
-/* @text in lower case and without a final dot; NULL if it is no DNS name. It may start with "*.".
- */
+/* @text in lower case, with no final dot; NULL if it is no DNS name. It may start with "*.". */
 char *name_canonical(const char *text);
 
 /* The same for what an administrator wrote, where a last label of digits is a mistyped address. */
 MUST_CHECK char *name_parse(const char *text, GError **error);
 
-/* Adds to @keys the canonical @name, then each "*.suffix" that covers it, the longest first. */
-void name_add_keys(GPtrArray *keys, const char *name);
+/*
+ * Adds to @keys the canonical form of @text, then each "*.suffix" that covers it, the longest
+ * first. False, with nothing added, if it is no DNS name.
+ */
+bool name_add_keys(GPtrArray *keys, const char *text);
 
 /* The prefix lengths that an index holds, so that a lookup tries no others. */
 typedef struct {
@@ -34,7 +36,5 @@ char *uri_canonical(const char *text);
 /* A SHA-256 digest in any usual spelling, as lower-case hexadecimal. */
 MUST_CHECK char *digest_parse(const char *text, GError **error);
 
-char *hex_encode(const void *data, size_t size);
-
 /* Whether @text can name a tag or a filter. */
-bool name_is_label(const char *text);
+bool name_is_tag(const char *text);

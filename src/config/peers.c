@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#define CAUSE CAUSE_NO_CREDENTIALS
+#define MAX_WORDS 64 /* in one heading */
 #define ANY_HOST ""
 #define ANY_PORT 0
 #define SNI "sni" /* stands for the role in a key */
@@ -45,7 +45,7 @@ static bool parse_port(const char *word, unsigned *port, GError **error)
 
     if (*port != ANY_PORT || !word ||
         !g_ascii_string_to_unsigned(word, 10, 1, 65535, &number, NULL))
-        return fail(error, CAUSE, "a heading takes \"port\" once, with a number from 1 to 65535");
+        return reject(error, "a heading takes \"port\" once, with a number from 1 to 65535");
     *port = (unsigned)number;
     return true;
 }
@@ -58,13 +58,13 @@ static bool add_host(Peers *peers, const Profile *profile, const char *word, GPt
     char *host;
 
     if (colon && !strchr(colon + 1, ':'))
-        return fail(error, CAUSE, "write a port as a word of its own, as in \"port 2049\"");
+        return reject(error, "write a port as a word of its own, as in \"port 2049\"");
     if (g_ascii_strcasecmp(word, SNI) == 0 || (is_network && profile->by_sni))
-        return fail(error, CAUSE,
-                    "\"sni\" comes right after authenticate.server, and only names follow it");
+        return reject(error,
+                      "\"sni\" comes right after authenticate.server, and only names follow it");
     if (!is_network && profile->role == ROLE_SERVER && !profile->by_sni)
-        return fail(
-            error, CAUSE,
+        return reject(
+            error,
             "\"%.80s\" is not an address, and a server knows its clients by address alone; use \"sni NAME\" to choose a certificate, or allow.dns to let a name in",
             word);
     host = is_network ? network_parse(word, &peers->lengths, error) : name_parse(word, error);
@@ -79,8 +79,8 @@ static bool claim(Peers *peers, Profile *profile, unsigned port, const char *hos
     const Profile *rival = lookup(peers, role, port, host);
 
     if (rival && rival != profile)
-        return fail(error, CAUSE, "[%s] names the same peer; only one of the two could apply",
-                    rival->section);
+        return reject(error, "[%s] names the same peer; only one of the two could apply",
+                      rival->section);
     g_hash_table_insert(peers->profiles, make_key(role, port, host), profile);
     return true;
 }
@@ -90,8 +90,8 @@ bool peers_add(Peers *peers, Profile *profile, char **selectors, GError **error)
     g_autoptr(GPtrArray) hosts = g_ptr_array_new_with_free_func(g_free);
     unsigned port = ANY_PORT;
 
-    if (g_strv_length(selectors) > PEERS_MAX_WORDS)
-        return fail(error, CAUSE, "the heading is over the limit of %d words", PEERS_MAX_WORDS);
+    if (g_strv_length(selectors) > MAX_WORDS)
+        return reject(error, "the heading is over the limit of %d words", MAX_WORDS);
     profile->by_sni = profile->role == ROLE_SERVER && g_ascii_strcasecmp(*selectors, SNI) == 0;
     for (char **word = selectors + profile->by_sni; *word; word++) {
         bool is_port = g_ascii_strcasecmp(*word, "port") == 0;
@@ -101,7 +101,7 @@ bool peers_add(Peers *peers, Profile *profile, char **selectors, GError **error)
             return false;
     }
     if (profile->by_sni && (port != ANY_PORT || hosts->len == 0))
-        return fail(error, CAUSE, "\"sni\" takes one or more names, and no port");
+        return reject(error, "\"sni\" takes one or more names, and no port");
     if (hosts->len == 0)
         g_ptr_array_add(hosts, g_strdup(ANY_HOST));
     for (unsigned i = 0; i < hosts->len; i++) {
@@ -109,14 +109,6 @@ bool peers_add(Peers *peers, Profile *profile, char **selectors, GError **error)
             return false;
     }
     return true;
-}
-
-static void add_name_keys(GPtrArray *hosts, const char *text)
-{
-    g_autofree char *name = name_canonical(text);
-
-    if (name)
-        name_add_keys(hosts, name);
 }
 
 void peers_match(const Peers *peers, const Terms *terms, GPtrArray *profiles)
@@ -128,7 +120,7 @@ void peers_match(const Peers *peers, const Terms *terms, GPtrArray *profiles)
     if (g_hash_table_size(peers->profiles) == 0)
         return;
     hosts = g_ptr_array_new_with_free_func(g_free);
-    add_name_keys(hosts, terms->peer_name);
+    name_add_keys(hosts, terms->peer_name);
     network_add_keys(hosts, &terms->peer, &peers->lengths);
     g_ptr_array_add(hosts, g_strdup(ANY_HOST));
     for (unsigned i = 0; i < hosts->len; i++) {
@@ -146,7 +138,7 @@ const Profile *peers_match_sni(const Peers *peers, const char *server_name)
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     const Profile *profile = NULL;
 
-    add_name_keys(names, server_name);
+    name_add_keys(names, server_name);
     for (unsigned i = 0; !profile && i < names->len; i++)
         profile = lookup(peers, SNI, ANY_PORT, names->pdata[i]);
     return profile;

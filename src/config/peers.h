@@ -2,10 +2,11 @@
 /* Which peer sections apply to a handshake: an index of what their headings name. */
 #pragma once
 
-#include "config/config.h"
+#include "config/profile.h"
 
 #define PEERS_MAX_SECTIONS 1000
-#define PEERS_MAX_WORDS 64 /* in one heading */
+
+typedef struct Peers Peers;
 
 Peers *peers_new(void);
 void peers_free(Peers *peers);

@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Reading a rule. One that is misread could let a peer in, so all that is doubtful is refused. */
+#include "config/rule_syntax.h"
+
 #include "config/dn.h"
-#include "config/rules.h"
+#include "config/ini.h"
 
 #include <string.h>
 
-#define CAUSE CAUSE_NO_CREDENTIALS
-
 static const struct {
     const char *name;
-    bool has_blanks;
-    const char *comment_marks; /* those that could also be part of a value */
+    bool has_blanks;           /* a value may hold them */
+    const char *comment_marks; /* those that could be part of a value, or start something else */
 } kinds[N_RULE_KINDS] = {
     [RULE_ADDRESS] = { "address", false, "" },
     [RULE_DNS] = { "dns", false, "" },
@@ -41,16 +41,16 @@ RuleKind rule_kind_of_key(const char *key)
 static bool check_characters(const char *text, GError **error)
 {
     if (!g_utf8_validate(text, -1, NULL))
-        return fail(error, CAUSE, "the value is not UTF-8; save the file as UTF-8");
+        return reject(error, "the value is not UTF-8; save the file as UTF-8");
     for (const char *at = text; *at; at = g_utf8_next_char(at)) {
         gunichar character = g_utf8_get_char(at);
         GUnicodeType type = g_unichar_type(character);
 
         if (character != ' ' && (!g_unichar_isprint(character) || g_unichar_isspace(character)))
-            return fail(error, CAUSE, "the value has the invisible character U+%04X; retype it",
-                        character);
+            return reject(error, "the value has the invisible character U+%04X; retype it",
+                          character);
         if (at == text && (*at == '"' || *at == '\'' || type == G_UNICODE_INITIAL_PUNCTUATION))
-            return fail(error, CAUSE, "use one pair of plain quotes around the value, or none");
+            return reject(error, "use one pair of plain quotes around the value, or none");
     }
     return true;
 }
@@ -61,16 +61,16 @@ static bool check_text(RuleKind kind, const char *value, const char *plain, GErr
     const char *mark = strpbrk(kinds[kind].has_blanks ? value : plain, kinds[kind].comment_marks);
 
     if (!*plain)
-        return fail(error, CAUSE, "has no value; give one, or remove the line");
+        return reject(error, "has no value; give one, or remove the line");
     if (strlen(plain) > RULE_MAX_BYTES)
-        return fail(error, CAUSE, "the value is over the limit of %d bytes", RULE_MAX_BYTES);
+        return reject(error, "the value is over the limit of %d bytes", RULE_MAX_BYTES);
     if (!check_characters(plain, error))
         return false;
     if (!kinds[kind].has_blanks && strchr(plain, ' '))
-        return fail(error, CAUSE, "takes one value; repeat the key for each further one");
+        return reject(error, "takes one value; repeat the key for each further one");
     if (mark && !quoted)
-        return fail(
-            error, CAUSE,
+        return reject(
+            error,
             "the %c may or may not be part of the value; put the value in quotes, and any further one on a line of its own",
             *mark);
     return true;
@@ -82,8 +82,8 @@ static char *parse_uri(const char *text, GError **error)
     char *uri = !star || (star > text && star[-1] == '/' && !star[1]) ? uri_canonical(text) : NULL;
 
     if (!uri)
-        g_set_error(
-            error, CAUSE_ERROR, CAUSE,
+        return reject_null(
+            error,
             "\"%.80s\" is not a URI such as spiffe://example.com/a or spiffe://example.com/*",
             text);
     return uri;
@@ -91,18 +91,15 @@ static char *parse_uri(const char *text, GError **error)
 
 static char *parse_psk(const char *text, GError **error)
 {
-    if (!g_str_has_prefix(text, "NVMeTLSkey-"))
-        return g_strdup(text);
-    g_set_error(error, CAUSE_ERROR, CAUSE,
-                "the value is not an identity but the secret itself; remove it from this file");
-    return NULL;
+    if (g_str_has_prefix(text, "NVMeTLSkey-"))
+        return reject_null(
+            error, "the value is not an identity but the secret itself; remove it from this file");
+    return g_strdup(text);
 }
 
 static char *take_if(bool valid, const char *text, const char *expected, GError **error)
 {
-    if (!valid)
-        g_set_error(error, CAUSE_ERROR, CAUSE, "\"%.80s\" is not %s", text, expected);
-    return valid ? g_strdup(text) : NULL;
+    return valid ? g_strdup(text) : reject_null(error, "\"%.80s\" is not %s", text, expected);
 }
 
 static char *parse_term(RuleKind kind, const char *text, PrefixLengths *lengths, GError **error)
@@ -122,7 +119,7 @@ static char *parse_term(RuleKind kind, const char *text, PrefixLengths *lengths,
         return take_if(g_str_has_prefix(text, "nqn."), text, "an NQN, which starts with \"nqn.\"",
                        error);
     case RULE_TAG:
-        return take_if(name_is_label(text), text, "one tag, of letters, digits, - and _", error);
+        return take_if(name_is_tag(text), text, "one tag, of letters, digits, - and _", error);
     default:
         return parse_psk(text, error);
     }

@@ -129,18 +129,14 @@ unsigned rules_count_patterns(const RuleSet *set)
     return set ? set->n_patterns : 0;
 }
 
+bool rules_have_kind(const RuleSet *set, RuleKind kind)
+{
+    return set && set->kinds[kind].first;
+}
+
 const Rule *rules_get(const RuleSet *set, unsigned index)
 {
     return set->rules->pdata[index];
-}
-
-static bool add_name_keys(GPtrArray *keys, const char *value)
-{
-    g_autofree char *name = name_canonical(value);
-
-    if (name)
-        name_add_keys(keys, name);
-    return name != NULL;
 }
 
 static bool add_uri_keys(GPtrArray *keys, const char *value)
@@ -179,7 +175,7 @@ static bool add_keys(GPtrArray *keys, const RuleSet *set, RuleKind kind, const c
         network_add_keys(keys, &address, &set->lengths);
         return true;
     case RULE_DNS:
-        return add_name_keys(keys, value);
+        return name_add_keys(keys, value);
     case RULE_URI:
         return add_uri_keys(keys, value);
     case RULE_SUBJECT:
@@ -215,6 +211,7 @@ static const Rule *first_met(const GPtrArray *rules, const GPtrArray *keys)
     return NULL;
 }
 
+/* With @possible, for deny rules, a doubt counts as a match. */
 static const Rule *find(const RuleSet *set, RuleKind kind, const char *value, bool possible)
 {
     const Index *index = set ? &set->kinds[kind] : NULL;
@@ -243,6 +240,7 @@ const Rule *rules_find_possible(const RuleSet *set, RuleKind kind, const char *v
     return find(set, kind, value, true);
 }
 
+/* Equal for rules that differ only in how they were written. */
 static char *spell(const Rule *rule)
 {
     g_autofree char *terms = g_strjoinv("\n", rule->terms);

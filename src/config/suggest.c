@@ -2,6 +2,7 @@
 #include "config/suggest.h"
 
 #include "base/text.h"
+#include "config/rule_syntax.h"
 
 #include <string.h>
 

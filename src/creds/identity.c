@@ -45,7 +45,7 @@ Secret *identity_read_key(const Secret *file, GError **error)
     gnutls_datum_t data = datum_view(decoded->data, decoded->size);
     g_auto(gnutls_x509_privkey_t) key = NULL;
     g_auto(gnutls_datum_t) der = { 0 };
-    Secret *pkcs8 = NULL;
+    Secret *pkcs8;
     int result = gnutls_x509_privkey_init(&key);
 
     if (result >= 0)
@@ -53,15 +53,12 @@ Secret *identity_read_key(const Secret *file, GError **error)
     if (result >= 0)
         result = gnutls_x509_privkey_export2_pkcs8(key, GNUTLS_X509_FMT_DER, NULL,
                                                    GNUTLS_PKCS_PLAIN, &der);
-    if (result < 0) {
-        g_set_error_literal(error, CAUSE_ERROR, CAUSE_NO_CREDENTIALS, why_no_key(file, result));
-        return NULL;
-    }
-    if (der.size <= PRIVATE_KEY_MAX_BYTES)
-        pkcs8 = secret_new(der.data, der.size);
-    else
-        g_set_error(error, CAUSE_ERROR, CAUSE_NO_CREDENTIALS,
-                    "the key is larger than the limit of %zu KiB", PRIVATE_KEY_MAX_BYTES / KIB);
+    if (result < 0)
+        return reject_null(error, "%s", why_no_key(file, result));
+    pkcs8 = der.size <= PRIVATE_KEY_MAX_BYTES
+                ? secret_new(der.data, der.size)
+                : reject_null(error, "the key is larger than the limit of %zu KiB",
+                              PRIVATE_KEY_MAX_BYTES / KIB);
     explicit_bzero(der.data, der.size);
     return pkcs8;
 }
@@ -107,12 +104,9 @@ static GPtrArray *parse_certificates(const GPtrArray *ders, GError **error)
         gnutls_x509_crt_t certificate;
 
         total += der.size;
-        if (i == CHAIN_MAX_CERTIFICATES || total > CHAIN_MAX_BYTES) {
-            g_set_error(error, CAUSE_ERROR, CAUSE_NO_CREDENTIALS,
-                        "the chain is over the limit of %d certificates or %zu KiB",
-                        CHAIN_MAX_CERTIFICATES, CHAIN_MAX_BYTES / KIB);
-            return NULL;
-        }
+        if (i == CHAIN_MAX_CERTIFICATES || total > CHAIN_MAX_BYTES)
+            return reject_null(error, "the chain is over the limit of %d certificates or %zu KiB",
+                               CHAIN_MAX_CERTIFICATES, CHAIN_MAX_BYTES / KIB);
         certificate = x509_parse(&der, CAUSE_NO_CREDENTIALS, error);
         if (!certificate) {
             g_prefix_error(error, "entry %u of %u: ", i + 1, ders->len);
@@ -146,10 +140,9 @@ GPtrArray *identity_parse_chain(GVariant *chain, GError **error)
 
         g_ptr_array_add(ders, g_variant_get_data_as_bytes(der));
     }
-    if (ders->len > 0)
-        return parse_certificates(ders, error);
-    g_set_error_literal(error, CAUSE_ERROR, CAUSE_NO_CREDENTIALS, "the chain is empty");
-    return NULL;
+    if (ders->len == 0)
+        return reject_null(error, "the chain is empty");
+    return parse_certificates(ders, error);
 }
 
 /* A signature settles it for every type of key. Key IDs differ between RSA and RSA-PSS. */
@@ -190,8 +183,7 @@ static bool move_leaf_first(GPtrArray *certificates, gnutls_privkey_t key, GErro
         }
     }
     subject = x509_subject(certificates->pdata[0]);
-    return fail(error, CAUSE_NO_CREDENTIALS, "the key does not match the certificate \"%s\"",
-                subject);
+    return reject(error, "the key does not match the certificate \"%s\"", subject);
 }
 
 static void order_issuers(GPtrArray *certificates)

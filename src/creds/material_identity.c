@@ -42,10 +42,10 @@ static bool load_file(Parts *parts, const char *path, bool is_key, Stamps *stamp
     g_autoptr(Secret) file = file_read(path, IDENTITY_MAX_FILE_BYTES, stamps, &cause);
 
     if (!file)
-        return fail(error, CAUSE_NO_CREDENTIALS, "%s%s", cause->message,
-                    g_str_has_prefix(path, CREDENTIALS)
-                        ? " (it is there only while a unit with that LoadCredential= runs)"
-                        : "");
+        return reject(error, "%s%s", cause->message,
+                      g_str_has_prefix(path, CREDENTIALS)
+                          ? " (it is there only while a unit with that LoadCredential= runs)"
+                          : "");
     if (is_key)
         parts->pkcs8 = identity_read_key(file, &cause);
     else
@@ -94,11 +94,9 @@ static GPtrArray *answer(const TokenIdentity *asked, GError **error)
 {
     if (asked->chain)
         return identity_parse_chain(asked->chain, error);
-    if (asked->error)
-        g_propagate_error(error, g_error_copy(asked->error));
-    else
-        g_set_error_literal(error, CAUSE_ERROR, CAUSE_TOKEN_UNAVAILABLE,
-                            "the token has not answered yet");
+    if (!asked->error)
+        return fail_null(error, CAUSE_TOKEN_UNAVAILABLE, "the token has not answered yet");
+    g_propagate_error(error, g_error_copy(asked->error));
     return NULL;
 }
 
@@ -128,10 +126,8 @@ GVariant *material_load_identity(Material *material, const Profile *profile, Ide
     g_auto(Parts) parts = { 0 };
     GVariant *chain;
 
-    if (!profile->certificate[kind] || !profile->private_key[kind]) {
-        g_set_error(error, CAUSE_ERROR, CAUSE_NO_CREDENTIALS, "%s: set both", material->source);
-        return NULL;
-    }
+    if (!profile->certificate[kind] || !profile->private_key[kind])
+        return reject_null(error, "%s: set both", material->source);
     if (!load_setting(&parts, profile, kind, false, material->stamps, error) ||
         !load_setting(&parts, profile, kind, true, material->stamps, error))
         return NULL;

@@ -79,7 +79,7 @@ static Config *read_config(const char *path, LoadReason reason, Stamps *stamps, 
 
 static bool looks_finished(const Snapshot *next, const Snapshot *previous)
 {
-    g_autoptr(GPtrArray) tag_rules = tags_rules(next->config);
+    g_autoptr(GPtrArray) tag_rules = config_tag_rules(next->config);
     g_autoptr(GError) error = NULL;
 
     if (stamps_half_written(next->stamps) ||

@@ -6,6 +6,9 @@
 #include <string.h>
 
 #define DEFAULT_DIRECTORY SYSCONFDIR "/tlshd/tags.d"
+#define MAX_FILES 256
+#define MAX_MIB 1 /* of all files together */
+#define MAX_BYTES (MAX_MIB * MIB)
 
 static int compare_paths(const void *a, const void *b)
 {
@@ -34,13 +37,13 @@ static GPtrArray *list_files(const Config *config, GPtrArray *problems)
     if (error && (config->tags_directory || error->code != G_FILE_ERROR_NOENT))
         problems_add(problems, SEVERITY_ERROR, "%s: tags_directory: %s", config->path,
                      error->message);
-    while (directory && paths->len <= TAGS_MAX_FILES && (name = g_dir_read_name(directory))) {
+    while (directory && paths->len <= MAX_FILES && (name = g_dir_read_name(directory))) {
         if (is_tag_file(name))
             g_ptr_array_add(paths, g_build_filename(directory_of(config), name, NULL));
     }
-    if (paths->len > TAGS_MAX_FILES) {
+    if (paths->len > MAX_FILES) {
         problems_add(problems, SEVERITY_ERROR, "%s: over the limit of %d tag files; merge some",
-                     directory_of(config), TAGS_MAX_FILES);
+                     directory_of(config), MAX_FILES);
         g_ptr_array_set_size(paths, 0);
     }
     g_ptr_array_sort(paths, compare_paths);
@@ -53,17 +56,17 @@ static GVariant *read_files(const GPtrArray *paths, Stamps *stamps, GPtrArray *p
     size_t total = 0;
 
     g_variant_builder_init(&files, G_VARIANT_TYPE(TAG_FILES_TYPE));
-    for (unsigned i = 0; i < paths->len && total <= TAGS_MAX_BYTES; i++) {
+    for (unsigned i = 0; i < paths->len && total <= MAX_BYTES; i++) {
         const char *path = paths->pdata[i];
         g_autoptr(GError) error = NULL;
-        g_autoptr(Secret) file = file_read(path, TAGS_MAX_BYTES, stamps, &error);
+        g_autoptr(Secret) file = file_read(path, MAX_BYTES, stamps, &error);
 
         total += file ? file->size : 0;
         if (!file)
             problems_add(problems, SEVERITY_ERROR, "%s", error->message);
-        else if (total > TAGS_MAX_BYTES)
+        else if (total > MAX_BYTES)
             problems_add(problems, SEVERITY_ERROR, "%s: over the limit of %d MiB for all tag files",
-                         path, TAGS_MAX_MIB);
+                         path, MAX_MIB);
         else
             g_variant_builder_add(
                 &files, "(^ay@ay)", path,
@@ -72,9 +75,10 @@ static GVariant *read_files(const GPtrArray *paths, Stamps *stamps, GPtrArray *p
     return g_variant_builder_end(&files);
 }
 
+/* If some file is @broken, no tag is sure, and one error says so for all rules. */
 static bool serves_rules(const Config *config, const Tags *tags, bool broken, GPtrArray *problems)
 {
-    g_autoptr(GPtrArray) rules = tags_rules(config);
+    g_autoptr(GPtrArray) rules = config_tag_rules(config);
     bool usable = true;
 
     for (unsigned i = 0; i < rules->len && (usable || !broken); i++) {
@@ -129,8 +133,8 @@ static bool files_end_whole(GVariant *was, GVariant *now, GError **error)
         g_variant_get(file, "(^ay@ay)", &path, &content);
         text = g_variant_get_fixed_array(content, &size, 1);
         if (size > 0 && text[size - 1] != '\n' && !has_file(was, file))
-            return fail(
-                error, CAUSE_NO_CREDENTIALS,
+            return reject(
+                error,
                 "%s: the last line has no end, so it may be cut short; add a newline, or reload tlshd",
                 path);
     }
@@ -139,7 +143,7 @@ static bool files_end_whole(GVariant *was, GVariant *now, GError **error)
 
 bool tag_files_look_finished(const Config *config, const Tags *was, const Tags *now, GError **error)
 {
-    g_autoptr(GPtrArray) rules = tags_rules(config);
+    g_autoptr(GPtrArray) rules = config_tag_rules(config);
 
     for (unsigned i = 0; i < rules->len; i++) {
         if (!tags_look_finished(was, now, ((const Rule *)rules->pdata[i])->terms[0], error))

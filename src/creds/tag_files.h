@@ -2,6 +2,7 @@
 /* Reading the directory of tag files. */
 #pragma once
 
+#include "config/config.h"
 #include "policy/tags.h"
 
 /*

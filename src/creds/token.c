@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "creds/token.h"
 
+#include "base/text.h"
+
 #include <gnutls/crypto.h>
 #include <p11-kit/uri.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define SCHEME "pkcs11:"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static void uri_free(P11KitUri *uri)
 {
@@ -21,7 +21,7 @@ static void uri_free(P11KitUri *uri)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(P11KitUri, uri_free)
 
 /* A PIN is short enough to be guessed from a plain hash, so this one has a key of its own. */
-static char *fingerprint(const void *data, size_t size)
+static char *keyed_hash(const void *data, size_t size)
 {
     static uint8_t key[32];
     static bool keyed;
@@ -60,7 +60,7 @@ char *token_redact(const char *value)
 
     if (!pin)
         return g_strdup(value);
-    mark = fingerprint(pin, strlen(pin));
+    mark = keyed_hash(pin, strlen(pin));
     return g_strdup_printf("%.*s(PIN withheld, mark %.8s)", (int)(pin - value), value, mark);
 }
 
@@ -81,23 +81,21 @@ static bool parse(P11KitUri *uri, const char *url, GError **error)
     int result = p11_kit_uri_parse((const char *)encoded->data, P11_KIT_URI_FOR_ANY, uri);
 
     if (result != P11_KIT_URI_OK)
-        return fail(error, CAUSE_NO_CREDENTIALS,
-                    "not a PKCS #11 URL (%s); copy it from p11tool --list-all",
-                    p11_kit_uri_message(result));
+        return reject(error, "not a PKCS #11 URL (%s); copy it from p11tool --list-all",
+                      p11_kit_uri_message(result));
     if (p11_kit_uri_any_unrecognized(uri))
-        return fail(
-            error, CAUSE_NO_CREDENTIALS,
+        return reject(
+            error,
             "the URL has an unknown attribute or type, or too long a label; copy it from p11tool --list-all");
     /* Else a PIN may have become part of a label, which would be shown. */
     return !find_pin(url) || p11_kit_uri_get_pin_value(uri) || p11_kit_uri_get_pin_source(uri) ||
-           fail(error, CAUSE_NO_CREDENTIALS, "end the URL with ?pin-source=FILE or ?pin-value=PIN");
+           reject(error, "end the URL with ?pin-source=FILE or ?pin-value=PIN");
 }
 
 static bool set_field(char *field, size_t size, const char *text, const char *what, GError **error)
 {
     return g_strlcpy(field, text, size) < size ||
-           fail(error, CAUSE_NO_CREDENTIALS, "%s is longer than the limit of %zu bytes", what,
-                size - 1);
+           reject(error, "%s is longer than the limit of %zu bytes", what, size - 1);
 }
 
 static bool format(P11KitUri *uri, P11KitUriType part, char *field, GError **error)
@@ -117,19 +115,14 @@ static bool read_pin(TokenSpec *spec, const char *source, Stamps *stamps, GError
     char *pin, *end;
 
     if (*path != '/')
-        return fail(error, CAUSE_NO_CREDENTIALS, "pin-source must be the full path of a file");
+        return reject(error, "pin-source must be the full path of a file");
     file = file_read(path, MIB, stamps, error);
-    if (!file)
+    pin = file ? text_of_file(path, (char *)file->data, file->size, error) : NULL;
+    if (!pin)
         return false;
-    pin = (char *)file->data;
-    if (strlen(pin) != file->size)
-        return fail(error, CAUSE_NO_CREDENTIALS,
-                    "%s: holds NUL bytes, as UTF-16 does; save it as UTF-8", path);
-    if (g_str_has_prefix(pin, BYTE_ORDER_MARK))
-        pin += strlen(BYTE_ORDER_MARK);
     end = pin + strcspn(pin, "\r\n");
     if (end == pin || end[strspn(end, "\r\n")] || stamps_half_written(stamps))
-        return fail(error, CAUSE_NO_CREDENTIALS, "%s: must hold the PIN alone, on one line", path);
+        return reject(error, "%s: must hold the PIN alone, on one line", path);
     *end = '\0';
     return set_field(spec->pin, sizeof(spec->pin), pin, "the PIN", error);
 }
@@ -141,14 +134,12 @@ static bool take_query(TokenSpec *spec, P11KitUri *uri, Stamps *stamps, GError *
     const char *module = p11_kit_uri_get_module_path(uri);
 
     if (pin && source)
-        return fail(error, CAUSE_NO_CREDENTIALS, "give pin-source or pin-value, not both");
+        return reject(error, "give pin-source or pin-value, not both");
     if (module && *module != '/')
-        return fail(error, CAUSE_NO_CREDENTIALS, "module-path must be a full path");
-    if ((pin && !set_field(spec->pin, sizeof(spec->pin), pin, "the PIN", error)) ||
-        (source && !read_pin(spec, source, stamps, error)) ||
-        (module && !set_field(spec->module, sizeof(spec->module), module, "module-path", error)))
-        return false;
-    return true;
+        return reject(error, "module-path must be a full path");
+    return (!pin || set_field(spec->pin, sizeof(spec->pin), pin, "the PIN", error)) &&
+           (!source || read_pin(spec, source, stamps, error)) &&
+           (!module || set_field(spec->module, sizeof(spec->module), module, "module-path", error));
 }
 
 /* The object that @uri names, and nothing from its query, where a misspelt PIN could be. */
@@ -181,8 +172,8 @@ bool token_spec_add(TokenSpec *spec, const char *url, bool is_key, Stamps *stamp
         return false;
     token = p11_kit_uri_get_token_info(uri);
     if (!token->label[0] && !token->serialNumber[0])
-        return fail(error, CAUSE_NO_CREDENTIALS,
-                    "the URL needs token= or serial=, so that no other token is sent the PIN");
+        return reject(error,
+                      "the URL needs token= or serial=, so that no other token is sent the PIN");
     bare = object_only(uri, is_key ? CKO_PRIVATE_KEY : CKO_CERTIFICATE);
     return format(bare, P11_KIT_URI_FOR_ANY, is_key ? spec->key : spec->certificate, error) &&
            format(bare, P11_KIT_URI_FOR_TOKEN, spec->token, error);
@@ -196,7 +187,7 @@ void token_spec_wipe(TokenSpec *spec)
 TokenIdentity *token_identity_new(const TokenSpec *spec, GVariant *given)
 {
     TokenIdentity *identity = g_rc_box_new0(TokenIdentity);
-    g_autofree char *pin = fingerprint(spec->pin, strlen(spec->pin));
+    g_autofree char *pin = keyed_hash(spec->pin, strlen(spec->pin));
 
     identity->spec = *spec;
     identity->given = given ? g_variant_ref_sink(given) : NULL;

@@ -162,8 +162,7 @@ static bool add_pem_blocks(GPtrArray *list, const Secret *file, const char *labe
         g_auto(gnutls_datum_t) der = { 0 };
 
         if (gnutls_pem_base64_decode2(label, &pem, &der) < 0)
-            return fail(error, CAUSE_NO_CREDENTIALS, "%s block %u is damaged or cut short", label,
-                        list->len + 1);
+            return reject(error, "%s block %u is damaged or cut short", label, list->len + 1);
         add_datum(list, &der);
         block = next ? memmem(next, (size_t)(end - next), begin, strlen(begin)) : NULL;
     }
@@ -211,15 +210,11 @@ static GPtrArray *split(const Secret *file, const char *label, bool pkcs7, GErro
         add_datum(list, &whole);
     if (list->len > 0)
         return g_steal_pointer(&list);
-
     if (found)
-        g_set_error(error, CAUSE_ERROR, CAUSE_NO_CREDENTIALS, "holds a PEM \"%s\" but no \"%s\"",
-                    found, label);
-    else
-        g_set_error_literal(error, CAUSE_ERROR, CAUSE_NO_CREDENTIALS,
-                            file->size ? "is neither DER nor PEM (which must be ASCII or UTF-8)"
-                                       : "is empty");
-    return NULL;
+        return reject_null(error, "holds a PEM \"%s\" but no \"%s\"", found, label);
+    if (file->size == 0)
+        return reject_null(error, "is empty");
+    return reject_null(error, "is neither DER nor PEM (which must be ASCII or UTF-8)");
 }
 
 static bool is_pkcs12(const Secret *file)
@@ -233,11 +228,8 @@ static bool is_pkcs12(const Secret *file)
 
 GPtrArray *x509_split_certificates(const Secret *file, GError **error)
 {
-    if (is_pkcs12(file)) {
-        g_set_error_literal(error, CAUSE_ERROR, CAUSE_NO_CREDENTIALS,
-                            "is a PKCS#12 archive; unpack it with openssl pkcs12 -noenc");
-        return NULL;
-    }
+    if (is_pkcs12(file))
+        return reject_null(error, "is a PKCS#12 archive; unpack it with openssl pkcs12 -noenc");
     return split(file, "CERTIFICATE", true, error);
 }
 

@@ -21,6 +21,7 @@ static const char *const labels[N_RULE_KINDS] = {
     [RULE_TAG] = "tag",
 };
 
+/* The profile whose allow rules count when @profile governs. */
 static const Profile *allowing(const Profile *profile)
 {
     return profile->allow || !profile->parent ? profile : profile->parent;
@@ -93,7 +94,7 @@ static bool fail_not_allowed(const Config *config, const Profile *profile, const
 
         if (claim->kind == RULE_PSK)
             instead = "the peer has a PSK, which needs allow.psk or allow.nqn";
-        if (claim->deny_only || !rules_find_possible(profile->allow, claim->kind, NULL))
+        if (claim->deny_only || !rules_have_kind(profile->allow, claim->kind))
             continue;
         g_string_append(text, shown++ ? ", " : "the peer has the ");
         append_claim(text, claim);

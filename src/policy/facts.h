@@ -8,7 +8,7 @@
 typedef struct {
     RuleKind kind;
     char *value;    /* NULL if the peer's bytes are not text */
-    bool deny_only; /* it does not vouch for the peer, as anything in a CA's certificate does not */
+    bool deny_only; /* allow rules ignore it, as they do all that is in a CA's certificate */
 } Claim;
 
 /* What a tag's filter can match with a pattern. */

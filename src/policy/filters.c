@@ -4,13 +4,20 @@
 #include <string.h>
 #include <time.h>
 
-#define CAUSE CAUSE_NO_CREDENTIALS
+#define MAX_WILDCARDS 16
 
-struct FilterType {
+typedef struct {
     const char *name;
     bool (*parse)(Filter *filter, const char *pattern, GError **error); /* NULL if it takes none */
     bool (*matches)(const Filter *filter, const Facts *facts);
-    Field fields[2];
+    Field fields[2]; /* for matches_text(): either may match */
+} FilterType;
+
+struct Filter {
+    const FilterType *type;
+    GPatternSpec *pattern;
+    int64_t time;
+    unsigned usages;
 };
 
 static bool parse_pattern(Filter *filter, const char *pattern, GError **error)
@@ -19,9 +26,9 @@ static bool parse_pattern(Filter *filter, const char *pattern, GError **error)
 
     for (const char *at = pattern; *at; at++)
         wildcards += *at == '*' || *at == '?';
-    if (wildcards > FILTER_MAX_WILDCARDS || strlen(pattern) > RULE_MAX_BYTES)
-        return fail(error, CAUSE, "the pattern is over the limit of %d wildcards and %d bytes",
-                    FILTER_MAX_WILDCARDS, RULE_MAX_BYTES);
+    if (wildcards > MAX_WILDCARDS || strlen(pattern) > RULE_MAX_BYTES)
+        return reject(error, "the pattern is over the limit of %d wildcards and %d bytes",
+                      MAX_WILDCARDS, RULE_MAX_BYTES);
     filter->pattern = g_pattern_spec_new(pattern);
     return true;
 }
@@ -36,7 +43,7 @@ static bool parse_hex(Filter *filter, const char *pattern, GError **error)
             g_string_append_c(hex, g_ascii_tolower(*at));
     }
     if (hex->str[strspn(hex->str, G_CSET_DIGITS "abcdef*?")])
-        return fail(error, CAUSE, "the pattern \"%.80s\" is not hexadecimal", pattern);
+        return reject(error, "the pattern \"%.80s\" is not hexadecimal", pattern);
     return parse_pattern(filter, hex->str, error);
 }
 
@@ -45,13 +52,12 @@ static bool parse_time(Filter *filter, const char *pattern, GError **error)
     struct tm fields = { 0 };
     const char *format = strchr(pattern, ' ') ? "%Y-%m-%d %H:%M:%S" : "%Y-%m-%dT%H:%M:%S";
     const char *rest = strptime(pattern, format, &fields);
-    int day = fields.tm_mday;
+    int day = fields.tm_mday; /* timegm() turns 30 February into a day of March */
 
     filter->time = timegm(&fields);
     if (!rest || fields.tm_mday != day ||
         (*rest && !g_str_equal(rest, "Z") && !g_str_equal(rest, " UTC")))
-        return fail(error, CAUSE, "\"%.80s\" is not a time in UTC such as 2030-01-31 12:00:00",
-                    pattern);
+        return reject(error, "\"%.80s\" is not a time in UTC such as 2030-01-31 12:00:00", pattern);
     return true;
 }
 
@@ -135,7 +141,7 @@ static bool add_usage(Filter *filter, const char *name, GError **error)
             return true;
         }
     }
-    return fail(error, CAUSE, "\"%.80s\" is not a key usage such as digitalSignature", name);
+    return reject(error, "\"%.80s\" is not a key usage such as digitalSignature", name);
 }
 
 static bool configure(Filter *filter, const char *type, const char *pattern, char **purposes,
@@ -146,15 +152,15 @@ static bool configure(Filter *filter, const char *type, const char *pattern, cha
             filter->type = &types[i];
     }
     if (!filter->type)
-        return fail(error, CAUSE, "\"%.80s\" is not a type of filter; see tlshd-tags(5)", type);
+        return reject(error, "\"%.80s\" is not a type of filter; see tlshd-tags(5)", type);
     for (; purposes && *purposes; purposes++) {
         if (!add_usage(filter, *purposes, error))
             return false;
     }
     if (filter->type->matches == matches_usage && !filter->usages)
-        return fail(error, CAUSE, "a filter of type %s needs a purpose", type);
+        return reject(error, "a filter of type %s needs a purpose", type);
     if (filter->type->parse && !pattern)
-        return fail(error, CAUSE, "a filter of type %s needs a pattern", type);
+        return reject(error, "a filter of type %s needs a pattern", type);
     return !filter->type->parse || filter->type->parse(filter, pattern, error);
 }
 
@@ -174,4 +180,9 @@ void filter_free(Filter *filter)
 bool filter_matches(const Filter *filter, const Facts *facts)
 {
     return filter->type->matches(filter, facts);
+}
+
+unsigned filter_usages(const Filter *filter)
+{
+    return filter->usages;
 }

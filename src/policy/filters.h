@@ -4,16 +4,7 @@
 
 #include "policy/facts.h"
 
-#define FILTER_MAX_WILDCARDS 16
-
-typedef struct FilterType FilterType;
-
-typedef struct {
-    const FilterType *type;
-    GPatternSpec *pattern;
-    int64_t time;
-    unsigned usages;
-} Filter;
+typedef struct Filter Filter;
 
 /* @pattern and @purposes are NULL where the file gives none. */
 MUST_CHECK Filter *filter_new(const char *type, const char *pattern, char **purposes,
@@ -21,5 +12,8 @@ MUST_CHECK Filter *filter_new(const char *type, const char *pattern, char **purp
 void filter_free(Filter *filter);
 
 bool filter_matches(const Filter *filter, const Facts *facts);
+
+/* The key usages that it asks for, as Usage bits. */
+unsigned filter_usages(const Filter *filter);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Filter, filter_free)

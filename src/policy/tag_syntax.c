@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* libyaml's events are read against the one shape that a file may have, so nothing nests or
- * expands. */
+/*
+ * libyaml's events are read against the one shape that a file may have, so nothing nests or
+ * expands.
+ */
 #include "policy/tag_syntax.h"
 
-#include "config/ini.h"
+#include "base/text.h"
 
 #include <stdint.h>
 #include <string.h>
 #include <yaml.h>
-
-#define CAUSE CAUSE_NO_CREDENTIALS
 
 typedef struct {
     yaml_parser_t parser;
@@ -38,21 +38,21 @@ static bool advance(Reader *reader, GError **error)
 {
     yaml_event_delete(&reader->event);
     if (!yaml_parser_parse(&reader->parser, &reader->event))
-        return fail(error, CAUSE, "not valid YAML: %s%s",
-                    reader->parser.problem ? reader->parser.problem : "out of memory",
-                    reader->parser.error == YAML_READER_ERROR
-                        ? "; save it as UTF-8"
-                        : "; indent with spaces, and put patterns in plain quotes");
+        return reject(error, "not valid YAML: %s%s",
+                      reader->parser.problem ? reader->parser.problem : "out of memory",
+                      reader->parser.error == YAML_READER_ERROR
+                          ? "; save it as UTF-8"
+                          : "; indent with spaces, and put patterns in plain quotes");
     if (reader->event.type == YAML_ALIAS_EVENT)
-        return fail(error, CAUSE, "aliases are not supported; quote a pattern that starts with *");
+        return reject(error, "aliases are not supported; quote a pattern that starts with *");
     return reader->event.type != YAML_SCALAR_EVENT ||
            strlen(scalar(reader)) == reader->event.data.scalar.length ||
-           fail(error, CAUSE, "the text has a NUL in it");
+           reject(error, "the text has a NUL in it");
 }
 
 static bool expect(const Reader *reader, yaml_event_type_t type, const char *what, GError **error)
 {
-    return reader->event.type == type || fail(error, CAUSE, "expected %s", what);
+    return reader->event.type == type || reject(error, "expected %s", what);
 }
 
 /* As after "tags:" with all below it commented out. */
@@ -84,7 +84,7 @@ static bool read_mapping(Reader *reader, const char *what,
 static bool read_text(Reader *reader, char **text, GError **error)
 {
     if (*text)
-        return fail(error, CAUSE, "%s is given twice", scalar(reader));
+        return reject(error, "%s is given twice", scalar(reader));
     if (!advance(reader, error) || !expect(reader, YAML_SCALAR_EVENT, "one value", error))
         return false;
     *text = at_nothing(reader) ? NULL : g_strdup(scalar(reader));
@@ -96,7 +96,7 @@ static bool read_list(Reader *reader, char ***list, GError **error)
     g_autoptr(GStrvBuilder) items = g_strv_builder_new();
 
     if (*list)
-        return fail(error, CAUSE, "%s is given twice", scalar(reader));
+        return reject(error, "%s is given twice", scalar(reader));
     if (!advance(reader, error) ||
         !expect(reader, YAML_SEQUENCE_START_EVENT, "a list, with \"- \" before each item", error))
         return false;
@@ -123,9 +123,9 @@ static bool read_property(Reader *reader, GError **error)
         return read_text(reader, &definition->type, error);
     if (!definition->is_tag && g_str_equal(key, "pattern"))
         return read_text(reader, &definition->pattern, error);
-    return fail(error, CAUSE, "unknown key \"%.80s\"; %s", key,
-                definition->is_tag ? "a tag has only filter"
-                                   : "a filter has type, and pattern or purpose");
+    return reject(error, "unknown key \"%.80s\"; %s", key,
+                  definition->is_tag ? "a tag has only filter"
+                                     : "a filter has type, and pattern or purpose");
 }
 
 static bool read_definition(Reader *reader, GError **error)
@@ -144,8 +144,7 @@ static bool read_part(Reader *reader, GError **error)
 {
     reader->in_tags = g_str_equal(scalar(reader), "tags");
     if (!reader->in_tags && !g_str_equal(scalar(reader), "filters"))
-        return fail(error, CAUSE, "unknown key \"%.80s\"; a file has filters and tags",
-                    scalar(reader));
+        return reject(error, "unknown key \"%.80s\"; a file has filters and tags", scalar(reader));
     return read_mapping(reader, "a name and a colon", read_definition, error);
 }
 

@@ -7,7 +7,6 @@
 
 #include <string.h>
 
-#define CAUSE CAUSE_NO_CREDENTIALS
 #define NOT "not "
 
 typedef struct {
@@ -49,9 +48,9 @@ static bool add_filter(Tags *tags, const Definition *definition, GError **error)
     Filter *filter;
 
     if (g_hash_table_contains(tags->filters, definition->name))
-        return fail(error, CAUSE, "is defined twice; rename one");
+        return reject(error, "is defined twice; rename one");
     if (!definition->type)
-        return fail(error, CAUSE, "has no type");
+        return reject(error, "has no type");
     filter = filter_new(definition->type, definition->pattern, definition->list, error);
     if (filter)
         g_hash_table_insert(tags->filters, g_strdup(definition->name), filter);
@@ -65,9 +64,9 @@ static bool add_condition(const Tags *tags, GArray *conditions, const char *text
     Condition condition = { g_hash_table_lookup(tags->filters, name), !inverted };
 
     if (conditions->len == TAGS_MAX_CONDITIONS)
-        return fail(error, CAUSE, "is over the limit of %d filters", TAGS_MAX_CONDITIONS);
+        return reject(error, "is over the limit of %d filters", TAGS_MAX_CONDITIONS);
     if (!condition.filter)
-        return fail(error, CAUSE, "the filter \"%.80s\" is in no file, or has a mistake", name);
+        return reject(error, "the filter \"%.80s\" is in no file, or has a mistake", name);
     g_array_append_val(conditions, condition);
     return true;
 }
@@ -79,9 +78,9 @@ static bool add_tag(Tags *tags, const char *path, const Definition *definition, 
     Tag *tag;
 
     if (rival)
-        return fail(error, CAUSE, "is also defined in %s; rename one", rival->path);
+        return reject(error, "is also defined in %s; rename one", rival->path);
     if (!definition->list)
-        return fail(error, CAUSE, "has no list of filters");
+        return reject(error, "has no list of filters");
     for (char **text = definition->list; *text; text++) {
         if (!add_condition(tags, conditions, *text, error))
             return false;
@@ -93,17 +92,12 @@ static bool add_tag(Tags *tags, const char *path, const Definition *definition, 
     return true;
 }
 
-static void define(Tags *tags, const char *path, const Definition *definition, GPtrArray *problems)
+static bool define(Tags *tags, const char *path, const Definition *definition, GError **error)
 {
-    g_autoptr(GError) error = NULL;
-
-    if (!name_is_label(definition->name))
-        g_set_error(&error, CAUSE_ERROR, CAUSE, "a name has 1 to 255 letters, digits, - and _");
-    else if (definition->is_tag ? add_tag(tags, path, definition, &error)
-                                : add_filter(tags, definition, &error))
-        return;
-    problems_add(problems, SEVERITY_ERROR, "%s:%u: %s \"%.80s\": %s", path, definition->line,
-                 definition->is_tag ? "tag" : "filter", definition->name, error->message);
+    if (!name_is_tag(definition->name))
+        return reject(error, "a name has 1 to 255 letters, digits, - and _");
+    return definition->is_tag ? add_tag(tags, path, definition, error)
+                              : add_filter(tags, definition, error);
 }
 
 typedef struct {
@@ -153,9 +147,12 @@ static void define_all(Tags *tags, const GArray *files, bool is_tag, GPtrArray *
 
         for (unsigned i = 0; i < file->definitions->len; i++) {
             const Definition *definition = file->definitions->pdata[i];
+            g_autoptr(GError) error = NULL;
 
-            if (definition->is_tag == is_tag)
-                define(tags, file->path, definition, problems);
+            if (definition->is_tag == is_tag && !define(tags, file->path, definition, &error))
+                problems_add(problems, SEVERITY_ERROR, "%s:%u: %s \"%.80s\": %s", file->path,
+                             definition->line, is_tag ? "tag" : "filter", definition->name,
+                             error->message);
         }
     }
 }
@@ -235,34 +232,14 @@ char **tags_match(const Tags *tags, const Facts *facts)
     return g_strv_builder_end(names);
 }
 
-static void add_tag_rules(GPtrArray *rules, const RuleSet *set)
-{
-    for (unsigned i = 0; i < rules_count(set); i++) {
-        if (rules_get(set, i)->kind == RULE_TAG)
-            g_ptr_array_add(rules, (void *)rules_get(set, i));
-    }
-}
-
-GPtrArray *tags_rules(const Config *config)
-{
-    GPtrArray *rules = g_ptr_array_new();
-
-    for (unsigned i = 0; i < config->profiles->len; i++) {
-        const Profile *profile = config->profiles->pdata[i];
-
-        add_tag_rules(rules, profile->allow);
-        add_tag_rules(rules, profile->deny);
-    }
-    return rules;
-}
-
+/* Whether @new has the condition of @old at @index, with none of its key usages gone. */
 static bool keeps_condition(const Tag *old, unsigned index, const Tag *new)
 {
-    const Filter *was = g_array_index(old->conditions, Condition, index).filter;
+    unsigned usages = filter_usages(g_array_index(old->conditions, Condition, index).filter);
 
     for (unsigned i = 0; i < new->conditions->len; i++) {
         if (g_str_equal(old->written[index], new->written[i]))
-            return !(was->usages & ~g_array_index(new->conditions, Condition, i).filter->usages);
+            return !(usages & ~filter_usages(g_array_index(new->conditions, Condition, i).filter));
     }
     return false;
 }
@@ -273,8 +250,8 @@ bool tags_look_finished(const Tags *was, const Tags *now, const char *name, GErr
 
     for (unsigned i = 0; old && new && i < old->conditions->len; i++) {
         if (!keeps_condition(old, i, new))
-            return fail(
-                error, CAUSE,
+            return reject(
+                error,
                 "%s: tag \"%s\" has lost all or part of its filter \"%s\", which could let more peers in; reload tlshd if that is meant",
                 new->path, name, old->written[i]);
     }

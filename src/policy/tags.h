@@ -2,14 +2,9 @@
 /* Tags: names for the certificates that pass a list of filters, in ktls-utils' file format. */
 #pragma once
 
-#include "config/config.h"
 #include "policy/facts.h"
 
-/* In all files together. */
-#define TAGS_MAX_FILES 256
-#define TAGS_MAX_MIB 1
-#define TAGS_MAX_BYTES (TAGS_MAX_MIB * MIB)
-#define TAGS_MAX_DEFINITIONS 2000 /* filters and tags */
+#define TAGS_MAX_DEFINITIONS 2000 /* filters and tags, in all files together */
 #define TAGS_MAX_CONDITIONS 64    /* in one tag */
 
 #define TAG_FILES_TYPE "a(ayay)" /* each file's path and content */
@@ -32,9 +27,6 @@ unsigned tags_count(const Tags *tags);
 
 /* The names of the tags that the certificate in @facts has, sorted. */
 char **tags_match(const Tags *tags, const Facts *facts);
-
-/* The rules of @config that name a tag, as Rule. */
-GPtrArray *tags_rules(const Config *config);
 
 bool tags_contain(const Tags *tags, const char *name);
 

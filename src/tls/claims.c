@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "tls/claims.h"
 
+#include "base/text.h"
 #include "tls/twin.h"
 
 #include <arpa/inet.h>
@@ -135,7 +136,7 @@ static void set_fields(Facts *facts, gnutls_x509_crt_t certificate)
         facts->fields[FIELD_SIGNATURE_OID] = g_strdup(buffer);
     size = sizeof(buffer);
     if (gnutls_x509_crt_get_serial(certificate, buffer, &size) >= 0)
-        facts->fields[FIELD_SERIAL] = hex_encode(buffer, size);
+        facts->fields[FIELD_SERIAL] = text_hex(buffer, size);
     facts->fields[FIELD_VERSION] = g_strdup_printf("%d", gnutls_x509_crt_get_version(certificate));
     facts->fields[FIELD_SUBJECT] = distinguished_name(certificate, gnutls_x509_crt_get_dn3);
     facts->fields[FIELD_ISSUER] = distinguished_name(certificate, gnutls_x509_crt_get_issuer_dn3);

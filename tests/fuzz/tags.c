@@ -17,6 +17,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_auto(GStrv) names = tags_match(tags, &facts);
 
     for (char **name = names; *name; name++)
-        g_assert(name_is_label(*name) && tags_contain(tags, *name));
+        g_assert(name_is_tag(*name) && tags_contain(tags, *name));
     return 0;
 }

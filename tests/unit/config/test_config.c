@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "base/problems.h"
 #include "config/changes.h"
-#include "config/peers.h"
 
 #include <string.h>
 

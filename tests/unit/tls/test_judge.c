@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "../site.h"
+#include "base/text.h"
 #include "tls/judge.h"
 
 #define HEAD "[authenticate]\ntags_directory = .\n"
@@ -82,7 +83,7 @@ static char *fingerprint_rule(const char *verb, const Issued *issued)
 
     SUCCEEDS(
         gnutls_x509_crt_get_fingerprint(issued->certificate, GNUTLS_DIG_SHA256, digest, &size));
-    hex = hex_encode(digest, size);
+    hex = text_hex(digest, size);
     return g_strconcat(verb, ".fingerprint = ", hex, NULL);
 }
 

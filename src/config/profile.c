@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* A profile's memory. build.c fills in its settings. */
+#include "config/profile.h"
+
+Profile *profile_new(const char *section, Role role, const Profile *parent)
+{
+    Profile *profile = g_new0(Profile, 1);
+
+    profile->section = g_strdup(section);
+    profile->role = role;
+    profile->parent = parent;
+    profile->settings = g_hash_table_new(NULL, NULL);
+    return profile;
+}
+
+void profile_free(Profile *profile)
+{
+    g_free(profile->section);
+    g_hash_table_unref(profile->settings);
+    g_free(profile->truststore);
+    g_free(profile->crl);
+    for (int kind = 0; kind < N_IDENTITIES; kind++) {
+        g_free(profile->certificate[kind]);
+        g_free(profile->private_key[kind]);
+    }
+    g_free(profile->alpn);
+    g_free(profile->name);
+    rules_free(profile->allow);
+    rules_free(profile->deny);
+    rules_free(profile->pins);
+    g_free(profile);
+}

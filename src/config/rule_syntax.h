@@ -1,0 +1,29 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The kinds of rule, and how the value of each is written. */
+#pragma once
+
+#include "config/names.h"
+
+#define RULE_MAX_BYTES 2048
+
+typedef enum {
+    RULE_ADDRESS,
+    RULE_DNS,
+    RULE_IP_SAN,
+    RULE_URI,
+    RULE_SUBJECT,
+    RULE_ISSUER,
+    RULE_FINGERPRINT,
+    RULE_KEY,
+    RULE_PSK,
+    RULE_NQN,
+    RULE_TAG,
+    N_RULE_KINDS
+} RuleKind;
+
+/* The kind of rule that a key such as "allow.dns" holds; N_RULE_KINDS if none. */
+RuleKind rule_kind_of_key(const char *key);
+
+/* The canonical terms of a rule's @value. A range's prefix length is recorded in @lengths. */
+MUST_CHECK char **rule_parse(RuleKind kind, const char *value, PrefixLengths *lengths,
+                             GError **error);

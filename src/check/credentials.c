@@ -2,6 +2,7 @@
 #include "check/credentials.h"
 
 #include "base/text.h"
+#include "creds/bundle.h"
 #include "creds/crl.h"
 #include "tls/verify.h"
 
@@ -67,7 +68,7 @@ static void check_anchors(const Subject *subject)
     const char *path = subject->profile->truststore;
     g_autoptr(Stamps) stamps = stamps_new();
     g_autoptr(Secret) file = path ? file_read(path, ANCHORS_MAX_BYTES, stamps, NULL) : NULL;
-    g_autoptr(GPtrArray) anchors = file ? x509_split_certificates(file, NULL) : NULL;
+    g_autoptr(GPtrArray) anchors = file ? bundle_certificates(file, NULL) : NULL;
 
     for (unsigned i = 0; anchors && anchors->len <= MAX_ANCHORS_CHECKED && i < anchors->len; i++)
         check_anchor(subject, anchors->pdata[i],

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "creds/anchors.h"
 
+#include "creds/bundle.h"
+
 #include <string.h>
 
 #define INDEX_TYPE "a(ayay)" /* subject, certificate */
@@ -55,7 +57,7 @@ static GVariant *sorted(GPtrArray *entries)
 GVariant *anchors_index(const Secret *file, GError **error)
 {
     g_autoptr(GPtrArray) entries = g_ptr_array_new_with_free_func((GDestroyNotify)g_variant_unref);
-    g_autoptr(GPtrArray) ders = x509_split_certificates(file, error);
+    g_autoptr(GPtrArray) ders = bundle_certificates(file, error);
 
     if (!ders)
         return NULL;

@@ -2,6 +2,7 @@
 #include "creds/crl.h"
 
 #include "base/text.h"
+#include "creds/bundle.h"
 
 #include <gnutls/crypto.h>
 #include <stdlib.h>
@@ -86,7 +87,7 @@ static bool add_crl(GArray *entries, GBytes *bytes, int64_t *next_update, GError
 GVariant *crl_index(const Secret *file, GError **error)
 {
     g_autoptr(GArray) entries = g_array_new(false, false, sizeof(Entry));
-    g_autoptr(GPtrArray) ders = x509_split_crls(file, error);
+    g_autoptr(GPtrArray) ders = bundle_crls(file, error);
     int64_t next_update = INT64_MAX;
 
     if (!ders)

@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "creds/crl.h"
-#include "creds/material_identity.h"
+#include "creds/identity_settings.h"
 
 #include <time.h>
 
@@ -55,6 +55,11 @@ static bool set_data(Material *material, GVariant *data)
     return true;
 }
 
+static IdentityKind kind_in(Slot slot)
+{
+    return (IdentityKind)(slot - SLOT_IDENTITY);
+}
+
 char *material_source(const Profile *profile, Slot slot)
 {
     if (slot == SLOT_ANCHORS)
@@ -62,7 +67,7 @@ char *material_source(const Profile *profile, Slot slot)
                                    : g_strdup("the system's trust store");
     if (slot == SLOT_CRL)
         return profile->crl ? g_strconcat("x509.crl ", profile->crl, NULL) : NULL;
-    return material_identity_source(profile, (IdentityKind)(slot - SLOT_IDENTITY));
+    return identity_settings_source(profile, kind_in(slot));
 }
 
 static bool load_index(Material *material, const char *setting, const char *path, size_t limit,
@@ -98,9 +103,8 @@ static bool load(Material *material, const Profile *profile, Slot slot, const Ma
     if (slot == SLOT_CRL)
         return load_crl(material, profile->crl, error);
     if (slot != SLOT_ANCHORS)
-        return set_data(material, material_load_identity(material, profile,
-                                                         (IdentityKind)(slot - SLOT_IDENTITY),
-                                                         previous, error));
+        return set_data(material,
+                        identity_settings_load(material, profile, kind_in(slot), previous, error));
     if (!profile->truststore)
         return set_data(material, anchors_index_system(material->stamps, error));
     return load_index(material, "x509.truststore", profile->truststore, ANCHORS_MAX_BYTES,
@@ -132,10 +136,10 @@ Material *material_load(const Profile *profile, Slot slot, const Material *previ
 
     if (!load(material, profile, slot, previous, &error)) {
         material->error = g_strdup(error->message);
-        if (error->code == CAUSE_TOKEN_UNAVAILABLE)
+        if (cause_of(error) == CAUSE_TOKEN_UNAVAILABLE)
             material->cause = CAUSE_TOKEN_UNAVAILABLE;
     } else if (slot >= SLOT_IDENTITY) {
-        material_warn_about_identity(material, profile, (IdentityKind)(slot - SLOT_IDENTITY));
+        identity_settings_warn(material, profile, kind_in(slot));
     }
     if (!is_good(previous) || (!error && !stamps_half_written(material->stamps)))
         return material;

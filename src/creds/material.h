@@ -6,11 +6,12 @@
 #pragma once
 
 #include "base/problems.h"
-#include "config/config.h"
+#include "config/profile.h"
 #include "creds/anchors.h"
 #include "creds/identity.h"
 #include "creds/token.h"
 
+/* The places that a profile has for materials. */
 typedef enum {
     SLOT_ANCHORS,
     SLOT_CRL,

@@ -73,10 +73,12 @@ static Config *read_config(const char *path, LoadReason reason, Stamps *stamps, 
         problems_add(problems, SEVERITY_ERROR, "%s", error->message);
         return NULL;
     }
-    return (reason == LOAD_CHECK ? config_parse_anyway : config_parse)(
-        path, (const char *)file->data, file->size, problems);
+    if (reason == LOAD_CHECK)
+        return config_parse_anyway(path, (const char *)file->data, file->size, problems);
+    return config_parse(path, (const char *)file->data, file->size, problems);
 }
 
+/* Whether the files of @next look whole. One that is still being written is no error. */
 static bool looks_finished(const Snapshot *next, const Snapshot *previous)
 {
     g_autoptr(GPtrArray) tag_rules = config_tag_rules(next->config);
@@ -160,34 +162,50 @@ static bool inherits(const Profile *profile, Slot slot, const char *source)
 {
     g_autofree char *roles = profile->parent ? material_source(profile->parent, slot) : NULL;
 
-    return roles && g_strcmp0(roles, source) == 0;
+    return g_strcmp0(roles, source) == 0;
 }
 
+/* What stands in for broken files is one section's own last good identity, and no other's. */
+static bool is_shareable(const Material *material, Slot slot)
+{
+    return !material->error || slot < SLOT_IDENTITY;
+}
+
+/* Loads @source, or shares what @previous has of it if no file has changed. */
+static Material *renew(const Profile *profile, Slot slot, const char *source,
+                       const Snapshot *previous, LoadReason reason)
+{
+    Material *own = predecessor(previous, profile, slot), *same = find_source(previous, source);
+
+    if (same && same != own && !is_shareable(same, slot))
+        same = NULL;
+    if (same && reason == LOAD_AUTOMATIC && !stamps_changed(same->stamps))
+        return material_ref(same);
+    return material_load(profile, slot, same ? same : own);
+}
+
+/* Sections with equal settings share one material. It belongs to @snapshot. */
 static Material *fill_slot(Snapshot *snapshot, const Profile *profile, Slot slot,
                            const Snapshot *previous, LoadReason reason)
 {
     g_autofree char *source = material_source(profile, slot);
-    Material *material = source ? find_source(snapshot, source) : NULL;
-    Material *same = source ? find_source(previous, source) : NULL;
+    Material *material;
 
+    if (!source)
+        return NULL;
     if (inherits(profile, slot, source))
         return snapshot_material(snapshot, profile->parent, slot);
-    /* A stand-in for broken files is one section's own last good identity, and no other's. */
-    if (!source || (material && (!material->error || slot < SLOT_IDENTITY)))
+    material = find_source(snapshot, source);
+    if (material && is_shareable(material, slot))
         return material;
-    if (same && same->error && slot >= SLOT_IDENTITY &&
-        same != predecessor(previous, profile, slot))
-        same = NULL;
 
-    if (same && reason == LOAD_AUTOMATIC && !stamps_changed(same->stamps))
-        material = material_ref(same);
-    else
-        material = material_load(profile, slot, same ? same : predecessor(previous, profile, slot));
+    material = renew(profile, slot, source, previous, reason);
     g_ptr_array_add(snapshot->materials, material);
     report(snapshot, profile, material, reason);
     return material;
 }
 
+/* Warns of a server that has no certificate, or that trusts every public CA. */
 static void advise_server(Snapshot *snapshot)
 {
     const Config *config = snapshot->config;

@@ -5,10 +5,11 @@
  */
 #pragma once
 
+#include "config/config.h"
 #include "creds/material.h"
 #include "policy/tags.h"
 
-/* ktls-utils before 1.3 reads the first and later versions the second. */
+/* ktls-utils before 1.3 reads the first, and later versions the second. The first wins here. */
 #define SNAPSHOT_OLD_PATH SYSCONFDIR "/tlshd.conf"
 #define SNAPSHOT_DEFAULT_PATH SYSCONFDIR "/tlshd/config"
 

@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* GnuTLS's X.509 objects, with cleanup by scope, and the files that they come in. */
+/* GnuTLS's X.509 objects, with cleanup by scope, and what is asked of any certificate. */
 #pragma once
 
 #include "base/cache.h"
 #include "base/cause.h"
-#include "base/secret.h"
 
 #include <gnutls/abstract.h>
 #include <gnutls/x509.h>
@@ -48,9 +47,3 @@ char *x509_issuer(gnutls_x509_crt_t certificate);
 
 /* The subject alternative names, as "DNS:a.example", "IP:192.0.2.1", "URI:..." and "email:...". */
 char **x509_alt_names(gnutls_x509_crt_t certificate);
-
-/* The DER of each certificate in a PEM, DER or PKCS #7 file, as GBytes. Never empty. */
-MUST_CHECK GPtrArray *x509_split_certificates(const Secret *file, GError **error);
-
-/* The DER of each CRL in a PEM or DER file, as GBytes. Never empty. */
-MUST_CHECK GPtrArray *x509_split_crls(const Secret *file, GError **error);

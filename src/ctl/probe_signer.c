@@ -2,6 +2,7 @@
 /* A probe's own signer, which also stands between it and a token's module. */
 #include "base/fd.h"
 #include "base/loop.h"
+#include "creds/private_key.h"
 #include "ctl/probe.h"
 #include "sandbox/sandbox.h"
 #include "signer/pkcs11.h"
@@ -68,8 +69,8 @@ static Secret *sign(const Material *identity, Pkcs11Identity *opened, const Mess
     if (!identity || !identity->key)
         _exit(EXIT_FAILURE);
     pkcs8 = datum_view(identity->key->data, identity->key->size);
-    key = identity_import_key(&pkcs8, error);
-    return key ? identity_sign(key, algorithm, how.is_hash, &data, error) : NULL;
+    key = private_key_import(&pkcs8, error);
+    return key ? private_key_sign(key, algorithm, how.is_hash, &data, error) : NULL;
 }
 
 static void sign_once(const Probe *probe, Pkcs11Identity **opened, int socket)
@@ -174,7 +175,7 @@ static void hear_tokens(Probe *probe, const char *config_path)
         if (!question_of(probe, kind))
             continue;
         bytes = await_reply(probe, &error);
-        chain = bytes ? identity_chain_of_bytes(bytes->data, bytes->size) : NULL;
+        chain = bytes ? chain_of_bytes(bytes->data, bytes->size) : NULL;
         take_answer(probe, kind, chain, error);
         heard = true;
     }

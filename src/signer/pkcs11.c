@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "signer/pkcs11.h"
 
+#include "creds/private_key.h"
+
 #include <errno.h>
 #include <gnutls/pkcs11.h>
 #include <string.h>
@@ -148,11 +150,11 @@ Pkcs11Identity *pkcs11_open(const TokenSpec *spec, GVariant *given, GError **err
         (*spec->key && !open_key(identity, error)))
         return NULL;
     identity->certificates =
-        given ? identity_parse_chain(given, error) : fetch_certificates(identity, error);
+        given ? chain_parse(given, error) : fetch_certificates(identity, error);
     if (!identity->certificates)
         return NULL;
-    chain = identity->key ? identity_pair_key(identity->certificates, identity->key, error)
-                          : identity_make_chain(identity->certificates, error);
+    chain = identity->key ? chain_for_key(identity->certificates, identity->key, error)
+                          : chain_of_certificates(identity->certificates, error);
     if (!chain)
         return NULL;
     identity->chain = g_variant_ref_sink(chain);
@@ -178,13 +180,13 @@ GVariant *pkcs11_chain(const Pkcs11Identity *identity)
 Secret *pkcs11_sign(Pkcs11Identity *identity, gnutls_sign_algorithm_t algorithm, bool is_hash,
                     const gnutls_datum_t *data, GError **error)
 {
-    Secret *signature = identity_sign(identity->key, algorithm, is_hash, data, NULL);
+    Secret *signature = private_key_sign(identity->key, algorithm, is_hash, data, NULL);
     const char *name = gnutls_sign_get_name(algorithm);
 
     if (signature)
         return signature;
     /* The peer chooses the algorithm, and must not be able to make a sound token look broken. */
-    if (identity_key_matches(identity->certificates->pdata[0], identity->key))
+    if (private_key_matches(identity->certificates->pdata[0], identity->key))
         g_set_error(error, CAUSE_ERROR, CAUSE_NO_COMMON_ALGORITHM,
                     "our token cannot make a signature of type %s", name ? name : "unknown");
     else

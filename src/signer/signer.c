@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "signer/signer.h"
 
-#include "creds/identity.h"
+#include "creds/private_key.h"
 #include "sandbox/startup.h"
 
 #include <errno.h>
@@ -18,7 +18,7 @@ static Secret *serve(GHashTable *keys, const Message *message, GError **error)
     gnutls_datum_t data = datum_view(message->tail, body->data_size);
     gnutls_datum_t pkcs8 = datum_view(data.data + data.size, message->tail_size - data.size);
     gnutls_privkey_t key = g_hash_table_lookup(keys, &body->key);
-    g_auto(gnutls_privkey_t) sent = key ? NULL : identity_import_key(&pkcs8, error);
+    g_auto(gnutls_privkey_t) sent = key ? NULL : private_key_import(&pkcs8, error);
 
     if (sent)
         key = sent;
@@ -26,8 +26,8 @@ static Secret *serve(GHashTable *keys, const Message *message, GError **error)
         return NULL;
     if (sent && body->key)
         g_hash_table_insert(keys, g_memdup2(&body->key, sizeof(body->key)), g_steal_pointer(&sent));
-    return identity_sign(key, (gnutls_sign_algorithm_t)body->how.algorithm, body->how.is_hash,
-                         &data, error);
+    return private_key_sign(key, (gnutls_sign_algorithm_t)body->how.algorithm, body->how.is_hash,
+                            &data, error);
 }
 
 static void on_sign(GHashTable *keys, const Message *message)

@@ -32,7 +32,7 @@ static void on_open(GHashTable *identities, const Message *message)
     Pkcs11Identity *identity;
 
     if (message->tail_size > sizeof(*spec))
-        given = identity_chain_of_bytes(spec + 1, message->tail_size - sizeof(*spec));
+        given = chain_of_bytes(spec + 1, message->tail_size - sizeof(*spec));
     identity = pkcs11_open(spec, given, &error);
     if (identity) {
         chain = secret_new(g_variant_get_data(pkcs11_chain(identity)),

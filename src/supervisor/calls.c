@@ -2,6 +2,7 @@
 #include "supervisor/calls.h"
 
 #include "base/text.h"
+#include "creds/private_key.h"
 #include "supervisor/request.h"
 #include "supervisor/request_keys.h"
 #include "supervisor/signing.h"

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "supervisor/request_keys.h"
 
+#include "creds/private_key.h"
 #include "kernel/keyring.h"
 
 #include <string.h>
@@ -56,7 +57,7 @@ static Secret *load_client_psk(Request *request, const UpcallRequest *upcall, GE
 static GPtrArray *load_certificates(int32_t key, GError **error)
 {
     g_autoptr(Secret) content = keyring_read(key, USER_KEY_MAX, NULL, error);
-    GPtrArray *certificates = content ? identity_read_certificates(content, error) : NULL;
+    GPtrArray *certificates = content ? chain_read_certificates(content, error) : NULL;
 
     if (!certificates)
         g_prefix_error(error, "cert_serial=%d: ", key);
@@ -66,7 +67,7 @@ static GPtrArray *load_certificates(int32_t key, GError **error)
 static Secret *load_private_key(int32_t key, GError **error)
 {
     g_autoptr(Secret) content = keyring_read(key, USER_KEY_MAX, NULL, error);
-    Secret *pkcs8 = content ? identity_read_key(content, error) : NULL;
+    Secret *pkcs8 = content ? private_key_read(content, error) : NULL;
 
     if (!pkcs8)
         g_prefix_error(error, "privkey_serial=%d: ", key);
@@ -89,7 +90,7 @@ static Secret *load_identity(Request *request, const UpcallRequest *upcall, GErr
     key = certificates ? load_private_key(upcall->private_key, error) : NULL;
     if (!key)
         return NULL;
-    chain = identity_pair(certificates, key, error);
+    chain = chain_for_pkcs8(certificates, key, error);
     if (!chain) {
         g_prefix_error(error, "cert_serial=%d with privkey_serial=%d: ", upcall->certificate,
                        upcall->private_key);

@@ -106,7 +106,7 @@ static void describe_credential(GVariantBuilder *list, const Profile *profile, S
 {
     const Identity *identity =
         slot >= SLOT_IDENTITY && material->data ? material_identity(material, NULL) : NULL;
-    int64_t expires = identity                             ? identity->not_after
+    int64_t expires = identity                             ? identity->validity.until
                       : slot == SLOT_CRL && material->data ? crl_next_update(material->data)
                                                            : INT64_MAX;
     g_autofree char *dates = identity ? identity_date_problem(identity, time(NULL)) : NULL;

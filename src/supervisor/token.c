@@ -104,9 +104,9 @@ static void reply_to_worker(const Token *token, const Pending *pending, const Se
 /* The module is a stranger's code, so what its process sends is checked as a file would be. */
 static GVariant *read_chain(const Secret *bytes, GError **error)
 {
-    g_autoptr(GVariant) sent = identity_chain_of_bytes(bytes->data, bytes->size);
-    g_autoptr(GPtrArray) certificates = identity_parse_chain(sent, error);
-    GVariant *chain = certificates ? identity_make_chain(certificates, error) : NULL;
+    g_autoptr(GVariant) sent = chain_of_bytes(bytes->data, bytes->size);
+    g_autoptr(GPtrArray) certificates = chain_parse(sent, error);
+    GVariant *chain = certificates ? chain_of_certificates(certificates, error) : NULL;
 
     return chain ? g_variant_ref_sink(chain) : NULL;
 }

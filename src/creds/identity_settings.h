@@ -4,14 +4,16 @@
 
 #include "creds/material.h"
 
-char *material_identity_source(const Profile *profile, IdentityKind kind);
+/* For Material.source, with no PIN in it; NULL if neither setting is given. */
+char *identity_settings_source(const Profile *profile, IdentityKind kind);
 
 /*
  * Returns the chain as a floating reference, and sets the key or token of @material. What a token
  * has said comes by way of @previous, which may be NULL.
  */
-MUST_CHECK GVariant *material_load_identity(Material *material, const Profile *profile,
+MUST_CHECK GVariant *identity_settings_load(Material *material, const Profile *profile,
                                             IdentityKind kind, const Material *previous,
                                             GError **error);
 
-void material_warn_about_identity(Material *material, const Profile *profile, IdentityKind kind);
+/* Adds to the warnings of @material: bad dates, and a key that others can read. */
+void identity_settings_warn(Material *material, const Profile *profile, IdentityKind kind);

@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "creds/material_identity.h"
+#include "creds/identity_settings.h"
+
+#include "creds/private_key.h"
 
 #include <sys/stat.h>
 #include <time.h>
 
-#define CREDENTIALS "/run/credentials/"
+#define MAX_FILE_BYTES MIB
+#define SYSTEMD_CREDENTIALS "/run/credentials/"
 
 static const char *const prefixes[N_IDENTITIES] = { "x509", "x509.pq" };
 
@@ -24,7 +27,7 @@ static void parts_clear(Parts *parts)
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Parts, parts_clear)
 
-char *material_identity_source(const Profile *profile, IdentityKind kind)
+char *identity_settings_source(const Profile *profile, IdentityKind kind)
 {
     g_autofree char *certificate = token_redact(profile->certificate[kind]);
     g_autofree char *key = token_redact(profile->private_key[kind]);
@@ -38,19 +41,19 @@ char *material_identity_source(const Profile *profile, IdentityKind kind)
 
 static bool load_file(Parts *parts, const char *path, bool is_key, Stamps *stamps, GError **error)
 {
-    g_autoptr(GError) cause = NULL;
-    g_autoptr(Secret) file = file_read(path, IDENTITY_MAX_FILE_BYTES, stamps, &cause);
+    g_autoptr(GError) inner = NULL;
+    g_autoptr(Secret) file = file_read(path, MAX_FILE_BYTES, stamps, &inner);
 
     if (!file)
-        return reject(error, "%s%s", cause->message,
-                      g_str_has_prefix(path, CREDENTIALS)
+        return reject(error, "%s%s", inner->message,
+                      g_str_has_prefix(path, SYSTEMD_CREDENTIALS)
                           ? " (it is there only while a unit with that LoadCredential= runs)"
                           : "");
     if (is_key)
-        parts->pkcs8 = identity_read_key(file, &cause);
+        parts->pkcs8 = private_key_read(file, &inner);
     else
-        parts->certificates = identity_read_certificates(file, &cause);
-    return !cause || fail(error, cause_of(cause), "%s: %s", path, cause->message);
+        parts->certificates = chain_read_certificates(file, &inner);
+    return !inner || fail(error, cause_of(inner), "%s: %s", path, inner->message);
 }
 
 static bool load_url(Parts *parts, const char *url, bool is_key, Stamps *stamps, GError **error)
@@ -68,16 +71,18 @@ static bool load_setting(Parts *parts, const Profile *profile, IdentityKind kind
 {
     const char *value = is_key ? profile->private_key[kind] : profile->certificate[kind];
 
-    if ((token_is_url(value) ? load_url : load_file)(parts, value, is_key, stamps, error))
+    if (token_is_url(value) ? load_url(parts, value, is_key, stamps, error)
+                            : load_file(parts, value, is_key, stamps, error))
         return true;
     g_prefix_error(error, "%s.%s ", prefixes[kind], is_key ? "private_key" : "certificate");
     return false;
 }
 
-/* The question that was asked before keeps its answer. */
+/* What @parts want from a token. If that was asked before, it comes with its answer. */
 static TokenIdentity *question(const Parts *parts, const Material *previous, GError **error)
 {
-    GVariant *given = parts->certificates ? identity_make_chain(parts->certificates, error) : NULL;
+    GVariant *given =
+        parts->certificates ? chain_of_certificates(parts->certificates, error) : NULL;
     g_autoptr(TokenIdentity) asked = NULL;
 
     if (parts->certificates && !given)
@@ -93,13 +98,14 @@ static TokenIdentity *question(const Parts *parts, const Material *previous, GEr
 static GPtrArray *answer(const TokenIdentity *asked, GError **error)
 {
     if (asked->chain)
-        return identity_parse_chain(asked->chain, error);
+        return chain_parse(asked->chain, error);
     if (!asked->error)
         return fail_null(error, CAUSE_TOKEN_UNAVAILABLE, "the token has not answered yet");
     g_propagate_error(error, g_error_copy(asked->error));
     return NULL;
 }
 
+/* Returns the chain, and gives @material the key or the token that signs for it. */
 static GVariant *combine(Material *material, Parts *parts, const Material *previous, GError **error)
 {
     GVariant *chain;
@@ -111,8 +117,8 @@ static GVariant *combine(Material *material, Parts *parts, const Material *previ
     }
     if (!parts->certificates)
         return NULL;
-    chain = parts->pkcs8 ? identity_pair(parts->certificates, parts->pkcs8, error)
-                         : identity_make_chain(parts->certificates, error);
+    chain = parts->pkcs8 ? chain_for_pkcs8(parts->certificates, parts->pkcs8, error)
+                         : chain_of_certificates(parts->certificates, error);
     if (chain && parts->pkcs8)
         material->key = g_steal_pointer(&parts->pkcs8);
     else if (chain)
@@ -120,7 +126,7 @@ static GVariant *combine(Material *material, Parts *parts, const Material *previ
     return chain;
 }
 
-GVariant *material_load_identity(Material *material, const Profile *profile, IdentityKind kind,
+GVariant *identity_settings_load(Material *material, const Profile *profile, IdentityKind kind,
                                  const Material *previous, GError **error)
 {
     g_auto(Parts) parts = { 0 };
@@ -137,7 +143,7 @@ GVariant *material_load_identity(Material *material, const Profile *profile, Ide
     return chain;
 }
 
-void material_warn_about_identity(Material *material, const Profile *profile, IdentityKind kind)
+void identity_settings_warn(Material *material, const Profile *profile, IdentityKind kind)
 {
     const Identity *identity = material_identity(material, NULL);
     g_autofree char *dates = identity ? identity_date_problem(identity, time(NULL)) : NULL;

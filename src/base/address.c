@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Converts addresses from sockets and from text, and back to text. */
 #include "base/address.h"
 
 #include <arpa/inet.h>

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* A hash table to find an entry, and a queue to know which was used least recently. */
 #include "base/cache.h"
 
 #include <string.h>

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Reads a file whole, and remembers enough of its stat() to tell that it has changed since. */
 #include "base/file.h"
 
 #include "base/fd.h"

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Escapes each message, and sends it to the journal, syslog, standard error or a sink. */
 #include "base/log.h"
 
 #include "base/text.h"

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* sd-event's calls, with errors as GError and with timers that keep to the millisecond. */
 #include "base/loop.h"
 
 /* sd-event's default would let a timer slip by 250 ms. */

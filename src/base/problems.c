@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* A list of warnings and errors, in the order in which they were found. */
 #include "base/problems.h"
 
 static void problem_free(void *data)

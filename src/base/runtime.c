@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Finds and creates the daemon's directory under /run. */
 #include "base/runtime.h"
 
 #include <errno.h>

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Allocates secrets, and wipes them. */
 #include "base/secret.h"
 
 #include <string.h>

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Takes text out of files, and makes a peer's bytes, digests and dates fit to show. */
 #include "base/text.h"
 
 #include <string.h>

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Checks the settings and the kernel, and prints all findings. See also credentials.c. */
 #include "check/check.h"
 
 #include "base/text.h"

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Looks ahead at the dates of all that has loaded, and judges our chains as a peer would. */
 #include "check/credentials.h"
 
 #include "base/text.h"
@@ -15,14 +16,15 @@
 /* A store with more is a bundle of public CAs, some of which are always near their end. */
 #define MAX_ANCHORS_CHECKED 32
 
+/* One material under examination, with the section that findings about it name. */
 typedef struct {
     const Snapshot *snapshot;
     const Profile *profile;
     Material *material;
-} Subject;
+} Item;
 
 G_GNUC_PRINTF(3, 4)
-static void note(const Subject *subject, Severity severity, const char *format, ...)
+static void note(const Item *item, Severity severity, const char *format, ...)
 {
     g_autofree char *text = NULL;
     va_list args;
@@ -30,13 +32,13 @@ static void note(const Subject *subject, Severity severity, const char *format, 
     va_start(args, format);
     text = g_strdup_vprintf(format, args);
     va_end(args);
-    problems_add(subject->snapshot->problems, severity, "%s: [%s] %s: %s",
-                 subject->snapshot->config->path, subject->profile->section,
-                 subject->material->source, text);
+    problems_add(item->snapshot->problems, severity, "%s: [%s] %s: %s",
+                 item->snapshot->config->path, item->profile->section, item->material->source,
+                 text);
 }
 
 /* Certificates that live for hours are always within a month of their end. */
-static void check_expiry(const Subject *subject, gnutls_x509_crt_t certificate)
+static void check_expiry(const Item *item, gnutls_x509_crt_t certificate)
 {
     int64_t until = gnutls_x509_crt_get_expiration_time(certificate), left = until - time(NULL);
     int64_t lifetime = until - gnutls_x509_crt_get_activation_time(certificate);
@@ -44,11 +46,11 @@ static void check_expiry(const Subject *subject, gnutls_x509_crt_t certificate)
     g_autofree char *date = text_date(until);
 
     if (left >= 0 && left < MIN(CERTIFICATE_NOTICE, lifetime / 4))
-        note(subject, SEVERITY_WARNING, "certificate \"%s\" expires soon, on %s; renew it", name,
+        note(item, SEVERITY_WARNING, "certificate \"%s\" expires soon, on %s; renew it", name,
              date);
 }
 
-static void check_anchor(const Subject *subject, GBytes *bytes, Severity if_expired)
+static void check_anchor(const Item *item, GBytes *bytes, Severity if_expired)
 {
     gnutls_datum_t der = datum_of_bytes(bytes);
     g_auto(gnutls_x509_crt_t) anchor = x509_parse(&der, CAUSE_NO_CREDENTIALS, NULL);
@@ -57,32 +59,32 @@ static void check_anchor(const Subject *subject, GBytes *bytes, Severity if_expi
         g_autofree char *date = text_date(gnutls_x509_crt_get_expiration_time(anchor));
         g_autofree char *name = x509_subject(anchor);
 
-        note(subject, if_expired, "certificate \"%s\" expired on %s; replace it", name, date);
+        note(item, if_expired, "certificate \"%s\" expired on %s; replace it", name, date);
     } else if (anchor) {
-        check_expiry(subject, anchor);
+        check_expiry(item, anchor);
     }
 }
 
-static void check_anchors(const Subject *subject)
+static void check_anchors(const Item *item)
 {
-    const char *path = subject->profile->truststore;
+    const char *path = item->profile->truststore;
     g_autoptr(Stamps) stamps = stamps_new();
     g_autoptr(Secret) file = path ? file_read(path, ANCHORS_MAX_BYTES, stamps, NULL) : NULL;
     g_autoptr(GPtrArray) anchors = file ? bundle_certificates(file, NULL) : NULL;
 
     for (unsigned i = 0; anchors && anchors->len <= MAX_ANCHORS_CHECKED && i < anchors->len; i++)
-        check_anchor(subject, anchors->pdata[i],
+        check_anchor(item, anchors->pdata[i],
                      anchors->len == 1 ? SEVERITY_ERROR : SEVERITY_WARNING);
 }
 
-static void check_crl(const Subject *subject)
+static void check_crl(const Item *item)
 {
-    int64_t due = crl_next_update(subject->material->data), now = time(NULL);
+    int64_t due = crl_next_update(item->material->data), now = time(NULL);
 
     if (due >= now && due - now < CRL_NOTICE) {
         g_autofree char *date = text_date(due);
 
-        note(subject, SEVERITY_WARNING, "expires soon, on %s; fetch a newer one", date);
+        note(item, SEVERITY_WARNING, "expires soon, on %s; fetch a newer one", date);
     }
 }
 
@@ -96,28 +98,28 @@ static void faults_clear(ChainFaults *faults)
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ChainFaults, faults_clear)
 
-/* Judges our chain as would a peer with the trust store and CRL of @trusting. False if it cannot.
- */
-static bool check_as_peer(const Subject *subject, const Peer *us, const Profile *trusting)
+/* Judges our chain as would a peer that trusts what @trusting does. False if that cannot tell. */
+static bool check_as_peer(const Item *item, const Peer *us, const Profile *trusting)
 {
     g_autoptr(GPtrArray) certificates = g_ptr_array_new();
     g_auto(ChainFaults) faults = { 0 };
     Profile peer = *trusting;
 
-    peer.role = subject->profile->role == ROLE_CLIENT ? ROLE_SERVER : ROLE_CLIENT;
-    faults = verify_chain(us, subject->snapshot, &peer, certificates);
+    peer.role = item->profile->role == ROLE_CLIENT ? ROLE_SERVER : ROLE_CLIENT;
+    faults = verify_chain(us, item->snapshot, &peer, certificates);
     if (faults.issuer_unknown || cause_of(faults.path) == CAUSE_NO_CREDENTIALS)
         return false;
     if (faults.path)
-        note(subject, SEVERITY_ERROR, "%s; reissue it, or mend its chain", faults.path->message);
+        note(item, SEVERITY_ERROR, "%s; reissue it, or mend its chain", faults.path->message);
     if (cause_of(faults.revocation) == CAUSE_CERT_REVOKED)
-        note(subject, SEVERITY_ERROR, "%s; get a new one", faults.revocation->message);
+        note(item, SEVERITY_ERROR, "%s; get a new one", faults.revocation->message);
     if (faults.purpose)
-        note(subject, SEVERITY_ERROR, "%s; reissue it", faults.purpose->message);
+        note(item, SEVERITY_ERROR, "%s; reissue it", faults.purpose->message);
     return true;
 }
 
-static void check_links(const Subject *subject, const Peer *us)
+/* With no anchor to verify against, each certificate can still be held against the next. */
+static void check_links(const Item *item, const Peer *us)
 {
     for (unsigned i = 0; i + 1 < us->chain->len; i++) {
         gnutls_x509_crt_t issuer = us->chain->pdata[i + 1];
@@ -130,7 +132,7 @@ static void check_links(const Subject *subject, const Peer *us)
             g_autofree char *name = x509_subject(issuer);
 
             note(
-                subject, SEVERITY_ERROR,
+                item, SEVERITY_ERROR,
                 "the chain is broken at \"%s\", which did not sign what precedes it or is no CA; put the right certificate there",
                 name);
         }
@@ -138,25 +140,25 @@ static void check_links(const Subject *subject, const Peer *us)
 }
 
 /* Peers may trust a CA that this host does not, so an unknown one is only a warning. */
-static void check_chain(const Subject *subject, const Peer *us)
+static void check_chain(const Item *item, const Peer *us)
 {
-    const GPtrArray *profiles = subject->snapshot->config->profiles;
+    const GPtrArray *profiles = item->snapshot->config->profiles;
     g_autofree char *issuer = x509_issuer(us->chain->pdata[us->chain->len - 1]);
 
-    if (check_as_peer(subject, us, subject->profile) ||
-        check_as_peer(subject, us, profiles->pdata[ROLE_CLIENT]) ||
-        check_as_peer(subject, us, profiles->pdata[ROLE_SERVER]))
+    if (check_as_peer(item, us, item->profile) ||
+        check_as_peer(item, us, profiles->pdata[ROLE_CLIENT]) ||
+        check_as_peer(item, us, profiles->pdata[ROLE_SERVER]))
         return;
-    check_links(subject, us);
+    check_links(item, us);
     note(
-        subject, SEVERITY_WARNING,
+        item, SEVERITY_WARNING,
         "the chain ends at the issuer \"%s\", which this host does not trust; unless peers do, add the intermediate certificates to the file",
         issuer);
 }
 
-static void check_identity(const Subject *subject)
+static void check_identity(const Item *item)
 {
-    const Identity *identity = material_identity(subject->material, NULL);
+    const Identity *identity = material_identity(item->material, NULL);
     gnutls_datum_t chain[CHAIN_MAX_CERTIFICATES];
     g_autoptr(Peer) us = NULL;
 
@@ -166,20 +168,24 @@ static void check_identity(const Subject *subject)
     if (!us)
         return;
     for (unsigned i = 0; i < us->chain->len; i++)
-        check_expiry(subject, us->chain->pdata[i]);
-    check_chain(subject, us);
+        check_expiry(item, us->chain->pdata[i]);
+    check_chain(item, us);
 }
 
 /* The loader has reported what did not load, and what has expired. */
-static void check_material(const Subject *subject, Slot slot)
+static void check_material(const Item *item, Slot slot)
 {
-    if (material_awaits_token(subject->material))
-        note(subject, SEVERITY_WARNING,
+    if (material_awaits_token(item->material))
+        note(item, SEVERITY_WARNING,
              "not checked, as only the daemon talks to tokens; see tlshdctl status");
-    else if (subject->material->data)
-        (slot == SLOT_ANCHORS ? check_anchors
-         : slot == SLOT_CRL   ? check_crl
-                              : check_identity)(subject);
+    else if (!item->material->data)
+        return;
+    else if (slot == SLOT_ANCHORS)
+        check_anchors(item);
+    else if (slot == SLOT_CRL)
+        check_crl(item);
+    else
+        check_identity(item);
 }
 
 void credentials_check(const Snapshot *snapshot)
@@ -190,14 +196,13 @@ void credentials_check(const Snapshot *snapshot)
         const Profile *profile = snapshot->config->profiles->pdata[i];
 
         for (Slot slot = 0; slot < N_SLOTS; slot++) {
-            const Subject subject = { snapshot, profile,
-                                      snapshot_material(snapshot, profile, slot) };
+            const Item item = { snapshot, profile, snapshot_material(snapshot, profile, slot) };
 
             /* One certificate may suit one role and not the other. */
             if (profile->index == ROLE_SERVER && slot >= SLOT_IDENTITY)
-                g_hash_table_remove(seen, subject.material);
-            if (subject.material && g_hash_table_add(seen, subject.material))
-                check_material(&subject, slot);
+                g_hash_table_remove(seen, item.material);
+            if (item.material && g_hash_table_add(seen, item.material))
+                check_material(&item, slot);
         }
     }
 }

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* The names of suites and groups, and the parser of tls.suites and tls.groups. */
 #include "config/algorithms.h"
 
 #include "config/ini.h"

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Compares a configuration with the one before it, for restrictions that have gone. */
 #include "config/changes.h"
 
 #include "config/keys.h"

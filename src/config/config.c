@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* A configuration's life: parsed by ini.c and build.c, sent to workers, and asked for profiles. */
 #include "config/config.h"
 
 #include "base/problems.h"

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* One reader of attributes, strict with a rule and lenient with the name in a certificate. */
 #include "config/dn.h"
 
 #include <string.h>

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Splits a file into headings and keys. What they mean is for build.c. */
 #include "config/ini.h"
 
 #include "base/problems.h"

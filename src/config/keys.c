@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Every section and key. A new key needs a row here, a field, and a place in tlshd.conf(5). */
 #include "config/keys.h"
 
 #include "config/config.h"

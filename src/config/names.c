@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* The syntax of DNS names, address ranges, URIs and digests, for headings and rules alike. */
 #include "config/names.h"
 
 #include "base/text.h"

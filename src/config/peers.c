@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Reads the heading of a peer section, and files its profile under each host that it names. */
 #include "config/peers.h"
 
 #include <string.h>

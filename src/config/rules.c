@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Files each rule under one of its terms. A lookup lists the terms that a value satisfies. */
 #include "config/rules.h"
 
 #include "config/dn.h"

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Sorts a trust store by subject, and finds in it the anchors that a chain names. */
 #include "creds/anchors.h"
 
 #include "creds/bundle.h"

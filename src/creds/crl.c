@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Builds the table of revoked certificates, and searches it. */
 #include "creds/crl.h"
 
 #include "base/text.h"

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Turns a chain into the form that GnuTLS sends, and judges its dates. */
 #include "creds/identity.h"
 
 #include "base/text.h"

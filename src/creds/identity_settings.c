@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* From x509.certificate and x509.private_key, or their x509.pq pair, to a chain and its signer. */
 #include "creds/identity_settings.h"
 
 #include "creds/private_key.h"

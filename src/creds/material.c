@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Loads one material, falls back on the last good one, and passes its public part to workers. */
 #include "creds/material.h"
 
 #include "base/text.h"

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Loads the configuration, its tags and its materials, and decides what a reload keeps. */
 #include "creds/snapshot.h"
 
 #include "config/changes.h"

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Reads the tag files within their limits, and decides whether the rules can rely on them. */
 #include "creds/tag_files.h"
 
 #include "base/problems.h"

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Takes a PKCS #11 URL apart, keeps its PIN out of sight, and holds the answer of its token. */
 #include "creds/token.h"
 
 #include "base/text.h"

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Parses a certificate, and gives its dates and its names. */
 #include "creds/x509.h"
 
 #include "base/text.h"

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Tries the claims of a peer against the rules, and words the refusal. */
 #include "policy/decide.h"
 
 #include "base/text.h"

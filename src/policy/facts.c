@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Collects the claims of a peer. Those of certificates come from tls/claims.c. */
 #include "policy/facts.h"
 
 #include <string.h>

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* The table of filter types: how each reads its pattern, and what it compares that with. */
 #include "policy/filters.h"
 
 #include <string.h>

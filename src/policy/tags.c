@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Joins the definitions of all tag files into one set, and finds the tags of a certificate. */
 #include "policy/tags.h"
 
 #include "base/problems.h"

@@ -1,7 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # 'LAYER/NAME' is the program LAYER/test_NAME.c, linked with that layer of src/.
 unit_tests = [
+  'base/address',
   'base/cache',
+  'base/cause',
+  'base/cursor',
   'base/file',
   'base/text',
   'check/check',

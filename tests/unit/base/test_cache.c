@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* What a cache forgets, and when. */
 #include "base/cache.h"
 
 static const CacheKey a = { { 1 } }, b = { { 2 } }, c = { { [31] = 1 } };

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Which files are refused, and which changes are noticed. */
 #include "base/fd.h"
 #include "base/file.h"
 

@@ -1,10 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "base/address.h"
-#include "base/cause.h"
-#include "base/cursor.h"
+/* Any bytes become one line of printable text. */
 #include "base/text.h"
 
-#include <errno.h>
 #include <string.h>
 
 static void test_escape(void)
@@ -59,81 +56,11 @@ static void test_copy_marks_a_cut(void)
     g_assert_cmpstr(field, ==, "1234...");
 }
 
-static void test_addresses(void)
-{
-    static const char *const cases[][2] = {
-        { "192.0.2.1", "192.0.2.1:0" },
-        { "::ffff:192.0.2.1", "192.0.2.1:0" },
-        { "FD00:0::30", "[fd00::30]:0" },
-        { "[fd00::30]", "[fd00::30]:0" },
-        { "fe80::1%eth0", "[fe80::1]:0" },
-        { "nfs.test", NULL },
-        { "192.0.2", NULL },
-        { "[192.0.2.1]", NULL },
-        { "", NULL },
-    };
-
-    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        Address address;
-
-        g_assert_cmpint(address_parse(&address, cases[i][0]), ==, cases[i][1] != NULL);
-        if (cases[i][1]) {
-            AddressText text = address_text(&address);
-
-            g_assert_cmpstr(text.text, ==, cases[i][1]);
-        }
-    }
-}
-
-static void test_addresses_round_trip(void)
-{
-    g_autoptr(GRand) chance = g_rand_new_with_seed(2);
-
-    for (int round = 0; round < 20000; round++) {
-        Address address = { .ip.s6_addr = { [10] = 0xff, [11] = 0xff } }, parsed;
-
-        for (size_t i = round % 2 ? 12 : 0; i < 16; i++)
-            address.ip.s6_addr[i] = g_rand_boolean(chance) ? 0 : (uint8_t)g_rand_int(chance);
-        g_assert_true(address_parse(&parsed, address_host(&address).text));
-        g_assert_cmpmem(&parsed.ip, sizeof(parsed.ip), &address.ip, sizeof(address.ip));
-    }
-}
-
-static void test_cursor_stops_at_the_end(void)
-{
-    static const uint8_t bytes[] = { 0, 1, 'a', 0, 2, 'b' };
-    Cursor cursor = { bytes, sizeof(bytes) }, vector = { 0 };
-
-    g_assert_true(cursor_vector(&cursor, 2, &vector));
-    g_assert_cmpmem(vector.data, vector.size, "a", 1);
-    g_assert_false(cursor_vector(&cursor, 2, &vector));
-    g_assert_cmpuint(cursor.size, ==, 3);
-}
-
-static void test_every_cause_has_a_safe_status(void)
-{
-    for (Cause cause = 0; cause < N_CAUSES; cause++) {
-        const CauseInfo *info = cause_info(cause);
-
-        g_assert_nonnull(info->name);
-        if (cause == CAUSE_NONE)
-            continue;
-        g_assert_nonnull(info->remedy);
-        g_assert_true(info->status == ETIMEDOUT || info->status == EACCES ||
-                      info->status == EOPNOTSUPP);
-    }
-    g_assert_cmpint(cause_info(0)->status, !=, 0);
-}
-
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/text/escape", test_escape);
     g_test_add_func("/text/escape-any-bytes", test_escape_any_bytes);
     g_test_add_func("/text/copy-marks-a-cut", test_copy_marks_a_cut);
-    g_test_add_func("/address/literals", test_addresses);
-    g_test_add_func("/address/round-trip", test_addresses_round_trip);
-    g_test_add_func("/cursor/stops-at-the-end", test_cursor_stops_at_the_end);
-    g_test_add_func("/cause/safe-status", test_every_cause_has_a_safe_status);
     return g_test_run();
 }

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* What tlshd --check finds in a configuration and its credentials. */
 #include "../site.h"
 #include "check/check.h"
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* The configuration file: its mistakes, its limits, and which section governs a peer. */
 #include "base/problems.h"
 #include "config/changes.h"
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* PKCS #11 URLs and PIN files, and that no PIN gets into a message or to a worker. */
 #include "creds/snapshot.h"
 
 #include <glib/gstdio.h>
@@ -17,11 +18,9 @@ static char *write_file(const char *content, size_t size)
 
 static bool add_key(TokenSpec *spec, const char *url, GError **error)
 {
-    Stamps *stamps = stamps_new();
-    bool ok = token_spec_add(spec, url, true, stamps, error);
+    g_autoptr(Stamps) stamps = stamps_new();
 
-    stamps_free(stamps);
-    return ok;
+    return token_spec_add(spec, url, true, stamps, error);
 }
 
 static void test_url(void)

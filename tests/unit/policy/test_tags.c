@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Tag files: each type of filter, the forms of a file, and its mistakes. */
 #include "base/problems.h"
 #include "policy/tags.h"
 

@@ -135,6 +135,17 @@ bool rules_have_kind(const RuleSet *set, RuleKind kind)
     return set && set->kinds[kind].first;
 }
 
+RuleKinds rules_kinds(const RuleSet *set)
+{
+    RuleKinds kinds = 0;
+
+    for (RuleKind kind = 0; kind < N_RULE_KINDS; kind++) {
+        if (rules_have_kind(set, kind))
+            kinds |= RULE_BIT(kind);
+    }
+    return kinds;
+}
+
 const Rule *rules_get(const RuleSet *set, unsigned index)
 {
     return set->rules->pdata[index];

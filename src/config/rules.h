@@ -12,6 +12,10 @@
 #define RULES_MAX 50000
 #define RULES_MAX_PATTERNS 1000
 
+/* A set of RULE_BIT()s. */
+typedef unsigned RuleKinds;
+#define RULE_BIT(kind) (1U << (kind))
+
 typedef struct {
     RuleKind kind;
     const IniEntry *entry;
@@ -29,6 +33,7 @@ void rules_free(RuleSet *set);
 unsigned rules_count(const RuleSet *set);
 unsigned rules_count_patterns(const RuleSet *set);
 bool rules_have_kind(const RuleSet *set, RuleKind kind);
+RuleKinds rules_kinds(const RuleSet *set);
 const Rule *rules_get(const RuleSet *set, unsigned index);
 
 /* A rule that surely covers @value, which is as a peer gave it, or NULL if that was not text. */

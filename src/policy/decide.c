@@ -42,6 +42,15 @@ bool decide_has_rules(const GPtrArray *profiles)
     return allowing(profiles->pdata[0])->allow != NULL;
 }
 
+RuleKinds decide_kinds(const GPtrArray *profiles)
+{
+    RuleKinds kinds = rules_kinds(allowing(profiles->pdata[0])->allow);
+
+    for (unsigned i = 0; i < profiles->len; i++)
+        kinds |= rules_kinds(((const Profile *)profiles->pdata[i])->deny);
+    return kinds;
+}
+
 static void append_claim(GString *text, const Claim *claim)
 {
     g_string_append_printf(text, "%s ", labels[claim->kind]);

@@ -11,6 +11,9 @@
 /* Whether any rule applies. @profiles is what config_matches() gave. */
 bool decide_has_rules(const GPtrArray *profiles);
 
+/* The kinds of claim that decide_rules() looks at. */
+RuleKinds decide_kinds(const GPtrArray *profiles);
+
 /* Fails with CAUSE_POLICY_DENIED. */
 bool decide_rules(const Config *config, const GPtrArray *profiles, const Facts *facts,
                   GError **error);

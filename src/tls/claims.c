@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Reading names, digests and fields out of a certificate. What cannot be read is claimed as NULL.
+ */
 #include "tls/claims.h"
 
 #include "base/text.h"
@@ -11,6 +13,7 @@
 G_DEFINE_AUTO_CLEANUP_FREE_FUNC(gnutls_subject_alt_names_t, gnutls_subject_alt_names_deinit, NULL)
 
 #define SHORT_FIELD_SIZE 256
+#define ALT_NAME_KINDS (RULE_BIT(RULE_DNS) | RULE_BIT(RULE_IP_SAN) | RULE_BIT(RULE_URI))
 
 G_STATIC_ASSERT(USAGE_DIGITAL_SIGNATURE == GNUTLS_KEY_DIGITAL_SIGNATURE);
 G_STATIC_ASSERT(USAGE_DECIPHER_ONLY == GNUTLS_KEY_DECIPHER_ONLY);
@@ -30,25 +33,34 @@ static char *distinguished_name(gnutls_x509_crt_t certificate, GetName get)
     return g_strndup((char *)name.data, name.size);
 }
 
+static void add_name(Facts *facts, RuleKind kind, gnutls_x509_crt_t certificate, bool deny_only)
+{
+    g_autofree char *name =
+        distinguished_name(certificate, kind == RULE_SUBJECT ? gnutls_x509_crt_get_dn3
+                                                             : gnutls_x509_crt_get_issuer_dn3);
+
+    facts_add_text(facts, kind, name, deny_only);
+}
+
 static char *digest(GChecksumType type, const gnutls_datum_t *data)
 {
     return data->data ? g_compute_checksum_for_data(type, data->data, data->size) : NULL;
 }
 
-static char *key_digest(gnutls_x509_crt_t certificate)
+static void add_key(Facts *facts, gnutls_x509_crt_t certificate, bool deny_only)
 {
     g_auto(gnutls_datum_t) der = { 0 };
     g_auto(gnutls_pubkey_t) key = NULL;
+    g_autofree char *text = NULL;
 
-    if (gnutls_pubkey_init(&key) < 0 || gnutls_pubkey_import_x509(key, certificate, 0) < 0 ||
-        gnutls_pubkey_export2(key, GNUTLS_X509_FMT_DER, &der) < 0)
-        return NULL;
-    return digest(G_CHECKSUM_SHA256, &der);
+    if (gnutls_pubkey_init(&key) >= 0 && gnutls_pubkey_import_x509(key, certificate, 0) >= 0 &&
+        gnutls_pubkey_export2(key, GNUTLS_X509_FMT_DER, &der) >= 0)
+        text = digest(G_CHECKSUM_SHA256, &der);
+    facts_add_text(facts, RULE_KEY, text, deny_only);
 }
 
-static void add_digests(Facts *facts, gnutls_x509_crt_t certificate, bool is_leaf)
+static void add_fingerprints(Facts *facts, gnutls_x509_crt_t certificate, bool deny_only)
 {
-    g_autofree char *key = key_digest(certificate);
     g_auto(gnutls_datum_t) der = { 0 };
     g_autofree char *fingerprint = NULL;
     g_auto(GStrv) twins = NULL;
@@ -57,14 +69,9 @@ static void add_digests(Facts *facts, gnutls_x509_crt_t certificate, bool is_lea
         fingerprint = digest(G_CHECKSUM_SHA256, &der);
         twins = twin_fingerprints(certificate, &der);
     }
-    facts_add_text(facts, RULE_KEY, key, !is_leaf);
-    facts_add_text(facts, RULE_FINGERPRINT, fingerprint, !is_leaf);
+    facts_add_text(facts, RULE_FINGERPRINT, fingerprint, deny_only);
     for (char **twin = twins; twin && *twin; twin++)
         facts_add_text(facts, RULE_FINGERPRINT, *twin, true);
-    if (is_leaf) {
-        facts->fields[FIELD_SHA1] = digest(G_CHECKSUM_SHA1, &der);
-        facts->fields[FIELD_SHA256] = g_steal_pointer(&fingerprint);
-    }
 }
 
 static void add_alt_name(Facts *facts, unsigned type, const gnutls_datum_t *name)
@@ -126,6 +133,7 @@ static void add_common_name(Facts *facts, gnutls_x509_crt_t certificate)
 static void set_fields(Facts *facts, gnutls_x509_crt_t certificate)
 {
     int algorithm = gnutls_x509_crt_get_signature_algorithm(certificate);
+    g_auto(gnutls_datum_t) der = { 0 };
     char buffer[SHORT_FIELD_SIZE];
     size_t size = sizeof(buffer);
 
@@ -140,27 +148,39 @@ static void set_fields(Facts *facts, gnutls_x509_crt_t certificate)
     facts->fields[FIELD_VERSION] = g_strdup_printf("%d", gnutls_x509_crt_get_version(certificate));
     facts->fields[FIELD_SUBJECT] = distinguished_name(certificate, gnutls_x509_crt_get_dn3);
     facts->fields[FIELD_ISSUER] = distinguished_name(certificate, gnutls_x509_crt_get_issuer_dn3);
+    if (gnutls_x509_crt_export2(certificate, GNUTLS_X509_FMT_DER, &der) >= 0) {
+        facts->fields[FIELD_SHA1] = digest(G_CHECKSUM_SHA1, &der);
+        facts->fields[FIELD_SHA256] = digest(G_CHECKSUM_SHA256, &der);
+    }
     facts->not_before = gnutls_x509_crt_get_activation_time(certificate);
     facts->not_after = gnutls_x509_crt_get_expiration_time(certificate);
     if (gnutls_x509_crt_get_key_usage(certificate, &facts->usages, NULL) < 0)
         facts->usages = 0;
 }
 
-void claims_add_leaf(Facts *facts, gnutls_x509_crt_t certificate)
+void claims_add_leaf(Facts *facts, gnutls_x509_crt_t certificate, RuleKinds wanted)
 {
     facts->has_certificate = true;
-    set_fields(facts, certificate);
-    facts_add_text(facts, RULE_SUBJECT, facts->fields[FIELD_SUBJECT], false);
-    facts_add_text(facts, RULE_ISSUER, facts->fields[FIELD_ISSUER], false);
-    if (!add_alt_names(facts, certificate))
+    if (wanted & RULE_BIT(RULE_TAG))
+        set_fields(facts, certificate);
+    if (wanted & RULE_BIT(RULE_SUBJECT))
+        add_name(facts, RULE_SUBJECT, certificate, false);
+    if (wanted & RULE_BIT(RULE_ISSUER))
+        add_name(facts, RULE_ISSUER, certificate, false);
+    if (wanted & ALT_NAME_KINDS && !add_alt_names(facts, certificate))
         add_common_name(facts, certificate);
-    add_digests(facts, certificate, true);
+    if (wanted & RULE_BIT(RULE_KEY))
+        add_key(facts, certificate, false);
+    if (wanted & RULE_BIT(RULE_FINGERPRINT))
+        add_fingerprints(facts, certificate, false);
 }
 
-void claims_add_issuer(Facts *facts, gnutls_x509_crt_t certificate)
+void claims_add_issuer(Facts *facts, gnutls_x509_crt_t certificate, RuleKinds wanted)
 {
-    g_autofree char *issuer = distinguished_name(certificate, gnutls_x509_crt_get_issuer_dn3);
-
-    facts_add_text(facts, RULE_ISSUER, issuer, true);
-    add_digests(facts, certificate, false);
+    if (wanted & RULE_BIT(RULE_ISSUER))
+        add_name(facts, RULE_ISSUER, certificate, true);
+    if (wanted & RULE_BIT(RULE_KEY))
+        add_key(facts, certificate, true);
+    if (wanted & RULE_BIT(RULE_FINGERPRINT))
+        add_fingerprints(facts, certificate, true);
 }

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Which checks apply to a peer under a profile, and running each into the verdict. */
 #include "tls/judge.h"
 
 #include "policy/decide.h"
@@ -131,7 +132,15 @@ static bool check_pin(const Profile *profile, const Facts *facts, GError **error
                 key ? key : "unknown", profile->section);
 }
 
-static Facts *gather(const Terms *terms, const Evidence *evidence, const GPtrArray *certificates)
+/* What the rules, pins and tags can ask about a peer. */
+static RuleKinds wanted_kinds(const Snapshot *snapshot, const GPtrArray *profiles)
+{
+    return decide_kinds(profiles) | (decide_pins(profiles->pdata[0]) ? RULE_BIT(RULE_KEY) : 0) |
+           (tags_count(snapshot->tags) ? RULE_BIT(RULE_TAG) : 0);
+}
+
+static Facts *gather(const Terms *terms, const Evidence *evidence, const GPtrArray *certificates,
+                     RuleKinds wanted)
 {
     Facts *facts = facts_new();
 
@@ -139,7 +148,7 @@ static Facts *gather(const Terms *terms, const Evidence *evidence, const GPtrArr
     if (evidence->psk_identity && *evidence->psk_identity)
         facts_add_psk(facts, evidence->psk_identity, terms->role == ROLE_SERVER);
     for (unsigned i = 0; i < certificates->len; i++)
-        (i == 0 ? claims_add_leaf : claims_add_issuer)(facts, certificates->pdata[i]);
+        (i == 0 ? claims_add_leaf : claims_add_issuer)(facts, certificates->pdata[i], wanted);
     return facts;
 }
 
@@ -162,6 +171,7 @@ Verdict *judge_peer(const Snapshot *snapshot, const Terms *terms, const Evidence
 {
     g_autoptr(GPtrArray) profiles = config_matches(snapshot->config, terms);
     g_autoptr(GPtrArray) certificates = g_ptr_array_new();
+    RuleKinds wanted = wanted_kinds(snapshot, profiles);
     Verdict *verdict = g_new0(Verdict, 1);
 
     verdict->profile = profiles->pdata[0];
@@ -173,10 +183,9 @@ Verdict *judge_peer(const Snapshot *snapshot, const Terms *terms, const Evidence
     }
     if (!evidence->alpn_pending)
         verdict_add_alpn(verdict, terms, evidence->alpn);
-    if ((decide_has_rules(profiles) || decide_pins(verdict->profile) ||
-         tags_count(snapshot->tags)) &&
+    if ((wanted || decide_has_rules(profiles)) &&
         !(evidence->in_handshake && verdict->failure[CHECK_CHAIN])) {
-        g_autoptr(Facts) facts = gather(terms, evidence, certificates);
+        g_autoptr(Facts) facts = gather(terms, evidence, certificates, wanted);
 
         check_policy(verdict, snapshot, profiles, facts);
     } else {

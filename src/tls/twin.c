@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Writing a certificate out again with each other form of its signature, and hashing that. */
 #include "tls/twin.h"
 
 #include "base/cursor.h"
@@ -10,6 +11,12 @@
 #define DER_SEQUENCE 0x30
 #define MAX_ORDER_BYTES 66
 
+/*
+ * The holder cannot change r, and the CA drew it at random below its curve's order. So r rules out
+ * the curves on which it would start with this many zero bytes: the odds are 2^-121 at most.
+ */
+#define NEVER_ZERO_BYTES 16
+
 /* The orders of P-256, P-384 and P-521. */
 static const char *const orders[] = {
     "ffffffff00000000ffffffffffffffffbce6faada7179e84f3b9cac2fc632551",
@@ -18,6 +25,12 @@ static const char *const orders[] = {
     ("01fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffa"
      "51868783bf2f966b7fcc0148f709a5d03bb5c9b8899c47aebb6fb71e91386409"),
 };
+
+typedef struct {
+    const gnutls_datum_t *shown;
+    Cursor signed_part;
+    GStrvBuilder *fingerprints;
+} Twins;
 
 static bool read_element(Cursor *der, Cursor *content)
 {
@@ -58,8 +71,7 @@ static void prepend_header(GByteArray *der, uint8_t tag)
     g_byte_array_prepend(der, at, (unsigned)(end - at));
 }
 
-static void add_fingerprint(GStrvBuilder *list, Cursor signed_part, const gnutls_datum_t *r,
-                            const gnutls_datum_t *s)
+static void add_fingerprint(Twins *twins, const gnutls_datum_t *r, const gnutls_datum_t *s)
 {
     g_autoptr(GByteArray) der = g_byte_array_new();
     g_auto(gnutls_datum_t) signature = { 0 };
@@ -71,10 +83,12 @@ static void add_fingerprint(GStrvBuilder *list, Cursor signed_part, const gnutls
     g_byte_array_append(der, &unused_bits, 1);
     g_byte_array_append(der, signature.data, signature.size);
     prepend_header(der, DER_BIT_STRING);
-    g_byte_array_prepend(der, signed_part.data, (unsigned)signed_part.size);
+    g_byte_array_prepend(der, twins->signed_part.data, (unsigned)twins->signed_part.size);
     prepend_header(der, DER_SEQUENCE);
+    if (der->len == twins->shown->size && memcmp(der->data, twins->shown->data, der->len) == 0)
+        return;
     fingerprint = g_compute_checksum_for_data(G_CHECKSUM_SHA256, der->data, der->len);
-    g_strv_builder_add(list, fingerprint);
+    g_strv_builder_add(twins->fingerprints, fingerprint);
 }
 
 static gnutls_datum_t without_zeroes(gnutls_datum_t number)
@@ -99,16 +113,18 @@ static bool subtract(const char *order, gnutls_datum_t s, uint8_t *out)
     return !borrow && s.size == 0;
 }
 
-static void add_twins(GStrvBuilder *list, Cursor signed_part, gnutls_datum_t r, gnutls_datum_t s)
+static void add_twins(Twins *twins, gnutls_datum_t r, gnutls_datum_t s)
 {
-    add_fingerprint(list, signed_part, &r, &s);
+    /* GnuTLS also takes a signature in BER, so even the same numbers can be spelled otherwise. */
+    add_fingerprint(twins, &r, &s);
     for (size_t i = 0; i < G_N_ELEMENTS(orders); i++) {
+        size_t size = strlen(orders[i]) / 2;
         uint8_t bytes[MAX_ORDER_BYTES] = { 0 };
 
-        if (subtract(orders[i], s, bytes)) {
-            gnutls_datum_t other = without_zeroes(datum_view(bytes, strlen(orders[i]) / 2));
+        if (size < r.size + NEVER_ZERO_BYTES && subtract(orders[i], s, bytes)) {
+            gnutls_datum_t other = without_zeroes(datum_view(bytes, size));
 
-            add_fingerprint(list, signed_part, &r, &other);
+            add_fingerprint(twins, &r, &other);
         }
     }
 }
@@ -121,14 +137,14 @@ char **twin_fingerprints(gnutls_x509_crt_t certificate, const gnutls_datum_t *de
     g_auto(gnutls_datum_t) r = { 0 };
     g_auto(gnutls_datum_t) s = { 0 };
     size_t size = der->size;
-    Cursor signed_part;
+    Twins twins = { .shown = der, .fingerprints = list };
 
     if (algorithm > 0 &&
         gnutls_sign_get_pk_algorithm((gnutls_sign_algorithm_t)algorithm) == GNUTLS_PK_ECDSA &&
-        find_signed_part(der, &signed_part) &&
+        find_signed_part(der, &twins.signed_part) &&
         gnutls_x509_crt_get_signature(certificate, signature, &size) >= 0 &&
         gnutls_decode_rs_value(&(gnutls_datum_t){ (uint8_t *)signature, (unsigned)size }, &r, &s) >=
             0)
-        add_twins(list, signed_part, without_zeroes(r), without_zeroes(s));
+        add_twins(&twins, without_zeroes(r), without_zeroes(s));
     return g_strv_builder_end(list);
 }

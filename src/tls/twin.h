@@ -8,7 +8,7 @@
 #include "creds/x509.h"
 
 /*
- * The SHA-256 fingerprints of @certificate, whose bytes are @der, with either signature in plain
- * DER, for each curve that its CA may have. Empty unless it is signed with ECDSA.
+ * The other SHA-256 fingerprints of @certificate, whose bytes are @der: with either signature in
+ * plain DER, for each curve that its CA may have. Empty unless it is signed with ECDSA.
  */
 char **twin_fingerprints(gnutls_x509_crt_t certificate, const gnutls_datum_t *der);

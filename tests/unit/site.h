@@ -22,7 +22,8 @@ typedef struct {
     const Issued *issuer; /* NULL to sign it with its own key */
     bool ca;
     const char *dns, *uri, *ip, *purpose;
-    int from_day, until_day; /* from now; by default -1 and 365 */
+    int from_day, until_day;  /* from now; by default -1 and 365 */
+    gnutls_ecc_curve_t curve; /* of its key; by default P-256 */
 } Wish;
 
 static char *site_directory;
@@ -96,7 +97,8 @@ static inline Issued *site_issue(Wish wish)
 
     g_ptr_array_add(site_issued, made);
     SUCCEEDS(gnutls_x509_privkey_init(&made->key));
-    SUCCEEDS(gnutls_x509_privkey_generate(made->key, GNUTLS_PK_ECDSA, 256, 0));
+    SUCCEEDS(gnutls_x509_privkey_generate(made->key, GNUTLS_PK_ECDSA,
+                                          wish.curve ? GNUTLS_CURVE_TO_BITS(wish.curve) : 256, 0));
     SUCCEEDS(gnutls_x509_crt_init(&made->certificate));
     SUCCEEDS(gnutls_x509_crt_set_version(made->certificate, 3));
     SUCCEEDS(gnutls_x509_crt_set_serial(made->certificate, serial, sizeof(serial)));

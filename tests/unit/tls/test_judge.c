@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* The judge's verdict on real certificates and PSK identities, under each kind of setting. */
 #include "../site.h"
 #include "base/text.h"
 #include "tls/judge.h"
+
+#include <gnutls/crypto.h>
 
 #define HEAD "[authenticate]\ntags_directory = .\n"
 #define TRUST "x509.truststore = ca\n"
@@ -87,6 +90,19 @@ static char *fingerprint_rule(const char *verb, const Issued *issued)
     return g_strconcat(verb, ".fingerprint = ", hex, NULL);
 }
 
+static char *key_rule(const char *name, const Issued *issued)
+{
+    g_auto(gnutls_pubkey_t) key = NULL;
+    g_auto(gnutls_datum_t) der = { 0 };
+    g_autofree char *hex = NULL;
+
+    SUCCEEDS(gnutls_pubkey_init(&key));
+    SUCCEEDS(gnutls_pubkey_import_x509(key, issued->certificate, 0));
+    SUCCEEDS(gnutls_pubkey_export2(key, GNUTLS_X509_FMT_DER, &der));
+    hex = g_compute_checksum_for_data(G_CHECKSUM_SHA256, der.data, der.size);
+    return g_strconcat(name, " = ", hex, NULL);
+}
+
 static void test_no_check_masks_another(void)
 {
     Issued *stranger = site_issue((Wish){ "CN=Other CA", .ca = true });
@@ -123,6 +139,40 @@ static void test_sections_and_rules(void)
     expect("x509.bind_address = yes\nrfc9289.strict = yes", leaf, NULL, "");
     expect("x509.bind_address = yes", site_issue((Wish){ "CN=10.1.0.1", ca, .ip = "10.1.0.2" }),
            NULL, "address");
+}
+
+/* Only the facts that some rule asks for are read, so each kind must work with no other beside it.
+ */
+static void test_each_kind_alone(void)
+{
+    Issued *leaf =
+        site_issue((Wish){ "CN=a", ca, .dns = "a.test", .uri = "urn:a", .ip = "10.9.0.1" });
+    Issued *other =
+        site_issue((Wish){ "CN=b", ca, .dns = "b.test", .uri = "urn:b", .ip = "10.9.0.2" });
+    g_autofree char *fingerprint = fingerprint_rule("", leaf);
+    g_autofree char *key = key_rule(".key", leaf);
+    g_autofree char *pin = key_rule("x509.pin", leaf);
+    g_autofree char *deny_root_key = key_rule("deny.key", ca);
+    const char *rules[] = {
+        ".subject = CN=a", ".dns = a.test", ".uri = urn:a", ".ip_san = 10.9.0.1", fingerprint, key,
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(rules); i++) {
+        g_autofree char *allow = g_strconcat("allow", rules[i], NULL);
+        g_autofree char *deny = g_strconcat("deny", rules[i], NULL);
+        g_autofree char *outer = g_strconcat(deny, "\n[authenticate.server 10.1.0.1]", NULL);
+
+        expect(allow, leaf, NULL, "");
+        expect(allow, other, NULL, "rules banned");
+        expect(deny, leaf, NULL, "rules banned");
+        expect(deny, other, NULL, "");
+        expect(outer, leaf, NULL, "rules banned");
+    }
+    expect("allow.issuer = CN=CA", leaf, NULL, "");
+    expect("deny.issuer = CN=CA", leaf, NULL, "rules banned");
+    expect(deny_root_key, leaf, NULL, "rules banned");
+    expect(pin, leaf, NULL, "");
+    expect(pin, other, NULL, "pin");
 }
 
 static void test_psk(void)
@@ -202,70 +252,84 @@ static void test_only_the_leaf_vouches(void)
     expect("deny.issuer = CN=CA", leaf, middle, "rules banned");
 }
 
-/* Puts n - s in the place of s. False unless s has 32 bytes, and so is the lower of the two. */
-static bool flip_signature(gnutls_datum_t *der)
+/* Replaces the number @s, which may be shorter, with @order - @s. */
+static void negate(gnutls_datum_t *s, const char *order)
 {
-    static const uint8_t order[] = { 0xff, 0xff, 0xff, 0xff, 0x00, 0x00, 0x00, 0x00,
-                                     0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff,
-                                     0xbc, 0xe6, 0xfa, 0xad, 0xa7, 0x17, 0x9e, 0x84,
-                                     0xf3, 0xb9, 0xca, 0xc2, 0xfc, 0x63, 0x25, 0x51 };
-    uint8_t *s = der->data + der->size - sizeof(order);
+    gnutls_datum_t hex = datum_view(order, strlen(order)), result;
     int borrow = 0;
 
-    if (s[-1] != sizeof(order) || s[-2] != 2)
-        return false;
-    for (size_t i = sizeof(order); i-- > 0;) {
-        int byte = order[i] - s[i] - borrow;
+    SUCCEEDS(gnutls_hex_decode2(&hex, &result));
+    for (size_t i = result.size, j = s->size; i-- > 0;) {
+        int byte = result.data[i] - (j ? s->data[--j] : 0) - borrow;
 
         borrow = byte < 0;
-        s[i] = (uint8_t)byte;
+        result.data[i] = (uint8_t)byte;
     }
-    return true;
+    while (result.data[0] == 0)
+        memmove(result.data, result.data + 1, --result.size);
+    datum_clear(s);
+    *s = result;
 }
 
-/* Adds one to the big-endian length of @width bytes at @at. */
-static void lengthen(uint8_t *at, size_t width)
+/* @issued with n - s in the place of s, where n is @order. */
+static Peer *twin_of(const Issued *issued, const char *order)
 {
-    for (size_t i = width; i-- > 0;) {
-        if (++at[i] != 0)
-            break;
-    }
-}
-
-/* A certificate with a low s, and the same with a high one, which needs a zero byte before it. */
-static Peer *make_twins(Issued **original)
-{
-    g_autoptr(GByteArray) bytes = g_byte_array_new();
+    g_autoptr(GByteArray) twin = g_byte_array_new();
     g_auto(gnutls_datum_t) der = { 0 };
-    char signature[128];
+    g_auto(gnutls_datum_t) r = { 0 };
+    g_auto(gnutls_datum_t) s = { 0 };
+    g_auto(gnutls_datum_t) flipped = { 0 };
+    uint8_t signature[160];
     size_t size = sizeof(signature);
 
-    do {
-        datum_clear(&der);
-        *original = site_issue((Wish){ "CN=stolen", .issuer = ca });
-        SUCCEEDS(gnutls_x509_crt_export2((*original)->certificate, GNUTLS_X509_FMT_DER, &der));
-    } while (!flip_signature(&der) || der.data[der.size - 32] < 0x80);
-    SUCCEEDS(gnutls_x509_crt_get_signature((*original)->certificate, signature, &size));
-    lengthen(der.data + 2, 2);
-    lengthen(der.data + der.size - size - 2, 1);
-    lengthen(der.data + der.size - size + 1, 1);
-    lengthen(der.data + der.size - 33, 1);
-    g_byte_array_append(bytes, der.data, der.size - 32);
-    g_byte_array_append(bytes, (const uint8_t *)"", 1);
-    g_byte_array_append(bytes, der.data + der.size - 32, 32);
-    return peer_parse(&(gnutls_datum_t){ bytes->data, bytes->len }, 1, NULL);
+    SUCCEEDS(gnutls_x509_crt_export2(issued->certificate, GNUTLS_X509_FMT_DER, &der));
+    SUCCEEDS(gnutls_x509_crt_get_signature(issued->certificate, (char *)signature, &size));
+    SUCCEEDS(gnutls_decode_rs_value(&(gnutls_datum_t){ signature, (unsigned)size }, &r, &s));
+    negate(&s, order);
+    SUCCEEDS(gnutls_encode_rs_value(&flipped, &r, &s));
+
+    /* The bit string ends the certificate, and has its length just before a zero byte. */
+    g_byte_array_append(twin, der.data, der.size - (unsigned)size);
+    twin->data[twin->len - 2] = (uint8_t)(flipped.size + 1);
+    g_byte_array_append(twin, flipped.data, flipped.size);
+    g_assert_cmpuint(twin->data[1], ==, 0x82);
+    twin->data[2] = (uint8_t)((twin->len - 4) >> 8);
+    twin->data[3] = (uint8_t)(twin->len - 4);
+    return peer_parse(&(gnutls_datum_t){ twin->data, twin->len }, 1, NULL);
 }
 
-static void test_second_fingerprint_of_ecdsa(void)
+typedef struct {
+    const char *test;
+    gnutls_ecc_curve_t curve;
+    const char *order;
+} Curve;
+
+static const Curve curves[] = {
+    { "/judge/second-fingerprint/p256", GNUTLS_ECC_CURVE_SECP256R1,
+      "ffffffff00000000ffffffffffffffffbce6faada7179e84f3b9cac2fc632551" },
+    { "/judge/second-fingerprint/p384", GNUTLS_ECC_CURVE_SECP384R1,
+      "ffffffffffffffffffffffffffffffffffffffffffffffff"
+      "c7634d81f4372ddf581a0db248b0a77aecec196accc52973" },
+    { "/judge/second-fingerprint/p521", GNUTLS_ECC_CURVE_SECP521R1,
+      "01fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffa"
+      "51868783bf2f966b7fcc0148f709a5d03bb5c9b8899c47aebb6fb71e91386409" },
+};
+
+static void test_second_fingerprint(const void *data)
 {
-    Issued *original;
-    g_autoptr(Peer) twin = make_twins(&original);
+    const Curve *curve = data;
+    Issued *issuer = site_issue((Wish){ "CN=Curve CA", .ca = true, .curve = curve->curve });
+    Issued *original = site_issue((Wish){ "CN=stolen,O=Site", issuer, .dns = "stolen.test" });
+    g_autoptr(Peer) twin = twin_of(original, curve->order);
     g_autofree char *deny = fingerprint_rule("deny", original);
     g_autofree char *allow = fingerprint_rule("allow", original);
 
+    g_assert_nonnull(twin);
+    site_save("ca", issuer, ca);
     expect_evidence("", &(Evidence){ .peer = twin }, "");
     expect_evidence(allow, &(Evidence){ .peer = twin }, "rules banned");
     expect_evidence(deny, &(Evidence){ .peer = twin }, "rules banned");
+    site_save("ca", ca, NULL);
 }
 
 static void test_tags_of_a_real_certificate(void)
@@ -286,6 +350,7 @@ static void test_tags_of_a_real_certificate(void)
                         "tags:\n"
                         "  lab: {filter: [a, b, c, d, e, f, not g, h, i, not j]}\n"
                         "  root: {filter: [j]}\n");
+    expect("", leaf, NULL, "+lab");
     expect("allow.tag = lab", leaf, NULL, "+lab");
     expect("deny.tag = lab", leaf, NULL, "rules banned +lab");
     expect("allow.tag = lab", ca, NULL, "rules banned +root");
@@ -302,11 +367,13 @@ int main(int argc, char **argv)
     site_save("ca", ca, NULL);
     g_test_add_func("/judge/no-check-masks-another", test_no_check_masks_another);
     g_test_add_func("/judge/sections-and-rules", test_sections_and_rules);
+    g_test_add_func("/judge/each-kind-alone", test_each_kind_alone);
     g_test_add_func("/judge/psk", test_psk);
     g_test_add_func("/judge/names-are-not-their-display", test_names_are_not_their_display);
     g_test_add_func("/judge/nul-in-a-name", test_nul_in_a_name);
     g_test_add_func("/judge/only-the-leaf-vouches", test_only_the_leaf_vouches);
-    g_test_add_func("/judge/second-fingerprint-of-ecdsa", test_second_fingerprint_of_ecdsa);
+    for (size_t i = 0; i < G_N_ELEMENTS(curves); i++)
+        g_test_add_data_func(curves[i].test, &curves[i], test_second_fingerprint);
     g_test_add_func("/judge/tags-of-a-real-certificate", test_tags_of_a_real_certificate);
     status = g_test_run();
     site_leave();

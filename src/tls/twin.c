@@ -17,8 +17,10 @@
  */
 #define NEVER_ZERO_BYTES 16
 
-/* The orders of P-256, P-384 and P-521. */
+/* Of every curve on which GnuTLS verifies ECDSA: P-192, P-224, P-256, P-384 and P-521. */
 static const char *const orders[] = {
+    "ffffffffffffffffffffffff99def836146bc9b1b4d22831",
+    "ffffffffffffffffffffffffffff16a2e0b8f03e13dd29455c5c2a3d",
     "ffffffff00000000ffffffffffffffffbce6faada7179e84f3b9cac2fc632551",
     ("ffffffffffffffffffffffffffffffffffffffffffffffff"
      "c7634d81f4372ddf581a0db248b0a77aecec196accc52973"),

@@ -299,25 +299,24 @@ static Peer *twin_of(const Issued *issued, const char *order)
 }
 
 typedef struct {
-    const char *test;
     gnutls_ecc_curve_t curve;
     const char *order;
 } Curve;
 
 static const Curve curves[] = {
-    { "/judge/second-fingerprint/p256", GNUTLS_ECC_CURVE_SECP256R1,
+    { GNUTLS_ECC_CURVE_SECP192R1, "ffffffffffffffffffffffff99def836146bc9b1b4d22831" },
+    { GNUTLS_ECC_CURVE_SECP224R1, "ffffffffffffffffffffffffffff16a2e0b8f03e13dd29455c5c2a3d" },
+    { GNUTLS_ECC_CURVE_SECP256R1,
       "ffffffff00000000ffffffffffffffffbce6faada7179e84f3b9cac2fc632551" },
-    { "/judge/second-fingerprint/p384", GNUTLS_ECC_CURVE_SECP384R1,
-      "ffffffffffffffffffffffffffffffffffffffffffffffff"
-      "c7634d81f4372ddf581a0db248b0a77aecec196accc52973" },
-    { "/judge/second-fingerprint/p521", GNUTLS_ECC_CURVE_SECP521R1,
+    { GNUTLS_ECC_CURVE_SECP384R1, "ffffffffffffffffffffffffffffffffffffffffffffffff"
+                                  "c7634d81f4372ddf581a0db248b0a77aecec196accc52973" },
+    { GNUTLS_ECC_CURVE_SECP521R1,
       "01fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffa"
       "51868783bf2f966b7fcc0148f709a5d03bb5c9b8899c47aebb6fb71e91386409" },
 };
 
-static void test_second_fingerprint(const void *data)
+static void expect_twin_denied(const Curve *curve)
 {
-    const Curve *curve = data;
     Issued *issuer = site_issue((Wish){ "CN=Curve CA", .ca = true, .curve = curve->curve });
     Issued *original = site_issue((Wish){ "CN=stolen,O=Site", issuer, .dns = "stolen.test" });
     g_autoptr(Peer) twin = twin_of(original, curve->order);
@@ -330,6 +329,22 @@ static void test_second_fingerprint(const void *data)
     expect_evidence(allow, &(Evidence){ .peer = twin }, "rules banned");
     expect_evidence(deny, &(Evidence){ .peer = twin }, "rules banned");
     site_save("ca", ca, NULL);
+}
+
+/* A CA may be on any curve that this GnuTLS has, so a new one fails here until it is covered. */
+static void test_second_fingerprint_of_ecdsa(void)
+{
+    for (const gnutls_ecc_curve_t *known = gnutls_ecc_curve_list(); *known; known++) {
+        size_t i = 0;
+
+        if (gnutls_ecc_curve_get_pk(*known) != GNUTLS_PK_ECDSA)
+            continue;
+        while (i < G_N_ELEMENTS(curves) && curves[i].curve != *known)
+            i++;
+        g_test_message("%s", gnutls_ecc_curve_get_name(*known));
+        g_assert_cmpuint(i, <, G_N_ELEMENTS(curves));
+        expect_twin_denied(&curves[i]);
+    }
 }
 
 static void test_tags_of_a_real_certificate(void)
@@ -372,8 +387,7 @@ int main(int argc, char **argv)
     g_test_add_func("/judge/names-are-not-their-display", test_names_are_not_their_display);
     g_test_add_func("/judge/nul-in-a-name", test_nul_in_a_name);
     g_test_add_func("/judge/only-the-leaf-vouches", test_only_the_leaf_vouches);
-    for (size_t i = 0; i < G_N_ELEMENTS(curves); i++)
-        g_test_add_data_func(curves[i].test, &curves[i], test_second_fingerprint);
+    g_test_add_func("/judge/second-fingerprint-of-ecdsa", test_second_fingerprint_of_ecdsa);
     g_test_add_func("/judge/tags-of-a-real-certificate", test_tags_of_a_real_certificate);
     status = g_test_run();
     site_leave();

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Reading a child's messages from the event loop, and queueing those for it. */
 #include "ipc/channel.h"
 
 #include "base/fd.h"

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* The control socket's address, frames and requests. */
 #include "ipc/control.h"
 
 #include "base/runtime.h"
-#include "base/text.h"
 
 #include <string.h>
 #include <sys/socket.h>
@@ -77,47 +77,4 @@ GArray *control_parse_request(const void *bytes, size_t size, ControlVerb *verb,
     list = g_variant_get_child_value(request, 1);
     ids = g_variant_get_fixed_array(list, &count, sizeof(*ids));
     return g_array_append_vals(g_array_new(false, false, sizeof(*ids)), ids, (unsigned)count);
-}
-
-static void add(GVariantBuilder *dict, const char *name, GVariant *value)
-{
-    g_variant_builder_add_value(
-        dict, g_variant_new_dict_entry(g_variant_new_string(name), g_variant_new_variant(value)));
-}
-
-void dict_null(GVariantBuilder *dict, const char *name)
-{
-    add(dict, name, g_variant_new_maybe(G_VARIANT_TYPE_STRING, NULL));
-}
-
-void dict_text(GVariantBuilder *dict, const char *name, const char *text)
-{
-    if (text && *text)
-        add(dict, name, g_variant_new_take_string(text_escape(text, strlen(text))));
-    else
-        dict_null(dict, name);
-}
-
-void dict_number(GVariantBuilder *dict, const char *name, int64_t number)
-{
-    add(dict, name, g_variant_new_int64(number));
-}
-
-void dict_flag(GVariantBuilder *dict, const char *name, bool flag)
-{
-    add(dict, name, g_variant_new_boolean(flag));
-}
-
-void dict_nest(GVariantBuilder *dict, const char *name, GVariantBuilder *child)
-{
-    add(dict, name, g_variant_builder_end(child));
-}
-
-void list_append(GVariantBuilder *list, GVariantBuilder *dict)
-{
-    GVariant *entry = g_variant_builder_end(dict);
-
-    /* As one block it takes a tenth of the memory, and a long list is quick to finish. */
-    g_variant_get_data(entry);
-    g_variant_builder_add_value(list, entry);
 }

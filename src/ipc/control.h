@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/cause.h"
+#include "ipc/dict.h"
 
 #include <stdint.h>
 #include <sys/un.h>
@@ -37,22 +38,3 @@ GVariant *control_request(ControlVerb verb, const GArray *ids);
 /* Reads any @size bytes as a request without its size. Returns its ids, or NULL. */
 MUST_CHECK GArray *control_parse_request(const void *bytes, size_t size, ControlVerb *verb,
                                          GError **error);
-
-/*
- * A reply is an a{sv} that maps straight to JSON, or has only the text "error". These add members.
- * Text is escaped here, so none in a reply can do harm. NULL or empty text becomes null.
- */
-void dict_text(GVariantBuilder *dict, const char *name, const char *text);
-void dict_number(GVariantBuilder *dict, const char *name, int64_t number);
-void dict_flag(GVariantBuilder *dict, const char *name, bool flag);
-void dict_null(GVariantBuilder *dict, const char *name);
-
-/* Ends @child, a dictionary or a list, and makes it a member. */
-void dict_nest(GVariantBuilder *dict, const char *name, GVariantBuilder *child);
-
-/* Ends @dict and appends it to @list. */
-void list_append(GVariantBuilder *list, GVariantBuilder *dict);
-
-#define DICT_INIT G_VARIANT_BUILDER_INIT(G_VARIANT_TYPE_VARDICT)
-#define LIST_TYPE ((const GVariantType *)"aa{sv}")
-#define LIST_INIT G_VARIANT_BUILDER_INIT(LIST_TYPE)

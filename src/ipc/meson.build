@@ -2,6 +2,7 @@
 sources = files(
   'channel.c',
   'control.c',
+  'dict.c',
   'message.c',
   'sealed.c',
 )

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* The shape of each message, and sending and receiving one with its descriptor. */
 #include "ipc/message.h"
 
 #include "base/fd.h"
@@ -10,9 +11,7 @@
 
 typedef uint64_t Header; /* the type; this wide to align the body */
 
-/* DTLS 1.2 with EdDSA signs the whole transcript. */
-#define MAX_TO_SIGN HANDSHAKE_MAX_BYTES
-
+/* What each type must look like. */
 static const struct {
     size_t body_size;
     size_t max_tail;
@@ -20,23 +19,26 @@ static const struct {
 } shapes[N_MESSAGE_TYPES] = {
     [MESSAGE_SETUP] = { sizeof(SetupBody), 0, false },
     [MESSAGE_SNAPSHOT] = { 0, 0, true },
-    [MESSAGE_JOB] = { sizeof(JobBody), CHAIN_MAX_BYTES + 1024, true },
+    [MESSAGE_JOB] = { sizeof(JobBody), MESSAGE_MAX_CHAIN, true },
     [MESSAGE_CANCEL] = { sizeof(CancelBody), 0, false },
     [MESSAGE_RECHECK] = { sizeof(RecheckBody), PACKED_CHAIN_MAX_BYTES, false },
-    [MESSAGE_SIGN] = { sizeof(SignBody), MAX_TO_SIGN + 16384, false },
+    [MESSAGE_SIGN] = { sizeof(SignBody), MESSAGE_MAX_TO_SIGN + MESSAGE_MAX_KEY, false },
     [MESSAGE_FORGET] = { 0, 0, false },
-    [MESSAGE_TOKEN_OPEN] = { sizeof(TokenBody), CHAIN_MAX_BYTES + 8192, false },
+    [MESSAGE_TOKEN_OPEN] = { sizeof(TokenBody), MESSAGE_MAX_TOKEN_SPEC + MESSAGE_MAX_CHAIN, false },
     [MESSAGE_TOKEN_CLOSE] = { sizeof(TokenBody), 0, false },
     [MESSAGE_READY] = { 0, 0, false },
     [MESSAGE_LOG] = { sizeof(LogBody), MESSAGE_MAX_LOG, false },
     [MESSAGE_VERDICT] = { sizeof(VerdictBody), PACKED_CHAIN_MAX_BYTES, false },
     [MESSAGE_JUDGEMENT] = { sizeof(JudgementBody), 0, false },
-    [MESSAGE_SIGN_CALL] = { sizeof(SignCallBody), MAX_TO_SIGN, false },
+    [MESSAGE_SIGN_CALL] = { sizeof(SignCallBody), MESSAGE_MAX_TO_SIGN, false },
     [MESSAGE_PSK_CALL] = { sizeof(PskCallBody), 0, false },
     [MESSAGE_KEY_CALL] = { sizeof(KeyCallBody), 0, false },
     [MESSAGE_PIN_REFUSED] = { 0, 0, false },
     [MESSAGE_REPLY] = { sizeof(ReplyBody), MESSAGE_MAX_RESULT, false },
 };
+
+G_STATIC_ASSERT(sizeof(Header) + sizeof(SignBody) + MESSAGE_MAX_TO_SIGN + MESSAGE_MAX_KEY <=
+                MESSAGE_MAX_BYTES);
 
 /* Exactly one descriptor fits: the kernel closes any more and sets MSG_CTRUNC. */
 #define CONTROL_LENGTH CMSG_LEN(sizeof(int))

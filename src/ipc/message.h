@@ -21,10 +21,10 @@ enum {
 
 typedef enum {
     /* From the supervisor. */
-    MESSAGE_SETUP,    /* first, to any child */
-    MESSAGE_SNAPSHOT, /* descriptor: a sealed snapshot_export(), for the jobs that follow */
-    MESSAGE_JOB,      /* descriptor: the socket; tail: the request's PSK or CHAIN_TYPE, if any */
-    MESSAGE_CANCEL,
+    MESSAGE_SETUP,      /* first, to any child */
+    MESSAGE_SNAPSHOT,   /* descriptor: a sealed snapshot_export(), for the jobs that follow */
+    MESSAGE_JOB,        /* descriptor: the socket; tail: the request's PSK or CHAIN_TYPE, if any */
+    MESSAGE_CANCEL,     /* the job ends without a verdict */
     MESSAGE_RECHECK,    /* tail: a live connection's packed chain, if any */
     MESSAGE_SIGN,       /* tail: what to sign, then the key unless the signer has it */
     MESSAGE_FORGET,     /* the signer drops all its keys */
@@ -33,12 +33,12 @@ typedef enum {
 
     /* From children. */
     MESSAGE_READY,
-    MESSAGE_LOG,       /* tail: the text */
-    MESSAGE_VERDICT,   /* tail: the peer's packed chain, if it is certified */
-    MESSAGE_JUDGEMENT, /* one for each MESSAGE_RECHECK, in order */
-    MESSAGE_SIGN_CALL, /* tail: what to sign */
-    MESSAGE_PSK_CALL,
-    MESSAGE_KEY_CALL,
+    MESSAGE_LOG,         /* tail: the text */
+    MESSAGE_VERDICT,     /* tail: the peer's packed chain, if it is certified */
+    MESSAGE_JUDGEMENT,   /* one for each MESSAGE_RECHECK, in order */
+    MESSAGE_SIGN_CALL,   /* tail: what to sign */
+    MESSAGE_PSK_CALL,    /* for the PSK that a client names */
+    MESSAGE_KEY_CALL,    /* for a private key itself, which DTLS 1.3 needs */
     MESSAGE_PIN_REFUSED, /* from a token's signer, before the reply that says so */
 
     /* From the signer to the supervisor, and from there to a worker. Tail: the result. */
@@ -50,9 +50,9 @@ typedef struct {
     bool change_user;
     uid_t uid;
     gid_t gid;
-    bool keeps_groups;
-    bool has_empty_root;
-    bool has_keylog;
+    bool keeps_groups;   /* the service's supplementary ones */
+    bool has_empty_root; /* at FD_EMPTY_ROOT */
+    bool has_keylog;     /* at FD_KEYLOG */
 } SetupBody;
 
 typedef struct {
@@ -83,7 +83,7 @@ typedef struct {
     uint64_t call;
     uint64_t key; /* under which to keep the key; 0 to use it once */
     SignHow how;
-    uint32_t data_size;
+    uint32_t data_size; /* how much of the tail is to be signed */
 } SignBody;
 
 typedef struct {
@@ -135,9 +135,16 @@ typedef struct {
     char detail[768];
 } ReplyBody;
 
+/* Limits on what a tail holds. DTLS 1.2 with EdDSA signs the whole transcript. */
 #define MESSAGE_MAX_LOG 2048
-#define MESSAGE_MAX_RESULT (CHAIN_MAX_BYTES + 1024)
-#define MESSAGE_MAX_BYTES (2 * CHAIN_MAX_BYTES + 24576)
+#define MESSAGE_MAX_CHAIN (CHAIN_MAX_BYTES + 1024) /* a CHAIN_TYPE */
+#define MESSAGE_MAX_RESULT MESSAGE_MAX_CHAIN       /* nothing else in a reply is as large */
+#define MESSAGE_MAX_TO_SIGN HANDSHAKE_MAX_BYTES
+#define MESSAGE_MAX_KEY 16384
+#define MESSAGE_MAX_TOKEN_SPEC 7168
+
+/* MESSAGE_SIGN is the largest. */
+#define MESSAGE_MAX_BYTES (MESSAGE_MAX_TO_SIGN + MESSAGE_MAX_KEY + 8192)
 
 /* A view: it owns neither the bytes nor the descriptor. */
 typedef struct {

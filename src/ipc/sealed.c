@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Writing and sealing a memfd, and mapping one. */
 #include "ipc/sealed.h"
 
 #include "base/fd.h"

@@ -27,7 +27,7 @@ typedef struct {
     unsigned kinds;
     int call;
     struct scmp_arg_cmp only; /* .op is 0 for any arguments */
-} Rule;
+} Permit;
 
 #define ANY(kinds, name) { kinds, SCMP_SYS(name), { 0 } }
 #define IF(kinds, name, argument, value)                                                           \
@@ -35,7 +35,7 @@ typedef struct {
 #define NO_EXEC(name) { ALL, SCMP_SYS(name), { 2, SCMP_CMP_MASKED_EQ, PROT_EXEC, 0 } }
 
 /* libseccomp skips the calls that an architecture lacks. */
-static const Rule rules[] = {
+static const Permit permits[] = {
     /* Memory, but never new code. */
     ANY(ALL, brk),
     NO_EXEC(mmap),
@@ -126,10 +126,10 @@ static const int denied_to_tokens[] = {
 };
 /* clang-format on */
 
-static int add_rule(scmp_filter_ctx filter, const Rule *rule)
+static int add_permit(scmp_filter_ctx filter, const Permit *permit)
 {
-    return seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, rule->call, rule->only.op ? 1 : 0,
-                                  &rule->only);
+    return seccomp_rule_add_array(filter, SCMP_ACT_ALLOW, permit->call, permit->only.op ? 1 : 0,
+                                  &permit->only);
 }
 
 static int add_rules(scmp_filter_ctx filter, SandboxKind kind)
@@ -141,9 +141,9 @@ static int add_rules(scmp_filter_ctx filter, SandboxKind kind)
             result = seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), denied_to_tokens[i], 0);
         return result;
     }
-    for (size_t i = 0; result == 0 && i < G_N_ELEMENTS(rules); i++) {
-        if (rules[i].kinds & 1U << kind)
-            result = add_rule(filter, &rules[i]);
+    for (size_t i = 0; result == 0 && i < G_N_ELEMENTS(permits); i++) {
+        if (permits[i].kinds & 1U << kind)
+            result = add_permit(filter, &permits[i]);
     }
     return result;
 }

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* The stages before the seccomp filter, in the order in which they must run. */
 #include "sandbox/sandbox.h"
 
 #include <errno.h>
@@ -74,17 +75,16 @@ static bool forbid_inspection(const SetupBody *setup)
     return prctl(PR_SET_DUMPABLE, 0) == 0 && setrlimit(RLIMIT_CORE, &zero) == 0;
 }
 
-/* A change of user resets this. A child whose supervisor is gone already finds its channel closed.
- */
+/* A change of user resets this. If the supervisor is gone already, the closed channel tells. */
 static bool die_with_supervisor(const SetupBody *setup)
 {
     return prctl(PR_SET_PDEATHSIG, SIGKILL) == 0;
 }
 
 static const struct {
-    const char *name;
+    const char *failure;
     bool (*run)(const SetupBody *setup);
-    bool children_only;
+    bool children_only; /* not for a probe */
 } stages[] = {
     { "cannot leave the session keyring", leave_keyrings, false },
     { "cannot close standard input and output", close_stdio, true },
@@ -101,7 +101,7 @@ bool sandbox_enter(SandboxKind kind, const SetupBody *setup, GError **error)
         if (kind == SANDBOX_PROBE && stages[i].children_only)
             continue;
         if (!stages[i].run(setup))
-            return fail_errno(error, errno, stages[i].name);
+            return fail_errno(error, errno, stages[i].failure);
     }
     return sandbox_load_filter(kind, error);
 }

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* A child's signals, log and first messages. */
 #include "sandbox/startup.h"
 
 #include "base/log.h"
@@ -47,6 +48,7 @@ static void reset_signals(void)
 
 void startup_child(SandboxKind kind, Inbox *inbox, SetupBody *setup)
 {
+    bool is_worker = kind == SANDBOX_WORKER || kind == SANDBOX_DTLS_WORKER;
     g_autoptr(GError) error = NULL;
     Message message;
 
@@ -57,7 +59,7 @@ void startup_child(SandboxKind kind, Inbox *inbox, SetupBody *setup)
     *setup = *(const SetupBody *)message.body;
     inbox_clear(inbox);
 
-    prctl(PR_SET_NAME, kind <= SANDBOX_DTLS_WORKER ? "tlshd-worker" : "tlshd-signer");
+    prctl(PR_SET_NAME, is_worker ? "tlshd-worker" : "tlshd-signer");
     reset_signals();
     log_to_sink(log_to_supervisor);
     g_log_set_default_handler(log_from_glib, NULL);
@@ -66,4 +68,20 @@ void startup_child(SandboxKind kind, Inbox *inbox, SetupBody *setup)
         exit(EXIT_FAILURE);
     }
     startup_send(&(Message){ .type = MESSAGE_READY });
+}
+
+int startup_serve(SandboxKind kind, void (*on_message)(const Message *message, void *data),
+                  void *data)
+{
+    static Inbox inbox;
+    SetupBody setup;
+    Message message;
+    int result;
+
+    startup_child(kind, &inbox, &setup);
+    while ((result = message_receive(FD_CHANNEL, &inbox, &message, 0)) == 0) {
+        on_message(&message, data);
+        inbox_clear(&inbox);
+    }
+    return result == -EPIPE ? EXIT_SUCCESS : EXIT_FAILURE;
 }

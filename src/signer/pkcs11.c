@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Loading a module, logging in without ever locking the token, and signing. */
 #include "signer/pkcs11.h"
 
 #include "creds/private_key.h"
@@ -16,7 +17,7 @@ struct Pkcs11Identity {
     const char *no_login; /* why the token was not given a PIN that it asked for */
 };
 
-/* As modules and their logins are, these are the whole process's. */
+/* Modules and their logins belong to the whole process, and so do these. */
 static bool modules_loaded;
 static bool pin_refused;
 
@@ -25,8 +26,7 @@ bool pkcs11_pin_was_refused(void)
     return pin_refused;
 }
 
-/* GnuTLS asks again, with a higher @attempt, for as long as the token says that the PIN is wrong.
- */
+/* GnuTLS asks again, with a higher @attempt, for as long as the token calls the PIN wrong. */
 static int on_pin_wanted(void *data, int attempt, const char *url, const char *label,
                          unsigned flags, char *pin, size_t size)
 {

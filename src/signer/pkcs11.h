@@ -13,7 +13,10 @@
 
 typedef struct Pkcs11Identity Pkcs11Identity;
 
-/* Logs in, finds the objects, and checks that key and certificate belong together. */
+/*
+ * Logs in, finds the objects, and checks that key and certificate belong together. @given is the
+ * CHAIN_TYPE from a file, or NULL if the certificate is on the token.
+ */
 MUST_CHECK Pkcs11Identity *pkcs11_open(const TokenSpec *spec, GVariant *given, GError **error);
 void pkcs11_close(Pkcs11Identity *identity);
 

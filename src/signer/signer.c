@@ -1,18 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* The signer for keys from files and keyrings. */
 #include "signer/signer.h"
 
 #include "creds/private_key.h"
 #include "sandbox/startup.h"
 
-#include <errno.h>
-#include <stdlib.h>
+G_STATIC_ASSERT(PRIVATE_KEY_MAX_BYTES <= MESSAGE_MAX_KEY);
 
 static void key_free(void *key)
 {
     gnutls_privkey_deinit(key);
 }
 
-static Secret *serve(GHashTable *keys, const Message *message, GError **error)
+/* A key comes with its first use, and is kept if the supervisor gives it a number. */
+static Secret *sign(GHashTable *keys, const Message *message, GError **error)
 {
     const SignBody *body = message->body;
     gnutls_datum_t data = datum_view(message->tail, body->data_size);
@@ -33,29 +34,25 @@ static Secret *serve(GHashTable *keys, const Message *message, GError **error)
 static void on_sign(GHashTable *keys, const Message *message)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(Secret) signature = serve(keys, message, &error);
+    g_autoptr(Secret) signature = sign(keys, message, &error);
     ReplyBody body;
     Message reply = message_reply(&body, ((const SignBody *)message->body)->call, signature, error);
 
     startup_send(&reply);
 }
 
+static void on_message(const Message *message, void *keys)
+{
+    if (message->type == MESSAGE_SIGN)
+        on_sign(keys, message);
+    else if (message->type == MESSAGE_FORGET)
+        g_hash_table_remove_all(keys);
+}
+
 int signer_main(void)
 {
     g_autoptr(GHashTable) keys =
         g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, key_free);
-    static Inbox inbox;
-    SetupBody setup;
-    Message message;
-    int result;
 
-    startup_child(SANDBOX_SIGNER, &inbox, &setup);
-    while ((result = message_receive(FD_CHANNEL, &inbox, &message, 0)) == 0) {
-        if (message.type == MESSAGE_SIGN)
-            on_sign(keys, &message);
-        else if (message.type == MESSAGE_FORGET)
-            g_hash_table_remove_all(keys);
-        inbox_clear(&inbox);
-    }
-    return result == -EPIPE ? EXIT_SUCCESS : EXIT_FAILURE;
+    return startup_serve(SANDBOX_SIGNER, on_message, keys);
 }

@@ -4,8 +4,7 @@
 #include "signer/pkcs11.h"
 #include "signer/signer.h"
 
-#include <errno.h>
-#include <stdlib.h>
+G_STATIC_ASSERT(sizeof(TokenSpec) <= MESSAGE_MAX_TOKEN_SPEC);
 
 static void identity_close(void *identity)
 {
@@ -54,25 +53,21 @@ static void on_sign(GHashTable *identities, const Message *message)
     reply(body->call, signature, error);
 }
 
+static void on_message(const Message *message, void *identities)
+{
+    if (message->type == MESSAGE_TOKEN_OPEN)
+        on_open(identities, message);
+    else if (message->type == MESSAGE_SIGN)
+        on_sign(identities, message);
+    else if (message->type == MESSAGE_TOKEN_CLOSE)
+        g_hash_table_remove(identities, &((const TokenBody *)message->body)->key);
+}
+
 int token_signer_main(void)
 {
     /* Never freed: a module may hang while it says goodbye to its token. */
     static GHashTable *identities;
-    static Inbox inbox;
-    SetupBody setup;
-    Message message;
-    int result;
 
     identities = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, identity_close);
-    startup_child(SANDBOX_TOKEN, &inbox, &setup);
-    while ((result = message_receive(FD_CHANNEL, &inbox, &message, 0)) == 0) {
-        if (message.type == MESSAGE_TOKEN_OPEN)
-            on_open(identities, &message);
-        else if (message.type == MESSAGE_SIGN)
-            on_sign(identities, &message);
-        else if (message.type == MESSAGE_TOKEN_CLOSE)
-            g_hash_table_remove(identities, &((const TokenBody *)message.body)->key);
-        inbox_clear(&inbox);
-    }
-    return result == -EPIPE ? EXIT_SUCCESS : EXIT_FAILURE;
+    return startup_serve(SANDBOX_TOKEN, on_message, identities);
 }

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Channels: order under backlog, malformed messages, last words; and sealed memfds. */
 #include "base/fd.h"
 #include "ipc/channel.h"
 #include "ipc/sealed.h"

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Control requests at their limits, and the escaping of replies. */
 #include "ipc/control.h"
 
 static GArray *parse(GVariant *request, size_t cut, ControlVerb *verb, GError **error)

@@ -41,7 +41,7 @@ struct Profile {
 
     bool expect_no_padding; /* in the records of an authenticated peer, on TCP */
 
-    /* An engine gets these through session_alpn(), session_expected_name() and the judge. */
+    /* An engine gets these through session_alpn(), session_server_name() and the judge. */
     char *alpn; /* NULL for the usual protocol, empty for none */
     char *name;
     bool require_certificate;

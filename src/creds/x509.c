@@ -5,9 +5,6 @@
 #include "base/text.h"
 
 #include <arpa/inet.h>
-#include <gnutls/x509-ext.h>
-
-G_DEFINE_AUTO_CLEANUP_FREE_FUNC(gnutls_subject_alt_names_t, gnutls_subject_alt_names_deinit, NULL)
 
 gnutls_datum_t datum_view(const void *data, size_t size)
 {
@@ -113,18 +110,26 @@ static char *format_alt_name(unsigned type, const gnutls_datum_t *name)
     }
 }
 
+bool x509_read_alt_names(gnutls_x509_crt_t certificate, gnutls_subject_alt_names_t *names)
+{
+    g_auto(gnutls_datum_t) extension = { 0 };
+    int result = gnutls_x509_crt_get_extension_by_oid2(certificate, GNUTLS_X509EXT_OID_SAN, 0,
+                                                       &extension, NULL);
+
+    if (gnutls_subject_alt_names_init(names) < 0)
+        return false;
+    return result == GNUTLS_E_REQUESTED_DATA_NOT_AVAILABLE ||
+           (result >= 0 && gnutls_x509_ext_import_subject_alt_names(&extension, *names, 0) >= 0);
+}
+
 char **x509_alt_names(gnutls_x509_crt_t certificate)
 {
     g_autoptr(GStrvBuilder) list = g_strv_builder_new();
     g_auto(gnutls_subject_alt_names_t) names = NULL;
-    g_auto(gnutls_datum_t) extension = { 0 };
     gnutls_datum_t name;
     unsigned type;
 
-    if (gnutls_x509_crt_get_extension_by_oid2(certificate, GNUTLS_X509EXT_OID_SAN, 0, &extension,
-                                              NULL) < 0 ||
-        gnutls_subject_alt_names_init(&names) < 0 ||
-        gnutls_x509_ext_import_subject_alt_names(&extension, names, 0) < 0)
+    if (!x509_read_alt_names(certificate, &names))
         return g_strv_builder_end(list);
     for (unsigned i = 0; gnutls_subject_alt_names_get(names, i, &type, &name, NULL) >= 0; i++) {
         g_autofree char *text = format_alt_name(type, &name);

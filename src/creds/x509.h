@@ -6,6 +6,7 @@
 #include "base/cause.h"
 
 #include <gnutls/abstract.h>
+#include <gnutls/x509-ext.h>
 #include <gnutls/x509.h>
 
 static inline void datum_clear(gnutls_datum_t *datum)
@@ -20,6 +21,7 @@ G_DEFINE_AUTO_CLEANUP_FREE_FUNC(gnutls_x509_crl_t, gnutls_x509_crl_deinit, NULL)
 G_DEFINE_AUTO_CLEANUP_FREE_FUNC(gnutls_x509_privkey_t, gnutls_x509_privkey_deinit, NULL)
 G_DEFINE_AUTO_CLEANUP_FREE_FUNC(gnutls_privkey_t, gnutls_privkey_deinit, NULL)
 G_DEFINE_AUTO_CLEANUP_FREE_FUNC(gnutls_pubkey_t, gnutls_pubkey_deinit, NULL)
+G_DEFINE_AUTO_CLEANUP_FREE_FUNC(gnutls_subject_alt_names_t, gnutls_subject_alt_names_deinit, NULL)
 
 /* Views, which own nothing. */
 gnutls_datum_t datum_view(const void *data, size_t size);
@@ -44,6 +46,10 @@ Validity x509_validity(const GPtrArray *certificates);
 /* Names as RFC 4514 writes them. A certificate with an empty subject goes by its first SAN. */
 char *x509_subject(gnutls_x509_crt_t certificate);
 char *x509_issuer(gnutls_x509_crt_t certificate);
+
+/* Makes *@names, which is empty if there are none. False if they cannot be read. */
+MUST_CHECK bool x509_read_alt_names(gnutls_x509_crt_t certificate,
+                                    gnutls_subject_alt_names_t *names);
 
 /* The subject alternative names, as "DNS:a.example", "IP:192.0.2.1", "URI:..." and "email:...". */
 char **x509_alt_names(gnutls_x509_crt_t certificate);

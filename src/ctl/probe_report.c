@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "ctl/output.h"
 #include "ctl/probe.h"
-#include "tls/gnutls_state.h"
+#include "tls/gnutls/engine.h"
 
 static const char *const stage_names[N_STAGES] = {
     "credentials", "connect", "starttls", "handshake", "request",
@@ -12,11 +12,10 @@ static const char *const stage_names[N_STAGES] = {
 /* The session keeps only certificates that it has accepted. NULL if there were none. */
 static Peer *shown_by_server(const Probe *probe)
 {
-    const GnutlsState *state = probe->session ? probe->session->engine_state : NULL;
+    gnutls_session_t tls = probe->session ? gtls_session(probe->session) : NULL;
     unsigned length = 0;
-    const gnutls_datum_t *chain = state && state->tls && probe->terms.mode != MODE_PSK
-                                      ? gnutls_certificate_get_peers(state->tls, &length)
-                                      : NULL;
+    const gnutls_datum_t *chain =
+        tls && probe->terms.mode != MODE_PSK ? gnutls_certificate_get_peers(tls, &length) : NULL;
 
     return chain && length > 0 ? peer_parse(chain, length, NULL) : NULL;
 }
@@ -33,7 +32,6 @@ static char *fingerprint(gnutls_x509_crt_t certificate)
 static const char *remedy(const Probe *probe)
 {
     Cause cause = cause_of(probe->error);
-    const GnutlsState *state = probe->session ? probe->session->engine_state : NULL;
 
     if (!probe->error || probe->stage == STAGE_CREDENTIALS)
         return NULL;
@@ -41,7 +39,7 @@ static const char *remedy(const Probe *probe)
         return "Check the name, the port and the firewall, and that the server is running.";
     if (probe->stage == STAGE_STARTTLS)
         return "Check that the port is NFS's; for an NVMe target, add --nvme.";
-    if (cause == CAUSE_PEER_CLOSED && state && state->bytes_read == 0)
+    if (cause == CAUSE_PEER_CLOSED && probe->session && gtls_peer_was_silent(probe->session))
         return "Check that the server is set up for TLS and that its tlshd runs; then read its log.";
     return cause_info(cause)->remedy;
 }

@@ -5,7 +5,7 @@
 #include "base/loop.h"
 #include "base/text.h"
 #include "ctl/probe.h"
-#include "tls/gnutls_state.h"
+#include "tls/gnutls/engine.h"
 
 #include <errno.h>
 #include <netdb.h>
@@ -116,7 +116,7 @@ static bool receive_plain(Probe *probe, uint8_t *data, size_t size, GError **err
 
 static gnutls_session_t tls_of(const Probe *probe)
 {
-    return ((const GnutlsState *)probe->session->engine_state)->tls;
+    return gtls_session(probe->session);
 }
 
 /* A server that has refused us may have reset the connection, behind an alert that says why. */
@@ -145,8 +145,7 @@ static bool explain_record(Probe *probe, int result, GError **error)
     if (result == 0 || result == GNUTLS_E_PREMATURE_TERMINATION || result == GNUTLS_E_PULL_ERROR)
         return fail(error, CAUSE_PEER_CLOSED,
                     "the server closed the connection after the handshake, and did not answer");
-    ((GnutlsState *)probe->session->engine_state)->result = result;
-    gnutls_state_explain(probe->session);
+    gtls_fail(probe->session, result);
     return session_failed(probe, error);
 }
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Building GnuTLS's priority strings from a profile and the system's crypto policy. */
 #include "tls/ciphers.h"
 
 #include "creds/x509.h"

@@ -1,16 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Reading names, digests and fields out of a certificate. What cannot be read is claimed as NULL.
- */
+/* Reading names, digests and fields from a certificate. What is unreadable is claimed as NULL. */
 #include "tls/claims.h"
 
 #include "base/text.h"
 #include "tls/twin.h"
 
 #include <arpa/inet.h>
-#include <gnutls/x509-ext.h>
-#include <string.h>
-
-G_DEFINE_AUTO_CLEANUP_FREE_FUNC(gnutls_subject_alt_names_t, gnutls_subject_alt_names_deinit, NULL)
 
 #define SHORT_FIELD_SIZE 256
 #define ALT_NAME_KINDS (RULE_BIT(RULE_DNS) | RULE_BIT(RULE_IP_SAN) | RULE_BIT(RULE_URI))
@@ -89,21 +84,15 @@ static void add_alt_name(Facts *facts, unsigned type, const gnutls_datum_t *name
                        false);
 }
 
-/* Returns whether there is a DNS name among them. */
+/* Returns whether there is a DNS name among them, or might be. */
 static bool add_alt_names(Facts *facts, gnutls_x509_crt_t certificate)
 {
     g_auto(gnutls_subject_alt_names_t) names = NULL;
-    g_auto(gnutls_datum_t) extension = { 0 };
-    int result = gnutls_x509_crt_get_extension_by_oid2(certificate, GNUTLS_X509EXT_OID_SAN, 0,
-                                                       &extension, NULL);
     bool has_dns = false;
     gnutls_datum_t name;
     unsigned type;
 
-    if (result == GNUTLS_E_REQUESTED_DATA_NOT_AVAILABLE)
-        return false;
-    if (result < 0 || gnutls_subject_alt_names_init(&names) < 0 ||
-        gnutls_x509_ext_import_subject_alt_names(&extension, names, 0) < 0) {
+    if (!x509_read_alt_names(certificate, &names)) {
         facts_add_text(facts, RULE_DNS, NULL, false);
         facts_add_text(facts, RULE_URI, NULL, false);
         facts_add_text(facts, RULE_IP_SAN, NULL, false);

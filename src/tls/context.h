@@ -11,8 +11,8 @@ typedef void (*KeyLog)(const char *label, const gnutls_datum_t *client_random,
 typedef struct {
     Snapshot *snapshot;
     GHashTable *priorities; /* profile, transport and mode -> gnutls_priority_t */
-    Cache *tickets; /* a client's, or NULL; they end with the identities that they were got under */
-    KeyLog keylog;  /* NULL unless SSLKEYLOGFILE is set */
+    Cache *tickets;         /* a client's, or NULL; kept here so that a reload discards them */
+    KeyLog keylog;          /* NULL unless SSLKEYLOGFILE is set */
 } Context;
 
 Context *context_new(Snapshot *snapshot, KeyLog keylog);

@@ -31,5 +31,3 @@ struct Engine {
     /* Called whether or not start() succeeded. */
     void (*free)(Session *session);
 };
-
-extern const Engine engine_gnutls;

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Putting ClientHellos together from plaintext DTLS records. */
 #include "tls/greeter.h"
 
-#include "tls/alerts.h"
+#include "tls/failure.h"
 
 void greeter_clear(Greeter *greeter)
 {
@@ -59,7 +60,7 @@ bool greeter_next(Greeter *greeter, Session *session)
         if (record.epoch != EPOCH_PLAIN)
             continue;
         if (record.type == CONTENT_ALERT && record.body.size == 2)
-            alerts_received(session, record.body.data[1]);
+            failure_alert_received(session, record.body.data[1]);
         else if (record.type == CONTENT_HANDSHAKE && take_fragments(greeter, session, &record))
             return true;
     }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * A DTLS server's ear until the client has shown, by a cookie, that it can be reached. It makes
- * whole ClientHellos out of fragments, so that we can read them before any library does.
+ * What a DTLS server reads with until the client has shown, by a cookie, that it can be reached. It
+ * makes whole ClientHellos out of fragments, so that we can see them before any library does.
  */
 #pragma once
 

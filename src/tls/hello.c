@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Reading the extensions of a ClientHello or of EncryptedExtensions. */
 #include "tls/hello.h"
 
 #include "base/text.h"
+#include "tls/protocol.h"
 
 #include <string.h>
 
@@ -12,11 +14,7 @@
 #define EXTENSION_PRE_SHARED_KEY 41
 #define EXTENSION_SUPPORTED_VERSIONS 43
 
-#define VERSION_TLS13 0x0304
-#define VERSION_DTLS12 0xfefd
-#define VERSION_DTLS13 0xfefc
-#define RECORD_MAX_PAYLOAD 16384
-#define RECORD_MIN_LIMIT 64
+#define RECORD_MIN_LIMIT 64 /* RFC 8449, section 4 */
 
 static void parse_server_name(Hello *hello, Cursor data)
 {
@@ -104,7 +102,7 @@ void hello_parse_client(Hello *hello, Cursor body, bool datagram)
 {
     Cursor skipped;
 
-    if (cursor_take(&body, 2 + 32, &skipped) &&             /* version, random */
+    if (cursor_take(&body, 2 + RANDOM_SIZE, &skipped) &&    /* version, random */
         cursor_vector(&body, 1, &skipped) &&                /* session ID */
         (!datagram || cursor_vector(&body, 1, &skipped)) && /* cookie */
         cursor_vector(&body, 2, &skipped) &&                /* cipher suites */

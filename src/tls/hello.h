@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The extensions that we need to see and that the libraries do not show. */
+/* What we need from a peer's hello extensions, and the libraries do not show in time or at all. */
 #pragma once
 
 #include "base/cursor.h"
 #include "base/handshake.h"
-
-#define EXTENSION_TICKET_REQUEST 58 /* RFC 9149 */
 
 typedef struct {
     char server_name[PEER_NAME_SIZE]; /* escaped, and possibly cut */

@@ -27,10 +27,9 @@ typedef enum {
 typedef struct {
     const Peer *peer; /* NULL if it showed no certificate */
     const char *psk_identity;
-    const char *server_name; /* a client's SNI; it chooses our certificate, and sways no check */
-    const char *alpn;        /* as negotiated */
-    bool alpn_pending;       /* the handshake has not come that far, so skip that check */
-    bool in_handshake;       /* so spend no time on the rules and tags of an untrusted chain */
+    const char *alpn;  /* as negotiated */
+    bool alpn_pending; /* the handshake has not come that far, so skip that check */
+    bool in_handshake; /* so spend no time on the rules and tags of an untrusted chain */
 } Evidence;
 
 typedef struct {

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Reading and writing DTLS headers, and reassembling a message. */
 #include "tls/record.h"
 
 #define UNIFIED_FIXED_MASK 0xf0 /* with the Connection ID's bit, which we never negotiate */
 #define VERSION_MAJOR 0xfe
-#define VERSION_DTLS12 0xfefd
 #define SEQUENCE_OFFSET 5
 
 static bool take_unified(Cursor *rest, uint32_t first, Record *record)

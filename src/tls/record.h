@@ -3,26 +3,14 @@
 #pragma once
 
 #include "base/cursor.h"
+#include "tls/protocol.h"
 
 #include <glib.h>
-
-#define DTLS_HEADER_SIZE 13
-#define RECORD_MAX_BODY 16384
-#define FRAGMENT_HEADER_SIZE 12
 
 /* The first byte of DTLS 1.3's unified header (RFC 9147, section 4). */
 #define UNIFIED_FIXED 0x20
 #define UNIFIED_LONG_SEQUENCE 0x08
 #define UNIFIED_LENGTH 0x04
-
-enum {
-    CONTENT_HIDDEN, /* behind a unified header */
-    CONTENT_CHANGE_CIPHER_SPEC = 20,
-    CONTENT_ALERT,
-    CONTENT_HANDSHAKE,
-    CONTENT_DATA,
-    CONTENT_ACK = 26,
-};
 
 /* DTLS 1.3's epochs. */
 enum {
@@ -73,7 +61,7 @@ typedef struct {
 } Reassembly;
 
 /* Messages must fit one record. */
-#define REASSEMBLY_MAX_BYTES (RECORD_MAX_BODY - FRAGMENT_HEADER_SIZE)
+#define REASSEMBLY_MAX_BYTES (RECORD_MAX_PAYLOAD - FRAGMENT_HEADER_SIZE)
 
 /*
  * True if @fragment completes the message. A fragment of another message, or any after the message

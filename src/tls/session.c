@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* A session's life: starting its engine, judging its peer, and failing or finishing. */
 #include "tls/session.h"
 
 #include "base/text.h"
 #include "tls/alerts.h"
 #include "tls/dtls.h"
+#include "tls/dtls_engines.h"
+#include "tls/gnutls/engine.h"
 
-#include <string.h>
 #include <time.h>
 
 Session *session_new(Context *context, const Terms *terms, int fd, const SessionHooks *hooks,
@@ -30,7 +32,7 @@ void session_free(Session *session)
     if (session->engine)
         session->engine->free(session);
     g_clear_pointer(&session->wire, wire_free);
-    g_clear_pointer(&session->peer, peer_unref);
+    g_clear_pointer(&session->peer, peer_free);
     g_clear_pointer(&session->verdict, verdict_free);
     g_clear_error(&session->error);
     material_unref(session->own_identity);
@@ -59,143 +61,23 @@ void session_failf(Session *session, Cause cause, const char *format, ...)
     va_end(args);
 }
 
-void session_fail_too_large(Session *session)
-{
-    session_failf(session, CAUSE_PROTOCOL_ERROR,
-                  "the peer's handshake is over the limit of %zu KiB", HANDSHAKE_MAX_BYTES / KIB);
-}
-
 void session_time_out(Session *session)
 {
     session_failf(session, CAUSE_TIMEOUT, "timed out: %s",
                   session->engine ? session->engine->progress(session) : "it never started");
 }
 
-static Material *configured(const Session *session, IdentityKind kind)
+char *session_server_name(const Session *session)
 {
-    Material *material = snapshot_material(session->context->snapshot, session->identity_profile,
-                                           SLOT_IDENTITY + kind);
+    g_autofree char *name = judge_expected_name(session->profile, &session->terms);
+    Address address;
 
-    return material && material->data ? material : NULL;
-}
-
-static bool shows_certificate(const Session *session)
-{
-    return session->terms.mode == MODE_X509 ||
-           (session->terms.mode == MODE_UNAUTH && session->terms.role == ROLE_SERVER);
-}
-
-static bool wants_certificate(const Session *session)
-{
-    return session->terms.mode == MODE_X509 ||
-           (session->terms.mode == MODE_UNAUTH && session->terms.role == ROLE_CLIENT);
-}
-
-static bool require_identity(const Session *session, GError **error)
-{
-    const Snapshot *snapshot = session->context->snapshot;
-
-    if (session->own_identity || configured(session, IDENTITY_CLASSICAL) ||
-        configured(session, IDENTITY_POST_QUANTUM))
-        return true;
-    for (Slot slot = SLOT_IDENTITY; slot < N_SLOTS; slot++) {
-        if (!snapshot_require(snapshot, session->identity_profile, slot, error))
-            return false;
-    }
-    return fail(error, CAUSE_NO_CREDENTIALS,
-                "%s: [%s] has no x509.certificate and x509.private_key", snapshot->config->path,
-                session->identity_profile->section);
-}
-
-/* A role that lacks any of its material refuses, even a peer that would not have needed it. */
-static bool require_credentials(Session *session)
-{
-    const Snapshot *snapshot = session->context->snapshot;
-    GError *error = NULL;
-
-    if ((!wants_certificate(session) ||
-         (snapshot_require(snapshot, session->profile, SLOT_ANCHORS, &error) &&
-          snapshot_require(snapshot, session->profile, SLOT_CRL, &error))) &&
-        (!shows_certificate(session) || require_identity(session, &error)))
-        return true;
-    session_fail(session, error);
-    return false;
-}
-
-bool session_accept_hello(Session *session, const Hello *hello)
-{
-    TEXT_SET(session->outcome.server_name, hello->server_name);
-    session->identity_profile = config_identity_profile(session->context->snapshot->config,
-                                                        &session->terms, hello->server_name);
-    if (session->terms.mode == MODE_PSK && !hello->offers_psk && !session->terms.datagram) {
-        session_failf(session, CAUSE_PSK_UNKNOWN, "the peer offered no PSK");
-        return false;
-    }
-    return require_credentials(session);
-}
-
-char *session_expected_name(const Session *session)
-{
-    return judge_expected_name(session->profile, &session->terms);
+    return address_parse(&address, name) ? NULL : g_steal_pointer(&name);
 }
 
 const char *session_alpn(const Session *session)
 {
     return judge_alpn(session->profile, &session->terms);
-}
-
-Material *session_post_quantum_identity(const Session *session)
-{
-    return session->own_identity ? NULL : configured(session, IDENTITY_POST_QUANTUM);
-}
-
-bool session_choose_identity(Session *session, bool peer_takes_post_quantum)
-{
-    IdentityKind kind = peer_takes_post_quantum ? IDENTITY_POST_QUANTUM : IDENTITY_CLASSICAL;
-    const Identity *identity;
-    GError *error = NULL;
-
-    if (!shows_certificate(session))
-        return true;
-    session->identity = session->own_identity ? session->own_identity : configured(session, kind);
-    session->identity_ref = (IdentityRef){ session->identity_profile->index, kind };
-    if (!session->identity) {
-        if (snapshot_require(session->context->snapshot, session->identity_profile,
-                             SLOT_IDENTITY + kind, &error))
-            session_failf(session, CAUSE_NO_COMMON_ALGORITHM,
-                          "the peer does not take our x509.pq.certificate, and [%s] has no other",
-                          session->identity_profile->section);
-        else
-            session_fail(session, error);
-        return false;
-    }
-    identity = material_identity(session->identity, &error);
-    if (!identity) {
-        session_fail(session, error);
-        return false;
-    }
-    TEXT_SET(session->outcome.local_identity, identity->subject);
-    return true;
-}
-
-Secret *session_find_psk(Session *session, const gnutls_datum_t *identity)
-{
-    g_autofree char *name = g_strndup((const char *)identity->data, identity->size);
-    GError *error = NULL;
-    Secret *psk;
-
-    if (identity->size == 0 || identity->size >= PSK_IDENTITY_SIZE ||
-        strlen(name) != identity->size) {
-        session_failf(session, CAUSE_PSK_UNKNOWN,
-                      "the peer's PSK identity is not text of 1 to %d bytes",
-                      PSK_IDENTITY_SIZE - 1);
-        return NULL;
-    }
-    TEXT_SET(session->outcome.identity, name);
-    psk = session->hooks->find_psk(session->owner, name, &error);
-    if (!psk)
-        session_fail(session, error);
-    return psk;
 }
 
 static bool follow_verdict(Session *session)
@@ -213,7 +95,6 @@ static bool judge(Session *session, const Peer *peer, bool finished)
     const Evidence evidence = {
         .peer = peer,
         .psk_identity = session->terms.mode == MODE_PSK ? outcome->identity : NULL,
-        .server_name = outcome->server_name,
         .alpn = outcome->alpn,
         .alpn_pending = !finished,
         .in_handshake = true,
@@ -242,7 +123,7 @@ bool session_verify_peer(Session *session, const gnutls_datum_t *chain, unsigned
     }
     if (!judge(session, peer, false))
         return false;
-    g_clear_pointer(&session->peer, peer_unref);
+    g_clear_pointer(&session->peer, peer_free);
     session->peer = g_steal_pointer(&peer);
     return true;
 }
@@ -259,7 +140,7 @@ static bool judge_finished(Session *session)
 
 static bool start(Session *session)
 {
-    if (session->terms.role == ROLE_CLIENT && !require_credentials(session))
+    if (session->terms.role == ROLE_CLIENT && !session_require_credentials(session))
         return false;
     session->engine = session->terms.datagram ? dtls_first_engine(session) : &engine_gnutls;
     return session->engine && session->engine->start(session);

@@ -4,11 +4,16 @@
  * session_step() whenever the socket or a timer says so. The protocol itself is an Engine's work.
  * What every engine must decide alike is decided here: which settings apply, which certificate we
  * show, and whether the peer will do.
+ *
+ *   gnutls/    the engine for TLS 1.3 and DTLS 1.2
+ *   nss/       the engine for DTLS 1.3
+ *   ciphers.h  the algorithms on offer
+ *   judge.h    the checks on a peer
+ *   wire.h     DTLS records, to and from the socket
  */
 #pragma once
 
 #include "base/traffic.h"
-#include "creds/snapshot.h"
 #include "tls/context.h"
 #include "tls/hello.h"
 #include "tls/judge.h"
@@ -85,22 +90,27 @@ Step session_step(Session *session, TrafficKeys *keys);
 void session_fail(Session *session, GError *error);
 G_GNUC_PRINTF(3, 4) void session_failf(Session *session, Cause cause, const char *format, ...);
 
-/* Fails the session for a peer that has sent more than HANDSHAKE_MAX_BYTES. */
-void session_fail_too_large(Session *session);
-
 /* Fails the session for having reached its deadline, and says how far it came. */
 void session_time_out(Session *session);
 
-/* For engines. Those that return false or NULL have failed the session. */
+/* The rest is for engines. What is MUST_CHECK has failed the session if it gives false or NULL. */
 
-/* A server settles its certificate, and checks that it can serve, on the first ClientHello. */
-MUST_CHECK bool session_accept_hello(Session *session, const Hello *hello);
-
-/* The server's name without a final dot, or else its address. The caller frees it. */
-char *session_expected_name(const Session *session);
+/* A client's SNI, for the caller to free. NULL for an address (RFC 6066, section 3). */
+char *session_server_name(const Session *session);
 
 /* The ALPN protocol that we offer or answer, or NULL. */
 const char *session_alpn(const Session *session);
+
+/* Judges the peer's certificates, which may be none, and sets session->peer if it has any. */
+MUST_CHECK bool session_verify_peer(Session *session, const gnutls_datum_t *chain, unsigned length);
+
+/* session_credentials.c */
+
+/* A role that lacks any of its material refuses, even a peer that would not have needed it. */
+MUST_CHECK bool session_require_credentials(Session *session);
+
+/* A server settles its certificate, and checks that it can serve, on the first ClientHello. */
+MUST_CHECK bool session_accept_hello(Session *session, const Hello *hello);
 
 /* Our post-quantum identity, if there is one; the engine knows whether the peer can take it. */
 Material *session_post_quantum_identity(const Session *session);
@@ -110,8 +120,5 @@ MUST_CHECK bool session_choose_identity(Session *session, bool peer_takes_post_q
 
 /* A server's PSK for the identity that the client offers. */
 MUST_CHECK Secret *session_find_psk(Session *session, const gnutls_datum_t *identity);
-
-/* Judges the peer's certificates, which may be none, and sets session->peer if it has any. */
-MUST_CHECK bool session_verify_peer(Session *session, const gnutls_datum_t *chain, unsigned length);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Session, session_free)

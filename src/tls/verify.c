@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Checking a chain's path, revocation, dates, purpose and names, and wording each fault. */
 #include "tls/verify.h"
 
 #include "base/text.h"
 #include "creds/crl.h"
 
-#include <gnutls/crypto.h>
 #include <string.h>
 #include <time.h>
 
@@ -13,71 +13,6 @@
 #define KP_RPC_TLS_SERVER "1.3.6.1.5.5.7.3.34"
 
 #define DATE_FAULTS (GNUTLS_CERT_EXPIRED | GNUTLS_CERT_NOT_ACTIVATED)
-
-static void peer_clear(void *data)
-{
-    Peer *peer = data;
-
-    g_ptr_array_unref(peer->chain);
-    g_free(peer->subject);
-}
-
-Peer *peer_ref(Peer *peer)
-{
-    return g_rc_box_acquire(peer);
-}
-
-void peer_unref(Peer *peer)
-{
-    g_rc_box_release_full(peer, peer_clear);
-}
-
-/* Each length goes in too, so that no two chains give the same bytes. */
-static int hash_chain(const gnutls_datum_t *chain, unsigned length, CacheKey *digest)
-{
-    gnutls_hash_hd_t hash;
-    int result = gnutls_hash_init(&hash, GNUTLS_DIG_SHA256);
-
-    if (result < 0)
-        return result;
-    for (unsigned i = 0; result >= 0 && i < length; i++) {
-        result = gnutls_hash(hash, &chain[i].size, sizeof(chain[i].size));
-        if (result >= 0)
-            result = gnutls_hash(hash, chain[i].data, chain[i].size);
-    }
-    gnutls_hash_deinit(hash, digest->bytes);
-    return result;
-}
-
-Peer *peer_parse(const gnutls_datum_t *chain, unsigned length, GError **error)
-{
-    g_autoptr(Peer) peer = g_rc_box_new0(Peer);
-    size_t total = 0;
-
-    peer->chain = x509_list_new();
-    for (unsigned i = 0; i < length; i++)
-        total += chain[i].size;
-    if (length == 0 || length > CHAIN_MAX_CERTIFICATES || total > CHAIN_MAX_BYTES) {
-        g_set_error(
-            error, CAUSE_ERROR, CAUSE_CERT_INVALID,
-            "the peer sent %u certificates of %zu bytes; a chain has 1 to %d, of at most %zu KiB",
-            length, total, CHAIN_MAX_CERTIFICATES, CHAIN_MAX_BYTES / KIB);
-        return NULL;
-    }
-    for (unsigned i = 0; i < length; i++) {
-        gnutls_x509_crt_t certificate = x509_parse(&chain[i], CAUSE_CERT_INVALID, error);
-
-        if (!certificate) {
-            g_prefix_error(error, "entry %u of the peer's chain: ", i + 1);
-            return NULL;
-        }
-        g_ptr_array_add(peer->chain, certificate);
-    }
-    if (!x509_check(hash_chain(chain, length, &peer->digest), CAUSE_INTERNAL, "SHA-256", error))
-        return NULL;
-    peer->subject = x509_subject(peer->chain->pdata[0]);
-    return g_steal_pointer(&peer);
-}
 
 /* GnuTLS checks one purpose at a time, and takes a certificate that lists none as fit for all. */
 static bool path_status(const Peer *peer, gnutls_x509_trust_list_t list, Role our_role,

@@ -3,17 +3,7 @@
 #pragma once
 
 #include "creds/snapshot.h"
-
-/* A peer's parsed certificates. Reference counted, and constant once verified. */
-typedef struct {
-    GPtrArray *chain; /* of gnutls_x509_crt_t, as sent; never empty */
-    char *subject;
-    CacheKey digest; /* of the whole chain */
-} Peer;
-
-MUST_CHECK Peer *peer_parse(const gnutls_datum_t *chain, unsigned length, GError **error);
-Peer *peer_ref(Peer *peer);
-void peer_unref(Peer *peer);
+#include "tls/peer.h"
 
 /* Each is NULL where nothing is wrong. The caller frees them. */
 typedef struct {
@@ -39,5 +29,3 @@ bool verify_address(const Peer *peer, const Address *address, GError **error);
 
 /* RFC 9289, section 5.2.1. */
 bool verify_no_wildcard(const Peer *peer, const char *name, GError **error);
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Peer, peer_unref)

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Reading datagrams through kdtls, and packing records into them. */
 #include "tls/wire.h"
 
 #include "kdtls/uapi/kdtls.h"

@@ -1,15 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Sending a call for a signature, a PSK or a key, and waiting for its reply. */
 #include "worker/calls.h"
 
 #include "base/loop.h"
+#include "base/text.h"
 #include "sandbox/startup.h"
 
-#include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 
-uint64_t calls_next(void)
+/* A number that no other call of this worker has. */
+static uint64_t next_call(void)
 {
     static uint64_t last;
 
@@ -27,7 +29,9 @@ static bool await_reply(uint64_t deadline_us)
     return false;
 }
 
-Secret *calls_make(const Message *message, uint64_t call, uint64_t deadline_us, GError **error)
+/* Sends @message, whose body holds @call, and returns the result of the reply. */
+static Secret *make_call(const Message *message, uint64_t call, uint64_t deadline_us,
+                         GError **error)
 {
     static Inbox inbox;
 
@@ -54,3 +58,42 @@ Secret *calls_make(const Message *message, uint64_t call, uint64_t deadline_us, 
                                                     : "signature");
     return NULL;
 }
+
+static Secret *ask_signature(void *owner, IdentityRef identity, gnutls_sign_algorithm_t algorithm,
+                             bool is_hash, const gnutls_datum_t *data, GError **error)
+{
+    const Caller *caller = owner;
+    SignCallBody body = {
+        next_call(), caller->request, identity.profile, identity.kind, { algorithm, is_hash }
+    };
+    Message message = {
+        .type = MESSAGE_SIGN_CALL, .body = &body, .tail = data->data, .tail_size = data->size
+    };
+
+    if (data->size > MESSAGE_MAX_TO_SIGN) {
+        g_set_error(error, CAUSE_ERROR, CAUSE_PROTOCOL_ERROR, "the handshake is too large to sign");
+        return NULL;
+    }
+    return make_call(&message, body.call, caller->deadline_us, error);
+}
+
+static Secret *ask_psk(void *owner, const char *identity, GError **error)
+{
+    const Caller *caller = owner;
+    PskCallBody body = { .call = next_call(), .request = caller->request };
+
+    TEXT_SET(body.identity, identity);
+    return make_call(&(Message){ .type = MESSAGE_PSK_CALL, .body = &body }, body.call,
+                     caller->deadline_us, error);
+}
+
+static Secret *ask_private_key(void *owner, IdentityRef identity, GError **error)
+{
+    const Caller *caller = owner;
+    KeyCallBody body = { next_call(), caller->request, identity.profile, identity.kind };
+
+    return make_call(&(Message){ .type = MESSAGE_KEY_CALL, .body = &body }, body.call,
+                     caller->deadline_us, error);
+}
+
+const SessionHooks calls_hooks = { ask_signature, ask_psk, ask_private_key };

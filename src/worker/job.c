@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Driving each session from the event loop, installing its keys, and sending its verdict. */
 #include "worker/job.h"
 
 #include "base/fd.h"
@@ -8,9 +9,7 @@
 #include "sandbox/startup.h"
 #include "tls/session.h"
 #include "worker/calls.h"
-#include "worker/recheck.h"
 
-#include <errno.h>
 #include <malloc.h>
 
 /*
@@ -19,6 +18,7 @@
  */
 #define RETRY_US (100 * MSEC)
 
+/* After so many jobs at once, memory is worth giving back. */
 #define STORM_JOBS 16
 
 struct Jobs {
@@ -29,7 +29,7 @@ struct Jobs {
 
 typedef struct {
     Jobs *jobs;
-    uint64_t request;
+    Caller caller;
     int fd;
     Session *session;
     sd_event_source *io;
@@ -57,7 +57,7 @@ Jobs *jobs_new(sd_event *loop)
     return jobs;
 }
 
-void jobs_cancel(Jobs *jobs, uint64_t request)
+void jobs_remove(Jobs *jobs, uint64_t request)
 {
     jobs->peak = MAX(jobs->peak, g_hash_table_size(jobs->running));
     g_hash_table_remove(jobs->running, &request);
@@ -68,14 +68,33 @@ void jobs_cancel(Jobs *jobs, uint64_t request)
     }
 }
 
-/* The socket is let go first: once the verdict is out, it is the consumer's alone. */
+/* The peer's chain for the registry, or NULL. One that cannot be kept makes @verdict a failure. */
+static GByteArray *pack_chain(const Peer *peer, VerdictBody *verdict)
+{
+    g_autoptr(GError) error = NULL;
+    GByteArray *packed;
+
+    if (!verdict->outcome.certified)
+        return NULL;
+    packed = peer_pack(peer, &error);
+    if (packed)
+        verdict->expires = x509_validity(peer->chain).until;
+    else
+        outcome_set_error(&verdict->outcome, error);
+    return packed;
+}
+
+/* Frees @job. The socket is let go first: once the verdict is out, it is the consumer's alone. */
 static void conclude(Job *job)
 {
-    VerdictBody verdict = { job->request, job->session->outcome, 0 };
-    g_autoptr(GByteArray) chain = recheck_pack(job->session->peer, &verdict);
+    VerdictBody verdict = { job->caller.request, job->session->outcome, 0 };
+    g_autoptr(GByteArray) chain = pack_chain(job->session->peer, &verdict);
 
-    jobs_cancel(job->jobs, verdict.request);
-    startup_send(&(Message){ MESSAGE_VERDICT, &verdict, chain->data, chain->len, -1 });
+    jobs_remove(job->jobs, verdict.request);
+    startup_send(&(Message){ .type = MESSAGE_VERDICT,
+                             .body = &verdict,
+                             .tail = chain ? chain->data : NULL,
+                             .tail_size = chain ? chain->len : 0 });
 }
 
 /* Padding would let any stranger double the cost of decryption, so only known peers count. */
@@ -121,8 +140,7 @@ static bool wait_for(Job *job, Step step, GError **error)
         return session->terms.datagram ||
                loop_check(sd_event_source_set_io_events(job->io, events), error);
     }
-    /* A UDP socket can stay ready with nothing to read: its error queue, or a shutdown, does that.
-     */
+    /* Its error queue, or a shutdown, keeps a UDP socket ready with nothing to read. */
     if (session->terms.datagram)
         events |= EPOLLET;
     return loop_check(sd_event_add_io(job->jobs->loop, &job->io, job->fd, events, on_io, job),
@@ -165,45 +183,6 @@ static int on_timer(sd_event_source *source, uint64_t now_us, void *job)
     return 0;
 }
 
-static Secret *ask_signature(void *owner, IdentityRef identity, gnutls_sign_algorithm_t algorithm,
-                             bool is_hash, const gnutls_datum_t *data, GError **error)
-{
-    const Job *job = owner;
-    SignCallBody body = {
-        calls_next(), job->request, identity.profile, identity.kind, { algorithm, is_hash }
-    };
-    Message message = {
-        .type = MESSAGE_SIGN_CALL, .body = &body, .tail = data->data, .tail_size = data->size
-    };
-
-    if (data->size > HANDSHAKE_MAX_BYTES) {
-        g_set_error(error, CAUSE_ERROR, CAUSE_PROTOCOL_ERROR, "the handshake is too large to sign");
-        return NULL;
-    }
-    return calls_make(&message, body.call, job->session->terms.deadline_us, error);
-}
-
-static Secret *ask_psk(void *owner, const char *identity, GError **error)
-{
-    const Job *job = owner;
-    PskCallBody body = { .call = calls_next(), .request = job->request };
-
-    TEXT_SET(body.identity, identity);
-    return calls_make(&(Message){ .type = MESSAGE_PSK_CALL, .body = &body }, body.call,
-                      job->session->terms.deadline_us, error);
-}
-
-static Secret *ask_private_key(void *owner, IdentityRef identity, GError **error)
-{
-    const Job *job = owner;
-    KeyCallBody body = { calls_next(), job->request, identity.profile, identity.kind };
-
-    return calls_make(&(Message){ .type = MESSAGE_KEY_CALL, .body = &body }, body.call,
-                      job->session->terms.deadline_us, error);
-}
-
-static const SessionHooks hooks = { ask_signature, ask_psk, ask_private_key };
-
 static void take_credentials(Session *session, const Message *message)
 {
     const JobBody *body = message->body;
@@ -231,11 +210,11 @@ void jobs_start(Jobs *jobs, Context *context, const Message *message, int fd)
     Job *job = g_new0(Job, 1);
 
     job->jobs = jobs;
-    job->request = body->request;
+    job->caller = (Caller){ body->request, body->terms.deadline_us };
     job->fd = fd;
-    job->session = session_new(context, &body->terms, fd, &hooks, job);
+    job->session = session_new(context, &body->terms, fd, &calls_hooks, &job->caller);
     take_credentials(job->session, message);
-    g_hash_table_insert(jobs->running, &job->request, job);
+    g_hash_table_insert(jobs->running, &job->caller.request, job);
     if (fd >= 0) {
         advance(job);
         return;

@@ -13,4 +13,5 @@ Jobs *jobs_new(sd_event *loop);
 /* Begins the MESSAGE_JOB @message. Takes @fd, which is -1 if there was no room for it. */
 void jobs_start(Jobs *jobs, Context *context, const Message *message, int fd);
 
-void jobs_cancel(Jobs *jobs, uint64_t request);
+/* Ends the job for @request, if it still runs, without a verdict. */
+void jobs_remove(Jobs *jobs, uint64_t request);

@@ -1,12 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* A peer's chain on its way to the registry, and judging it when it comes back. */
+/* Judging the peer of a live connection again, under a newer snapshot. */
 #pragma once
 
+#include "creds/snapshot.h"
 #include "ipc/message.h"
-#include "tls/verify.h"
 
-/* Completes @verdict and returns its tail. A chain that cannot be kept makes it a failure. */
-GByteArray *recheck_pack(const Peer *peer, VerdictBody *verdict);
-
-/* Answers a MESSAGE_RECHECK. */
-void recheck_judge(const Snapshot *snapshot, const Message *message, JudgementBody *judgement);
+/* Answers a MESSAGE_RECHECK with a MESSAGE_JUDGEMENT. */
+void recheck_answer(const Snapshot *snapshot, const Message *message);

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* A worker's start, and what it does with each message from the supervisor. */
 #include "worker/worker.h"
 
 #include "base/log.h"
 #include "ipc/sealed.h"
 #include "sandbox/startup.h"
-#include "tls/dtls.h"
+#include "tls/dtls_engines.h"
 #include "worker/job.h"
 #include "worker/recheck.h"
 
@@ -35,6 +36,7 @@ static void audit_from_gnutls(gnutls_session_t tls, const char *text)
     log_debug("GnuTLS: %.*s", (int)strcspn(text, "\n"), text);
 }
 
+/* In place, so that no other copy of a secret is left to wipe. */
 static void append_hex(GString *line, const gnutls_datum_t *bytes)
 {
     g_string_append_c(line, ' ');
@@ -73,14 +75,6 @@ static void take_snapshot(Worker *worker, int fd)
     gnutls_global_set_log_level((int)MIN(snapshot->config->tls_debug, MAX_TLS_DEBUG));
 }
 
-static void recheck(const Worker *worker, const Message *message)
-{
-    JudgementBody judgement;
-
-    recheck_judge(worker->context->snapshot, message, &judgement);
-    startup_send(&(Message){ .type = MESSAGE_JUDGEMENT, .body = &judgement });
-}
-
 static void dispatch(Worker *worker, const Message *message)
 {
     switch (message->type) {
@@ -91,10 +85,10 @@ static void dispatch(Worker *worker, const Message *message)
         jobs_start(worker->jobs, worker->context, message, g_steal_fd(&worker->inbox.fd));
         break;
     case MESSAGE_CANCEL:
-        jobs_cancel(worker->jobs, ((const CancelBody *)message->body)->request);
+        jobs_remove(worker->jobs, ((const CancelBody *)message->body)->request);
         break;
     case MESSAGE_RECHECK:
-        recheck(worker, message);
+        recheck_answer(worker->context->snapshot, message);
         break;
     default:
         g_error("unexpected message %u", message->type);

@@ -2,4 +2,5 @@
 /* The process that talks to peers: many handshakes at once, in one role, in a sandbox. */
 #pragma once
 
+/* @lane names the role and transport; only "dtls-" at its start matters here. It may be NULL. */
 int worker_main(const char *lane);

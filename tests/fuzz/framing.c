@@ -13,7 +13,7 @@ static void read_hello(Cursor body, bool datagram)
     hello_parse_client(&hello, body, datagram);
     hello_parse_extensions(&hello, body);
     g_assert(!strpbrk(hello.server_name, "\n\033"));
-    g_assert(hello_max_payload(&hello) <= RECORD_MAX_BODY);
+    g_assert(hello_max_payload(&hello) <= RECORD_MAX_PAYLOAD);
     g_assert(!hello_offers_alpn(&hello, "sunrpc") || memmem(body.data, body.size, "sunrpc", 6));
 }
 

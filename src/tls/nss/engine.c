@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Stepping NSS through a DTLS 1.3 handshake, and taking what kdtls needs to go on. */
 #include "tls/nss/engine.h"
 
 #include "base/loop.h"
 #include "base/text.h"
 #include "tls/ciphers.h"
+#include "tls/dtls.h"
+#include "tls/failure.h"
 #include "tls/nss/state.h"
 
 #include <gnutls/crypto.h>
@@ -155,8 +158,7 @@ static bool confirm_peer(Session *session, const SSLChannelInfo *info)
         return session->peer || session_verify_peer(session, NULL, 0);
     if (info->pskType == ssl_psk_external)
         return true;
-    session_failf(session, CAUSE_PSK_UNKNOWN, "the peer finished without the PSK \"%s\"",
-                  session->outcome.identity);
+    failure_psk_unused(session);
     return false;
 }
 
@@ -215,10 +217,8 @@ static const char *progress(const Session *session)
         return silence;
     if (session->terms.role == ROLE_CLIENT)
         return state->completed ? "the server did not acknowledge our last flight"
-                                : "the server's answer was incomplete";
-    return state->path_checked
-               ? "the client did not finish after our answer, which it may have rejected"
-               : DTLS_NO_COOKIE;
+                                : PROGRESS_SERVER_STOPPED;
+    return state->path_checked ? PROGRESS_CLIENT_STOPPED : PROGRESS_NO_COOKIE;
 }
 
 static void epoch_clear(Epoch *epoch)

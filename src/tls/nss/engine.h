@@ -4,7 +4,4 @@
 
 #include "tls/engine.h"
 
-/* Loads and starts NSS, which reads files. If that fails, each handshake says why. */
-void nss_prepare(void);
-
 extern const Engine engine_nss;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* From NSS's error codes to causes. Failures in our own callbacks were recorded there. */
-#include "tls/alerts.h"
+#include "tls/failure.h"
 #include "tls/nss/state.h"
 
 #define NO_SUITE "the peer offers no cipher suite and group that we allow"
@@ -42,14 +42,13 @@ void nss_explain(Session *session, PRErrorCode code)
     const NssState *state = session->engine_state;
 
     if (state->alert_received != NO_ALERT) {
-        alerts_received(session, (gnutls_alert_description_t)state->alert_received);
+        failure_alert_received(session, (gnutls_alert_description_t)state->alert_received);
         return;
     }
     /* The binder is the only hash that a server checks before it has handshake keys. */
     if (code == SSL_ERROR_BAD_HANDSHAKE_HASH_VALUE && session->terms.mode == MODE_PSK &&
         !state->send[EPOCH_HANDSHAKE].secret) {
-        session_failf(session, CAUSE_PSK_MISMATCH, "the peer has another secret for the PSK \"%s\"",
-                      session->outcome.identity);
+        failure_psk_mismatch(session);
         return;
     }
     for (size_t i = 0; i < G_N_ELEMENTS(failures); i++) {

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Finding NSS and its functions with dlopen(). */
 #include "tls/nss/library.h"
 
-#include "tls/nss/engine.h"
-
 #include <dlfcn.h>
+#include <string.h>
 
 NssLibrary nss;
 

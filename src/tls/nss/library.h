@@ -46,6 +46,9 @@ typedef struct {
 
 extern NssLibrary nss;
 
+/* Loads and starts NSS, which reads files. If that fails, each handshake says why. */
+void nss_prepare(void);
+
 /* Whether nss_prepare() has run and succeeded. Until then the table is of no use. */
 MUST_CHECK bool nss_is_ready(GError **error);
 

@@ -63,8 +63,7 @@ static bool set_groups(Session *session, PRFileDesc *tls, GError **error)
                      "the allowed groups", error);
 }
 
-/* NSS would refuse a client that offers only other protocols. As with TCP, that is the judge's say.
- */
+/* NSS would refuse a client that offers only other protocols, but that is for the judge to say. */
 static bool set_alpn(const Session *session, PRFileDesc *tls, const Hello *client_hello)
 {
     const char *alpn = session_alpn(session);
@@ -77,13 +76,11 @@ static bool set_alpn(const Session *session, PRFileDesc *tls, const Hello *clien
     return nss.SSL_SetNextProtoNego(tls, list, 1U + list[0]) == SECSuccess;
 }
 
-/* RFC 6066, section 3: an address is never sent as a server name. */
 static bool set_server_name(const Session *session, PRFileDesc *tls)
 {
-    g_autofree char *name = session_expected_name(session);
-    Address address;
+    g_autofree char *name = session_server_name(session);
 
-    return address_parse(&address, name) || nss.SSL_SetURL(tls, name) == SECSuccess;
+    return !name || nss.SSL_SetURL(tls, name) == SECSuccess;
 }
 
 static void log_secret(Session *session, unsigned epoch, bool ours, const Secret *secret)

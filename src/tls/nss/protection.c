@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* Opening and sealing DTLS 1.3 records with NSS's experimental AEAD calls. */
 #include "tls/nss/protection.h"
 
 #include <gnutls/gnutls.h>
 
 #define TAG_SIZE 16
 #define SAMPLE_SIZE 16
-#define MAX_HEADER_SIZE 5
-#define MAX_EXPANSION 256
+#define MAX_HEADER_SIZE 5 /* unified, with a long sequence number and a length */
 
 bool protection_init(Protection *protection, uint16_t suite, PK11SymKey *secret)
 {
@@ -55,7 +55,7 @@ static bool unpad(uint8_t *text, size_t size, Opened *opened)
 /* A handshake is too short for the sequence number to outgrow the header. */
 bool protection_open(const Protection *protection, const Record *record, Opened *opened)
 {
-    static uint8_t text[RECORD_MAX_BODY + MAX_EXPANSION];
+    static uint8_t text[RECORD_MAX_CIPHERTEXT];
     unsigned header_size = (unsigned)(record->whole.size - record->body.size), size;
     uint8_t header[MAX_HEADER_SIZE];
 

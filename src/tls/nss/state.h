@@ -2,11 +2,10 @@
 /* What the files of the NSS engine share. */
 #pragma once
 
-#include "tls/dtls.h"
+#include "tls/engine.h"
 #include "tls/greeter.h"
 #include "tls/nss/protection.h"
 
-#define RANDOM_SIZE 32
 #define NO_ALERT (-1)
 
 typedef struct {

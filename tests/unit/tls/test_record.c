@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/* DTLS records, fragments and their reassembly. */
 #include "tls/record.h"
 
 #include <string.h>

@@ -1,80 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Handshakes by GnuTLS. On a stream it reads a header, then exactly that record, and no more. */
+/* Setting up a GnuTLS session, stepping it, and taking its keys. */
 #include "base/text.h"
 #include "tls/ciphers.h"
 #include "tls/dtls.h"
-#include "tls/gnutls_state.h"
+#include "tls/failure.h"
+#include "tls/gnutls/state.h"
 
-#include <errno.h>
 #include <string.h>
-#include <sys/socket.h>
 
-static void remember_read(GnutlsState *state, const uint8_t *data, size_t size)
+/* After a HelloRetryRequest there is a second ClientHello, which must not change anything. */
+static int on_client_hello(Session *session, GnutlsState *state, Cursor body)
 {
-    size_t fresh = MIN(size, ALERT_RECORD_SIZE), kept = ALERT_RECORD_SIZE - fresh;
-
-    if (state->bytes_read == 0)
-        state->first_byte = data[0];
-    state->bytes_read += size;
-    memmove(state->last_read, state->last_read + fresh, kept);
-    memcpy(state->last_read + kept, data + size - fresh, fresh);
+    if (session->terms.role != ROLE_SERVER || state->saw_hello)
+        return 0;
+    state->saw_hello = true;
+    hello_parse_client(&state->hello, body, session->terms.datagram);
+    return session_accept_hello(session, &state->hello) ? gtls_resume_accept(session)
+                                                        : GNUTLS_E_USER_ERROR;
 }
 
-static ssize_t note_errno(GnutlsState *state, ssize_t result)
-{
-    if (result < 0 && errno != EAGAIN && errno != EINTR)
-        state->io_errno = errno;
-    return result;
-}
-
-static ssize_t pull(gnutls_transport_ptr_t transport, void *data, size_t size)
-{
-    Session *session = transport;
-    GnutlsState *state = session->engine_state;
-    ssize_t result;
-
-    /* GnuTLS applies its own limit only to a whole message, and collects up to 16 MiB of one. */
-    if (state->bytes_read + size > HANDSHAKE_MAX_BYTES) {
-        session_fail_too_large(session);
-        errno = EMSGSIZE;
-        return -1;
-    }
-    result = recv(session->fd, data, size, MSG_DONTWAIT);
-    if (result > 0)
-        remember_read(state, data, (size_t)result);
-    else if (result == 0)
-        state->saw_end = true;
-    return note_errno(state, result);
-}
-
-static ssize_t push(gnutls_transport_ptr_t transport, const giovec_t *iov, int count)
-{
-    Session *session = transport;
-    struct msghdr message = { .msg_iov = (struct iovec *)iov, .msg_iovlen = (size_t)count };
-
-    return note_errno(session->engine_state,
-                      sendmsg(session->fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL));
-}
-
-static bool apply_profile(Session *session, gnutls_session_t tls)
-{
-    const char *alpn = session_alpn(session);
-    gnutls_datum_t protocol = datum_view(alpn, alpn ? strlen(alpn) : 0);
-    GError *error = NULL;
-    gnutls_priority_t priority =
-        context_priority(session->context, session->profile, &session->terms, &error);
-
-    if (priority &&
-        x509_check(gnutls_priority_set(tls, priority), CAUSE_NO_COMMON_ALGORITHM,
-                   "the allowed algorithms", &error) &&
-        (!alpn || x509_check(gnutls_alpn_set_protocols(tls, &protocol, 1, 0), CAUSE_INTERNAL,
-                             "ALPN", &error)))
-        return true;
-    session_fail(session, error);
-    return false;
-}
-
-/* Runs before GnuTLS parses each message. */
+/* Runs before GnuTLS parses or sends each message. */
 static int on_message(gnutls_session_t tls, unsigned type, unsigned when, unsigned incoming,
                       const gnutls_datum_t *message)
 {
@@ -82,37 +27,34 @@ static int on_message(gnutls_session_t tls, unsigned type, unsigned when, unsign
     GnutlsState *state = session->engine_state;
     Cursor body = { message->data, message->size };
 
-    if (type == GNUTLS_HANDSHAKE_SERVER_HELLO_DONE && !gnutls_datagram_check_terms(session))
+    if (type == GNUTLS_HANDSHAKE_SERVER_HELLO_DONE && !gtls_datagram_check_terms(session))
         return GNUTLS_E_INSUFFICIENT_SECURITY;
-    if (type ==
-        (incoming ? GNUTLS_HANDSHAKE_CERTIFICATE_VERIFY : GNUTLS_HANDSHAKE_CERTIFICATE_REQUEST))
-        state->owes_proof = !incoming;
+    if (type == GNUTLS_HANDSHAKE_CERTIFICATE_REQUEST && !incoming)
+        state->owes_proof = true;
     if (!incoming)
         return 0;
+    if (type == GNUTLS_HANDSHAKE_CERTIFICATE_VERIFY)
+        state->owes_proof = false;
     if (type == GNUTLS_HANDSHAKE_NEW_SESSION_TICKET)
-        gnutls_resume_note_ticket(state);
+        gtls_resume_note_ticket(state);
     if (type == GNUTLS_HANDSHAKE_ENCRYPTED_EXTENSIONS)
         hello_parse_extensions(&state->hello, body);
-    if (type != GNUTLS_HANDSHAKE_CLIENT_HELLO || session->terms.role != ROLE_SERVER ||
-        state->saw_hello)
-        return 0;
-    state->saw_hello = true;
-    hello_parse_client(&state->hello, body, session->terms.datagram);
-    if (!session_accept_hello(session, &state->hello))
-        return GNUTLS_E_USER_ERROR;
-    /* ALPN protocols add up, so a server sets its own only now that the profile is settled. */
-    return apply_profile(session, tls) ? gnutls_resume_accept(session) : GNUTLS_E_USER_ERROR;
+    return type == GNUTLS_HANDSHAKE_CLIENT_HELLO ? on_client_hello(session, state, body) : 0;
 }
 
-/* RFC 6066, section 3: an address is never sent as a server name. */
 static int set_server_name(const Session *session, gnutls_session_t tls)
 {
-    g_autofree char *name = session_expected_name(session);
-    Address address;
+    g_autofree char *name = session_server_name(session);
 
-    if (session->terms.role == ROLE_SERVER || address_parse(&address, name))
-        return 0;
-    return gnutls_server_name_set(tls, GNUTLS_NAME_DNS, name, strlen(name));
+    return name ? gnutls_server_name_set(tls, GNUTLS_NAME_DNS, name, strlen(name)) : 0;
+}
+
+static int set_alpn(const Session *session, gnutls_session_t tls)
+{
+    const char *alpn = session_alpn(session);
+    gnutls_datum_t protocol = datum_view(alpn, alpn ? strlen(alpn) : 0);
+
+    return alpn ? gnutls_alpn_set_protocols(tls, &protocol, 1, 0) : 0;
 }
 
 static unsigned init_flags(const Session *session, gnutls_priority_t priority)
@@ -121,7 +63,7 @@ static unsigned init_flags(const Session *session, gnutls_priority_t priority)
                      GNUTLS_NO_TICKETS_TLS12;
 
     /* A server turns tickets on when a client asks for one. */
-    if (session->terms.role == ROLE_SERVER || !gnutls_resume_applies(session))
+    if (session->terms.role == ROLE_SERVER || !gtls_resume_applies(session))
         flags |= GNUTLS_NO_TICKETS;
     if (session->terms.datagram)
         flags |= GNUTLS_DATAGRAM;
@@ -146,17 +88,32 @@ static void connect_callbacks(Session *session, gnutls_session_t tls)
 {
     gnutls_session_set_ptr(tls, session);
     gnutls_transport_set_ptr(tls, session);
-    if (session->terms.datagram) {
-        gnutls_datagram_connect(session);
-    } else {
-        gnutls_transport_set_pull_function(tls, pull);
-        gnutls_transport_set_vec_push_function(tls, push);
-        gnutls_handshake_set_timeout(tls, 0);
-    }
+    if (session->terms.datagram)
+        gtls_datagram_connect(session);
+    else
+        gtls_stream_connect(session);
     gnutls_handshake_set_max_packet_length(tls, HANDSHAKE_MAX_BYTES);
     gnutls_handshake_set_hook_function(tls, GNUTLS_HANDSHAKE_ANY, GNUTLS_HOOK_PRE, on_message);
     if (session->context->keylog)
         gnutls_session_set_keylog_function(tls, log_key);
+}
+
+static int set_up(Session *session, GnutlsState *state, gnutls_priority_t priority)
+{
+    int result = gnutls_init(&state->tls, init_flags(session, priority));
+
+    if (result < 0)
+        return result;
+    connect_callbacks(session, state->tls);
+    result = gnutls_priority_set(state->tls, priority);
+    if (result >= 0)
+        result = set_alpn(session, state->tls);
+    if (result >= 0)
+        result = gtls_set_credentials(session);
+    if (result < 0 || session->terms.role == ROLE_SERVER)
+        return result;
+    result = set_server_name(session, state->tls);
+    return result < 0 ? result : gtls_resume_offer(session);
 }
 
 static bool start(Session *session)
@@ -165,23 +122,12 @@ static bool start(Session *session)
     GError *error = NULL;
     gnutls_priority_t priority =
         context_priority(session->context, session->profile, &session->terms, &error);
-    int result = priority ? gnutls_init(&state->tls, init_flags(session, priority)) : 0;
 
-    if (priority && result >= 0) {
-        connect_callbacks(session, state->tls);
-        result = gnutls_priority_set(state->tls, priority);
-        if (result >= 0)
-            result = gnutls_state_set_credentials(session);
-        if (result >= 0)
-            result = set_server_name(session, state->tls);
-        if (result >= 0 && session->terms.role == ROLE_CLIENT)
-            result = gnutls_resume_offer(session);
-    }
-    if (!priority || !x509_check(result, CAUSE_INTERNAL, "cannot start a GnuTLS session", &error)) {
-        session_fail(session, error);
-        return false;
-    }
-    return session->terms.role == ROLE_SERVER || apply_profile(session, state->tls);
+    if (priority && x509_check(set_up(session, state, priority), CAUSE_INTERNAL,
+                               "cannot start a GnuTLS session", &error))
+        return true;
+    session_fail(session, error);
+    return false;
 }
 
 static Step step(Session *session)
@@ -191,18 +137,17 @@ static Step step(Session *session)
     int result = GNUTLS_E_SUCCESS;
 
     if (!state->finished)
-        result = datagram ? gnutls_datagram_handshake(session) : gnutls_handshake(state->tls);
+        result = datagram ? gtls_datagram_handshake(session) : gnutls_handshake(state->tls);
     state->finished = result == GNUTLS_E_SUCCESS;
     if (state->finished)
-        return gnutls_resume_step(session);
+        return gtls_resume_step(session);
     if (result == GNUTLS_E_AGAIN || result == GNUTLS_E_INTERRUPTED)
         return !datagram && gnutls_record_get_direction(state->tls) ? STEP_WRITE : STEP_READ;
-    state->result = result;
-    gnutls_state_explain(session);
+    gtls_fail(session, result);
     return STEP_FAILED;
 }
 
-bool gnutls_state_export_key(const GnutlsState *state, bool receive, TrafficKey *out)
+bool gtls_export_key(const GnutlsState *state, bool receive, TrafficKey *out)
 {
     gnutls_datum_t iv, key;
 
@@ -236,7 +181,7 @@ static bool confirm_psk(Session *session, gnutls_session_t tls)
          (gnutls_psk_server_get_username2(tls, &used) == 0 && used.size == strlen(expected) &&
           memcmp(used.data, expected, used.size) == 0)))
         return true;
-    session_failf(session, CAUSE_PSK_UNKNOWN, "the peer finished without the PSK \"%s\"", expected);
+    failure_psk_unused(session);
     return false;
 }
 
@@ -245,16 +190,16 @@ static bool finish(Session *session, TrafficKeys *keys)
     GnutlsState *state = session->engine_state;
 
     if (!(session->terms.mode == MODE_PSK ? confirm_psk(session, state->tls)
-                                          : gnutls_state_verify(session)))
+                                          : gtls_verify(session)))
         return false;
     describe(state->tls, &session->outcome);
     keys->max_payload = hello_max_payload(&state->hello);
     if (session->terms.datagram)
-        gnutls_datagram_export(session, keys);
+        gtls_datagram_export(session, keys);
     if (ciphers_from_gnutls(gnutls_cipher_get(state->tls), &keys->cipher) &&
-        gnutls_state_export_key(state, false, &keys->send) &&
-        gnutls_state_export_key(state, true, &keys->receive)) {
-        gnutls_resume_correct_keys(state, keys);
+        gtls_export_key(state, false, &keys->send) &&
+        gtls_export_key(state, true, &keys->receive)) {
+        gtls_resume_correct_keys(state, keys);
         return true;
     }
     session_failf(session, CAUSE_INTERNAL, "GnuTLS did not give up the session's keys");
@@ -291,13 +236,11 @@ static const char *progress(const Session *session)
     if (silence)
         return silence;
     if (state->bytes_read == 0)
-        return session->terms.role == ROLE_CLIENT ? "the server did not answer our ClientHello"
-                                                  : "the client sent nothing";
+        return session->terms.role == ROLE_CLIENT ? PROGRESS_SERVER_SILENT : PROGRESS_CLIENT_SILENT;
     if (session->terms.role == ROLE_CLIENT)
-        return "the server's answer was incomplete";
-    return state->saw_hello
-               ? "the client did not finish after our answer, which it may have rejected"
-               : "the client sent only part of its ClientHello";
+        return PROGRESS_SERVER_STOPPED;
+    return state->saw_hello ? PROGRESS_CLIENT_STOPPED
+                            : "the client sent only part of its ClientHello";
 }
 
 static void free_state(Session *session)
@@ -305,10 +248,24 @@ static void free_state(Session *session)
     GnutlsState *state = session->engine_state;
 
     g_clear_pointer(&state->tls, gnutls_deinit);
-    gnutls_state_free_credentials(state);
-    gnutls_resume_free(session);
+    gtls_free_credentials(state);
+    gtls_resume_free(session);
     g_clear_pointer(&state->final_flight, g_byte_array_unref);
     g_free(state);
+}
+
+gnutls_session_t gtls_session(const Session *session)
+{
+    const GnutlsState *state = session->engine_state;
+
+    return state ? state->tls : NULL;
+}
+
+bool gtls_peer_was_silent(const Session *session)
+{
+    const GnutlsState *state = session->engine_state;
+
+    return state && state->bytes_read == 0;
 }
 
 const Engine engine_gnutls = { start, step, finish, send_alert, progress, free_state };

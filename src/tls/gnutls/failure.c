@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* From GnuTLS's error codes to causes. Failures in our own callbacks were recorded there. */
-#include "tls/alerts.h"
-#include "tls/gnutls_state.h"
+#include "tls/failure.h"
+#include "tls/gnutls/state.h"
 
 #include <string.h>
 
@@ -36,7 +36,7 @@ static void explain_closed(Session *session, const GnutlsState *state)
                   state->io_errno ? g_strerror(state->io_errno) : "", state->io_errno ? ")" : "",
                   session->engine->progress(session),
                   is_client && state->bytes_read == 0 ? plain_nvme_remark(session) : "",
-                  is_client ? alerts_psk_hash_remark(session) : "");
+                  is_client ? failure_psk_hash_remark(session) : "");
 }
 
 static void explain_negotiation(Session *session, const GnutlsState *state)
@@ -56,7 +56,7 @@ static void explain_negotiation(Session *session, const GnutlsState *state)
         session_failf(
             session, CAUSE_NO_COMMON_ALGORITHM,
             "the peer offers no cipher suite, group and signature that suit us and our credentials%s",
-            alerts_psk_hash_remark(session));
+            failure_psk_hash_remark(session));
 }
 
 static void explain_protocol(Session *session, const GnutlsState *state)
@@ -85,7 +85,7 @@ static void explain_code(Session *session, const GnutlsState *state)
     switch (state->result) {
     case GNUTLS_E_FATAL_ALERT_RECEIVED:
     case GNUTLS_E_WARNING_ALERT_RECEIVED:
-        alerts_received(session, gnutls_alert_get(state->tls));
+        failure_alert_received(session, gnutls_alert_get(state->tls));
         break;
     case GNUTLS_E_PREMATURE_TERMINATION:
     case GNUTLS_E_SESSION_EOF:
@@ -128,26 +128,25 @@ static void explain_code(Session *session, const GnutlsState *state)
                       "the peer does not hold the key of its certificate");
         break;
     case GNUTLS_E_HANDSHAKE_TOO_LARGE:
-        session_fail_too_large(session);
+        failure_too_large(session);
         break;
     default:
         explain_protocol(session, state);
     }
 }
 
-void gnutls_state_explain(Session *session)
+void gtls_fail(Session *session, int result)
 {
-    const GnutlsState *state = session->engine_state;
+    GnutlsState *state = session->engine_state;
     gnutls_alert_description_t alert;
 
+    state->result = result;
     if (plain_alert(state, &alert))
-        alerts_received(session, alert);
+        failure_alert_received(session, alert);
     else if (state->saw_end || state->io_errno) /* within a record, GnuTLS blames its length */
         explain_closed(session, state);
     else if (binder_failed(state))
-        session_failf(session, CAUSE_PSK_MISMATCH,
-                      "the peer has another secret for the PSK \"%s\"%s", session->outcome.identity,
-                      alerts_psk_hash_remark(session));
+        failure_psk_mismatch(session);
     else
         explain_code(session, state);
 }

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What the GnuTLS engine does differently for DTLS 1.2. */
 #include "base/loop.h"
-#include "tls/dtls.h"
-#include "tls/gnutls_state.h"
+#include "tls/failure.h"
+#include "tls/gnutls/state.h"
 
 #include <errno.h>
+#include <string.h>
 
 /* RFC 6347's second would leave room for two retries within the kernel's usual deadline. */
 #define FIRST_RETRANSMIT_MS 250
@@ -36,10 +37,11 @@ static ssize_t pull(gnutls_transport_ptr_t transport, void *data, size_t size)
         if (record.type == CONTENT_HANDSHAKE && record.epoch > 0)
             state->encrypted_bytes += record.whole.size;
         if (claims_too_much(record) || state->encrypted_bytes > HANDSHAKE_MAX_BYTES) {
-            session_fail_too_large(session);
+            failure_too_large(session);
             errno = EMSGSIZE;
             return -1;
         }
+        /* The wire passes nothing but DTLS. */
         state->first_byte = CONTENT_HANDSHAKE;
         state->bytes_read += record.whole.size;
         state->fed_finished = record.type == CONTENT_HANDSHAKE && record.epoch > 0;
@@ -82,7 +84,7 @@ static ssize_t push(gnutls_transport_ptr_t transport, const void *data, size_t s
     return (ssize_t)size;
 }
 
-void gnutls_datagram_connect(Session *session)
+void gtls_datagram_connect(Session *session)
 {
     GnutlsState *state = session->engine_state;
 
@@ -107,7 +109,7 @@ static bool finished_was_unreadable(const GnutlsState *state, unsigned discarded
            gnutls_record_get_state(state->tls, true, NULL, NULL, &key, NULL) == 0 && key.size > 0;
 }
 
-int gnutls_datagram_handshake(Session *session)
+int gtls_datagram_handshake(Session *session)
 {
     GnutlsState *state = session->engine_state;
     unsigned timeout_ms;
@@ -122,9 +124,7 @@ int gnutls_datagram_handshake(Session *session)
         state->fed_finished = false;
         result = gnutls_handshake(state->tls);
         if (result == GNUTLS_E_AGAIN && finished_was_unreadable(state, discarded)) {
-            session_failf(session, CAUSE_PSK_MISMATCH,
-                          "the peer has another secret for the PSK \"%s\"",
-                          session->outcome.identity);
+            failure_psk_mismatch(session);
             return GNUTLS_E_DECRYPTION_FAILED;
         }
     } while (result == GNUTLS_E_AGAIN && session->wire->records > records);
@@ -135,7 +135,7 @@ int gnutls_datagram_handshake(Session *session)
     return result;
 }
 
-bool gnutls_datagram_check_terms(Session *session)
+bool gtls_datagram_check_terms(Session *session)
 {
     const GnutlsState *state = session->engine_state;
 
@@ -146,7 +146,7 @@ bool gnutls_datagram_check_terms(Session *session)
     return false;
 }
 
-void gnutls_datagram_export(Session *session, TrafficKeys *keys)
+void gtls_datagram_export(Session *session, TrafficKeys *keys)
 {
     const GnutlsState *state = session->engine_state;
     size_t limit = gnutls_record_get_max_size(state->tls);
@@ -154,5 +154,5 @@ void gnutls_datagram_export(Session *session, TrafficKeys *keys)
     keys->dtls.version = DTLS_1_2;
     keys->dtls.final_flight = state->final_flight->data;
     keys->dtls.final_flight_size = state->final_flight->len;
-    keys->max_payload = limit < RECORD_MAX_BODY ? (uint16_t)limit : 0;
+    keys->max_payload = limit < RECORD_MAX_PAYLOAD ? (uint16_t)limit : 0;
 }

@@ -8,28 +8,16 @@
  * A resumed peer is judged like a new one, by the certificates that its ticket carries.
  */
 #include "base/loop.h"
-#include "tls/gnutls_state.h"
+#include "tls/gnutls/state.h"
+#include "tls/gnutls/tickets.h"
 
 #include <errno.h>
-#include <gnutls/crypto.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <time.h>
 
-#define RECORD_HEADER_SIZE 5
-#define RECORD_MAX_SIZE (RECORD_HEADER_SIZE + 16384 + 256)
-
-#define MAX_TICKETS 1024
-
-/* The count that a server gives is only a hint. */
+/* A server's promise is only a hint (RFC 9149, section 3), so the wait for its ticket ends. */
 #define TICKET_WAIT_US SEC
 #define PARTIAL_RECORD_WAIT_US (2 * MSEC)
-
-typedef struct {
-    Secret *data; /* from gnutls_session_get_data2() */
-    bool showed_identity;
-    bool post_quantum;
-} Ticket;
 
 struct Resumption {
     uint8_t wanted[2]; /* by the client: after a full handshake, and after a resumed one */
@@ -45,7 +33,7 @@ struct Resumption {
     TrafficKey early_keys[2]; /* to send and to receive, from before a record that we left unread */
 };
 
-bool gnutls_resume_applies(const Session *session)
+bool gtls_resume_applies(const Session *session)
 {
     return session->may_resume && session->profile->resumption && !session->terms.datagram &&
            session->terms.mode != MODE_PSK && !session->own_identity;
@@ -95,83 +83,40 @@ static int begin(GnutlsState *state)
         GNUTLS_EXT_FLAG_CLIENT_HELLO | GNUTLS_EXT_FLAG_EE | GNUTLS_EXT_FLAG_TLS);
 }
 
-/* A ticket is good only under the certificates that it was issued under, and in that mode. */
-static int derive_ticket_key(const Session *session, Secret *key)
-{
-    const Snapshot *snapshot = session->context->snapshot;
-    g_autoptr(GByteArray) label = g_byte_array_new();
-    const uint8_t mode = session->terms.mode;
-
-    g_byte_array_append(label, &mode, 1);
-    for (Slot slot = SLOT_IDENTITY; slot < N_SLOTS; slot++) {
-        const Material *identity = snapshot_material(snapshot, session->identity_profile, slot);
-
-        if (identity && identity->data)
-            g_byte_array_append(label, g_variant_get_data(identity->data),
-                                (unsigned)g_variant_get_size(identity->data));
-    }
-    return gnutls_hmac_fast(GNUTLS_MAC_SHA512, session->ticket_key->data, session->ticket_key->size,
-                            label->data, label->len, key->data);
-}
-
-int gnutls_resume_accept(Session *session)
+int gtls_resume_accept(Session *session)
 {
     GnutlsState *state = session->engine_state;
     g_autoptr(Secret) key = NULL;
     gnutls_datum_t datum;
     int result;
 
-    if (!gnutls_resume_applies(session) || !state->hello.requests_tickets)
+    if (!gtls_resume_applies(session) || !state->hello.requests_tickets)
         return 0;
     key = secret_new(NULL, TICKET_KEY_SIZE);
     datum = datum_view(key->data, key->size);
     gnutls_db_set_cache_expiration(state->tls, TICKET_LIFETIME_S);
-    result = derive_ticket_key(session, key);
+    result = tickets_server_key(session, key);
     if (result >= 0)
         result = gnutls_session_ticket_enable_server(state->tls, &datum);
     return result < 0 ? result : begin(state);
 }
 
-/* Within one snapshot, the section and the mode settle which identity a client shows. */
-static int ticket_cache_key(const Session *session, CacheKey *key)
-{
-    g_autofree char *name = session_expected_name(session);
-    g_autofree char *text =
-        g_strdup_printf("%u %u %s %s", session->profile->index, session->terms.mode,
-                        address_text(&session->terms.peer).text, name);
-
-    return gnutls_hash_fast(GNUTLS_DIG_SHA256, text, strlen(text), key->bytes);
-}
-
-static void ticket_free(void *ticket)
-{
-    secret_free(((Ticket *)ticket)->data);
-    g_free(ticket);
-}
-
-static Cache *tickets(const Session *session)
-{
-    if (!session->context->tickets)
-        session->context->tickets = cache_new(MAX_TICKETS, ticket_free);
-    return session->context->tickets;
-}
-
-int gnutls_resume_offer(Session *session)
+int gtls_resume_offer(Session *session)
 {
     GnutlsState *state = session->engine_state;
     const Ticket *ticket;
     int result;
 
-    if (!gnutls_resume_applies(session))
+    if (!gtls_resume_applies(session))
         return 0;
     result = begin(state);
     if (result >= 0)
-        result = ticket_cache_key(session, &state->resumption->key);
+        result = tickets_cache_key(session, &state->resumption->key);
     if (result < 0)
         return result;
     /* One ticket serves until it expires. Using it again reveals only what our address does. */
     state->resumption->wanted[0] = 1;
-    ticket = cache_get(tickets(session), &state->resumption->key, time(NULL));
+    ticket = tickets_find(session, &state->resumption->key);
     if (!ticket)
         return 0;
     state->resumption->offered = (Ticket){ NULL, ticket->showed_identity, ticket->post_quantum };
@@ -180,35 +125,19 @@ int gnutls_resume_offer(Session *session)
     return 0;
 }
 
-void gnutls_resume_free(Session *session)
+void gtls_resume_free(Session *session)
 {
     Resumption *resumption = ((GnutlsState *)session->engine_state)->resumption;
 
     if (!resumption)
         return;
     if (session->error && session->terms.role == ROLE_CLIENT)
-        cache_drop(tickets(session), &resumption->key);
+        tickets_drop(session, &resumption->key);
     explicit_bzero(resumption, sizeof(*resumption));
     g_free(resumption);
 }
 
-static void keep_ticket(Session *session, const GnutlsState *state)
-{
-    Validity validity = x509_validity(session->peer->chain);
-    g_auto(gnutls_datum_t) data = { 0 };
-    Ticket *ticket;
-
-    if (gnutls_session_get_data2(state->tls, &data) < 0)
-        return;
-    ticket = g_new(Ticket, 1);
-    *ticket = (Ticket){ secret_new(data.data, data.size), session->identity != NULL,
-                        session->identity_ref.kind == IDENTITY_POST_QUANTUM };
-    explicit_bzero(data.data, data.size);
-    validity.until = MIN(validity.until, time(NULL) + TICKET_LIFETIME_S);
-    cache_put(tickets(session), &state->resumption->key, ticket, validity);
-}
-
-void gnutls_resume_note_ticket(GnutlsState *state)
+void gtls_resume_note_ticket(GnutlsState *state)
 {
     if (state->resumption)
         state->resumption->got_ticket = true;
@@ -229,8 +158,7 @@ static ssize_t pull_peeked(gnutls_transport_ptr_t transport, void *data, size_t 
 
 static Step failed(Session *session, int result)
 {
-    ((GnutlsState *)session->engine_state)->result = result;
-    gnutls_state_explain(session);
+    gtls_fail(session, result);
     return STEP_FAILED;
 }
 
@@ -241,8 +169,8 @@ static Step open_record(Session *session, GnutlsState *state, uint8_t *record, s
     uint8_t discarded;
     ssize_t result;
 
-    if (!gnutls_state_export_key(state, false, &resumption->early_keys[0]) ||
-        !gnutls_state_export_key(state, true, &resumption->early_keys[1]))
+    if (!gtls_export_key(state, false, &resumption->early_keys[0]) ||
+        !gtls_export_key(state, true, &resumption->early_keys[1]))
         return STEP_DONE;
     resumption->peeked = (Cursor){ record, size };
     gnutls_transport_set_pull_function(state->tls, pull_peeked);
@@ -255,22 +183,23 @@ static Step open_record(Session *session, GnutlsState *state, uint8_t *record, s
         return STEP_DONE;
     if (recv(session->fd, record, size, MSG_DONTWAIT) != (ssize_t)size)
         return failed(session, GNUTLS_E_PULL_ERROR);
-    keep_ticket(session, state);
+    tickets_keep(session, &resumption->key, state->tls);
     return STEP_DONE;
 }
 
 static Step await_ticket(Session *session, GnutlsState *state)
 {
     Resumption *resumption = state->resumption;
-    uint8_t record[RECORD_MAX_SIZE];
+    uint8_t record[TLS_HEADER_SIZE + RECORD_MAX_CIPHERTEXT];
     ssize_t size = recv(session->fd, record, sizeof(record), MSG_PEEK | MSG_DONTWAIT);
     Cursor rest = { record, size > 0 ? (size_t)size : 0 }, part;
     uint64_t now_us = loop_now_us();
 
     if (size == 0 || (size < 0 && errno != EAGAIN))
         return failed(session, GNUTLS_E_PULL_ERROR);
+    /* The type and version, then the body: is a whole record here? */
     if (cursor_take(&rest, 3, &part) && cursor_vector(&rest, 2, &part))
-        return open_record(session, state, record, RECORD_HEADER_SIZE + part.size);
+        return open_record(session, state, record, TLS_HEADER_SIZE + part.size);
 
     if (!resumption->wait_until_us)
         resumption->wait_until_us =
@@ -288,7 +217,7 @@ static bool recall_identity(Session *session, const GnutlsState *state)
     const Ticket *offered = &state->resumption->offered;
 
     if (session->terms.role == ROLE_SERVER)
-        return session_choose_identity(session, gnutls_state_peer_takes_post_quantum(session));
+        return session_choose_identity(session, gtls_peer_takes_post_quantum(session));
     return !offered->showed_identity || session_choose_identity(session, offered->post_quantum);
 }
 
@@ -302,7 +231,7 @@ static bool accept_resumed(Session *session, const GnutlsState *state)
     return false;
 }
 
-Step gnutls_resume_step(Session *session)
+Step gtls_resume_step(Session *session)
 {
     GnutlsState *state = session->engine_state;
     int result;
@@ -311,7 +240,7 @@ Step gnutls_resume_step(Session *session)
         return STEP_DONE;
     if (gnutls_session_is_resumed(state->tls) && !accept_resumed(session, state))
         return STEP_FAILED;
-    if (!gnutls_state_verify(session))
+    if (!gtls_verify(session))
         return STEP_FAILED;
     if (!state->resumption->promised)
         return STEP_DONE;
@@ -323,7 +252,7 @@ Step gnutls_resume_step(Session *session)
     return result < 0 ? failed(session, result) : STEP_DONE;
 }
 
-void gnutls_resume_correct_keys(const GnutlsState *state, TrafficKeys *keys)
+void gtls_resume_correct_keys(const GnutlsState *state, TrafficKeys *keys)
 {
     if (!state->resumption || !state->resumption->has_early_keys)
         return;

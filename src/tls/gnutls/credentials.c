@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* GnuTLS's callbacks for certificates, signatures and PSKs. */
 #include "tls/ciphers.h"
-#include "tls/gnutls_state.h"
+#include "tls/gnutls/state.h"
 
 #include <string.h>
 
@@ -60,7 +60,7 @@ static int describe_key(gnutls_privkey_t key, unsigned question, void *data)
     return GNUTLS_E_UNKNOWN_PK_ALGORITHM;
 }
 
-bool gnutls_state_peer_takes_post_quantum(Session *session)
+bool gtls_peer_takes_post_quantum(Session *session)
 {
     gnutls_session_t tls = ((GnutlsState *)session->engine_state)->tls;
     Material *material = session->terms.datagram ? NULL : session_post_quantum_identity(session);
@@ -87,7 +87,7 @@ static int on_certificate_wanted(gnutls_session_t tls, const gnutls_datum_t *iss
     *key = NULL;
     /* After a HelloRetryRequest this is asked again, and the answer must not change. */
     if (!session->identity &&
-        !session_choose_identity(session, gnutls_state_peer_takes_post_quantum(session)))
+        !session_choose_identity(session, gtls_peer_takes_post_quantum(session)))
         return -1;
     if (!session->identity)
         return 0;
@@ -105,7 +105,7 @@ static int on_certificate_wanted(gnutls_session_t tls, const gnutls_datum_t *iss
     return 0;
 }
 
-bool gnutls_state_verify(Session *session)
+bool gtls_verify(Session *session)
 {
     GnutlsState *state = session->engine_state;
     unsigned length = 0;
@@ -129,7 +129,7 @@ bool gnutls_state_verify(Session *session)
 /* Early, so that a client shows its own certificate only to a server that it trusts. */
 static int on_certificate_received(gnutls_session_t tls)
 {
-    return gnutls_state_verify(gnutls_session_get_ptr(tls)) ? 0 : GNUTLS_E_CERTIFICATE_ERROR;
+    return gtls_verify(gnutls_session_get_ptr(tls)) ? 0 : GNUTLS_E_CERTIFICATE_ERROR;
 }
 
 static int on_psk_offered(gnutls_session_t tls, const gnutls_datum_t *identity, gnutls_datum_t *key)
@@ -189,7 +189,7 @@ static int set_server_psk(GnutlsState *state)
     return gnutls_credentials_set(state->tls, GNUTLS_CRD_PSK, state->psk_server);
 }
 
-int gnutls_state_set_credentials(Session *session)
+int gtls_set_credentials(Session *session)
 {
     GnutlsState *state = session->engine_state;
 
@@ -199,7 +199,7 @@ int gnutls_state_set_credentials(Session *session)
                                               : set_server_psk(state);
 }
 
-void gnutls_state_free_credentials(GnutlsState *state)
+void gtls_free_credentials(GnutlsState *state)
 {
     g_clear_pointer(&state->remote_key, gnutls_privkey_deinit);
     g_clear_pointer(&state->certificates, gnutls_certificate_free_credentials);

@@ -1,0 +1,17 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * TLS 1.3 and DTLS 1.2 handshakes by GnuTLS. This folder's functions start with gtls_, so that none
+ * is taken for the library's.
+ */
+#pragma once
+
+#include "tls/engine.h"
+
+extern const Engine engine_gnutls;
+
+/* Fails @session with the cause behind GnuTLS's error @result. */
+void gtls_fail(Session *session, int result);
+
+/* For tlshdctl probe, which goes on to use the session itself. Both need a session on TCP. */
+gnutls_session_t gtls_session(const Session *session); /* NULL if it has not started */
+bool gtls_peer_was_silent(const Session *session);

@@ -1,0 +1,28 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The numbers of TLS and DTLS that several files need. */
+#pragma once
+
+#define VERSION_TLS13 0x0304
+#define VERSION_DTLS12 0xfefd
+#define VERSION_DTLS13 0xfefc
+
+#define TLS_HEADER_SIZE 5
+#define DTLS_HEADER_SIZE 13     /* the classic one, not DTLS 1.3's unified header */
+#define FRAGMENT_HEADER_SIZE 12 /* of a handshake message in DTLS */
+#define RANDOM_SIZE 32
+
+/* RFC 8446, sections 5.1 and 5.2: what a record holds, before and after encryption. */
+#define RECORD_MAX_PAYLOAD 16384
+#define RECORD_MAX_CIPHERTEXT (RECORD_MAX_PAYLOAD + 256)
+
+#define EXTENSION_TICKET_REQUEST 58 /* RFC 9149 */
+
+/* The types of record. */
+enum {
+    CONTENT_HIDDEN, /* behind a unified header */
+    CONTENT_CHANGE_CIPHER_SPEC = 20,
+    CONTENT_ALERT,
+    CONTENT_HANDSHAKE,
+    CONTENT_DATA,
+    CONTENT_ACK = 26,
+};

@@ -23,6 +23,7 @@ unit_tests = [
   'supervisor/stats',
   'tls/judge',
   'tls/record',
+  'tls/session',
 ]
 
 foreach path : unit_tests

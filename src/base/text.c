@@ -72,6 +72,7 @@ char *text_hex(const void *data, size_t size)
     return text;
 }
 
+/* g_date_time_format() and gmtime_r() open files, which a worker may not. */
 char *text_date(int64_t unix_time)
 {
     g_autoptr(GDateTime) date = g_date_time_new_from_unix_utc(unix_time);
@@ -82,24 +83,4 @@ char *text_date(int64_t unix_time)
                            g_date_time_get_month(date), g_date_time_get_day_of_month(date),
                            g_date_time_get_hour(date), g_date_time_get_minute(date),
                            g_date_time_get_second(date));
-}
-
-size_t text_distance(const char *a, const char *b)
-{
-    size_t length = strlen(b);
-    g_autofree size_t *row = g_new0(size_t, length + 1);
-
-    for (size_t j = 0; j <= length; j++)
-        row[j] = j;
-    for (; *a; a++) {
-        size_t diagonal = row[0]++;
-
-        for (size_t j = 1; j <= length; j++) {
-            size_t change = diagonal + (g_ascii_tolower(*a) != g_ascii_tolower(b[j - 1]));
-
-            diagonal = row[j];
-            row[j] = MIN(change, MIN(row[j], row[j - 1]) + 1);
-        }
-    }
-    return row[length];
 }

@@ -34,6 +34,3 @@ char *text_hex(const void *data, size_t size);
 
 /* "2030-01-31 12:00:00 UTC" */
 char *text_date(int64_t unix_time);
-
-/* How many characters must be added, removed or changed to turn @a into @b, ignoring case. */
-size_t text_distance(const char *a, const char *b);

@@ -190,12 +190,14 @@ static const char *misplaced(const Key *key, const Profile *profile)
 static void report_unknown_key(Builder *builder, const IniEntry *entry)
 {
     bool strict = in_peer_section(builder) || key_looks_strict(entry->key);
+    Severity severity = strict ? SEVERITY_ERROR : SEVERITY_WARNING;
     g_autofree char *hint = NULL;
 
+    if (!strict && builder->complaints[severity] >= MAX_COMPLAINTS)
+        return; /* before the search for a hint that nobody would see */
     if (builder->section) {
         hint = key_suggest(builder->section->scope, entry->key);
-        complain(builder, entry, strict ? SEVERITY_ERROR : SEVERITY_WARNING, "unknown key%s%s",
-                 strict ? "" : ", ignored", hint);
+        complain(builder, entry, severity, "unknown key%s%s", strict ? "" : ", ignored", hint);
     } else if (strict && !builder->heading_is_wrong) {
         complain(builder, entry, SEVERITY_ERROR,
                  "would be ignored with its section; mend the heading on line %u",

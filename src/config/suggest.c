@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Compares an unknown name with the known ones. That gives a hint, but also decides between a
+ * warning and an error, so it runs for every unknown line of a file, however many there are.
+ */
 #include "config/suggest.h"
 
-#include "base/text.h"
 #include "config/rule_syntax.h"
 
 #include <string.h>
@@ -10,22 +13,64 @@
 
 typedef struct {
     const char *typed;
-    const char *best;
+    const char *best; /* NULL if no name is likely */
     size_t distance;
 } Guess;
 
-/* A name is likely if at most a third of it differs, or only a dotted prefix is missing. */
+/*
+ * How many characters must be added, removed or changed to turn @typed, whatever its case, into
+ * @name. Most names are far off, so it stops with some number over @limit as soon as it can.
+ */
+static size_t edit_distance(const char *typed, const char *name, size_t limit)
+{
+    size_t rows = strnlen(typed, MAX_NAME_BYTES + 1), columns = strlen(name);
+    size_t row[MAX_NAME_BYTES + 1];
+
+    if (MAX(rows, columns) > MIN(MAX_NAME_BYTES, MIN(rows, columns) + limit))
+        return limit + 1;
+    for (size_t j = 0; j <= columns; j++)
+        row[j] = j;
+    for (size_t i = 1; i <= rows; i++) {
+        char letter = g_ascii_tolower(typed[i - 1]);
+        size_t diagonal = row[0]++;
+
+        for (size_t j = 1; j <= columns; j++) {
+            size_t change = diagonal + (letter != name[j - 1]);
+
+            diagonal = row[j];
+            row[j] = MIN(change, MIN(row[j], row[j - 1]) + 1);
+        }
+        /* No value along the diagonal that ends in the result is greater than the result. */
+        if (i + columns >= rows && row[i + columns - rows] > limit)
+            return limit + 1;
+    }
+    return row[columns];
+}
+
+static bool is_within(const char *typed, const char *name, size_t limit)
+{
+    return edit_distance(typed, name, limit) <= limit;
+}
+
+static size_t slips_allowed(const char *name)
+{
+    return strlen(name) / 3;
+}
+
+/* As "certificate" is of "x509.certificate". A word of more than three letters may have a slip. */
+static bool is_last_word(const char *typed, const char *name)
+{
+    const char *dot = strrchr(name, '.');
+
+    return dot && is_within(typed, dot + 1, strlen(dot + 1) > 3);
+}
+
 static void consider(Guess *guess, const char *name)
 {
-    const char *last_word = strrchr(name, '.');
-    size_t distance;
+    size_t limit = is_last_word(guess->typed, name) ? MAX_NAME_BYTES : slips_allowed(name);
+    size_t distance = edit_distance(guess->typed, name, limit);
 
-    if (strlen(guess->typed) > MAX_NAME_BYTES)
-        return;
-    distance = text_distance(guess->typed, name);
-    if ((distance <= strlen(name) / 3 ||
-         (last_word && text_distance(guess->typed, last_word + 1) <= (strlen(last_word) > 4))) &&
-        (!guess->best || distance < guess->distance)) {
+    if (distance <= limit && (!guess->best || distance < guess->distance)) {
         guess->best = name;
         guess->distance = distance;
     }
@@ -77,6 +122,7 @@ char *section_suggest(const char *name)
     return guess.best ? g_strdup_printf("; did you mean [%s]?", guess.best) : g_strdup("");
 }
 
+/* Without the no-break spaces and the like that pasting leaves around a key. */
 static char *visible_part(const char *typed)
 {
     GString *name = g_string_new("");
@@ -92,7 +138,7 @@ static bool looks_like_rule(const char *name)
 {
     g_autofree char *word = g_strndup(name, MIN(strcspn(name, "._- :"), MAX_NAME_BYTES));
 
-    return text_distance(word, "allow") <= 2 || text_distance(word, "deny") <= 1 ||
+    return is_within(word, "allow", 2) || is_within(word, "deny", 1) ||
            starts_with(name, "allow") || starts_with(name, "den") ||
            rule_kind_of_key(name) != N_RULE_KINDS;
 }
@@ -102,10 +148,12 @@ bool key_looks_strict(const char *typed)
     g_autofree char *name = visible_part(typed);
     Guess guess = guess_key(SCOPE_PROFILE, name);
 
-    if (guess.best && guess.distance <= strlen(guess.best) / 3)
-        return key_is_strict(key_find(SCOPE_PROFILE, guess.best));
-    return (guess.best && key_is_strict(key_find(SCOPE_PROFILE, guess.best))) ||
-           (looks_like_rule(name) && g_ascii_strcasecmp(name, "x509.key") != 0) ||
+    if (guess.best && key_is_strict(key_find(SCOPE_PROFILE, guess.best)))
+        return true;
+    if (guess.best && guess.distance <= slips_allowed(guess.best))
+        return false;
+    /* x509.key ends as allow.key does, but is a likelier slip for x509.private_key. */
+    return (looks_like_rule(name) && g_ascii_strcasecmp(name, "x509.key") != 0) ||
            starts_with(name, "tls.") || strcasestr(name, "require") || strcasestr(name, "strict") ||
            strcasestr(name, "bind");
 }

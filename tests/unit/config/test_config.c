@@ -251,6 +251,17 @@ static void test_limits(void)
     }
 }
 
+static void test_an_error_is_found_behind_any_number_of_warnings(void)
+{
+    g_autoptr(GString) text = g_string_new(SERVER);
+
+    for (unsigned n = 0; n < 1000; n++)
+        g_string_append_printf(text, "colour%u = red\n", n);
+    config_unref(parse(text->str));
+    g_string_append(text, "x509.pins = a\n");
+    assert_problem(text->str, SEVERITY_ERROR, "did you mean x509.pin?");
+}
+
 static bool is_taken(const Config *was, const char *text, size_t size)
 {
     g_autoptr(GPtrArray) problems = problems_new();
@@ -288,6 +299,8 @@ int main(int argc, char **argv)
     g_test_add_func("/config/most-specific-section-governs", test_most_specific_section_governs);
     g_test_add_func("/config/inheritance-and-export", test_inheritance_and_export);
     g_test_add_func("/config/limits", test_limits);
+    g_test_add_func("/config/error-behind-warnings",
+                    test_an_error_is_found_behind_any_number_of_warnings);
     g_test_add_func("/config/no-first-part-is-taken", test_no_first_part_of_a_file_is_taken);
     return g_test_run();
 }

@@ -191,17 +191,17 @@ static void check_material(const Item *item, Slot slot)
 void credentials_check(const Snapshot *snapshot)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) seen_as_server = g_hash_table_new(NULL, NULL);
 
     for (unsigned i = 0; i < snapshot->config->profiles->len; i++) {
         const Profile *profile = snapshot->config->profiles->pdata[i];
 
         for (Slot slot = 0; slot < N_SLOTS; slot++) {
             const Item item = { snapshot, profile, snapshot_material(snapshot, profile, slot) };
-
             /* One certificate may suit one role and not the other. */
-            if (profile->index == ROLE_SERVER && slot >= SLOT_IDENTITY)
-                g_hash_table_remove(seen, item.material);
-            if (item.material && g_hash_table_add(seen, item.material))
+            bool serves = profile->role == ROLE_SERVER && slot >= SLOT_IDENTITY;
+
+            if (item.material && g_hash_table_add(serves ? seen_as_server : seen, item.material))
                 check_material(&item, slot);
         }
     }

@@ -7,6 +7,8 @@
 #define CLIENT "[authenticate.client]\nx509.truststore = ca\n"
 #define IDENTITY "[authenticate.server]\nx509.certificate = own\nx509.private_key = own\n"
 #define GOOD HEAD CLIENT IDENTITY "x509.truststore = ca\n"
+#define OWN "x509.certificate = own\nx509.private_key = own\n"
+#define OTHER "x509.certificate = other\nx509.private_key = other\n"
 #define ABOUT_OWN "config: [authenticate.server] x509.certificate own"
 
 static Issued *ca;
@@ -104,6 +106,18 @@ static void test_chains(void)
     expect(GOOD "x509.crl = crl", "error: " ABOUT_OWN "*\"CN=Middle\" was revoked*");
 }
 
+static void test_one_certificate_in_both_roles(void)
+{
+    site_save("other", site_issue((Wish){ "CN=other", ca, .purpose = GNUTLS_KP_TLS_WWW_CLIENT }),
+              NULL);
+    use_identity((Wish){ "CN=own", ca, .purpose = GNUTLS_KP_TLS_WWW_SERVER }, NULL);
+    expect(GOOD CLIENT OWN, "error: config: [authenticate.client] *clientAuth*");
+    expect(GOOD "[authenticate.client a]\n" OWN,
+           "error: config: [authenticate.client a] *clientAuth*");
+    expect(GOOD CLIENT OTHER "[authenticate.server sni a]\n" OTHER,
+           "error: config: [authenticate.server sni a] *serverAuth*");
+}
+
 int main(int argc, char **argv)
 {
     int status;
@@ -116,6 +130,7 @@ int main(int argc, char **argv)
     g_test_add_func("/check/every-problem-at-once", test_every_problem_at_once);
     g_test_add_func("/check/dates", test_dates);
     g_test_add_func("/check/chains", test_chains);
+    g_test_add_func("/check/one-certificate-in-both-roles", test_one_certificate_in_both_roles);
     status = g_test_run();
     site_leave();
     return status;

@@ -8,10 +8,7 @@
 #include "config/build.h"
 
 #include "base/problems.h"
-#include "base/text.h"
 #include "config/suggest.h"
-
-#include <string.h>
 
 /* Of each severity. Further warnings are dropped, and a further error ends the reading. */
 #define MAX_COMPLAINTS 200
@@ -31,10 +28,11 @@ typedef struct {
     bool heading_is_wrong; /* and has been reported as an error */
 } Builder;
 
-static bool has_no_break_space(const IniEntry *entry)
+static const char *hint_for(const IniEntry *entry)
 {
-    return entry->key ? strstr(entry->key, NO_BREAK_SPACE) || strstr(entry->value, NO_BREAK_SPACE)
-                      : strstr(entry->section, NO_BREAK_SPACE) != NULL;
+    if (!entry->key)
+        return ini_hint(entry->section);
+    return ini_hint(*ini_hint(entry->key) ? entry->key : entry->value);
 }
 
 G_GNUC_PRINTF(4, 5)
@@ -53,8 +51,7 @@ static void complain(Builder *builder, const IniEntry *entry, Severity severity,
     va_end(args);
     problems_add(builder->problems, severity, "%s:%u: [%.200s]%s%.80s: %s%s", builder->config->path,
                  entry->line, entry->section, entry->key ? " " : "", entry->key ? entry->key : "",
-                 text,
-                 has_no_break_space(entry) ? "; the line has a no-break space, so retype it" : "");
+                 text, hint_for(entry));
 }
 
 static void give_up(Builder *builder, const IniEntry *entry, unsigned limit, const char *what)

@@ -87,16 +87,22 @@ GPtrArray *ini_parse(const char *path, const char *text, size_t size, GPtrArray 
         problems_add(problems, SEVERITY_ERROR, "%s", error->message);
     for (unsigned number = 1; rest && bad_lines < MAX_BAD_LINES; number++) {
         char *line = g_strstrip(strsep(&rest, "\n"));
+        const char *hint = ini_hint(line);
         const char *wrong = strchr(line, '\r')
                                 ? "lines end in a bare carriage return; save it with Unix line ends"
                                 : parse_line(entries, number, line);
 
         if (wrong) {
-            problems_add(problems, SEVERITY_ERROR, "%s:%u: %s", path, number, wrong);
+            problems_add(problems, SEVERITY_ERROR, "%s:%u: %s%s", path, number, wrong, hint);
             bad_lines++;
         }
     }
     return entries;
+}
+
+const char *ini_hint(const char *text)
+{
+    return strstr(text, NO_BREAK_SPACE) ? "; the line has a no-break space, so retype it" : "";
 }
 
 char *ini_plain_value(const char *value)

@@ -24,6 +24,9 @@ void ini_add(GPtrArray *entries, unsigned line, const char *section, const char 
 /* Returns the entries that can be read, and adds an error to @problems for each other line. */
 GPtrArray *ini_parse(const char *path, const char *text, size_t size, GPtrArray *problems);
 
+/* A clause to end a complaint about @text with, if its fault may be invisible; else empty. */
+const char *ini_hint(const char *text);
+
 /* @value without the quotes around it and the comment after it, if it has either. */
 char *ini_plain_value(const char *value);
 

@@ -99,14 +99,15 @@ static bool serves_rules(const Config *config, const Tags *tags, bool broken, GP
 Tags *tag_files_load(const Config *config, Stamps *directory_stamps, Stamps *file_stamps,
                      bool *usable, GPtrArray *problems)
 {
-    unsigned known = problems->len;
+    unsigned errors_before = problems_count(problems, SEVERITY_ERROR);
     g_autoptr(GPtrArray) paths = NULL;
     Tags *tags;
 
     stamps_add(directory_stamps, directory_of(config));
     paths = list_files(config, problems);
     tags = tags_new(read_files(paths, file_stamps, problems), problems);
-    *usable = serves_rules(config, tags, problems->len > known, problems);
+    *usable = serves_rules(config, tags, problems_count(problems, SEVERITY_ERROR) > errors_before,
+                           problems);
     return tags;
 }
 

@@ -19,6 +19,7 @@ struct Filter {
     GPatternSpec *pattern;
     int64_t time;
     unsigned usages;
+    const char *doubt;
 };
 
 static bool parse_pattern(Filter *filter, const char *pattern, GError **error)
@@ -56,6 +57,9 @@ static bool parse_time(Filter *filter, const char *pattern, GError **error)
     int day = fields.tm_mday; /* timegm() turns 30 February into a day of March */
 
     filter->time = timegm(&fields);
+    if (strcspn(pattern, "-") < strlen("2030"))
+        filter->doubt =
+            "the time starts with a year before 1000; write it as in 2030-01-31 12:00:00";
     if (!rest || fields.tm_mday != day ||
         (*rest && !g_str_equal(rest, "Z") && !g_str_equal(rest, " UTC")))
         return reject(error, "\"%.80s\" is not a time in UTC such as 2030-01-31 12:00:00", pattern);
@@ -186,4 +190,9 @@ bool filter_matches(const Filter *filter, const Facts *facts)
 unsigned filter_usages(const Filter *filter)
 {
     return filter->usages;
+}
+
+const char *filter_doubt(const Filter *filter)
+{
+    return filter->doubt;
 }

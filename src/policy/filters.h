@@ -16,4 +16,7 @@ bool filter_matches(const Filter *filter, const Facts *facts);
 /* The key usages that it asks for, as Usage bits. */
 unsigned filter_usages(const Filter *filter);
 
+/* Why it may not mean what its author thinks, or NULL. */
+const char *filter_doubt(const Filter *filter);
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Filter, filter_free)

@@ -93,12 +93,27 @@ static bool add_tag(Tags *tags, const char *path, const Definition *definition, 
     return true;
 }
 
-static bool define(Tags *tags, const char *path, const Definition *definition, GError **error)
+static bool add(Tags *tags, const char *path, const Definition *definition, GError **error)
 {
     if (!name_is_tag(definition->name))
         return reject(error, "a name has 1 to 255 letters, digits, - and _");
     return definition->is_tag ? add_tag(tags, path, definition, error)
                               : add_filter(tags, definition, error);
+}
+
+static void define(Tags *tags, const char *path, const Definition *definition, GPtrArray *problems)
+{
+    g_autoptr(GError) error = NULL;
+    const char *text = NULL;
+
+    if (!add(tags, path, definition, &error))
+        text = error->message;
+    else if (!definition->is_tag)
+        text = filter_doubt(g_hash_table_lookup(tags->filters, definition->name));
+    if (text)
+        problems_add(problems, error ? SEVERITY_ERROR : SEVERITY_WARNING, "%s:%u: %s \"%.80s\": %s",
+                     path, definition->line, definition->is_tag ? "tag" : "filter",
+                     definition->name, text);
 }
 
 typedef struct {
@@ -148,12 +163,9 @@ static void define_all(Tags *tags, const GArray *files, bool is_tag, GPtrArray *
 
         for (unsigned i = 0; i < file->definitions->len; i++) {
             const Definition *definition = file->definitions->pdata[i];
-            g_autoptr(GError) error = NULL;
 
-            if (definition->is_tag == is_tag && !define(tags, file->path, definition, &error))
-                problems_add(problems, SEVERITY_ERROR, "%s:%u: %s \"%.80s\": %s", file->path,
-                             definition->line, is_tag ? "tag" : "filter", definition->name,
-                             error->message);
+            if (definition->is_tag == is_tag)
+                define(tags, file->path, definition, problems);
         }
     }
 }

@@ -14,7 +14,7 @@ typedef struct Tags Tags;
 
 /*
  * Takes @files if it is floating. Always returns a set: what is wrong is left out of it, and added
- * to @problems as an error.
+ * to @problems as an error. What is only doubtful stays in, with a warning.
  */
 Tags *tags_new(GVariant *files, GPtrArray *problems);
 Tags *tags_ref(Tags *tags);

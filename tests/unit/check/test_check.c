@@ -10,6 +10,9 @@
 #define OWN "x509.certificate = own\nx509.private_key = own\n"
 #define OTHER "x509.certificate = other\nx509.private_key = other\n"
 #define ABOUT_OWN "config: [authenticate.server] x509.certificate own"
+#define TAG_SINCE(date)                                                                            \
+    "tags: {t: {filter: [f]}}\nfilters: {f: {type: x509.tbs.validity.notBefore, pattern: " date    \
+    " 00:00:00}}"
 
 static Issued *ca;
 
@@ -118,6 +121,19 @@ static void test_one_certificate_in_both_roles(void)
            "error: config: [authenticate.server sni a] *serverAuth*");
 }
 
+static void test_short_year_in_a_tag_file(void)
+{
+    g_autofree char *found = NULL;
+
+    use_identity((Wish){ "CN=own", .issuer = ca }, NULL);
+    site_write("t.yaml", TAG_SINCE("01-06-26"));
+    expect(GOOD "allow.tag = t", "warning: ./t.yaml:2: filter \"f\": *a year before 1000*");
+    site_write("t.yaml", TAG_SINCE("2026-06-01"));
+    found = check(GOOD "allow.tag = t");
+    g_assert_cmpstr(found, ==, "");
+    SUCCEEDS(g_remove("t.yaml"));
+}
+
 int main(int argc, char **argv)
 {
     int status;
@@ -131,6 +147,7 @@ int main(int argc, char **argv)
     g_test_add_func("/check/dates", test_dates);
     g_test_add_func("/check/chains", test_chains);
     g_test_add_func("/check/one-certificate-in-both-roles", test_one_certificate_in_both_roles);
+    g_test_add_func("/check/short-year-in-a-tag-file", test_short_year_in_a_tag_file);
     status = g_test_run();
     site_leave();
     return status;

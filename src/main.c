@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* One executable is all three kinds of process. */
+/* tlshd's command line. One executable is the supervisor, the workers and the signers. */
 #include "base/log.h"
 #include "check/check.h"
 #include "signer/signer.h"

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Asking the running daemon, and reading its replies. */
+/* Asking the running daemon, over its control socket. */
 #pragma once
 
+#include "ctl/reply.h"
 #include "ipc/control.h"
 
 /* The exit status when no daemon answers. */
@@ -9,18 +10,3 @@
 
 /* Returns the reply, or NULL. @ids is as for control_request(). */
 MUST_CHECK GVariant *daemon_ask(ControlVerb verb, const GArray *ids, GError **error);
-
-/* Members of a dictionary. One that is absent or null reads as NULL, 0, false or empty. */
-const char *reply_text(GVariant *dict, const char *name);
-int64_t reply_number(GVariant *dict, const char *name);
-bool reply_flag(GVariant *dict, const char *name);
-GVariant *reply_dict(GVariant *dict, const char *name);
-
-/* An array of the dictionaries in a list, which it owns. */
-GPtrArray *reply_list(GVariant *dict, const char *name);
-
-/* An address and its port, as "[fd00::1]:2049". The caller frees it. */
-char *reply_endpoint(GVariant *dict, const char *host, const char *port);
-
-/* Prints the member "problems", a line each. */
-void reply_print_problems(GVariant *dict);

@@ -3,23 +3,24 @@
 needs += dependency('json-glib-1.0', version: '>= 1.6')
 
 sources = files(
-  'connect.c',
   'daemon.c',
   'kill.c',
-  'listen.c',
   'metrics.c',
   'output.c',
-  'probe.c',
-  'probe_keys.c',
-  'probe_report.c',
-  'probe_signer.c',
-  'probe_wire.c',
-  'relay.c',
   'reload.c',
+  'reply.c',
   'selection.c',
   'sessions.c',
   'status.c',
-  'tunnel.c',
+  'probe/command.c',
+  'probe/psk.c',
+  'probe/report.c',
+  'probe/signer.c',
+  'probe/wire.c',
+  'tunnel/connect.c',
+  'tunnel/listen.c',
+  'tunnel/relay.c',
+  'tunnel/tunnel.c',
 )
 
 install_data(

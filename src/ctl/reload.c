@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* tlshdctl reload */
+/* tlshdctl reload: has the daemon read its files again, and prints what came of it. */
 #include "ctl/command.h"
 #include "ctl/daemon.h"
 #include "ctl/output.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* tlshdctl sessions */
+/* tlshdctl sessions: lists the chosen connections. */
 #include "ctl/daemon.h"
 #include "ctl/output.h"
 #include "ctl/selection.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* tlshdctl status */
+/* tlshdctl status: the daemon's health, credentials, counts and latest failures. */
 #include "base/text.h"
 #include "ctl/command.h"
 #include "ctl/daemon.h"

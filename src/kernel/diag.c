@@ -2,6 +2,7 @@
 #include "kernel/diag.h"
 
 #include "base/fd.h"
+#include "kernel/socket.h"
 
 #include <errno.h>
 #include <linux/inet_diag.h>
@@ -28,14 +29,6 @@ typedef union {
     struct nlmsghdr header;
     uint8_t bytes[BATCH_BYTES];
 } Batch;
-
-uint64_t diag_cookie(int fd, int option)
-{
-    uint64_t cookie = 0;
-    socklen_t size = sizeof(cookie);
-
-    return getsockopt(fd, SOL_SOCKET, option, &cookie, &size) == 0 ? cookie : 0;
-}
 
 Diag *diag_new(int listing_fd, int command_fd)
 {
@@ -68,7 +61,7 @@ void diag_free(Diag *diag)
 
 uint64_t diag_netns(const Diag *diag)
 {
-    return diag_cookie(diag->commands, SO_NETNS_COOKIE);
+    return socket_netns_cookie(diag->commands);
 }
 
 static bool send_request(int fd, uint16_t type, uint16_t flags, const struct inet_diag_req_v2 *body,

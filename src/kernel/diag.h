@@ -58,7 +58,4 @@ MUST_CHECK bool diag_destroy(Diag *diag, const SocketId *id, GError **error);
 MUST_CHECK bool diag_probe_list(Diag *diag, GError **error);
 MUST_CHECK bool diag_probe_destroy(Diag *diag, GError **error);
 
-/* SO_COOKIE or SO_NETNS_COOKIE of @fd; 0 if it is no socket. */
-uint64_t diag_cookie(int fd, int option);
-
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Diag, diag_free)

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #define SEQUENCE_BITS 48
 
@@ -18,6 +19,11 @@ static const struct {
     [CIPHER_CHACHA20_POLY1305] = { KDTLS_CHACHA20_POLY1305, 32, 12, 32 },
     [CIPHER_AES_128_CCM] = { KDTLS_AES_128_CCM, 16, 4, 32 },
 };
+
+bool kdtls_is_loaded(void)
+{
+    return access("/proc/net/kdtls_stat", F_OK) == 0;
+}
 
 bool kdtls_check(int fd, GError **error)
 {
@@ -62,8 +68,7 @@ static bool install(int fd, int direction, const TrafficKeys *keys, const Traffi
     memcpy(&number, key->sequence, sizeof(number));
     number = GUINT64_FROM_BE(number);
     out.epoch = number >> SEQUENCE_BITS;
-    /* Receiving starts at 0: no engine delivers data, and what is held can be older than Finished.
-     */
+    /* Receiving starts at 0: no engine delivers data, and held records can precede Finished. */
     if (direction == KDTLS_TX) {
         out.seq = number & ((1ULL << SEQUENCE_BITS) - 1);
         out.message_seq = keys->dtls.messages_sent;

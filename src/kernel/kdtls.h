@@ -5,6 +5,8 @@
 #include "base/cause.h"
 #include "base/traffic.h"
 
+bool kdtls_is_loaded(void);
+
 /* Checks that the consumer has attached kdtls to @fd, and that it has no keys yet. */
 MUST_CHECK bool kdtls_check(int fd, GError **error);
 

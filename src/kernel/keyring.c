@@ -12,8 +12,7 @@
 
 #define MAX_NESTING 6 /* as deep as the kernel searches */
 
-/* A name has at most 4095 bytes. Asking for the size first would make the kernel format it twice.
- */
+/* A name has at most 4095 bytes. Asking for the size first would have it formatted twice. */
 #define DESCRIPTION_MAX (4096 + 128)
 
 struct Keyrings {
@@ -181,6 +180,27 @@ Secret *keyring_read(int32_t key, size_t limit, char **name, GError **error)
     return g_steal_pointer(&content);
 }
 
+GArray *keyring_list(int32_t keyring)
+{
+    GArray *keys = g_array_new(false, false, sizeof(int32_t));
+    void *content = NULL;
+    int size = keyctl_read_alloc(keyring, &content);
+
+    if (size > 0)
+        g_array_append_vals(keys, content, (unsigned)size / sizeof(int32_t));
+    free(content);
+    return keys;
+}
+
+char *keyring_psk_identity(int32_t key)
+{
+    g_auto(Description) description = { 0 };
+
+    return describe(key, &description) && g_str_equal(description.type, "psk")
+               ? g_strdup(description.name)
+               : NULL;
+}
+
 static bool is_psk(const Description *description, const char *identity)
 {
     return g_str_equal(description->type, "psk") && g_str_equal(description->name, identity);
@@ -189,22 +209,20 @@ static bool is_psk(const Description *description, const char *identity)
 // NOLINTNEXTLINE(misc-no-recursion): bounded by @depth
 static key_serial_t walk(key_serial_t keyring, const char *identity, int depth)
 {
-    void *content = NULL;
-    int size = keyctl_read_alloc(keyring, &content);
-    const key_serial_t *keys = content;
+    g_autoptr(GArray) keys = keyring_list(keyring);
     key_serial_t found = 0;
 
-    for (int i = 0; !found && i < size / (int)sizeof(*keys); i++) {
+    for (unsigned i = 0; !found && i < keys->len; i++) {
+        key_serial_t key = g_array_index(keys, key_serial_t, i);
         g_auto(Description) description = { 0 };
 
-        if (!describe(keys[i], &description))
+        if (!describe(key, &description))
             continue;
         if (is_psk(&description, identity))
-            found = keys[i];
+            found = key;
         else if (depth < MAX_NESTING && g_str_equal(description.type, "keyring"))
-            found = walk(keys[i], identity, depth + 1);
+            found = walk(key, identity, depth + 1);
     }
-    free(content);
     return found;
 }
 

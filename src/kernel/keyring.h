@@ -25,8 +25,16 @@ void keyrings_release(Keyrings *keyrings);
 /* Takes possession of the keyring with that name or serial. 0 if there is none yet. */
 int32_t keyrings_get(Keyrings *keyrings, const char *name);
 
-/* The key's content. @description, if given, receives its name. */
-MUST_CHECK Secret *keyring_read(int32_t key, size_t limit, char **description, GError **error);
+/* The key's content. @name, if given, receives its name. */
+MUST_CHECK Secret *keyring_read(int32_t key, size_t limit, char **name, GError **error);
+
+/* The serials, as int32_t, of the keys directly in @keyring; none if it cannot be read. */
+GArray *keyring_list(int32_t keyring);
+
+/* The name of @key, or NULL unless it is of type "psk". The caller frees it. */
+char *keyring_psk_identity(int32_t key);
 
 /* The key of type "psk" in or below @keyring that is named exactly @identity, or 0. */
 int32_t keyring_find_psk(int32_t keyring, const char *identity);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Keyrings, keyrings_free)

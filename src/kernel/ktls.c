@@ -33,12 +33,17 @@ static int attach(int fd)
     return setsockopt(fd, SOL_TCP, TCP_ULP, "tls", sizeof("tls"));
 }
 
+bool ktls_is_loaded(void)
+{
+    return access("/proc/net/tls_stat", F_OK) == 0;
+}
+
 bool ktls_probe(GError **error)
 {
     AUTO_FD int fd = -1;
 
     /* The systemd unit allows no IP sockets, and has the module loaded for us. */
-    if (access("/proc/net/tls_stat", F_OK) == 0)
+    if (ktls_is_loaded())
         return true;
     fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
     return (fd >= 0 && (attach(fd) == 0 || errno == ENOTCONN)) ||

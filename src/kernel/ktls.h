@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The kernel's TLS record layer for TCP. */
+/* Handing a TCP socket's keys to kTLS, the kernel's record layer. */
 #pragma once
 
 #include "base/cause.h"
 #include "base/traffic.h"
+
+bool ktls_is_loaded(void);
 
 /* Fails if the kernel has no kTLS. Loads its module where we may. */
 MUST_CHECK bool ktls_probe(GError **error);

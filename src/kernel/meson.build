@@ -5,5 +5,6 @@ sources = files(
   'keyring.c',
   'ktls.c',
   'netns.c',
+  'socket.c',
   'upcall.c',
 )

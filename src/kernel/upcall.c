@@ -148,8 +148,7 @@ static void parse_certificate(const struct nlattr *nest, UpcallRequest *request)
     }
 }
 
-/* Attributes from newer kernels are skipped. PEER_IDENTITY repeats, which nla_parse() would lose.
- */
+/* Skips what newer kernels add. PEER_IDENTITY repeats, which nla_parse() would lose. */
 static void parse_attribute(const struct nlattr *attribute, UpcallRequest *request, uint32_t *role,
                             uint32_t *mode)
 {

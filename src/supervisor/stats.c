@@ -18,8 +18,6 @@ Stats *stats_new(void)
 
 void stats_free(Stats *stats)
 {
-    if (!stats)
-        return;
     g_queue_clear_full(&stats->failures, g_free);
     g_free(stats);
 }

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* What has happened since the daemon started. Its size is fixed. */
+/* Counts of what has happened since the daemon started, for tlshdctl. Their size is fixed. */
 #pragma once
 
 #include "base/handshake.h"
-#include "supervisor/supervisor.h"
+#include "base/loop.h"
 
 #define STATS_FAILURES 10
 #define STATS_BUCKETS 13
@@ -29,14 +29,14 @@ typedef struct {
     Outcome outcome;
 } Failure;
 
-struct Stats {
+typedef struct Stats {
     int64_t started;
     uint64_t handshakes[N_ROLES][N_MODES][N_CAUSES];
     Latency latency[N_ROLES];
     uint64_t closed[N_CAUSES];
     uint64_t killed;
     GQueue failures; /* of Failure, the latest first */
-};
+} Stats;
 
 Stats *stats_new(void);
 void stats_free(Stats *stats);

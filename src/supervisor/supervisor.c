@@ -1,20 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "supervisor/supervisor.h"
 
+#include "base/fd.h"
 #include "base/log.h"
-#include "kernel/keyring.h"
 #include "kernel/ktls.h"
-#include "supervisor/admission.h"
-#include "supervisor/child.h"
-#include "supervisor/listener.h"
-#include "supervisor/namespaces.h"
-#include "supervisor/oversight.h"
-#include "supervisor/pool.h"
-#include "supervisor/report.h"
-#include "supervisor/request.h"
-#include "supervisor/signing.h"
-#include "supervisor/store.h"
-#include "supervisor/tokens.h"
+#include "supervisor/connections/connections.h"
+#include "supervisor/control/commands.h"
+#include "supervisor/lock.h"
+#include "supervisor/reload.h"
+#include "supervisor/requests/handshake_log.h"
+#include "supervisor/requests/listener.h"
+#include "supervisor/requests/namespaces.h"
+#include "supervisor/requests/request.h"
+#include "supervisor/requests/worker_calls.h"
+#include "supervisor/signing/key_signer.h"
+#include "supervisor/signing/tokens.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -28,21 +28,23 @@
 static void give_up(Supervisor *supervisor, const char *why)
 {
     log_error("Cannot start: %s", why);
-    supervisor->stopping = true;
+    supervisor->is_stopping = true;
     sd_event_exit(supervisor->loop, EXIT_FAILURE);
 }
 
-void supervisor_child_started(Supervisor *supervisor, bool ok)
+/* Requests are taken only once the first children are all ready. */
+static void on_child_started(void *owner, bool ok)
 {
+    Supervisor *supervisor = owner;
     g_autoptr(GError) error = NULL;
 
-    if (supervisor->listener || supervisor->stopping)
+    if (supervisor->is_serving || supervisor->is_stopping)
         return;
     if (!ok) {
         give_up(supervisor, "a child process failed");
         return;
     }
-    if (spawner_starting(supervisor->spawner) > 0)
+    if (supervisor->spawner->starting > 0)
         return;
     supervisor->listener = listener_new(supervisor, &error);
     if (supervisor->listener)
@@ -51,26 +53,16 @@ void supervisor_child_started(Supervisor *supervisor, bool ok)
         give_up(supervisor, error->message);
         return;
     }
+    supervisor->is_serving = true;
     tokens_tend(supervisor->tokens);
     log_info("tlshd %s is ready%s", TLSHD_VERSION,
              gnutls_fips140_mode_enabled() ? ", with GnuTLS in FIPS mode" : "");
     sd_notify(false, "READY=1");
 }
 
-bool supervisor_reload(Supervisor *supervisor)
-{
-    bool ok = store_reload(supervisor->store);
-
-    /* GnuTLS reads the system's crypto policy only before the sandbox closes. */
-    pool_renew(supervisor->pool);
-    tokens_renew(supervisor->tokens);
-    namespaces_tend(supervisor->namespaces);
-    return ok;
-}
-
 static int on_reload(sd_event_source *source, const struct signalfd_siginfo *info, void *supervisor)
 {
-    supervisor_reload(supervisor);
+    reload_all(supervisor);
     return 0;
 }
 
@@ -78,7 +70,7 @@ static int on_stop(sd_event_source *source, const struct signalfd_siginfo *info,
 {
     Supervisor *supervisor = data;
 
-    supervisor->stopping = true;
+    supervisor->is_stopping = true;
     return sd_event_exit(supervisor->loop, EXIT_SUCCESS);
 }
 
@@ -86,15 +78,18 @@ static int on_tick(sd_event_source *source, uint64_t now_us, void *data)
 {
     Supervisor *supervisor = data;
 
-    store_refresh(supervisor->store, NULL);
+    loader_refresh(supervisor->loader, NULL);
     pool_tend(supervisor->pool);
-    signing_tend(supervisor->signing);
-    tokens_tend(supervisor->tokens);
-    namespaces_tend(supervisor->namespaces);
+    key_signer_tend(supervisor->key_signer);
+    /* A daemon that cannot start is started over and over, and must not try a PIN each time. */
+    if (supervisor->is_serving) {
+        tokens_tend(supervisor->tokens);
+        namespaces_tend(supervisor->namespaces);
+    }
     spawner_reap_orphans(supervisor->spawner);
-    oversight_tend(supervisor);
+    connections_tend(supervisor->connections);
     ticket_key_tend(&supervisor->ticket_key, now_us);
-    reporter_tend(supervisor->reporter);
+    handshake_log_tend(supervisor->handshake_log);
     if (g_hash_table_size(supervisor->requests) == 0)
         keyrings_release(supervisor->keyrings);
     loop_set_timer(source, loop_now_us() + TICK_US);
@@ -142,6 +137,32 @@ static size_t raise_descriptor_limit(void)
     return limit.rlim_cur;
 }
 
+/* This is not tried again, or we would take the socket from a daemon that is only restarting. */
+static void open_control(Supervisor *supervisor)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (lock_claim_control(&supervisor->lock, &error))
+        supervisor->control = control_new(supervisor->loop, commands_begin, supervisor, &error);
+    if (error) {
+        g_autofree char *text = lock_explain("tlshdctl cannot reach this daemon", error);
+
+        log_warning("%s", text);
+    }
+}
+
+static bool start_children(Supervisor *supervisor, GError **error)
+{
+    const SignatureSink sink = { worker_calls_deliver_signature, supervisor };
+    Spawner *spawner = supervisor->spawner;
+
+    supervisor->key_signer = key_signer_new(spawner, supervisor->loader, sink);
+    supervisor->tokens = tokens_new(spawner, supervisor->loader, sink);
+    supervisor->pool = pool_new(spawner, supervisor->loader, &worker_calls_handlers, supervisor);
+    return spawner_prepare(spawner, error) && key_signer_start(supervisor->key_signer, error) &&
+           pool_start(supervisor->pool, error);
+}
+
 static bool start(Supervisor *supervisor, const char *config_path, GError **error)
 {
     /* Keys pass through this process. */
@@ -152,39 +173,44 @@ static bool start(Supervisor *supervisor, const char *config_path, GError **erro
     supervisor->admission = admission_new(raise_descriptor_limit());
     supervisor->keyrings = keyrings_new();
     ticket_key_tend(&supervisor->ticket_key, loop_now_us());
-    supervisor->reporter = reporter_new();
-    supervisor->pool = pool_new(supervisor);
-    supervisor->signing = signing_new(supervisor);
-    supervisor->tokens = tokens_new(supervisor);
+    supervisor->handshake_log = handshake_log_new();
+    supervisor->stats = stats_new();
     if (!start_loop(supervisor, error))
         return false;
-    supervisor->store = store_new(config_path, error);
-    supervisor->upcall = supervisor->store ? upcall_open(error) : NULL;
-    if (!supervisor->upcall || !ktls_probe(error) || !oversight_start(supervisor, error))
+    supervisor->loader = loader_new(config_path, error);
+    supervisor->upcall = supervisor->loader ? upcall_open(error) : NULL;
+    if (!supervisor->upcall || !ktls_probe(error))
         return false;
-    supervisor->spawner = spawner_new(supervisor, error);
-    return supervisor->spawner && signing_start(supervisor->signing, error) &&
-           pool_start(supervisor->pool, error);
+    supervisor->spawner = spawner_new(supervisor->loop, on_child_started, supervisor);
+    supervisor->connections = connections_new(supervisor->spawner, supervisor->loader,
+                                              supervisor->stats, &supervisor->lock, error);
+    if (!supervisor->connections)
+        return false;
+    open_control(supervisor);
+    return start_children(supervisor, error);
 }
 
 static void stop(Supervisor *supervisor)
 {
-    supervisor->stopping = true;
+    supervisor->is_stopping = true;
     sd_notify(false, "STOPPING=1");
     namespaces_free(supervisor->namespaces);
     listener_free(supervisor->listener);
     request_stop_all(supervisor);
-    oversight_stop(supervisor);
-    signing_free(supervisor->signing);
+    control_free(supervisor->control);
+    connections_free(supervisor->connections);
+    fd_clear(&supervisor->lock);
+    key_signer_free(supervisor->key_signer);
     tokens_free(supervisor->tokens);
     pool_free(supervisor->pool);
     spawner_free(supervisor->spawner);
-    reporter_free(supervisor->reporter);
+    handshake_log_free(supervisor->handshake_log);
+    stats_free(supervisor->stats);
     admission_free(supervisor->admission);
     keyrings_free(supervisor->keyrings);
     explicit_bzero(&supervisor->ticket_key, sizeof(supervisor->ticket_key));
     upcall_free(supervisor->upcall);
-    store_free(supervisor->store);
+    loader_free(supervisor->loader);
     g_hash_table_unref(supervisor->requests);
     sd_event_unref(supervisor->loop);
 }
@@ -192,7 +218,7 @@ static void stop(Supervisor *supervisor)
 int supervisor_main(const char *config_path)
 {
     g_autoptr(GError) error = NULL;
-    Supervisor supervisor = { 0 };
+    Supervisor supervisor = { .lock = -1 };
     int status = EXIT_FAILURE;
 
     if (start(&supervisor, config_path, &error))

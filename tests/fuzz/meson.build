@@ -4,9 +4,9 @@ fuzzers = {
   'config': 'config',
   'control': 'ipc',
   'framing': 'tls',
-  'ledger': 'supervisor',
   'message': 'ipc',
   'netlink': 'kernel',
+  'registry': 'supervisor',
   'tags': 'policy',
 }
 

@@ -12,9 +12,9 @@ NAMES = (
     ("key", "config/keys.c", r'\{ SCOPE_\w+, "([\w.]*\w)",', "tlshd.conf.5"),
     ("rule", "config/keys.c", r'RULES\("(\w+)"\)', "tlshd.conf.5"),
     ("cause", "base/cause.c", r'\[CAUSE_(?!NONE)\w+\] =\s*\{\s*"([\w-]+)"', "tlshd.8"),
-    ("journal field", "supervisor/*.c", r'"(TLSHD_\w+)"', "tlshd.8"),
+    ("journal field", "supervisor/**/*.c", r'"(TLSHD_\w+)"', "tlshd.8"),
     ("flag", "main.c", FLAG, "tlshd.8"),
-    ("flag", "ctl/*.[ch]", FLAG, "tlshdctl.8"),
+    ("flag", "ctl/**/*.[ch]", FLAG, "tlshdctl.8"),
     ("metric", "ctl/metrics.c", r'(?:family|gauge)\(out, "(\w+)"', "tlshdctl.8"),
 )
 

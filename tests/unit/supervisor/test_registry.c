@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "base/log.h"
-#include "supervisor/survey.h"
+#include "kernel/socket.h"
+#include "supervisor/connections/scanner.h"
 
 #include <glib/gstdio.h>
 #include <signal.h>
@@ -92,7 +93,7 @@ static void test_outlives_a_crash(Fixture *f, const void *unused)
     add(f->registry, 1, "CN=a");
     size = file_size(f->path);
     add(f->registry, 1ULL << 40, "CN=a");
-    g_assert_cmpuint(file_size(f->path), ==, size + LEDGER_CONNECTION_BYTES);
+    g_assert_cmpuint(file_size(f->path), ==, size + FORMAT_CONNECTION_BYTES);
     add(f->registry, 1, "CN=b");
 
     successor = registry_new(f->path);
@@ -145,7 +146,7 @@ static void test_format_is_stable(Fixture *f, const void *unused)
     digest = g_compute_checksum_for_data(G_CHECKSUM_SHA1, (uint8_t *)bytes, size);
     g_assert_cmpstr(digest, ==, "7ec5554eef01450c9a2edd3ebff328e5906b6c92");
 
-    bytes[strlen(LEDGER_HEADER) - 2] = '2';
+    bytes[strlen(FORMAT_HEADER) - 2] = '2';
     restart_from(f, bytes, size);
     g_assert_cmpuint(count(f->registry), ==, 0);
     g_assert_nonnull(strstr(last_message, "not in a format"));
@@ -187,7 +188,7 @@ static int open_link(Link *link)
     g_assert_cmpint(bind(fd, (struct sockaddr *)&address, size), ==, 0);
     g_assert_cmpint(getsockname(fd, (struct sockaddr *)&address, &size), ==, 0);
     g_assert_cmpint(connect(fd, (struct sockaddr *)&address, size), ==, 0);
-    *link = (Link){ .cookie = diag_cookie(fd, SO_COOKIE), diag_cookie(fd, SO_NETNS_COOKIE) };
+    *link = (Link){ .cookie = socket_cookie(fd), socket_netns_cookie(fd) };
     address_from_sockaddr(&link->peer, &address);
     link->local = link->peer;
     return fd;
@@ -199,18 +200,18 @@ static void on_done(void *done, const GError *error)
     *(bool *)done = true;
 }
 
-static void run_survey(sd_event *loop, Survey *survey)
+static void run_scan(sd_event *loop, Scanner *scanner)
 {
-    static const SurveyHandlers handlers = { NULL, on_done };
+    static const ScanHandlers handlers = { NULL, on_done };
     bool done = false;
 
-    survey_request(survey, &handlers, &done);
+    scanner_request(scanner, &handlers, &done);
     while (!done)
         g_assert_cmpint(sd_event_run(loop, UINT64_MAX), >=, 0);
 }
 
 /* Adds 20,000 connections that have closed, and returns the most that the file held. */
-static size_t churn(Fixture *f, sd_event *loop, Survey *survey, Link link)
+static size_t churn(Fixture *f, sd_event *loop, Scanner *scanner, Link link)
 {
     size_t most = 0;
 
@@ -220,18 +221,18 @@ static size_t churn(Fixture *f, sd_event *loop, Survey *survey, Link link)
         if (i % 100 != 0)
             continue;
         most = MAX(most, file_size(f->path));
-        survey_tend(survey);
+        scanner_tend(scanner);
         while (sd_event_run(loop, 2 * MSEC) > 0)
             ;
     }
     return most;
 }
 
-static void test_survey_keeps_it_flat(Fixture *f, const void *unused)
+static void test_scan_keeps_it_flat(Fixture *f, const void *unused)
 {
     g_autoptr(Diag) diag = diag_open(NULL);
     g_autoptr(sd_event) loop = NULL;
-    Survey *survey;
+    Scanner *scanner;
     Link link, elsewhere;
     int fd;
 
@@ -240,25 +241,25 @@ static void test_survey_keeps_it_flat(Fixture *f, const void *unused)
         return;
     }
     g_assert_cmpint(sd_event_new(&loop), >=, 0);
-    survey = survey_new(loop, f->registry, NULL);
-    survey_add_namespace(survey, g_steal_pointer(&diag), NULL);
+    scanner = scanner_new(loop, f->registry, NULL);
+    scanner_add_namespace(scanner, g_steal_pointer(&diag), NULL);
     fd = open_link(&link);
     add_link(f->registry, &link, "CN=live");
     elsewhere = (Link){ .cookie = UINT64_MAX, .netns = UINT64_MAX };
     add_link(f->registry, &elsewhere, "CN=in a namespace that is not served yet");
 
-    g_assert_cmpuint(churn(f, loop, survey, link), <, 20000 * LEDGER_CONNECTION_BYTES / 5);
+    g_assert_cmpuint(churn(f, loop, scanner, link), <, 20000 * FORMAT_CONNECTION_BYTES / 5);
     for (int i = 0; i < 3; i++)
-        run_survey(loop, survey);
+        run_scan(loop, scanner);
     g_assert_cmpuint(count(f->registry), ==, 2);
     g_assert_cmpuint(file_size(f->path), <, 5000);
 
     close(fd);
-    run_survey(loop, survey);
+    run_scan(loop, scanner);
     g_assert_cmpuint(registry_find(f->registry, link.cookie)->misses, ==, 1);
-    run_survey(loop, survey);
+    run_scan(loop, scanner);
     g_assert_null(registry_find(f->registry, link.cookie));
-    survey_free(survey);
+    scanner_free(scanner);
 }
 
 int main(int argc, char **argv)
@@ -269,6 +270,6 @@ int main(int argc, char **argv)
     ADD(damage_loses_only_what_follows);
     ADD(format_is_stable);
     ADD(full_file_system);
-    ADD(survey_keeps_it_flat);
+    ADD(scan_keeps_it_flat);
     return g_test_run();
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "base/loop.h"
-#include "supervisor/ticket_key.h"
+#include "supervisor/requests/ticket_key.h"
 
 #include <string.h>
 

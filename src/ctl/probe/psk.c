@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "ctl/probe/psk.h"
+
+#include "kernel/keyring.h"
+
+#include <string.h>
+
+#define MAX_LISTED 5
+
+typedef struct {
+    const char *wanted;
+    GArray *serials;
+    GString *list; /* of the first few, for a message */
+} Search;
+
+/* An identity is "NVMe0R01 HOST-NQN SUBSYSTEM-NQN", and in version 1 a digest. */
+static bool is_wanted(const char *wanted, int32_t serial, const char *identity)
+{
+    g_auto(GStrv) words = g_strsplit(identity, " ", 4);
+    char *end;
+
+    return !wanted || g_str_equal(wanted, identity) ||
+           (g_strv_length(words) >= 3 && g_str_equal(wanted, words[2])) ||
+           (g_ascii_strtoll(wanted, &end, 0) == serial && !*end);
+}
+
+static void consider(Search *search, int32_t serial)
+{
+    g_autofree char *identity = keyring_psk_identity(serial);
+
+    for (unsigned i = 0; i < search->serials->len; i++) {
+        if (g_array_index(search->serials, int32_t, i) == serial)
+            return;
+    }
+    if (!identity || !is_wanted(search->wanted, serial, identity))
+        return;
+    g_array_append_val(search->serials, serial);
+    if (search->serials->len <= MAX_LISTED)
+        g_string_append_printf(search->list, "; %d is \"%s\"", serial, identity);
+}
+
+static void search_keyring(Search *search, int32_t keyring)
+{
+    g_autoptr(GArray) keys = keyring ? keyring_list(keyring) : NULL;
+
+    for (unsigned i = 0; keys && i < keys->len; i++)
+        consider(search, g_array_index(keys, int32_t, i));
+}
+
+static bool take(Probe *probe, const Search *search, GError **error)
+{
+    if (search->serials->len == 0)
+        return fail(
+            error, CAUSE_PSK_UNKNOWN,
+            "no keyring that this user can read holds a PSK%s%s; load one with nvme check-tls-key --insert",
+            search->wanted ? " for " : "", search->wanted ? search->wanted : "");
+    if (search->serials->len > 1)
+        return fail(error, CAUSE_PSK_UNKNOWN, "choose one of %u PSKs with --psk%s",
+                    search->serials->len, search->list->str);
+    probe->psk = keyring_read(g_array_index(search->serials, int32_t, 0), PSK_MAX,
+                              &probe->psk_identity, error);
+    return probe->psk &&
+           (strlen(probe->psk_identity) < PSK_IDENTITY_SIZE ||
+            fail(error, CAUSE_NO_CREDENTIALS, "the PSK's name is over the limit of %d bytes",
+                 PSK_IDENTITY_SIZE - 1));
+}
+
+bool probe_find_psk(Probe *probe, const char *wanted, GError **error)
+{
+    g_autoptr(GArray) serials = g_array_new(false, false, sizeof(int32_t));
+    g_autoptr(GString) list = g_string_new("");
+    Search search = { wanted, serials, list };
+    g_autoptr(Keyrings) keyrings = keyrings_new();
+
+    search_keyring(&search, keyrings_get(keyrings, KEYRING_NVME));
+    for (char **name = probe->snapshot->config->keyrings; *name; name++)
+        search_keyring(&search, keyrings_get(keyrings, *name));
+    return take(probe, &search, error);
+}

@@ -1,0 +1,8 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The PSK for a probe. With no kernel to name one, it is chosen from the keyrings. */
+#pragma once
+
+#include "ctl/probe/probe.h"
+
+/* Sets the PSK. @wanted is a key's serial, its identity, a subsystem's NQN, or NULL for any. */
+MUST_CHECK bool probe_find_psk(Probe *probe, const char *wanted, GError **error);

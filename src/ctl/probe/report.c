@@ -1,0 +1,248 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "ctl/probe/report.h"
+
+#include "base/text.h"
+#include "ctl/output.h"
+#include "tls/gnutls/engine.h"
+
+static const char *const stage_names[N_STAGES] = {
+    "credentials", "connect", "starttls", "handshake", "request",
+};
+
+/* The session keeps only certificates that it has accepted. NULL if there were none. */
+static Peer *shown_by_server(const Probe *probe)
+{
+    gnutls_session_t tls = probe->session ? gtls_session(probe->session) : NULL;
+    unsigned length = 0;
+    const gnutls_datum_t *chain =
+        tls && probe->terms.mode != MODE_PSK ? gnutls_certificate_get_peers(tls, &length) : NULL;
+
+    return chain && length > 0 ? peer_parse(chain, length, NULL) : NULL;
+}
+
+static char *fingerprint(gnutls_x509_crt_t certificate)
+{
+    g_auto(gnutls_datum_t) der = { 0 };
+
+    if (gnutls_x509_crt_export2(certificate, GNUTLS_X509_FMT_DER, &der) < 0)
+        return g_strdup("");
+    return g_compute_checksum_for_data(G_CHECKSUM_SHA256, der.data, der.size);
+}
+
+static const char *remedy(const Probe *probe)
+{
+    Cause cause = cause_of(probe->error);
+
+    if (!probe->error || probe->stage == STAGE_CREDENTIALS)
+        return NULL;
+    if (probe->stage == STAGE_CONNECT)
+        return "Check the name, the port and the firewall, and that the server is running.";
+    if (probe->stage == STAGE_STARTTLS)
+        return "Check that the port is NFS's; for an NVMe target, add --nvme.";
+    if (cause == CAUSE_PEER_CLOSED && probe->session && gtls_peer_was_silent(probe->session))
+        return "Check that the server is set up for TLS and that its tlshd runs; then read its log.";
+    return cause_info(cause)->remedy;
+}
+
+static const char *or_null(const char *text)
+{
+    return *text ? text : NULL;
+}
+
+static const char *sent_identity(const Probe *probe)
+{
+    return probe->session ? or_null(probe->session->outcome.local_identity) : NULL;
+}
+
+static void print_certificate(gnutls_x509_crt_t certificate, unsigned number)
+{
+    g_autofree char *label = g_strdup_printf("Cert %u", number);
+    g_autofree char *subject = x509_subject(certificate);
+    g_autofree char *issuer = x509_issuer(certificate);
+    g_autofree char *from = text_date(gnutls_x509_crt_get_activation_time(certificate));
+    g_autofree char *until = text_date(gnutls_x509_crt_get_expiration_time(certificate));
+    g_auto(GStrv) names = x509_alt_names(certificate);
+    g_autofree char *all_names = g_strjoinv(", ", names);
+    g_autofree char *digest = fingerprint(certificate);
+
+    output_field(label, "%s", subject);
+    output_field("", "issued by %s", issuer);
+    output_field("", "valid from %s to %s", from, until);
+    if (*all_names)
+        output_field("", "names %s", all_names);
+    output_field("", "SHA-256 %s", digest);
+}
+
+static void print_verdict(const Verdict *verdict)
+{
+    g_autofree char *tags = g_strjoinv(", ", verdict->tags);
+    const char *label = "Checks";
+
+    for (Check check = 0; check < N_CHECKS; check++) {
+        const GError *failure = verdict->failure[check];
+
+        if (!verdict->applies[check])
+            continue;
+        output_field(label, "%-12s %s%s", check_name(check), failure ? "FAILED: " : "ok",
+                     failure ? failure->message : "");
+        label = "";
+    }
+    if (*tags)
+        output_field("Tags", "%s", tags);
+}
+
+static void print_session(const Probe *probe)
+{
+    const Session *session = probe->session;
+    const Outcome *outcome = &session->outcome;
+    g_autoptr(Peer) peer = shown_by_server(probe);
+
+    output_field("Settings", "%s [%s]", probe->snapshot->config->path, session->profile->section);
+    for (unsigned i = 0; peer && i < peer->chain->len; i++)
+        print_certificate(peer->chain->pdata[i], i + 1);
+    if (session->verdict)
+        print_verdict(session->verdict);
+    if (probe->psk_identity)
+        output_field("PSK", "%s", probe->psk_identity);
+    else if (sent_identity(probe))
+        output_field("We sent", "%s", outcome->local_identity);
+    else if (*outcome->protocol)
+        output_field("We sent", "no certificate%s",
+                     probe->terms.mode == MODE_X509 ? ", as the server asked for none" : "");
+    if (*outcome->protocol)
+        output_field("Handshake", "%s %s %s%s%s", outcome->protocol, outcome->suite, outcome->group,
+                     *outcome->alpn ? ", ALPN " : "", outcome->alpn);
+    if (!probe->error && *outcome->detail)
+        output_field("Warning", "%s", outcome->detail);
+}
+
+static void print_result(const Probe *probe)
+{
+    const CauseInfo *info = cause_info(cause_of(probe->error));
+
+    if (!probe->error) {
+        output_field("Result", "ok: the server answered a request over TLS");
+        return;
+    }
+    if (probe->stage < STAGE_HANDSHAKE)
+        output_field("Result", "failed: %s", probe->error->message);
+    else
+        output_field("Result", "%s [%s]: %s",
+                     !info->refused_by                       ? "failed"
+                     : g_str_equal(info->refused_by, "peer") ? "refused by the server"
+                                                             : "refused by this host",
+                     info->name, probe->error->message);
+    if (remedy(probe))
+        output_field("Remedy", "%s", remedy(probe));
+}
+
+void probe_print(const Probe *probe)
+{
+    static const char *const services[N_MODES] = {
+        [MODE_UNAUTH] = "NFS with xprtsec=tls",
+        [MODE_PSK] = "NVMe/TCP",
+        [MODE_X509] = "NFS with xprtsec=mtls",
+    };
+    const char *name = probe->terms.peer_name;
+
+    if (probe->addressed)
+        output_field("Server", "%s (%s%s%s)", address_text(&probe->terms.peer).text, name,
+                     *name ? ", " : "", services[probe->terms.mode]);
+    if (probe->session)
+        print_session(probe);
+    print_result(probe);
+}
+
+static void begin_array(JsonBuilder *json, const char *name)
+{
+    json_builder_set_member_name(json, name);
+    json_builder_begin_array(json);
+}
+
+static void add_texts(JsonBuilder *json, const char *name, char **texts)
+{
+    begin_array(json, name);
+    for (; texts && *texts; texts++)
+        output_json_text(json, NULL, *texts);
+    json_builder_end_array(json);
+}
+
+static void add_certificate(JsonBuilder *json, gnutls_x509_crt_t certificate)
+{
+    g_autofree char *subject = x509_subject(certificate);
+    g_autofree char *issuer = x509_issuer(certificate);
+    g_autofree char *digest = fingerprint(certificate);
+    g_auto(GStrv) names = x509_alt_names(certificate);
+
+    json_builder_begin_object(json);
+    output_json_text(json, "subject", subject);
+    output_json_text(json, "issuer", issuer);
+    output_json_number(json, "not_before", gnutls_x509_crt_get_activation_time(certificate));
+    output_json_number(json, "not_after", gnutls_x509_crt_get_expiration_time(certificate));
+    add_texts(json, "names", names);
+    output_json_text(json, "fingerprint", digest);
+    json_builder_end_object(json);
+}
+
+static void add_failure(JsonBuilder *json, const GError *failure)
+{
+    output_json_text(json, "result", failure ? "failed" : "ok");
+    output_json_text(json, "cause", failure ? cause_info(cause_of(failure))->name : NULL);
+    output_json_text(json, "detail", failure ? failure->message : NULL);
+}
+
+static void add_peer(JsonBuilder *json, const Probe *probe)
+{
+    const Verdict *verdict = probe->session ? probe->session->verdict : NULL;
+    g_autoptr(Peer) peer = shown_by_server(probe);
+
+    begin_array(json, "chain");
+    for (unsigned i = 0; peer && i < peer->chain->len; i++)
+        add_certificate(json, peer->chain->pdata[i]);
+    json_builder_end_array(json);
+    begin_array(json, "checks");
+    for (Check check = 0; verdict && check < N_CHECKS; check++) {
+        if (!verdict->applies[check])
+            continue;
+        json_builder_begin_object(json);
+        output_json_text(json, "name", check_name(check));
+        add_failure(json, verdict->failure[check]);
+        json_builder_end_object(json);
+    }
+    json_builder_end_array(json);
+    add_texts(json, "tags", verdict ? verdict->tags : NULL);
+}
+
+static void add_handshake(JsonBuilder *json, const Probe *probe)
+{
+    static const Outcome none;
+    const Outcome *outcome = probe->session ? &probe->session->outcome : &none;
+
+    output_json_text(json, "section", probe->session ? probe->session->profile->section : NULL);
+    output_json_text(json, "local_identity", sent_identity(probe));
+    output_json_text(json, "psk_identity", probe->psk_identity);
+    output_json_text(json, "protocol", or_null(outcome->protocol));
+    output_json_text(json, "suite", or_null(outcome->suite));
+    output_json_text(json, "group", or_null(outcome->group));
+    output_json_text(json, "alpn", or_null(outcome->alpn));
+    output_json_text(json, "warning", probe->error ? NULL : or_null(outcome->detail));
+}
+
+void probe_print_json(const Probe *probe)
+{
+    g_autoptr(JsonBuilder) json = json_builder_new();
+    AddressText host = address_host(&probe->terms.peer);
+
+    json_builder_begin_object(json);
+    add_failure(json, probe->error);
+    output_json_text(json, "stage", stage_names[probe->stage]);
+    output_json_text(json, "refused_by", cause_info(cause_of(probe->error))->refused_by);
+    output_json_text(json, "remedy", remedy(probe));
+    output_json_text(json, "peer", probe->addressed ? host.text : NULL);
+    output_json_number(json, "peer_port", probe->port);
+    output_json_text(json, "mode", mode_name(probe->terms.mode));
+    add_handshake(json, probe);
+    add_peer(json, probe);
+    json_builder_end_object(json);
+    output_json(json);
+}

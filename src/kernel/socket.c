@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "kernel/socket.h"
+
+#include <sys/socket.h>
+
+bool socket_inspect(int fd, Terms *terms, GError **error)
+{
+    struct sockaddr_storage address = { 0 };
+    socklen_t size = sizeof(address), protocol_size = sizeof(int);
+    int protocol = 0;
+
+    if (getsockopt(fd, SOL_SOCKET, SO_PROTOCOL, &protocol, &protocol_size) < 0 ||
+        getsockname(fd, (struct sockaddr *)&address, &size) < 0 ||
+        !address_from_sockaddr(&terms->local, &address) ||
+        (protocol != IPPROTO_TCP && protocol != IPPROTO_UDP))
+        return fail(error, CAUSE_UNSUPPORTED, "the socket is neither TCP nor UDP");
+    terms->datagram = protocol == IPPROTO_UDP;
+
+    /*
+     * Unlike getpeername(), this still answers after a reset. It refuses a size that is too large,
+     * so it gets that of the local address.
+     */
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERNAME, &address, &size) < 0 ||
+        !address_from_sockaddr(&terms->peer, &address))
+        return fail(error, CAUSE_PEER_CLOSED, "the socket is not connected");
+    return true;
+}
+
+static uint64_t read_cookie(int fd, int option)
+{
+    uint64_t cookie = 0;
+    socklen_t size = sizeof(cookie);
+
+    return getsockopt(fd, SOL_SOCKET, option, &cookie, &size) == 0 ? cookie : 0;
+}
+
+uint64_t socket_cookie(int fd)
+{
+    return read_cookie(fd, SO_COOKIE);
+}
+
+uint64_t socket_netns_cookie(int fd)
+{
+    return read_cookie(fd, SO_NETNS_COOKIE);
+}

@@ -1,0 +1,12 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* What a socket says about itself. */
+#pragma once
+
+#include "base/handshake.h"
+
+/* Sets the addresses in @terms, and whether it is for datagrams. */
+MUST_CHECK bool socket_inspect(int fd, Terms *terms, GError **error);
+
+/* The kernel's numbers for the socket and for its network namespace; 0 if @fd is no socket. */
+uint64_t socket_cookie(int fd);
+uint64_t socket_netns_cookie(int fd);

@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "supervisor/children/jail.h"
+
+#include "base/fd.h"
+#include "base/log.h"
+#include "base/runtime.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+
+#define USER "tlshd"
+#define NOBODY 65534
+
+static void choose_user(SetupBody *setup)
+{
+    const struct passwd *user;
+
+    setup->change_user = geteuid() == 0;
+    if (!setup->change_user)
+        return;
+    user = getpwnam(USER);
+    if (user && user->pw_uid != 0) {
+        setup->uid = user->pw_uid;
+        setup->gid = user->pw_gid;
+        return;
+    }
+    log_warning(
+        "There is no unprivileged user " USER
+        ", so workers run as nobody. Run systemd-sysusers, or add a system user of that name.");
+    setup->uid = NOBODY;
+    setup->gid = NOBODY;
+}
+
+static bool has_capability(unsigned capability)
+{
+    struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+    return syscall(SYS_capget, &header, sets) == 0 &&
+           sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
+}
+
+static bool check_capabilities(GError **error)
+{
+    if (!has_capability(CAP_NET_ADMIN))
+        return fail(error, CAUSE_UNSUPPORTED,
+                    "tlshd needs CAP_NET_ADMIN in the initial user namespace");
+    /* Without CAP_KILL all would seem well, and no worker could ever be replaced. */
+    return geteuid() != 0 ||
+           (has_capability(CAP_SETUID) && has_capability(CAP_SETGID) && has_capability(CAP_KILL)) ||
+           fail(
+               error, CAUSE_UNSUPPORTED,
+               "as root, tlshd needs CAP_SETUID, CAP_SETGID and CAP_KILL to run its children as another user");
+}
+
+/* Nothing can ever be created in a directory that has been removed. */
+static bool make_empty_root(Jail *jail, GError **error)
+{
+    g_autofree char *path = runtime_path("empty-XXXXXX");
+
+    if (!runtime_create(error))
+        return false;
+    if (!mkdtemp(path))
+        return fail_errno(error, errno, path);
+    jail->empty_root = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    jail->setup.has_empty_root = true;
+    return (jail->empty_root >= 0 && rmdir(path) == 0) || fail_errno(error, errno, path);
+}
+
+static void open_keylog(Jail *jail)
+{
+    const char *path = getenv("SSLKEYLOGFILE");
+
+    if (!path || !*path)
+        return;
+    jail->keylog =
+        open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NOFOLLOW, 0600);
+    jail->setup.has_keylog = jail->keylog >= 0;
+    if (jail->setup.has_keylog)
+        log_warning("SSLKEYLOGFILE is set: whoever reads %s can decrypt every connection", path);
+    else
+        log_error("SSLKEYLOGFILE %s: %s. Under the systemd unit, only /run/tlshd is writable.",
+                  path, g_strerror(errno));
+}
+
+bool jail_prepare(Jail *jail, GError **error)
+{
+    if (!check_capabilities(error))
+        return false;
+    choose_user(&jail->setup);
+    open_keylog(jail);
+    /* Only root's children still have the capability after exec. */
+    return geteuid() != 0 || !has_capability(CAP_SYS_CHROOT) || make_empty_root(jail, error);
+}
+
+void jail_clear(Jail *jail)
+{
+    fd_clear(&jail->empty_root);
+    fd_clear(&jail->keylog);
+}

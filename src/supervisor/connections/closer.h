@@ -1,0 +1,24 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Closing and flagging live connections, and the log records that say so; see tlshd(8). */
+#pragma once
+
+#include "supervisor/connections/scanner.h"
+#include "supervisor/stats.h"
+
+/* It owns none of these. */
+typedef struct {
+    Registry *registry;
+    Scanner *scanner;
+    Stats *stats;
+} Closer;
+
+/* Sets the flag, or clears it for CAUSE_NONE. Only a change is logged. */
+void closer_flag(Connection *connection, Cause cause, const char *detail);
+
+/* Closes @connection for @cause, and frees it. False if it is still in the registry. */
+MUST_CHECK bool closer_refuse(const Closer *closer, Connection *connection, Cause cause,
+                              const char *detail);
+
+/* Closes a connection, which need not be ours, because the process @asker has asked. */
+MUST_CHECK bool closer_kill(const Closer *closer, uint64_t netns, const SocketId *id,
+                            const char *asker, GError **error);

@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "supervisor/connections/connections.h"
+
+#include "base/log.h"
+#include "base/runtime.h"
+#include "kernel/socket.h"
+#include "supervisor/lock.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+static void open_registry(Connections *connections, uint64_t netns, int *lock)
+{
+    g_autofree char *name = g_strdup_printf("connections-%" PRIu64, netns);
+    g_autofree char *path = runtime_path(name);
+    g_autoptr(GError) error = NULL;
+
+    if (!lock_claim_registry(lock, netns, &error)) {
+        connections->save_error =
+            lock_explain("Connections cannot be revoked after a restart", error);
+        log_warning("%s", connections->save_error);
+    }
+    connections->registry = registry_new(error ? NULL : path);
+}
+
+static void probe_kernel(Connections *connections, Diag *diag)
+{
+    if (!diag_probe_list(diag, &connections->list_error))
+        connections->close_error = g_error_copy(connections->list_error);
+    if (connections->close_error || !diag_probe_destroy(diag, &connections->close_error))
+        log_warning("Revoked peers keep their live connections, because %s",
+                    connections->close_error->message);
+}
+
+Connections *connections_new(Spawner *spawner, const Loader *loader, Stats *stats, int *lock,
+                             GError **error)
+{
+    g_autoptr(Diag) diag = diag_open(error);
+    Connections *connections;
+
+    if (!diag)
+        return NULL;
+    connections = g_new0(Connections, 1);
+    probe_kernel(connections, diag);
+    open_registry(connections, diag_netns(diag), lock);
+    connections->scanner = scanner_new(spawner->loop, connections->registry, error);
+    if (!connections->scanner) {
+        connections_free(connections);
+        return NULL;
+    }
+    scanner_add_namespace(connections->scanner, g_steal_pointer(&diag), NULL);
+    connections->closer = (Closer){ connections->registry, connections->scanner, stats };
+    connections->rechecker = rechecker_new(spawner, loader, &connections->closer);
+    return connections;
+}
+
+void connections_free(Connections *connections)
+{
+    if (!connections)
+        return;
+    rechecker_free(connections->rechecker);
+    scanner_free(connections->scanner);
+    registry_free(connections->registry);
+    g_free(connections->save_error);
+    g_clear_error(&connections->list_error);
+    g_clear_error(&connections->close_error);
+    g_free(connections);
+}
+
+void connections_tend(Connections *connections)
+{
+    registry_tidy(connections->registry);
+    scanner_tend(connections->scanner);
+    rechecker_tend(connections->rechecker);
+}
+
+Connection *connections_record(Connections *connections, int fd, const Terms *terms,
+                               const Message *verdict)
+{
+    const VerdictBody *body = verdict->body;
+    const Outcome *outcome = &body->outcome;
+    const Link link = {
+        socket_cookie(fd), socket_netns_cookie(fd), time(NULL), terms->peer, terms->local,
+    };
+    const Description description = {
+        .role = terms->role,
+        .mode = terms->mode,
+        .datagram = terms->datagram,
+        .expires = body->expires,
+        .text = {
+            [PARTY_PEER_NAME] = terms->peer_name,
+            [PARTY_PROTOCOL] = outcome->protocol,
+            [PARTY_SUITE] = outcome->suite,
+            [PARTY_GROUP] = outcome->group,
+            [PARTY_ALPN] = outcome->alpn,
+            [PARTY_IDENTITY] = outcome->identity,
+            [PARTY_LOCAL_IDENTITY] = outcome->local_identity,
+            [PARTY_TAGS] = outcome->tags,
+        },
+        .chain = { verdict->tail, verdict->tail_size },
+    };
+
+    return registry_add(connections->registry, &link, &description);
+}

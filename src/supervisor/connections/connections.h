@@ -1,0 +1,30 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Sets up and drives all that looks after connections once they are made. None of it is a reason
+ * not to serve, so what this host cannot provide is logged and done without.
+ */
+#pragma once
+
+#include "supervisor/connections/rechecker.h"
+
+typedef struct Connections {
+    Registry *registry;
+    Scanner *scanner;
+    Closer closer;
+    Rechecker *rechecker;
+    char *save_error;    /* why the registry has no file, or NULL */
+    GError *list_error;  /* why the kernel cannot list connections, or NULL */
+    GError *close_error; /* why it cannot close them, or NULL */
+} Connections;
+
+/* @lock is as in lock.h. */
+MUST_CHECK Connections *connections_new(Spawner *spawner, const Loader *loader, Stats *stats,
+                                        int *lock, GError **error);
+void connections_free(Connections *connections);
+
+/* Once a second, after the loader. */
+void connections_tend(Connections *connections);
+
+/* Enters the connection on @fd, given its worker's MESSAGE_VERDICT. */
+Connection *connections_record(Connections *connections, int fd, const Terms *terms,
+                               const Message *verdict);

@@ -1,0 +1,291 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "supervisor/connections/rechecker.h"
+
+#include "base/log.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <time.h>
+
+/* Questions that the worker has at a time. */
+#define WINDOW 16
+
+#define SILENCE_US (10 * SEC)
+#define IDLE_US (30 * SEC)
+
+/* A chain that ends this many workers is passed over, so that it cannot shield the others. */
+#define MAX_MISHAPS 3
+
+/* A verdict holds no longer than this: anchors expire too, and clocks are set. */
+#define VERDICT_S 3600
+#define RETRY_S 60
+
+typedef struct {
+    uint64_t cookie;
+    uint64_t generation;
+    uint64_t asked_us;
+} Question;
+
+struct Rechecker {
+    Spawner *spawner;
+    const Loader *loader;
+    Registry *registry;
+    Scanner *scanner;
+    const Closer *closer;
+
+    bool is_scanning;
+    GQueue to_ask, asked; /* of Question */
+    GHashTable *waiters;  /* owner -> function */
+
+    Child *worker;
+    uint64_t last_asked_us;
+};
+
+static void ask_more(Rechecker *rechecker);
+
+void rechecker_note_judged(Connection *connection, uint64_t generation, uint64_t asked_us)
+{
+    int64_t now = time(NULL), expires = connection->party->is.expires;
+    int64_t asked = now - (int64_t)((loop_now_us() - asked_us) / SEC) - 1;
+
+    connection->judged = generation;
+    connection->mishaps = 0;
+    /* A chain that ran out while it was judged is due again, but not within the same second. */
+    connection->recheck_at =
+        expires >= asked && expires < now + VERDICT_S ? MAX(expires, now) + 1 : now + VERDICT_S;
+}
+
+static bool is_due(const Rechecker *rechecker, const Connection *connection, int64_t now)
+{
+    return !connection->unreachable_since_us &&
+           (connection->judged != rechecker->loader->generation || now >= connection->recheck_at);
+}
+
+unsigned rechecker_backlog(const Rechecker *rechecker)
+{
+    g_autoptr(GPtrArray) all = registry_list(rechecker->registry);
+    int64_t now = time(NULL);
+    unsigned count = 0;
+
+    for (unsigned i = 0; i < all->len; i++)
+        count += is_due(rechecker, all->pdata[i], now);
+    return count;
+}
+
+/* A file that does not load, or trouble of our own, says nothing against the peer. */
+static bool is_against_peer(Cause cause)
+{
+    return cause_info(cause)->status == EACCES && cause != CAUSE_NO_CREDENTIALS;
+}
+
+static void act_on(Rechecker *rechecker, Connection *connection, const JudgementBody *judgement)
+{
+    Cause cause = judgement->cause;
+
+    if (!judgement->banned &&
+        !(rechecker->loader->snapshot->config->close_flagged && is_against_peer(cause))) {
+        closer_flag(connection, cause, judgement->detail);
+        if (cause_info(cause)->status == ETIMEDOUT)
+            connection->recheck_at = time(NULL) + RETRY_S;
+    } else if (!closer_refuse(rechecker->closer, connection, cause, judgement->detail)) {
+        connection->recheck_at = time(NULL) + (connection->is_stuck ? RETRY_S : 0);
+    }
+}
+
+static bool on_message(void *owner, const Message *message)
+{
+    Rechecker *rechecker = owner;
+    JudgementBody *judgement = message->body;
+    const Question *oldest = g_queue_peek_head(&rechecker->asked);
+    Connection *connection;
+
+    if (message->type != MESSAGE_JUDGEMENT || !oldest || judgement->cookie != oldest->cookie ||
+        judgement->cause >= N_CAUSES || (judgement->banned && !is_against_peer(judgement->cause)))
+        return false;
+    TEXT_TERMINATE(judgement->detail);
+    connection = registry_find(rechecker->registry, oldest->cookie);
+    if (connection) {
+        rechecker_note_judged(connection, oldest->generation, oldest->asked_us);
+        act_on(rechecker, connection, judgement);
+    }
+    g_free(g_queue_pop_head(&rechecker->asked));
+    ask_more(rechecker);
+    if (rechecker->asked.length == 0)
+        rechecker_tend(rechecker);
+    return true;
+}
+
+/* The next tick starts afresh with all that is still due. */
+static void give_up_round(Rechecker *rechecker)
+{
+    g_queue_clear_full(&rechecker->asked, g_free);
+    g_queue_clear_full(&rechecker->to_ask, g_free);
+}
+
+static void on_worker_exit(void *owner)
+{
+    Rechecker *rechecker = owner;
+    const Question *oldest = g_queue_peek_head(&rechecker->asked);
+    Connection *suspect = oldest ? registry_find(rechecker->registry, oldest->cookie) : NULL;
+
+    if (suspect && ++suspect->mishaps >= MAX_MISHAPS) {
+        suspect->judged = oldest->generation;
+        suspect->recheck_at = time(NULL) + RETRY_S;
+        closer_flag(suspect, CAUSE_CHILD_DIED, "every worker that was to check it has ended");
+    }
+    g_clear_pointer(&rechecker->worker, child_free);
+    give_up_round(rechecker);
+}
+
+static bool prepare_worker(Rechecker *rechecker, GError **error)
+{
+    static const ChildHandlers handlers = { on_message, on_worker_exit };
+
+    if (!rechecker->worker)
+        rechecker->worker =
+            child_new(rechecker->spawner, CHILD_WORKER, "recheck", &handlers, rechecker, error);
+    if (rechecker->worker)
+        child_send_snapshot(rechecker->worker, rechecker->loader);
+    return rechecker->worker != NULL;
+}
+
+static void ask(Rechecker *rechecker, const Connection *connection)
+{
+    const Description *party = &connection->party->is;
+    RecheckBody body = {
+        .cookie = connection->link.cookie,
+        .terms = { .role = party->role,
+                   .mode = party->mode,
+                   .datagram = party->datagram,
+                   .peer = connection->link.peer,
+                   .local = connection->link.local },
+    };
+
+    TEXT_SET(body.terms.peer_name, party->text[PARTY_PEER_NAME]);
+    TEXT_SET(body.alpn, party->text[PARTY_ALPN]);
+    if (party->mode == MODE_PSK)
+        TEXT_SET(body.psk_identity, party->text[PARTY_IDENTITY]);
+    child_send(rechecker->worker,
+               &(Message){ MESSAGE_RECHECK, &body, party->chain.data, party->chain.size, -1 });
+}
+
+static void ask_more(Rechecker *rechecker)
+{
+    g_autoptr(GError) error = NULL;
+
+    while (rechecker->asked.length < WINDOW && rechecker->to_ask.length > 0) {
+        g_autofree Question *question = g_queue_pop_head(&rechecker->to_ask);
+        const Connection *connection = registry_find(rechecker->registry, question->cookie);
+
+        if (!connection)
+            continue;
+        if (!prepare_worker(rechecker, &error)) {
+            log_warning("Cannot check the live connections yet: %s", error->message);
+            give_up_round(rechecker);
+            return;
+        }
+        question->generation = rechecker->loader->generation;
+        question->asked_us = rechecker->last_asked_us = loop_now_us();
+        ask(rechecker, connection);
+        g_queue_push_tail(&rechecker->asked, g_steal_pointer(&question));
+    }
+}
+
+/* Most of the registry may have closed long ago, and is not worth a verdict or a log line. */
+static void on_scanned(void *owner, const GError *error)
+{
+    Rechecker *rechecker = owner;
+    g_autoptr(GPtrArray) all = registry_list(rechecker->registry);
+    int64_t now = time(NULL);
+
+    rechecker->is_scanning = false;
+    if (error)
+        log_error("Cannot check all live connections: %s", error->message);
+    for (unsigned i = 0; i < all->len; i++) {
+        const Connection *connection = all->pdata[i];
+        Question question = { .cookie = connection->link.cookie };
+
+        if (is_due(rechecker, connection, now) && connection->socket.cookie && !connection->misses)
+            g_queue_push_tail(&rechecker->to_ask, g_memdup2(&question, sizeof(question)));
+    }
+    if (rechecker->to_ask.length > 0)
+        ask_more(rechecker);
+    else
+        rechecker_tend(rechecker);
+}
+
+static void tend_worker(Rechecker *rechecker)
+{
+    uint64_t quiet_us = child_silence_us(rechecker->worker, rechecker->last_asked_us);
+
+    if (rechecker->asked.length > 0 && quiet_us > SILENCE_US)
+        child_kill(rechecker->worker, "it does not answer");
+    else if (quiet_us > IDLE_US && !rechecker->is_scanning)
+        child_kill(rechecker->worker, NULL);
+}
+
+static void release_waiters(Rechecker *rechecker)
+{
+    void (*done)(void *owner);
+    GHashTableIter iter;
+    void *owner;
+
+    /* A waiter may cancel from its callback, so no iterator lives across one. */
+    for (;;) {
+        g_hash_table_iter_init(&iter, rechecker->waiters);
+        if (!g_hash_table_iter_next(&iter, &owner, (void **)&done))
+            return;
+        g_hash_table_iter_remove(&iter);
+        done(owner);
+    }
+}
+
+void rechecker_tend(Rechecker *rechecker)
+{
+    static const ScanHandlers handlers = { NULL, on_scanned };
+
+    if (rechecker->worker)
+        tend_worker(rechecker);
+    if (rechecker->is_scanning || rechecker->asked.length > 0)
+        return;
+    rechecker->is_scanning = rechecker_backlog(rechecker) > 0;
+    if (rechecker->is_scanning)
+        scanner_request(rechecker->scanner, &handlers, rechecker);
+    else
+        release_waiters(rechecker);
+}
+
+void rechecker_await(Rechecker *rechecker, void (*done)(void *owner), void *owner)
+{
+    g_hash_table_insert(rechecker->waiters, owner, (void *)done);
+    rechecker_tend(rechecker);
+}
+
+void rechecker_cancel(Rechecker *rechecker, void *owner)
+{
+    g_hash_table_remove(rechecker->waiters, owner);
+}
+
+Rechecker *rechecker_new(Spawner *spawner, const Loader *loader, const Closer *closer)
+{
+    Rechecker *rechecker = g_new0(Rechecker, 1);
+
+    rechecker->spawner = spawner;
+    rechecker->loader = loader;
+    rechecker->registry = closer->registry;
+    rechecker->scanner = closer->scanner;
+    rechecker->closer = closer;
+    rechecker->waiters = g_hash_table_new(NULL, NULL);
+    return rechecker;
+}
+
+void rechecker_free(Rechecker *rechecker)
+{
+    if (!rechecker)
+        return;
+    scanner_cancel(rechecker->scanner, rechecker);
+    child_free(rechecker->worker);
+    give_up_round(rechecker);
+    g_hash_table_unref(rechecker->waiters);
+    g_free(rechecker);
+}

@@ -1,0 +1,30 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Holds live connections to the configuration as it is now. Whenever that changes, or a chain runs
+ * out, a worker that faces no peer judges what the registry has stored. A connection whose peer is
+ * revoked or denied is closed; one that a new handshake would refuse for any other reason is
+ * flagged. A connection stays due until a verdict on it has come, whatever happens to the worker.
+ */
+#pragma once
+
+#include "supervisor/children/child.h"
+#include "supervisor/connections/closer.h"
+
+typedef struct Rechecker Rechecker;
+
+/* It works on the registry and the scanner of @closer. */
+Rechecker *rechecker_new(Spawner *spawner, const Loader *loader, const Closer *closer);
+void rechecker_free(Rechecker *rechecker);
+
+/* Notes that @connection was judged under the loader's @generation, some time after @asked_us. */
+void rechecker_note_judged(Connection *connection, uint64_t generation, uint64_t asked_us);
+
+/* Once a second, and when there is news: sets to work if any connection is due. */
+void rechecker_tend(Rechecker *rechecker);
+
+/* How many connections are due. */
+unsigned rechecker_backlog(const Rechecker *rechecker);
+
+/* Calls @done, perhaps at once, when none is due. */
+void rechecker_await(Rechecker *rechecker, void (*done)(void *owner), void *owner);
+void rechecker_cancel(Rechecker *rechecker, void *owner);

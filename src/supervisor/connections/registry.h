@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * The connections that we have keyed, and who is at their other end. Nothing says when one closes,
+ * so an entry stays until a scan has missed it. Each is appended to a file before the kernel may
+ * use the connection, and so outlives a crash. Chains are kept as bytes and never parsed here.
+ */
+#pragma once
+
+#include "kernel/diag.h"
+#include "supervisor/connections/registry_format.h"
+
+typedef struct Registry Registry;
+
+/* Shared by all connections whose description is the same. */
+typedef struct {
+    Description is; /* points into bytes */
+    Cursor bytes;
+    uint64_t id;
+    unsigned hash;
+    unsigned users;
+    char *fingerprint;
+} Party;
+
+/* Only link and party are saved. */
+typedef struct {
+    Link link;
+    Party *party;
+
+    /* The scanner's. */
+    SocketId socket;               /* all zero until it has been seen */
+    unsigned misses;               /* scans in a row that it was not in */
+    bool is_current;               /* seen or added since the scan under way began */
+    uint64_t unreachable_since_us; /* if not 0, its namespace could not be listed */
+
+    /* The rechecker's. */
+    uint64_t judged;    /* the loader's generation that it was last held against, or 0 */
+    int64_t recheck_at; /* Unix time */
+    unsigned mishaps;   /* workers in a row that ended over it */
+    Cause flag;         /* why a new handshake would be refused, or CAUSE_NONE */
+    char *flag_detail;
+    bool close_failed; /* an attempt to close it has failed */
+    bool is_stuck;     /* and not because it had closed by itself */
+} Connection;
+
+/* Reads what an earlier daemon left at @path. With no @path, nothing is saved. */
+Registry *registry_new(const char *path);
+void registry_free(Registry *registry);
+
+/* Never fails: what cannot be saved now is kept in memory, for registry_tidy() to try again. */
+Connection *registry_add(Registry *registry, const Link *link, const Description *description);
+void registry_remove(Registry *registry, Connection *connection);
+Connection *registry_find(const Registry *registry, uint64_t cookie);
+
+/* All connections, in an array that does not own them. */
+GPtrArray *registry_list(const Registry *registry);
+
+/* What the entries take in the file. It is 0 if there are none. */
+size_t registry_bytes(const Registry *registry);
+
+/* Rewrites the file if it is behind, gone, or mostly holds what has been removed. */
+void registry_tidy(Registry *registry);
+
+/* Why the file is behind, or NULL. */
+const char *registry_problem(const Registry *registry);
+
+/* The SHA-256 of the peer's certificate, in hex; or NULL. */
+const char *party_fingerprint(Party *party);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Registry, registry_free)

@@ -1,0 +1,220 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "supervisor/control/commands.h"
+
+#include "base/text.h"
+#include "supervisor/connections/connections.h"
+#include "supervisor/control/status.h"
+#include "supervisor/reload.h"
+
+#include <string.h>
+
+typedef struct {
+    uint64_t cookie;
+    uint64_t netns;
+    SocketId socket; /* all zero until it has been seen */
+} Target;
+
+/* A request that waits for a scan or for the rechecker. */
+typedef struct {
+    Supervisor *supervisor;
+    Caller *caller;
+    GVariantBuilder *list;
+    Census census;
+    GHashTable *targets; /* cookie -> Target, which it owns */
+    bool loaded;
+    uint64_t closed_before;
+} Task;
+
+static void task_free(void *data)
+{
+    Task *task = data;
+
+    scanner_cancel(task->supervisor->connections->scanner, task);
+    rechecker_cancel(task->supervisor->connections->rechecker, task);
+    g_variant_builder_unref(task->list);
+    g_hash_table_unref(task->targets);
+    g_free(task);
+}
+
+static void count_session(void *owner, const Sighting *sighting)
+{
+    Census *census = &((Task *)owner)->census;
+    const Connection *connection = sighting->connection;
+
+    census->live++;
+    census->foreign += !connection;
+    census->flagged += connection && connection->flag != CAUSE_NONE;
+    census->stuck += connection && connection->is_stuck;
+}
+
+static void finish_status(void *owner, const GError *error)
+{
+    Task *task = owner;
+    GVariantBuilder reply = DICT_INIT;
+
+    task->census.error = error;
+    status_describe(task->supervisor, &task->census, &reply);
+    caller_reply(task->caller, &reply);
+}
+
+static void describe_tags(GVariantBuilder *row, const char *tags)
+{
+    g_autofree char *safe = text_escape(tags, strlen(tags));
+    g_auto(GStrv) names = g_strsplit(safe, ",", -1);
+
+    g_variant_builder_add(row, "{sv}", "tags", g_variant_new_strv((const char *const *)names, -1));
+}
+
+static void describe_handshake(GVariantBuilder *row, const Connection *connection)
+{
+    static const Description unknown;
+    const Description *party = connection ? &connection->party->is : &unknown;
+    bool is_flagged = connection && connection->flag != CAUSE_NONE;
+
+    dict_text(row, "role", connection ? role_name(party->role) : NULL);
+    dict_text(row, "mode", connection ? mode_name(party->mode) : NULL);
+    dict_text(row, "peer_name", party->text[PARTY_PEER_NAME]);
+    dict_text(row, "identity", party->text[PARTY_IDENTITY]);
+    dict_text(row, "fingerprint", connection ? party_fingerprint(connection->party) : NULL);
+    status_add_time(row, "expires", party->expires);
+    dict_text(row, "local_identity", party->text[PARTY_LOCAL_IDENTITY]);
+    describe_tags(row, connection ? party->text[PARTY_TAGS] : "");
+    dict_text(row, "suite", party->text[PARTY_SUITE]);
+    dict_text(row, "group", party->text[PARTY_GROUP]);
+    dict_text(row, "alpn", party->text[PARTY_ALPN]);
+    status_add_time(row, "since", connection ? connection->link.since : 0);
+    dict_text(row, "flag", is_flagged ? cause_info(connection->flag)->name : NULL);
+    dict_text(row, "flag_detail", is_flagged ? connection->flag_detail : NULL);
+}
+
+static void list_session(void *owner, const Sighting *sighting)
+{
+    const DiagSocket *socket = sighting->socket;
+    const Connection *connection = sighting->connection;
+    bool is_udp = socket->id.protocol == IPPROTO_UDP;
+    GVariantBuilder row = DICT_INIT;
+
+    dict_number(&row, "id", (int64_t)socket->id.cookie);
+    dict_text(&row, "namespace", sighting->netns_name);
+    dict_text(&row, "transport", is_udp ? "udp" : "tcp");
+    dict_text(&row, "peer", address_host(&socket->id.peer).text);
+    dict_number(&row, "peer_port", socket->id.peer.port);
+    dict_text(&row, "local", address_host(&socket->id.local).text);
+    dict_number(&row, "local_port", socket->id.local.port);
+    dict_text(&row, "protocol",
+              connection ? connection->party->is.text[PARTY_PROTOCOL] : socket->protocol);
+    dict_text(&row, "cipher", socket->cipher);
+    /* kdtls has no offload. */
+    dict_text(&row, "send", is_udp ? "software" : socket->send);
+    dict_text(&row, "receive", is_udp ? "software" : socket->receive);
+    describe_handshake(&row, connection);
+    list_append(((Task *)owner)->list, &row);
+}
+
+static void finish_sessions(void *owner, const GError *error)
+{
+    Task *task = owner;
+    GVariantBuilder reply = DICT_INIT;
+
+    dict_nest(&reply, "sessions", task->list);
+    dict_text(&reply, "incomplete", error ? error->message : NULL);
+    caller_reply(task->caller, &reply);
+}
+
+static void find_target(void *owner, const Sighting *sighting)
+{
+    Target *target = g_hash_table_lookup(((Task *)owner)->targets, &sighting->socket->id.cookie);
+
+    if (target) {
+        target->netns = sighting->netns;
+        target->socket = sighting->socket->id;
+    }
+}
+
+static void kill_target(Task *task, const Target *target, const GError *scan_error)
+{
+    g_autoptr(GError) error = NULL;
+    GVariantBuilder row = DICT_INIT;
+    bool closed =
+        target->socket.cookie && closer_kill(&task->supervisor->connections->closer, target->netns,
+                                             &target->socket, caller_name(task->caller), &error);
+    const GError *why = target->socket.cookie ? error : scan_error;
+
+    dict_number(&row, "id", (int64_t)target->cookie);
+    dict_text(&row, "result",
+              closed                                       ? "closed"
+              : !why || cause_of(why) == CAUSE_PEER_CLOSED ? "gone"
+                                                           : "failed");
+    dict_text(&row, "detail", why ? why->message : NULL);
+    list_append(task->list, &row);
+}
+
+/* Only now, since closing sockets during a listing would make it skip others. */
+static void finish_kill(void *owner, const GError *error)
+{
+    Task *task = owner;
+    g_autoptr(GList) targets = g_hash_table_get_values(task->targets);
+    GVariantBuilder reply = DICT_INIT;
+
+    for (const GList *item = targets; item; item = item->next)
+        kill_target(task, item->data, error);
+    dict_nest(&reply, "results", task->list);
+    caller_reply(task->caller, &reply);
+}
+
+static uint64_t count_closed(const Stats *stats)
+{
+    uint64_t sum = 0;
+
+    for (Cause cause = 0; cause < N_CAUSES; cause++)
+        sum += stats->closed[cause];
+    return sum;
+}
+
+static void finish_reload(void *owner)
+{
+    Task *task = owner;
+    const Snapshot *snapshot = task->supervisor->loader->snapshot;
+    GVariantBuilder reply = DICT_INIT;
+    unsigned errors = status_list_reload_problems(task->supervisor, task->loaded, task->list);
+
+    dict_flag(&reply, "ok", errors == 0);
+    dict_text(&reply, "config", snapshot->config->path);
+    dict_flag(&reply, "config_is_stale", snapshot->config_is_stale);
+    dict_nest(&reply, "problems", task->list);
+    dict_number(&reply, "closed",
+                (int64_t)(count_closed(task->supervisor->stats) - task->closed_before));
+    caller_reply(task->caller, &reply);
+}
+
+void commands_begin(void *owner, Caller *caller, ControlVerb verb, const GArray *ids)
+{
+    static const ScanHandlers scans[N_CONTROL_VERBS] = {
+        [CONTROL_STATUS] = { count_session, finish_status },
+        [CONTROL_SESSIONS] = { list_session, finish_sessions },
+        [CONTROL_KILL] = { find_target, finish_kill },
+    };
+    Supervisor *supervisor = owner;
+    Task *task = g_new0(Task, 1);
+
+    task->supervisor = supervisor;
+    task->caller = caller;
+    task->list = g_variant_builder_new(LIST_TYPE);
+    task->targets = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
+    for (unsigned i = 0; i < ids->len; i++) {
+        Target *target = g_new0(Target, 1);
+
+        target->cookie = g_array_index(ids, uint64_t, i);
+        g_hash_table_replace(task->targets, &target->cookie, target);
+    }
+    caller_attach(caller, task, task_free);
+    if (verb == CONTROL_RELOAD) {
+        task->closed_before = count_closed(supervisor->stats);
+        task->loaded = reload_all(supervisor);
+        rechecker_await(supervisor->connections->rechecker, finish_reload, task);
+        return;
+    }
+    /* What is reported is what the next handshake would meet. */
+    loader_refresh(supervisor->loader, NULL);
+    scanner_request(supervisor->connections->scanner, &scans[verb], task);
+}

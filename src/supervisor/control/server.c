@@ -1,0 +1,258 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "supervisor/control/server.h"
+
+#include "base/fd.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#define MAX_CALLERS 16
+
+/* tlshdctl sends its request at once. */
+#define REQUEST_US (5 * SEC)
+
+#define PAUSE_US SEC
+
+struct Control {
+    sd_event *loop;
+    ControlHandler handler;
+    void *owner;
+    struct sockaddr_un address;
+    int fd;
+    sd_event_source *io;
+    sd_event_source *pause;
+    GPtrArray *callers; /* which it owns */
+};
+
+struct Caller {
+    Control *control;
+    int fd;
+    char *name;
+    sd_event_source *io;
+    sd_event_source *timer;
+    GByteArray *request; /* NULL once it is complete */
+    GBytes *reply;
+    size_t sent;
+    void *state;
+    GDestroyNotify release;
+};
+
+static void caller_free(void *data)
+{
+    Caller *caller = data;
+
+    if (caller->release)
+        caller->release(caller->state);
+    loop_remove(&caller->io);
+    loop_remove(&caller->timer);
+    close(caller->fd);
+    g_clear_pointer(&caller->request, g_byte_array_unref);
+    g_bytes_unref(caller->reply);
+    g_free(caller->name);
+    g_free(caller);
+}
+
+const char *caller_name(const Caller *caller)
+{
+    return caller->name;
+}
+
+void caller_attach(Caller *caller, void *state, GDestroyNotify release)
+{
+    caller->state = state;
+    caller->release = release;
+}
+
+static void watch(Caller *caller, uint32_t events)
+{
+    if (sd_event_source_set_io_events(caller->io, events) < 0)
+        loop_set_timer(caller->timer, 0);
+}
+
+void caller_reply(Caller *caller, GVariantBuilder *dict)
+{
+    caller->reply = control_frame(g_variant_builder_end(dict));
+    watch(caller, EPOLLOUT);
+}
+
+static void reply_error(Caller *caller, const char *why)
+{
+    GVariantBuilder dict = DICT_INIT;
+
+    dict_text(&dict, "error", why);
+    caller_reply(caller, &dict);
+}
+
+/* A last word before hanging up. It is short enough for any socket's buffer. */
+static void turn_away(int fd, const char *why)
+{
+    GVariantBuilder dict = DICT_INIT;
+    g_autoptr(GBytes) frame = NULL;
+
+    dict_text(&dict, "error", why);
+    frame = control_frame(g_variant_builder_end(&dict));
+    send(fd, g_bytes_get_data(frame, NULL), g_bytes_get_size(frame), MSG_NOSIGNAL);
+}
+
+static void take_request(Caller *caller)
+{
+    g_autoptr(GByteArray) request = g_steal_pointer(&caller->request);
+    g_autoptr(GError) error = NULL;
+    ControlVerb verb;
+    g_autoptr(GArray) ids = control_parse_request(
+        request->data + sizeof(ControlSize), request->len - sizeof(ControlSize), &verb, &error);
+
+    watch(caller, 0);
+    loop_set_timer(caller->timer, loop_now_us() + CONTROL_TIMEOUT_S * SEC);
+    if (ids)
+        caller->control->handler(caller->control->owner, caller, verb, ids);
+    else
+        reply_error(caller, error->message);
+}
+
+/* These two return whether to keep the caller. */
+static bool read_more(Caller *caller)
+{
+    uint8_t chunk[16384];
+    ssize_t count = recv(caller->fd, chunk, sizeof(chunk), 0);
+    ControlSize size;
+
+    if (count <= 0)
+        return count < 0 && errno == EAGAIN;
+    g_byte_array_append(caller->request, chunk, (unsigned)count);
+    if (caller->request->len < sizeof(size))
+        return true;
+    memcpy(&size, caller->request->data, sizeof(size));
+    if (size > CONTROL_MAX_REQUEST) {
+        turn_away(caller->fd, "The request is too large");
+        return false;
+    }
+    if (caller->request->len >= sizeof(size) + size)
+        take_request(caller);
+    return true;
+}
+
+static bool write_more(Caller *caller)
+{
+    size_t size;
+    const uint8_t *reply = g_bytes_get_data(caller->reply, &size);
+    ssize_t count = send(caller->fd, reply + caller->sent, size - caller->sent, MSG_NOSIGNAL);
+
+    if (count < 0)
+        return errno == EAGAIN;
+    caller->sent += (size_t)count;
+    return caller->sent < size;
+}
+
+static int on_caller(sd_event_source *source, int fd, uint32_t events, void *data)
+{
+    Caller *caller = data;
+
+    /* Between the request and the reply, the only event is a hang-up. */
+    if (!(caller->request ? read_more(caller) : caller->reply && write_more(caller)))
+        g_ptr_array_remove_fast(caller->control->callers, caller);
+    return 0;
+}
+
+static int on_timeout(sd_event_source *source, uint64_t now_us, void *data)
+{
+    Caller *caller = data;
+
+    if (!caller->reply)
+        turn_away(caller->fd, caller->request ? "The request did not arrive in time"
+                                              : "tlshd has not finished in time; see its log");
+    g_ptr_array_remove_fast(caller->control->callers, caller);
+    return 0;
+}
+
+static void add_caller(Control *control, int fd, const struct ucred *who)
+{
+    sd_event *loop = control->loop;
+    Caller *caller = g_new0(Caller, 1);
+
+    caller->control = control;
+    caller->fd = fd;
+    caller->name = g_strdup_printf("process %d (uid %u)", who->pid, who->uid);
+    caller->request = g_byte_array_new();
+    if (sd_event_add_io(loop, &caller->io, fd, EPOLLIN, on_caller, caller) >= 0 &&
+        loop_add_timer(loop, &caller->timer, loop_now_us() + REQUEST_US, on_timeout, caller, NULL))
+        g_ptr_array_add(control->callers, caller);
+    else
+        caller_free(caller);
+}
+
+static int on_connection(sd_event_source *source, int listening, uint32_t events, void *data)
+{
+    Control *control = data;
+    AUTO_FD int fd = accept4(listening, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    socklen_t size = sizeof(struct ucred);
+    struct ucred who;
+
+    if (fd < 0) {
+        /* Out of descriptors, the socket stays readable and would spin the loop. */
+        sd_event_source_set_enabled(source, SD_EVENT_OFF);
+        loop_set_timer(control->pause, loop_now_us() + PAUSE_US);
+    } else if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &who, &size) < 0 ||
+               (who.uid != 0 && who.uid != geteuid())) {
+        turn_away(fd, "tlshd answers only root and the user that it runs as");
+    } else if (control->callers->len >= MAX_CALLERS) {
+        turn_away(fd, "tlshd is busy with " G_STRINGIFY(MAX_CALLERS) " other requests; try again");
+    } else {
+        add_caller(control, g_steal_fd(&fd), &who);
+    }
+    return 0;
+}
+
+static int on_pause_over(sd_event_source *source, uint64_t now_us, void *control)
+{
+    sd_event_source_set_enabled(((Control *)control)->io, SD_EVENT_ON);
+    return 0;
+}
+
+static bool open_socket(Control *control, GError **error)
+{
+    const char *path = control->address.sun_path;
+
+    if (!control_address(&control->address, error))
+        return false;
+    control->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    /* bind() gives the file the socket's own mode. */
+    if (control->fd < 0 || fchmod(control->fd, 0600) < 0 || (unlink(path) < 0 && errno != ENOENT) ||
+        bind(control->fd, (struct sockaddr *)&control->address, sizeof(control->address)) < 0 ||
+        listen(control->fd, MAX_CALLERS) < 0)
+        return fail_errno(error, errno, path);
+    return true;
+}
+
+Control *control_new(sd_event *loop, ControlHandler handler, void *owner, GError **error)
+{
+    Control *control = g_new0(Control, 1);
+
+    control->loop = loop;
+    control->handler = handler;
+    control->owner = owner;
+    control->fd = -1;
+    control->callers = g_ptr_array_new_with_free_func(caller_free);
+    if (open_socket(control, error) &&
+        loop_check(
+            sd_event_add_io(loop, &control->io, control->fd, EPOLLIN, on_connection, control),
+            error) &&
+        loop_add_timer(loop, &control->pause, UINT64_MAX, on_pause_over, control, error))
+        return control;
+    control_free(control);
+    return NULL;
+}
+
+void control_free(Control *control)
+{
+    if (!control)
+        return;
+    g_ptr_array_unref(control->callers);
+    loop_remove(&control->io);
+    loop_remove(&control->pause);
+    if (control->fd >= 0)
+        unlink(control->address.sun_path);
+    fd_clear(&control->fd);
+    g_free(control);
+}

@@ -1,0 +1,283 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "supervisor/control/status.h"
+
+#include "creds/crl.h"
+#include "kernel/kdtls.h"
+#include "kernel/ktls.h"
+#include "supervisor/connections/connections.h"
+#include "supervisor/requests/namespaces.h"
+
+#include <time.h>
+#include <unistd.h>
+
+static const char *const slot_names[N_SLOTS] = {
+    [SLOT_ANCHORS] = "truststore",
+    [SLOT_CRL] = "crl",
+    [SLOT_IDENTITY + IDENTITY_CLASSICAL] = "certificate",
+    [SLOT_IDENTITY + IDENTITY_POST_QUANTUM] = "pq-certificate",
+};
+
+void status_add_time(GVariantBuilder *dict, const char *name, int64_t time)
+{
+    if (time)
+        dict_number(dict, name, time);
+    else
+        dict_null(dict, name);
+}
+
+static void list_problems(GVariantBuilder *list, const GPtrArray *problems)
+{
+    for (unsigned i = 0; i < problems->len; i++) {
+        const Problem *problem = problems->pdata[i];
+        GVariantBuilder entry = DICT_INIT;
+
+        dict_text(&entry, "severity", problem->severity == SEVERITY_ERROR ? "error" : "warning");
+        dict_text(&entry, "text", problem->text);
+        list_append(list, &entry);
+    }
+}
+
+/* Lists the snapshot's problems and @others. Returns how many are errors. */
+static unsigned list_all_problems(GVariantBuilder *list, const Snapshot *snapshot,
+                                  const GPtrArray *others)
+{
+    list_problems(list, snapshot->problems);
+    list_problems(list, others);
+    return problems_count(snapshot->problems, SEVERITY_ERROR) +
+           problems_count(others, SEVERITY_ERROR);
+}
+
+static void note_stuck(GPtrArray *problems, unsigned count)
+{
+    if (count > 0)
+        problems_add(problems, SEVERITY_ERROR,
+                     "%u refused sessions could not be closed; see tlshdctl sessions --flagged",
+                     count);
+}
+
+unsigned status_list_reload_problems(Supervisor *supervisor, bool loaded, GVariantBuilder *list)
+{
+    const Snapshot *snapshot = supervisor->loader->snapshot;
+    g_autoptr(GPtrArray) all = registry_list(supervisor->connections->registry);
+    g_autoptr(GPtrArray) problems = problems_new();
+    unsigned stuck = 0, unchecked = 0;
+
+    for (unsigned i = 0; i < all->len; i++) {
+        const Connection *connection = all->pdata[i];
+
+        stuck += connection->is_stuck && !connection->misses;
+        unchecked += connection->flag == CAUSE_CHILD_DIED && !connection->misses;
+    }
+    note_stuck(problems, stuck);
+    if (unchecked > 0)
+        problems_add(problems, SEVERITY_WARNING, "%u sessions could not be checked", unchecked);
+    if (supervisor->connections->list_error)
+        problems_add(problems, SEVERITY_WARNING, "Live sessions were not checked, because %s",
+                     supervisor->connections->list_error->message);
+    if (!loaded && problems_count(snapshot->problems, SEVERITY_ERROR) == 0)
+        problems_add(problems, SEVERITY_ERROR, "The files could not be loaded; see the log");
+    return list_all_problems(list, snapshot, problems);
+}
+
+static void find_problems(const Supervisor *supervisor, const Census *census, GPtrArray *problems)
+{
+    const Connections *connections = supervisor->connections;
+
+    if (!supervisor->is_serving)
+        problems_add(problems, SEVERITY_ERROR, "tlshd is still starting");
+    if (supervisor->loader->snapshot->config_is_stale)
+        problems_add(problems, SEVERITY_WARNING, "The last good configuration stays in use");
+    if (registry_problem(connections->registry))
+        problems_add(problems, SEVERITY_ERROR, "%s", registry_problem(connections->registry));
+    if (connections->save_error)
+        problems_add(problems, SEVERITY_WARNING, "%s", connections->save_error);
+    if (connections->close_error || census->error)
+        problems_add(problems, SEVERITY_WARNING,
+                     "Revoked peers keep their live connections, because %s",
+                     (census->error ? census->error : connections->close_error)->message);
+    note_stuck(problems, census->stuck);
+}
+
+/* A certificate can run out long after it was loaded, so its dates are judged here. */
+static void describe_credential(GVariantBuilder *list, const Profile *profile, Slot slot,
+                                Material *material, GPtrArray *problems)
+{
+    const Identity *identity =
+        slot >= SLOT_IDENTITY && material->data ? material_identity(material, NULL) : NULL;
+    int64_t expires = identity                             ? identity->validity.until
+                      : slot == SLOT_CRL && material->data ? crl_next_update(material->data)
+                                                           : INT64_MAX;
+    g_autofree char *dates = identity ? identity_date_problem(identity, time(NULL)) : NULL;
+    GVariantBuilder entry = DICT_INIT;
+
+    dict_text(&entry, "section", profile->section);
+    dict_text(&entry, "role", role_name(profile->role));
+    dict_text(&entry, "kind", slot_names[slot]);
+    dict_text(&entry, "source", material->source);
+    dict_text(&entry, "state", !material->error ? "ok" : material->data ? "stale" : "missing");
+    dict_text(&entry, "subject", identity ? identity->subject : NULL);
+    status_add_time(&entry, "expires", expires == INT64_MAX ? 0 : expires);
+    list_append(list, &entry);
+    if (!material->data && material_awaits_token(material))
+        problems_add(problems, SEVERITY_ERROR, "[%s] %s", profile->section, material->error);
+    if (dates)
+        problems_add(problems, SEVERITY_ERROR, "[%s] peers will refuse this host: %s",
+                     profile->section, dates);
+}
+
+static void describe_credentials(GVariantBuilder *dict, const Snapshot *snapshot,
+                                 GPtrArray *problems)
+{
+    GVariantBuilder list = LIST_INIT;
+
+    for (unsigned i = 0; i < snapshot->config->profiles->len; i++) {
+        const Profile *profile = snapshot->config->profiles->pdata[i];
+
+        for (Slot slot = 0; slot < N_SLOTS; slot++) {
+            Material *material = snapshot_material(snapshot, profile, slot);
+
+            if (material)
+                describe_credential(&list, profile, slot, material, problems);
+        }
+    }
+    dict_nest(dict, "credentials", &list);
+}
+
+static void describe_kernel(GVariantBuilder *dict, const Connections *connections)
+{
+    GVariantBuilder kernel = DICT_INIT;
+
+    dict_flag(&kernel, "ktls", ktls_is_loaded());
+    dict_flag(&kernel, "kdtls", kdtls_is_loaded());
+    dict_flag(&kernel, "sock_diag", !connections->list_error);
+    dict_flag(&kernel, "sock_destroy", !connections->close_error);
+    dict_nest(dict, "kernel", &kernel);
+}
+
+/* Successes are always listed, so that a rate can be taken from the first. */
+static void list_outcomes(GVariantBuilder *list, Role role, Mode mode,
+                          const uint64_t counts[N_CAUSES])
+{
+    for (Cause cause = 0; cause < N_CAUSES; cause++) {
+        GVariantBuilder entry = DICT_INIT;
+
+        if (counts[cause] == 0 && cause != CAUSE_NONE)
+            continue;
+        dict_text(&entry, "role", role_name(role));
+        dict_text(&entry, "mode", mode_name(mode));
+        dict_text(&entry, "result", cause == CAUSE_NONE ? "ok" : "failed");
+        dict_text(&entry, "cause", cause_info(cause)->name);
+        dict_number(&entry, "count", (int64_t)counts[cause]);
+        list_append(list, &entry);
+    }
+}
+
+static void list_latency(GVariantBuilder *list, Role role, const Latency *latency)
+{
+    GVariantBuilder entry = DICT_INIT, buckets = LIST_INIT;
+    uint64_t so_far = 0;
+
+    for (size_t i = 0; i < STATS_BUCKETS; i++) {
+        GVariantBuilder bucket = DICT_INIT;
+
+        so_far += latency->buckets[i];
+        dict_number(&bucket, "up_to_usec", (int64_t)stats_bounds_us[i]);
+        dict_number(&bucket, "count", (int64_t)so_far);
+        list_append(&buckets, &bucket);
+    }
+    dict_text(&entry, "role", role_name(role));
+    dict_number(&entry, "count", (int64_t)latency->count);
+    dict_number(&entry, "sum_usec", (int64_t)latency->sum_us);
+    dict_nest(&entry, "buckets", &buckets);
+    list_append(list, &entry);
+}
+
+static void describe_handshakes(GVariantBuilder *dict, const Supervisor *supervisor)
+{
+    GVariantBuilder handshakes = DICT_INIT, outcomes = LIST_INIT, latency = LIST_INIT;
+
+    for (Role role = 0; role < N_ROLES; role++) {
+        for (Mode mode = 0; mode < N_MODES; mode++)
+            list_outcomes(&outcomes, role, mode, supervisor->stats->handshakes[role][mode]);
+        list_latency(&latency, role, &supervisor->stats->latency[role]);
+    }
+    dict_number(&handshakes, "in_flight", g_hash_table_size(supervisor->requests));
+    dict_nest(&handshakes, "outcomes", &outcomes);
+    dict_nest(&handshakes, "latency", &latency);
+    dict_nest(dict, "handshakes", &handshakes);
+}
+
+static void list_closed(GVariantBuilder *list, const char *cause, uint64_t count)
+{
+    GVariantBuilder entry = DICT_INIT;
+
+    dict_text(&entry, "cause", cause);
+    dict_number(&entry, "count", (int64_t)count);
+    list_append(list, &entry);
+}
+
+static void describe_sessions(GVariantBuilder *dict, const Supervisor *supervisor,
+                              const Census *census)
+{
+    GVariantBuilder sessions = DICT_INIT, closed = LIST_INIT;
+    const Stats *stats = supervisor->stats;
+
+    for (Cause cause = 0; cause < N_CAUSES; cause++) {
+        if (stats->closed[cause] > 0 || cause == CAUSE_CERT_REVOKED)
+            list_closed(&closed, cause_info(cause)->name, stats->closed[cause]);
+    }
+    list_closed(&closed, STATS_KILLED, stats->killed);
+    dict_number(&sessions, "live", census->live);
+    dict_number(&sessions, "foreign", census->foreign);
+    dict_number(&sessions, "flagged", census->flagged);
+    dict_number(&sessions, "unchecked", rechecker_backlog(supervisor->connections->rechecker));
+    dict_nest(&sessions, "closed", &closed);
+    dict_nest(dict, "sessions", &sessions);
+}
+
+static void describe_failures(GVariantBuilder *dict, const Stats *stats)
+{
+    GVariantBuilder list = LIST_INIT;
+
+    for (const GList *item = stats->failures.head; item; item = item->next) {
+        const Failure *failure = item->data;
+        const CauseInfo *info = cause_info(failure->outcome.cause);
+        GVariantBuilder entry = DICT_INIT;
+
+        dict_number(&entry, "time", failure->time);
+        dict_number(&entry, "count", (int64_t)failure->count);
+        dict_text(&entry, "role", role_name(failure->terms.role));
+        dict_text(&entry, "mode", mode_name(failure->terms.mode));
+        dict_text(&entry, "peer", address_host(&failure->terms.peer).text);
+        dict_number(&entry, "peer_port", failure->terms.peer.port);
+        dict_text(&entry, "peer_name", failure->terms.peer_name);
+        dict_text(&entry, "identity", failure->outcome.identity);
+        dict_text(&entry, "cause", info->name);
+        dict_text(&entry, "refused_by", info->refused_by);
+        dict_text(&entry, "detail", failure->outcome.detail);
+        dict_text(&entry, "remedy", info->remedy);
+        list_append(&list, &entry);
+    }
+    dict_nest(dict, "failures", &list);
+}
+
+void status_describe(Supervisor *supervisor, const Census *census, GVariantBuilder *dict)
+{
+    const Snapshot *snapshot = supervisor->loader->snapshot;
+    g_autoptr(GPtrArray) problems = problems_new();
+    GVariantBuilder list = LIST_INIT;
+
+    dict_text(dict, "version", TLSHD_VERSION);
+    dict_number(dict, "pid", getpid());
+    dict_number(dict, "started", supervisor->stats->started);
+    dict_text(dict, "config", snapshot->config->path);
+    describe_kernel(dict, supervisor->connections);
+    describe_credentials(dict, snapshot, problems);
+    namespaces_add_problems(supervisor->namespaces, problems);
+    find_problems(supervisor, census, problems);
+    dict_flag(dict, "healthy", list_all_problems(&list, snapshot, problems) == 0);
+    dict_nest(dict, "problems", &list);
+    describe_handshakes(dict, supervisor);
+    describe_sessions(dict, supervisor, census);
+    describe_failures(dict, supervisor->stats);
+}

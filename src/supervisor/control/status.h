@@ -1,0 +1,20 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The daemon's account of itself. Its names are tlshdctl's JSON, and so an interface. */
+#pragma once
+
+#include "ipc/control.h"
+#include "supervisor/state.h"
+
+/* What a scan found. */
+typedef struct {
+    unsigned live, foreign, flagged, stuck;
+    const GError *error;
+} Census;
+
+void status_describe(Supervisor *supervisor, const Census *census, GVariantBuilder *dict);
+
+/* Lists what is wrong after a reload that said @loaded. Returns how many are errors. */
+unsigned status_list_reload_problems(Supervisor *supervisor, bool loaded, GVariantBuilder *list);
+
+/* A Unix time, or null for 0. */
+void status_add_time(GVariantBuilder *dict, const char *name, int64_t time);

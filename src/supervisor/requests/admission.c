@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "supervisor/requests/admission.h"
+
+#include <string.h>
+
+/* For children, files and the rest. If ACCEPT finds no descriptor, the NFS client sees EACCES. */
+#define RESERVED_DESCRIPTORS 128
+
+/* A socket, and its copy while it waits in a worker's queue. */
+#define DESCRIPTORS_PER_REQUEST 2
+
+struct Source {
+    struct in6_addr prefix;
+    GQueue places; /* oldest first */
+};
+
+struct Admission {
+    GTree *sources; /* prefix -> Source, which it owns; a tree, since peers choose the keys */
+    Source outgoing;
+    size_t incoming;
+    size_t room; /* for each direction */
+    uint64_t arrivals;
+};
+
+static int compare_prefixes(const void *a, const void *b, void *data)
+{
+    return memcmp(a, b, sizeof(struct in6_addr));
+}
+
+Admission *admission_new(size_t max_descriptors)
+{
+    Admission *admission = g_new0(Admission, 1);
+    size_t spare = max_descriptors - MIN(RESERVED_DESCRIPTORS, max_descriptors * 3 / 4);
+
+    admission->sources = g_tree_new_full(compare_prefixes, NULL, NULL, g_free);
+    admission->room = MAX(spare / DESCRIPTORS_PER_REQUEST / N_ROLES, 1);
+    return admission;
+}
+
+void admission_free(Admission *admission)
+{
+    g_tree_unref(admission->sources);
+    g_free(admission);
+}
+
+/* Whoever has one IPv6 address has its whole /64. */
+static Source *source_for(Admission *admission, const Address *peer)
+{
+    struct in6_addr prefix = peer->ip;
+    Source *source;
+
+    if (!address_is_ipv4(peer))
+        memset(&prefix.s6_addr[8], 0, 8);
+    source = g_tree_lookup(admission->sources, &prefix);
+    if (!source) {
+        source = g_new0(Source, 1);
+        source->prefix = prefix;
+        g_tree_insert(admission->sources, &source->prefix, source);
+    }
+    return source;
+}
+
+void admission_enter(Admission *admission, Place *place, const Terms *terms, void *request)
+{
+    bool incoming = terms->role == ROLE_SERVER;
+
+    place->source = incoming ? source_for(admission, &terms->peer) : &admission->outgoing;
+    place->link.data = request;
+    place->arrival = ++admission->arrivals;
+    g_queue_push_tail_link(&place->source->places, &place->link);
+    admission->incoming += incoming;
+}
+
+void admission_leave(Admission *admission, Place *place)
+{
+    Source *source = g_steal_pointer(&place->source);
+
+    if (!source)
+        return;
+    g_queue_unlink(&source->places, &place->link);
+    if (source == &admission->outgoing)
+        return;
+    admission->incoming--;
+    if (source->places.length == 0)
+        g_tree_remove(admission->sources, &source->prefix);
+}
+
+static uint64_t oldest_arrival(const Source *source)
+{
+    return ((const Place *)((const char *)source->places.head - offsetof(Place, link)))->arrival;
+}
+
+static gboolean keep_heavier(void *prefix, void *value, void *data)
+{
+    const Source *source = value, **heaviest = data;
+
+    if (source->places.length > (*heaviest)->places.length ||
+        (source->places.length == (*heaviest)->places.length &&
+         oldest_arrival(source) < oldest_arrival(*heaviest)))
+        *heaviest = source;
+    return false;
+}
+
+void *admission_excess(const Admission *admission, const Place *newest, const Config *config,
+                       const char **why)
+{
+    size_t max = MIN(config->max_handshakes, admission->room);
+    const Source *source = newest->source;
+
+    *why = max < config->max_handshakes ? "the limit on open files allows no more handshakes"
+                                        : "[limits] handshakes is reached";
+    if (source == &admission->outgoing)
+        return source->places.length > max ? newest->link.data : NULL;
+    if (source->places.length > config->max_handshakes_per_source)
+        *why = "[limits] handshakes_per_source is reached";
+    else if (admission->incoming > max)
+        g_tree_foreach(admission->sources, keep_heavier, (void *)&source);
+    else
+        return NULL;
+    return source->places.head->data;
+}

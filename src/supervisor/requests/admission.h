@@ -1,0 +1,29 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Bounds on handshakes in flight. Incoming ones are counted by source, and when there are too many
+ * the source with the most loses its oldest. This host's own have room that no peer can take.
+ */
+#pragma once
+
+#include "config/config.h"
+
+typedef struct Admission Admission;
+typedef struct Source Source;
+
+/* A request's place. All zero until it has one. */
+typedef struct {
+    Source *source;
+    GList link;
+    uint64_t arrival;
+} Place;
+
+/* The bounds are lowered to what @max_descriptors can carry. */
+Admission *admission_new(size_t max_descriptors);
+void admission_free(Admission *admission);
+
+void admission_enter(Admission *admission, Place *place, const Terms *terms, void *request);
+void admission_leave(Admission *admission, Place *place);
+
+/* The request to end, and @why, now that @newest has entered. NULL if all are within bounds. */
+void *admission_excess(const Admission *admission, const Place *newest, const Config *config,
+                       const char **why);

@@ -1,0 +1,13 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Takes requests from the kernel as soon as they come: it queues only 3 to 50. */
+#pragma once
+
+#include "supervisor/state.h"
+
+MUST_CHECK Listener *listener_new(Supervisor *supervisor, GError **error);
+
+/* For another network namespace, which the caller is in. Borrows @upcall and the name @netns. */
+MUST_CHECK Listener *listener_new_further(Supervisor *supervisor, Upcall *upcall, const char *netns,
+                                          GError **error);
+
+void listener_free(Listener *listener);

@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * The workers. Each serves one lane, so that one that faces incoming peers never acts as this
+ * host's client. A lane grows with its load, and a worker is replaced after a bounded number of
+ * handshakes.
+ */
+#pragma once
+
+#include "supervisor/children/child.h"
+
+typedef struct Pool Pool;
+typedef struct Worker Worker;
+
+/* A request's place with a worker. All zero until it has one. */
+typedef struct {
+    Worker *worker; /* NULL unless one holds it */
+    GList link;
+    uint64_t request;
+    uint64_t awaited_call; /* for a signature that the worker is blocked on, or 0 */
+} Assignment;
+
+typedef struct {
+    /* False if @message is against the protocol. */
+    bool (*on_message)(void *owner, const Worker *worker, const Message *message);
+
+    /* The worker that held @request has ended. This must release the assignment. */
+    void (*on_lost)(void *owner, uint64_t request);
+} PoolHandlers;
+
+Pool *pool_new(Spawner *spawner, const Loader *loader, const PoolHandlers *handlers, void *owner);
+void pool_free(Pool *pool);
+
+/* Starts the workers that are always there. */
+MUST_CHECK bool pool_start(Pool *pool, GError **error);
+
+/* Once a second: ends idle workers and replaces lost ones. */
+void pool_tend(Pool *pool);
+
+/* Has every worker replaced once its handshakes are done. */
+void pool_renew(Pool *pool);
+
+/* The usual lane for such a handshake. Any other name makes a lane too. */
+const char *pool_lane(const Terms *terms);
+
+/* Sends the MESSAGE_JOB @job to a worker of @lane, and fills in @assignment. */
+MUST_CHECK bool pool_assign(Pool *pool, const char *lane, const Message *job,
+                            Assignment *assignment, GError **error);
+
+/* Takes the request from its worker, if it has one. Unless that has finished with it, @cancel. */
+void pool_release(Assignment *assignment, bool cancel);
+
+Child *worker_child(const Worker *worker);

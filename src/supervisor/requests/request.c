@@ -1,0 +1,331 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "supervisor/requests/request.h"
+
+#include "base/fd.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "kernel/kdtls.h"
+#include "kernel/ktls.h"
+#include "kernel/socket.h"
+#include "supervisor/connections/connections.h"
+#include "supervisor/requests/handshake_log.h"
+#include "supervisor/signing/tokens.h"
+#include "supervisor/stats.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+
+/* sunrpc's timers, which it does not send. */
+#define CLIENT_TIMEOUT_MS 10000
+#define SERVER_TIMEOUT_MS 5000
+
+/* Our deadline comes this much before the consumer's, so that it hears the reason from us. */
+#define MARGIN_US (200 * MSEC)
+
+/* How long after a deadline a worker may take to say so. */
+#define GRACE_US (2 * SEC)
+
+/* How long some failures are kept from the kernel. */
+#define PACE_US SEC
+
+/* nfsd takes any peer id but 0 to mean mTLS, and looks nothing up. No key's serial is below 3. */
+#define PEER_ID_CERTIFIED 1
+
+Request *request_find(const Supervisor *supervisor, uint64_t id)
+{
+    return g_hash_table_lookup(supervisor->requests, &id);
+}
+
+static void send_done(Request *request, int32_t peer_id)
+{
+    int result = upcall_done(request->supervisor->upcall, request->fd, request->status, peer_id);
+
+    if (result < 0)
+        log_warning("The kernel did not take the result for %s: %s",
+                    address_text(&request->terms.peer).text, g_strerror(-result));
+}
+
+static void request_free(Request *request)
+{
+    g_hash_table_remove(request->supervisor->requests, &request->id);
+    admission_leave(request->supervisor->admission, &request->place);
+    loop_remove(&request->timer);
+    fd_clear(&request->fd);
+    g_clear_pointer(&request->snapshot, snapshot_unref);
+    request_keys_clear(&request->keys);
+    g_free(request);
+}
+
+static int32_t peer_id(const Request *request, const Outcome *outcome)
+{
+    if (outcome->cause != CAUSE_NONE)
+        return 0;
+    if (request->terms.mode == MODE_PSK)
+        return request->keys.psk;
+    return outcome->certified ? PEER_ID_CERTIFIED : 0;
+}
+
+/*
+ * The NFS client retries at once. The NVMe target arms its timer only after it has made the
+ * request: a failure that overtakes that frees the queue first, and the kernel crashes.
+ */
+static bool must_not_fail_early(const Request *request)
+{
+    const Terms *terms = &request->terms;
+
+    if (terms->role == ROLE_CLIENT)
+        return request->status == ETIMEDOUT && terms->mode != MODE_PSK;
+    return request->status != 0 && terms->mode == MODE_PSK && !terms->datagram;
+}
+
+static bool needs_pacing(const Request *request)
+{
+    return must_not_fail_early(request) && request->timer && !request->supervisor->is_stopping &&
+           loop_now_us() < request->accepted_us + PACE_US;
+}
+
+static void conclude(Request *request, const Outcome *outcome)
+{
+    uint64_t duration_us = loop_now_us() - request->accepted_us;
+    bool paced;
+
+    request->concluded = true;
+    request->status = cause_info(outcome->cause)->status;
+    /* Closing on unread data sends a reset, which ktls-utils' clients take as final. */
+    if (request->status && request->terms.role == ROLE_SERVER && !request->terms.datagram)
+        shutdown(request->fd, SHUT_WR);
+
+    paced = needs_pacing(request);
+    if (paced)
+        loop_set_timer(request->timer, request->accepted_us + PACE_US);
+    else
+        send_done(request, peer_id(request, outcome));
+    stats_handshake(request->supervisor->stats, &request->terms, outcome, duration_us);
+    handshake_log_add(request->supervisor->handshake_log, &request->terms, outcome, duration_us);
+    if (!paced)
+        request_free(request);
+}
+
+static void fail_with(Request *request, const GError *error)
+{
+    Outcome outcome = { 0 };
+
+    outcome_set_error(&outcome, error);
+    TEXT_SET(outcome.identity, request->keys.psk_identity);
+    pool_release(&request->assignment, true);
+    conclude(request, &outcome);
+}
+
+void request_fail(Request *request, Cause cause, const char *why)
+{
+    g_autoptr(GError) error = g_error_new_literal(CAUSE_ERROR, (int)cause, why);
+
+    fail_with(request, error);
+}
+
+/* If the files changed while the handshake ran, the connection is due for a recheck at once. */
+static void record_connection(const Request *request, const Message *verdict)
+{
+    Connection *connection =
+        connections_record(request->supervisor->connections, request->fd, &request->terms, verdict);
+
+    rechecker_note_judged(connection, request->generation, request->accepted_us);
+}
+
+bool request_take_verdict(Request *request, const Message *verdict)
+{
+    const Outcome *outcome = &((const VerdictBody *)verdict->body)->outcome;
+
+    if (outcome->cause == CAUSE_NONE && request->terms.mode == MODE_PSK &&
+        (!request->keys.psk || g_strcmp0(outcome->identity, request->keys.psk_identity) != 0))
+        return false;
+    /* Without its chain, a connection could never be revoked. */
+    if (outcome->cause == CAUSE_NONE && outcome->certified && verdict->tail_size == 0)
+        return false;
+    /* Before DONE, so that a crash leaves no live connection unrecorded. */
+    if (outcome->cause == CAUSE_NONE)
+        record_connection(request, verdict);
+    pool_release(&request->assignment, false);
+    conclude(request, outcome);
+    return true;
+}
+
+static void end_now(Request *request, Cause cause, const char *why)
+{
+    if (request->concluded) {
+        send_done(request, 0);
+        request_free(request);
+    } else {
+        request_fail(request, cause, why);
+    }
+}
+
+static int on_timer(sd_event_source *source, uint64_t now_us, void *data)
+{
+    Request *request = data;
+    Child *worker = request->assignment.worker ? worker_child(request->assignment.worker) : NULL;
+
+    /* One that has spoken since the deadline is only behind. */
+    if (worker && child_last_heard_us(worker) < request->terms.deadline_us)
+        child_kill(worker, "it does not answer");
+    end_now(request, CAUSE_TIMEOUT, "timed out: the worker that held it did not answer");
+    return 0;
+}
+
+void request_stop_all(Supervisor *supervisor)
+{
+    g_autoptr(GList) all = g_hash_table_get_values(supervisor->requests);
+
+    for (GList *item = all; item; item = item->next)
+        end_now(item->data, CAUSE_STOPPING, "tlshd is stopping");
+}
+
+static uint64_t time_allowed_us(const UpcallRequest *upcall)
+{
+    uint32_t fallback_ms = upcall->role == ROLE_CLIENT ? CLIENT_TIMEOUT_MS : SERVER_TIMEOUT_MS;
+    uint64_t timeout_us = (upcall->timeout_ms ? upcall->timeout_ms : fallback_ms) * MSEC;
+
+    return timeout_us - MIN(MARGIN_US, timeout_us / 10);
+}
+
+/* Admits @request, at the cost of older ones if need be. */
+static bool admit(Request *request, GError **error)
+{
+    Admission *admission = request->supervisor->admission;
+    const Config *config = request->snapshot->config;
+    const char *why = NULL;
+    Request *shed;
+
+    admission_enter(admission, &request->place, &request->terms, request);
+    while ((shed = admission_excess(admission, &request->place, config, &why))) {
+        g_autofree char *text = NULL;
+
+        if (shed == request)
+            return fail(error, CAUSE_OVERLOAD, "%s", why);
+        text = g_strconcat("dropped to make room: ", why, NULL);
+        end_now(shed, CAUSE_OVERLOAD, text);
+    }
+    return true;
+}
+
+Material *request_signing_identity(const Request *request, uint32_t profile_index, uint32_t kind)
+{
+    const Config *config = request->snapshot->config;
+    const Terms *terms = &request->terms;
+    const Profile *profile;
+    Material *identity;
+
+    if (terms->mode == MODE_PSK || (terms->mode == MODE_UNAUTH && terms->role == ROLE_CLIENT))
+        return NULL;
+    if (request->keys.own_identity)
+        return request->keys.own_identity;
+    if (profile_index >= config->profiles->len || kind >= N_IDENTITIES)
+        return NULL;
+    profile = config->profiles->pdata[profile_index];
+    identity = snapshot_material(request->snapshot, profile, SLOT_IDENTITY + kind);
+    return config_profile_is_possible(config, terms, profile) && identity && identity->data
+               ? identity
+               : NULL;
+}
+
+static bool may_need_token(const Request *request, const char *login)
+{
+    for (unsigned profile = 0; profile < request->snapshot->config->profiles->len; profile++) {
+        for (unsigned kind = 0; kind < N_IDENTITIES; kind++) {
+            const Material *identity = request_signing_identity(request, profile, kind);
+
+            if (identity && identity->token && g_str_equal(identity->token->login, login))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* A call for a signature blocks its whole worker, so each set of tokens has lanes of its own. */
+static GString *choose_lane(const Request *request)
+{
+    GString *lane = g_string_new(pool_lane(&request->terms));
+    const char *login;
+
+    for (unsigned i = 0; (login = tokens_login(request->supervisor->tokens, i)); i++) {
+        if (may_need_token(request, login))
+            g_string_append_printf(lane, "-token%u", i + 1);
+    }
+    return lane;
+}
+
+static void give_ticket_key(const Request *request, JobBody *body)
+{
+    const TicketKey *key = &request->supervisor->ticket_key;
+    const Terms *terms = &request->terms;
+
+    body->has_ticket_key =
+        key->usable && terms->role == ROLE_SERVER && terms->mode != MODE_PSK && !terms->datagram;
+    if (body->has_ticket_key)
+        memcpy(body->ticket_key, key->bytes, sizeof(body->ticket_key));
+}
+
+static bool dispatch(Request *request, const UpcallRequest *upcall, GError **error)
+{
+    JobBody body = { .request = request->id, .terms = request->terms };
+    Message job = { .type = MESSAGE_JOB, .body = &body, .fd = request->fd };
+    g_autoptr(Secret) credentials = NULL;
+    g_autoptr(GString) lane = NULL;
+    bool assigned;
+
+    if (!request_keys_load(&request->keys, upcall, &credentials, error))
+        return false;
+    if (credentials) {
+        job.tail = credentials->data;
+        job.tail_size = credentials->size;
+    }
+    TEXT_SET(body.psk_identity, request->keys.psk_identity);
+    give_ticket_key(request, &body);
+    lane = choose_lane(request);
+    assigned = pool_assign(request->supervisor->pool, lane->str, &job, &request->assignment, error);
+    explicit_bzero(body.ticket_key, sizeof(body.ticket_key));
+    return assigned;
+}
+
+static bool begin(Request *request, const UpcallRequest *upcall, GError **error)
+{
+    Supervisor *supervisor = request->supervisor;
+
+    if (!loop_add_timer(supervisor->loop, &request->timer, request->terms.deadline_us + GRACE_US,
+                        on_timer, request, error) ||
+        !socket_inspect(request->fd, &request->terms, error))
+        return false;
+    if (!upcall->understood)
+        return fail(
+            error, CAUSE_UNSUPPORTED,
+            "the request has a role or mode that tlshd does not know, or a peer name over %d bytes",
+            PEER_NAME_SIZE - 1);
+    if (!(request->terms.datagram ? kdtls_check : ktls_attach)(request->fd, error))
+        return false;
+    loader_refresh(supervisor->loader, &request->terms);
+    request->snapshot = snapshot_ref(supervisor->loader->snapshot);
+    request->generation = supervisor->loader->generation;
+    request->keys = (RequestKeys){ supervisor->keyrings, request->snapshot->config->keyrings,
+                                   .keyring = upcall->keyring };
+    return admit(request, error) && dispatch(request, upcall, error);
+}
+
+void request_start(Supervisor *supervisor, const UpcallRequest *upcall, const char *netns)
+{
+    Request *request = g_new0(Request, 1);
+    g_autoptr(GError) error = NULL;
+
+    request->supervisor = supervisor;
+    request->id = ++supervisor->last_request_id;
+    request->fd = upcall->fd;
+    request->accepted_us = loop_now_us();
+    request->terms.role = upcall->role;
+    request->terms.mode = upcall->mode;
+    request->terms.deadline_us = request->accepted_us + time_allowed_us(upcall);
+    TEXT_SET(request->terms.peer_name, upcall->peer_name);
+    TEXT_SET(request->terms.netns, netns);
+    g_hash_table_insert(supervisor->requests, &request->id, request);
+    if (!begin(request, upcall, &error))
+        fail_with(request, error);
+}

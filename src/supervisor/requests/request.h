@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * One request from the kernel, from ACCEPT to DONE. Every way out leads through one function, which
+ * logs one line and sends one DONE.
+ */
+#pragma once
+
+#include "supervisor/requests/admission.h"
+#include "supervisor/requests/pool.h"
+#include "supervisor/requests/request_keys.h"
+#include "supervisor/state.h"
+
+typedef struct {
+    Supervisor *supervisor;
+    uint64_t id; /* never reused */
+    int fd;
+    Terms terms;
+    uint64_t accepted_us;
+    Snapshot *snapshot;
+    uint64_t generation; /* the loader's, when that was current */
+    sd_event_source *timer;
+    Place place;
+    RequestKeys keys;
+    Assignment assignment;
+    unsigned signatures, psk_lookups; /* that its worker has called for */
+    bool concluded;                   /* only DONE is left to do */
+    int status;
+} Request;
+
+/* Takes over the socket in @upcall. */
+void request_start(Supervisor *supervisor, const UpcallRequest *upcall, const char *netns);
+
+/* NULL once it has had its DONE. */
+Request *request_find(const Supervisor *supervisor, uint64_t id);
+
+/* NULL unless @request may sign as that identity. Any numbers may be given. */
+Material *request_signing_identity(const Request *request, uint32_t profile_index, uint32_t kind);
+
+/* Concludes @request as its worker says. False, and nothing is done, if that cannot be true. */
+MUST_CHECK bool request_take_verdict(Request *request, const Message *verdict);
+
+/* Concludes @request with a failure of the supervisor's own finding. */
+void request_fail(Request *request, Cause cause, const char *why);
+
+/* Answers every request now, so that consumers try again. */
+void request_stop_all(Supervisor *supervisor);

@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "supervisor/requests/worker_calls.h"
+
+#include "base/text.h"
+#include "creds/private_key.h"
+#include "supervisor/requests/request.h"
+#include "supervisor/signing/key_signer.h"
+#include "supervisor/signing/tokens.h"
+
+/* A peer can offer several identities, and offers them again after a HelloRetryRequest. */
+#define MAX_PSK_LOOKUPS 10
+
+G_STATIC_ASSERT(PRIVATE_KEY_MAX_BYTES <= MESSAGE_MAX_RESULT);
+
+/* NULL for a request that has ended meanwhile, or that was never this worker's. */
+static Request *held_request(const Supervisor *supervisor, const Worker *worker, uint64_t id)
+{
+    Request *request = request_find(supervisor, id);
+
+    return request && request->assignment.worker == worker ? request : NULL;
+}
+
+/* This and the on_*() functions return false only for what no honest worker would send. */
+static bool refuse(const Worker *worker, uint64_t call, Cause cause, const char *why)
+{
+    child_refuse(worker_child(worker), call, cause, why);
+    return true;
+}
+
+static bool on_verdict(Supervisor *supervisor, const Worker *worker, const Message *message)
+{
+    VerdictBody *body = message->body;
+    Request *request = held_request(supervisor, worker, body->request);
+
+    if (!outcome_sanitize(&body->outcome))
+        return false;
+    return !request || request_take_verdict(request, message);
+}
+
+static bool on_sign_call(Supervisor *supervisor, const Worker *worker, const Message *message)
+{
+    const SignCallBody *body = message->body;
+    Request *request = held_request(supervisor, worker, body->request);
+    Material *identity;
+
+    if (!request)
+        return refuse(worker, body->call, CAUSE_TIMEOUT, "the request has ended");
+    identity = request_signing_identity(request, body->profile, body->identity_kind);
+    if (!identity || request->signatures++ > 0)
+        return false;
+    request->assignment.awaited_call = body->call;
+    if (identity->token)
+        tokens_submit(supervisor->tokens, identity->token, message);
+    else
+        key_signer_submit(supervisor->key_signer, identity, message);
+    return true;
+}
+
+void worker_calls_deliver_signature(void *owner, uint64_t id, const Secret *signature,
+                                    const GError *error)
+{
+    Request *request = request_find(owner, id);
+    Assignment *assignment = request ? &request->assignment : NULL;
+
+    if (!assignment || !assignment->worker)
+        return;
+    child_reply(worker_child(assignment->worker), assignment->awaited_call, signature, error);
+    assignment->awaited_call = 0;
+}
+
+static bool may_be_dtls13(const Request *request)
+{
+    return HAVE_DTLS13 && request->terms.datagram &&
+           config_profile(request->snapshot->config, &request->terms)->dtls_version == DTLS_1_3;
+}
+
+/* The one way that a private key reaches a worker: for DTLS 1.3, in place of the one signature. */
+static bool on_key_call(Supervisor *supervisor, const Worker *worker, const Message *message)
+{
+    const KeyCallBody *body = message->body;
+    Request *request = held_request(supervisor, worker, body->request);
+    const Material *identity;
+
+    if (!request)
+        return refuse(worker, body->call, CAUSE_TIMEOUT, "the request has ended");
+    identity = request_signing_identity(request, body->profile, body->identity_kind);
+    if (!identity || body->identity_kind != IDENTITY_CLASSICAL || !may_be_dtls13(request) ||
+        request->signatures++ > 0)
+        return false;
+    if (identity->token)
+        return refuse(worker, body->call, CAUSE_NO_CREDENTIALS,
+                      "DTLS 1.3 cannot use a key on a token; set dtls.version=1.2");
+    child_reply(worker_child(worker), body->call, identity->key, NULL);
+    return true;
+}
+
+static bool on_psk_call(Supervisor *supervisor, const Worker *worker, const Message *message)
+{
+    PskCallBody *body = message->body;
+    Request *request = held_request(supervisor, worker, body->request);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Secret) psk = NULL;
+
+    if (!request)
+        return refuse(worker, body->call, CAUSE_TIMEOUT, "the request has ended");
+    if (request->terms.role != ROLE_SERVER || request->terms.mode != MODE_PSK)
+        return false;
+    if (request->psk_lookups++ >= MAX_PSK_LOOKUPS)
+        return refuse(worker, body->call, CAUSE_PSK_UNKNOWN, "the peer offered too many PSKs");
+    TEXT_TERMINATE(body->identity);
+    psk = request_keys_find_psk(&request->keys, body->identity, &error);
+    child_reply(worker_child(worker), body->call, psk, error);
+    return true;
+}
+
+static bool on_message(void *owner, const Worker *worker, const Message *message)
+{
+    switch (message->type) {
+    case MESSAGE_VERDICT:
+        return on_verdict(owner, worker, message);
+    case MESSAGE_SIGN_CALL:
+        return on_sign_call(owner, worker, message);
+    case MESSAGE_KEY_CALL:
+        return on_key_call(owner, worker, message);
+    case MESSAGE_PSK_CALL:
+        return on_psk_call(owner, worker, message);
+    default:
+        return false;
+    }
+}
+
+static void on_lost(void *owner, uint64_t id)
+{
+    request_fail(request_find(owner, id), CAUSE_CHILD_DIED, "the worker that held it ended");
+}
+
+const PoolHandlers worker_calls_handlers = { on_message, on_lost };

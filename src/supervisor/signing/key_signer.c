@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "supervisor/signing/key_signer.h"
+
+#include "base/log.h"
+
+#include <string.h>
+
+/* Far longer than any key in memory takes. */
+#define STUCK_US (5 * SEC)
+
+struct KeySigner {
+    Spawner *spawner;
+    const Loader *loader;
+    SignatureSink sink;
+    Child *child;    /* NULL between one process and the next */
+    GQueue pending;  /* of Pending, in the order in which the process answers */
+    GPtrArray *held; /* the Materials whose keys it has, each under its index + 1 */
+};
+
+typedef struct {
+    uint64_t request;
+    uint64_t sent_us;
+} Pending;
+
+static void answer_next(KeySigner *signer, const Secret *signature, const GError *error)
+{
+    g_autofree Pending *pending = g_queue_pop_head(&signer->pending);
+
+    signer->sink.deliver(signer->sink.owner, pending->request, signature, error);
+}
+
+static bool on_message(void *owner, const Message *message)
+{
+    KeySigner *signer = owner;
+    const Pending *next = g_queue_peek_head(&signer->pending);
+    g_autoptr(Secret) signature = NULL;
+    g_autoptr(GError) error = NULL;
+
+    if (message->type != MESSAGE_REPLY || !next ||
+        ((const ReplyBody *)message->body)->call != next->request)
+        return false;
+    signature = message_reply_result(message, &error);
+    answer_next(signer, signature, error);
+    return true;
+}
+
+static void on_signer_exit(void *owner)
+{
+    g_autoptr(GError) error =
+        g_error_new_literal(CAUSE_ERROR, CAUSE_CHILD_DIED, "the signer ended");
+    KeySigner *signer = owner;
+
+    while (signer->pending.length)
+        answer_next(signer, NULL, error);
+    g_ptr_array_set_size(signer->held, 0);
+    g_clear_pointer(&signer->child, child_free);
+}
+
+bool key_signer_start(KeySigner *signer, GError **error)
+{
+    static const ChildHandlers handlers = { on_message, on_signer_exit };
+
+    if (!signer->child)
+        signer->child =
+            child_new(signer->spawner, CHILD_KEY_SIGNER, NULL, &handlers, signer, error);
+    return signer->child != NULL;
+}
+
+static bool is_current(const KeySigner *signer, const Material *identity)
+{
+    return g_ptr_array_find(signer->loader->snapshot->materials, identity, NULL);
+}
+
+/* The signer's number for the key, or 0 if it is not to keep it. True if it needs to be sent. */
+static bool number_key(KeySigner *signer, Material *identity, uint64_t *number)
+{
+    unsigned index;
+
+    if (g_ptr_array_find(signer->held, identity, &index)) {
+        *number = index + 1;
+        return false;
+    }
+    *number = 0;
+    if (is_current(signer, identity)) {
+        g_ptr_array_add(signer->held, material_ref(identity));
+        *number = signer->held->len;
+    }
+    return true;
+}
+
+void key_signer_submit(KeySigner *signer, Material *identity, const Message *call)
+{
+    const SignCallBody *asked = call->body;
+    SignBody body = { .call = asked->request,
+                      .how = asked->how,
+                      .data_size = (uint32_t)call->tail_size };
+    Pending pending = { asked->request, loop_now_us() };
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Secret) tail = NULL;
+    size_t key_size;
+
+    if (!key_signer_start(signer, &error)) {
+        signer->sink.deliver(signer->sink.owner, asked->request, NULL, error);
+        return;
+    }
+    key_size = number_key(signer, identity, &body.key) ? identity->key->size : 0;
+    tail = secret_new(NULL, call->tail_size + key_size);
+    memcpy(mempcpy(tail->data, call->tail, call->tail_size), identity->key->data, key_size);
+    g_queue_push_tail(&signer->pending, g_memdup2(&pending, sizeof(pending)));
+    child_send(signer->child, &(Message){ .type = MESSAGE_SIGN,
+                                          .body = &body,
+                                          .tail = tail->data,
+                                          .tail_size = tail->size });
+}
+
+void key_signer_tend(KeySigner *signer)
+{
+    const Pending *oldest = g_queue_peek_head(&signer->pending);
+    g_autoptr(GError) error = NULL;
+
+    if (!key_signer_start(signer, &error)) {
+        log_warning("%s", error->message);
+        return;
+    }
+    if (oldest && child_silence_us(signer->child, oldest->sent_us) > STUCK_US)
+        child_kill(signer->child, "it does not answer");
+    for (unsigned i = 0; i < signer->held->len; i++) {
+        if (!is_current(signer, signer->held->pdata[i])) {
+            child_send(signer->child, &(Message){ .type = MESSAGE_FORGET });
+            g_ptr_array_set_size(signer->held, 0);
+        }
+    }
+}
+
+KeySigner *key_signer_new(Spawner *spawner, const Loader *loader, SignatureSink sink)
+{
+    KeySigner *signer = g_new0(KeySigner, 1);
+
+    signer->spawner = spawner;
+    signer->loader = loader;
+    signer->sink = sink;
+    signer->held = g_ptr_array_new_with_free_func((GDestroyNotify)material_unref);
+    return signer;
+}
+
+void key_signer_free(KeySigner *signer)
+{
+    if (!signer)
+        return;
+    child_free(signer->child);
+    g_queue_clear_full(&signer->pending, g_free);
+    g_ptr_array_unref(signer->held);
+    g_free(signer);
+}

@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The parts of the supervisor, for requests/ and control/, which need many of them. */
+#pragma once
+
+#include "base/loop.h"
+#include "supervisor/requests/ticket_key.h"
+
+typedef struct Admission Admission;
+typedef struct Connections Connections;
+typedef struct Control Control;
+typedef struct HandshakeLog HandshakeLog;
+typedef struct Keyrings Keyrings;
+typedef struct KeySigner KeySigner;
+typedef struct Listener Listener;
+typedef struct Loader Loader;
+typedef struct Namespaces Namespaces;
+typedef struct Pool Pool;
+typedef struct Spawner Spawner;
+typedef struct Stats Stats;
+typedef struct Tokens Tokens;
+typedef struct Upcall Upcall;
+
+typedef struct {
+    sd_event *loop;
+    int lock; /* see lock.h */
+    Loader *loader;
+    Stats *stats;
+    Spawner *spawner;
+    KeySigner *key_signer;
+    Tokens *tokens;
+    Connections *connections;
+
+    Upcall *upcall;
+    Keyrings *keyrings;
+    TicketKey ticket_key;
+    Admission *admission;
+    Pool *pool;
+    HandshakeLog *handshake_log;
+    GHashTable *requests; /* id -> Request, until DONE */
+    uint64_t last_request_id;
+    Listener *listener;     /* NULL until is_serving */
+    Namespaces *namespaces; /* likewise */
+
+    Control *control; /* NULL if we cannot have the socket */
+
+    bool is_serving; /* the first children are ready, and requests are being taken */
+    bool is_stopping;
+} Supervisor;

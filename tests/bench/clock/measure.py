@@ -9,6 +9,7 @@ from handshakes import stage
 from handshakes.stage import KtlsUtils, Ours, Setup
 from support import nfs
 
+ROUNDS = 3
 TURNS = (Ours, KtlsUtils, KtlsUtils, Ours)
 STEADY_CLIENTS, STEADY_EACH = 4, 13
 STORM_CLIENTS = 200
@@ -36,25 +37,46 @@ def summary(steady, storm):
     }
 
 
+def steady_turn(kind):
+    with kind(Setup()):
+        connect(STEADY_CLIENTS, 1, first=STEADY_CLIENTS * STEADY_EACH)
+        return connect(STEADY_CLIENTS, STEADY_EACH)
+
+
+def failover(kind):
+    """The daemon is new, and remembers nobody."""
+    with kind(Setup()):
+        return connect(STORM_CLIENTS, 1)
+
+
+def one_round():
+    """Returns our summary and ktls-utils'."""
+    steady = collections.defaultdict(list)
+    for kind in TURNS:
+        steady[kind].append(steady_turn(kind))
+    return [summary(steady[kind], failover(kind)) for kind in (Ours, KtlsUtils)]
+
+
+def show(rounds):
+    print(f"{f'CPUs: {os.cpu_count()}':26}{'tlshd':>9}{'ktls-utils':>12}  ratio, least to most")
+    for name in rounds[0][0]:
+        pairs = [(ours[name], theirs[name]) for ours, theirs in rounds]
+        ours, theirs = map(statistics.median, zip(*pairs, strict=True))
+        ratios = "".join(f"{ratio:6.2f}" for ratio in sorted(a / b for a, b in pairs if b))
+        print(f"{name:26}{ours:9.1f}{theirs:12.1f} {ratios}")
+
+
 def main():
     stage.set_up()
     stage.need_nfs()
-    steady, storms = collections.defaultdict(list), {}
-    for kind in TURNS:
-        with kind(Setup()):
-            connect(STEADY_CLIENTS, 1, first=STEADY_CLIENTS * STEADY_EACH)
-            steady[kind].append(connect(STEADY_CLIENTS, STEADY_EACH))
-        print(f"{kind.name}: {span_s(steady[kind][-1]):.1f} s")
-    # A failover: the daemon is new, and remembers nobody.
+    # Whoever went first would pay for the emulator's translation of the kernel.
     for kind in (Ours, KtlsUtils):
-        with kind(Setup()):
-            storms[kind] = connect(STORM_CLIENTS, 1)
-        print(f"{kind.name}, all at once: {span_s(storms[kind]):.1f} s")
-    ours, theirs = (summary(steady[kind], storms[kind]) for kind in (Ours, KtlsUtils))
-    print(f"{f'CPUs: {os.cpu_count()}':26}{'tlshd':>9}{'ktls-utils':>12}{'ratio':>7}")
-    for name, value in ours.items():
-        ratio = f"{value / theirs[name]:7.2f}" if theirs[name] else ""
-        print(f"{name:26}{value:9.1f}{theirs[name]:12.1f}{ratio}")
+        steady_turn(kind)
+    rounds = []
+    for number in range(ROUNDS):
+        print(f"Round {number + 1} of {ROUNDS}")
+        rounds.append(one_round())
+    show(rounds)
 
 
 if __name__ == "__main__":

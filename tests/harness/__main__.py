@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""With no command: lint, the unit tests, the fuzzers briefly, and the VM tests on both kernels."""
+"""With no command: lint, unit tests, the fuzzers briefly, all builds, and the VM tests."""
 
 import argparse
 import os
@@ -9,7 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from . import fuzz, lint, unit, vm
+from . import builds, fuzz, lint, unit, vm
 from .host import HarnessError
 from .machine import Machine
 from .report import Report
@@ -30,6 +30,8 @@ def add_test_commands(commands):
     sub = commands.add_parser("fuzz", help="run the fuzzers")
     sub.add_argument("names", nargs="*", metavar="NAME", help="a target in tests/fuzz")
     sub.add_argument("--seconds", type=int, default=fuzz.DEFAULT_SECONDS, help="for each target")
+
+    commands.add_parser("builds", help="build every way, on Debian 12 and 13, packages too")
 
     vm_tests = commands.add_parser("vm", help="run the VM tests")
     vm_tests.add_argument("--kernel", choices=KERNEL_NAMES, help="default: both")
@@ -73,18 +75,20 @@ def run_stage(stage, args, report):
         unit.run(Tree(), report, args.names)
     elif stage == "fuzz":
         fuzz.run(Tree(), report, args.names, args.seconds)
+    elif stage == "builds":
+        builds.run(report)
     elif stage == "vm":
         kernels = [args.kernel] if args.kernel else KERNEL_NAMES
         vm.run(Tree(), report, kernels, selection, args.long, args.verbose)
     else:
-        tree = Tree("testing", lists=["packages"])
+        tree = Tree("testing")
         selection = selection or ["-m", "gnutls or post_quantum"]
         vm.run(tree, report, list(tree.kernels), selection, args.long, args.verbose)
 
 
 def run_tests(args):
     report = Report()
-    for stage in [args.command] if args.command else ["lint", "unit", "fuzz", "vm"]:
+    for stage in [args.command] if args.command else ["lint", "unit", "fuzz", "builds", "vm"]:
         try:
             run_stage(stage, args, report)
         except HarnessError as error:

@@ -7,12 +7,15 @@ from .host import CHECKOUT, locked, step
 
 COMMON_OPTIONS = ("--prefix=/usr", "--sysconfdir=/etc", "-Dwerror=true")
 SANITIZE = ("-Db_sanitize=address,undefined", "-Db_lundef=false")
+BARE = ("-Ddtls13=disabled", "-Dtests=false", "-Dfuzzers=false")
 OPTIONS = {
     "daemon": ("--buildtype=debugoptimized",),
     "sanitized": ("--buildtype=debug", *SANITIZE),
     "fuzz": ("-Doptimization=1", "-Dfuzzers=true", *SANITIZE),
+    "bare-gcc": BARE,
+    "bare-clang": BARE,
 }
-COMPILERS = {"fuzz": {"CC": "clang"}}
+COMPILERS = {"fuzz": {"CC": "clang"}, "bare-clang": {"CC": "clang"}}
 
 
 def directory(tree):

@@ -26,6 +26,7 @@ KERNEL_ARGUMENTS = (
     "log_buf_len=4M systemd.show_status=0 systemd.default_timeout_start_sec=300 TERM=dumb"
 )
 BOOT_SILENCE_S = 900
+SHUTDOWN_SILENCE_S = 240
 TICK_S = 0.5
 
 
@@ -149,6 +150,18 @@ class Qemu:
             time.sleep(0.1)
         self.ask("cont")
 
+    def begin_job(self):
+        """The agent waits for the time of day."""
+        self.process.stdin.write(f"{time.time():.3f}\n".encode())
+
+    def reboot(self):
+        """Lets a guest that is shutting down start again, once. Any other reset ends the VM."""
+        self.ask("set-action", reboot="reset")
+        if not any(line and "Restarting system" in line for line in self.lines(SHUTDOWN_SILENCE_S)):
+            raise self.error("did not shut down")
+        self.boot()
+        self.ask("set-action", reboot="shutdown")
+
 
 def saved_state(tree, kernel, machine):
     """The directory with the memory and disk of this machine, just booted."""
@@ -187,6 +200,7 @@ def run_job(tree, kernel, machine, job, script, on_line, silence_s):
     """Runs `script` as root, with the directory `job` at /job, and returns its exit status.
 
     on_line gets what Qemu.lines yields. A VM that dies or falls silent raises HarnessError.
+    After a reboot that the guest has announced, the script starts again.
     """
     shutil.rmtree(job, ignore_errors=True)
     job.mkdir(parents=True)
@@ -197,9 +211,12 @@ def run_job(tree, kernel, machine, job, script, on_line, silence_s):
             qemu.boot()
         else:
             qemu.resume()
-        qemu.process.stdin.write(f"{time.time():.3f}\n".encode())
+        qemu.begin_job()
         for line in qemu.lines(silence_s):
             on_line(line)
+            if line == "agent: rebooting":
+                qemu.reboot()
+                qemu.begin_job()
         if not (job / "status").exists():
             raise qemu.error("died")
     return int((job / "status").read_text())

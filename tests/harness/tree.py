@@ -6,6 +6,7 @@ not undo each other's work.
 """
 
 import os
+import re
 import subprocess
 
 from .host import CACHE, CHECKOUT, HarnessError, cached, digest, locked, step, words
@@ -16,7 +17,10 @@ RECIPE = CHECKOUT / "tests/guest"
 KERNELS = {
     "trixie": {"stable": "trixie", "backports": "trixie-backports"},
     "testing": {"testing": "testing"},
+    "bookworm": {},
 }
+# The lists in tests/guest whose packages each release gets.
+LISTS = {"trixie": ("packages", "tools"), "testing": ("packages",), "bookworm": ("builder",)}
 PASSED_ON = ("http_proxy", "https_proxy", "no_proxy", "GOPROXY", "TERM")
 
 
@@ -32,14 +36,21 @@ def mirror():
         raise HarnessError("apt knows no Debian mirror: set TLSHD_MIRROR to one's URL") from None
 
 
+def build_depends():
+    control = (CHECKOUT / "debian/control").read_text()
+    field = re.search(r"^Build-Depends:\n((?: .*\n)+)", control, re.MULTILINE)[1]
+    return [line.split()[0].rstrip(",") for line in field.splitlines()]
+
+
 class Tree:
-    def __init__(self, suite="trixie", lists=("packages", "tools")):
+    def __init__(self, suite="trixie"):
         self.suite = suite
         self.kernels = KERNELS[suite]
         self.key = digest(self.kernels, words(RECIPE / "bootstrap"), words(RECIPE / "kernel"))
         self.root = CACHE / "trees" / f"{suite}-{self.key}" / "root"
         cached(self.root.parent, self._bootstrap)
-        self._install({package for name in lists for package in words(RECIPE / name)})
+        listed = [package for name in LISTS[suite] for package in words(RECIPE / name)]
+        self._install({*listed, *build_depends()})
         for name in self.kernels:
             self._add_kernel(name)
 

@@ -10,8 +10,8 @@ from .host import CHECKOUT, HarnessError
 TAP_CASE = re.compile(r"^(ok|not ok) (?:\d+ )?(?:- )?(.*?)(?: # SKIP ?(.*))?$", re.MULTILINE)
 
 
-def count(report, program):
-    name = f"unit {program['name']}"
+def count(report, suite, program):
+    name = f"unit {suite} {program['name']}"
     output = program.get("stdout", "") + program.get("stderr", "")
     cases = list(TAP_CASE.finditer(program.get("stdout", "")))
     for case in cases:
@@ -41,6 +41,6 @@ def run(tree, report, names=()):
     )
     programs = list(map(json.loads, log.read_text().splitlines())) if log.exists() else []
     for program in programs:
-        count(report, program)
+        count(report, tree.suite, program)
     if not programs or (result.returncode and all(p["result"] in ("OK", "SKIP") for p in programs)):
         raise HarnessError(f"meson test failed or ran nothing:\n{result.stdout}")

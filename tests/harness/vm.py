@@ -17,9 +17,9 @@ SILENCE_MARGIN_S = 180
 
 # These files test the daemon's own logic, so a run on both kernels shares them out.
 ONLY_ON = {
-    "stable": "check config confinement crashes dtls_tool names privileges probe storms",
+    "stable": "check config confinement crashes dtls_tool names packages privileges probe storms",
     "backports": "ctl dtls_interop dtls_loss files howto namespaces policy post_quantum resumption"
-    " tokens",
+    " sources tokens",
 }
 
 

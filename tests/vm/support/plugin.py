@@ -76,7 +76,9 @@ class Guest:
     """The hooks that hold in the VM."""
 
     def __init__(self, chosen):
-        self.chosen = set(json.loads(chosen.read_text()))
+        # After a reboot, some tests have their results already.
+        results = RESULTS.read_text().splitlines() if RESULTS.exists() else []
+        self.chosen = set(json.loads(chosen.read_text())) - {json.loads(r)["id"] for r in results}
         self.kmsg = os.open("/dev/kmsg", os.O_RDONLY | os.O_NONBLOCK)
         os.lseek(self.kmsg, 0, os.SEEK_END)
         self.reports = []

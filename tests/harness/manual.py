@@ -1,35 +1,101 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Whatever users can type or read by name must be in its man page."""
+"""Holds the manual against the source.
+
+Whatever users can type or read by name must have an entry in its man page, and the troubleshooting
+page may quote only what the programs say.
+"""
 
 import re
+from typing import NamedTuple
 
 from .host import CHECKOUT
 
-FLAG = r'\{\s*"([a-z-]+)",\s*(?:\'.\'|0),\s*\w+,\s*(?:\\\s*)?G_OPTION_ARG'
+STRING = r'"(?:[^"\\\n]|\\.)*"'
+FLAG = r'"([\w-]+)",\s*(?:\'.\'|0),\s*\w+,[\s\\]*G_OPTION_ARG_'
+LETTER = r"'(.)',\s*\w+,[\s\\]*G_OPTION_ARG_"
+CAUSE = r'\[CAUSE_(?!NONE\b)\w+\] =\s*\{\s*"([\w-]+)"'
+COMMAND = r'const Command \w+ = \{\s*\.name = "([\w-]+)"'
+FOREIGN = "## What other programs say"  # tests/vm/test_howto.py makes them say it
 
-# What it is, where the source has it, and where the manual must.
-NAMES = (
-    ("key", "config/keys.c", r'\{ SCOPE_\w+, "([\w.]*\w)",', "tlshd.conf.5"),
-    ("rule", "config/keys.c", r'RULES\("(\w+)"\)', "tlshd.conf.5"),
-    ("cause", "base/cause.c", r'\[CAUSE_(?!NONE)\w+\] =\s*\{\s*"([\w-]+)"', "tlshd.8"),
-    ("journal field", "supervisor/**/*.c", r'"(TLSHD_\w+)"', "tlshd.8"),
-    ("flag", "main.c", FLAG, "tlshd.8"),
-    ("flag", "ctl/**/*.[ch]", FLAG, "tlshdctl.8"),
-    ("metric", "ctl/metrics.c", r'(?:family|gauge)\(out, "(\w+)"', "tlshdctl.8"),
+
+class Kind(NamedTuple):
+    name: str
+    pattern: str  # finds its names in the source
+    page: str
+    entry: str  # what documents one; NAME stands for it
+    row: str = ""  # counts them in another way, to show that `pattern` misses none
+
+
+ITEM = r"^\.It .*(?<!\S)NAME(?!\S)"
+CONF, DAEMON, CTL = "man/tlshd.conf.5", "man/tlshd.8", "man/tlshdctl.8"
+TROUBLE = "docs/troubleshooting.md"
+KINDS = (
+    Kind("section", r'\{ "([\w.]+)", SCOPE_', CONF, r"^\.Ss .*\[NAME\]"),
+    Kind("key", r'\{\s*SCOPE_\w+,\s*"([\w.-]+)",', CONF, ITEM, r'SCOPE_\w+,\s*"[^"]*[^."]"'),
+    Kind("rule", r'RULES\("(\w+)"\)', CONF, ITEM, r'\bRULES\(\s*"'),
+    Kind("filter", r'\{ "(x509\.\w+\.[\w.]+)", \w+, matches_', "man/tlshd-tags.5", ITEM),
+    Kind("cause", CAUSE, DAEMON, ITEM, r"(?m)^ +CAUSE_(?!NONE\b|ERROR\b)\w+,(?: */\*.*)?$"),
+    Kind("cause", CAUSE, TROUBLE, r"^\| `\[NAME\]"),
+    Kind("journal field", r'"(TLSHD_\w+)"', DAEMON, r"^\.(It )?Li .*\bNAME\b"),
+    Kind("message id", r'"([0-9a-f]{32})"', DAEMON, r"\bNAME\b"),
+    Kind("command", COMMAND, CTL, r"^\.Ss NAME( |$)", r"(?m)^const Command \w+ ="),
+    Kind("metric", r'(?:family|gauge)\(out, "(\w+)"', CTL, r"^\.It .* tlshd_NAME\b"),
+    Kind("socket option", r"#define (KDTLS_\w+) 0x6b64", "man/kdtls.7", ITEM),
+    Kind("counter", r'"(Dtls[A-Z]\w+)"', "man/kdtls.7", ITEM),
 )
 
 
+def read_tree():
+    """The source and the manual, by path."""
+    paths = (*CHECKOUT.glob("src/**/*.[ch]"), *CHECKOUT.glob("man/*.[1-9]"), CHECKOUT / TROUBLE)
+    return {str(path.relative_to(CHECKOUT)): path.read_text() for path in paths}
+
+
+def lacking(kind, source, text):
+    names = re.findall(kind.pattern, source)
+    if not names or (kind.row and len(names) != len(re.findall(kind.row, source))):
+        yield f"src: the pattern that finds each {kind.name} is out of date"
+    for name in sorted(set(names)):
+        if not re.search(kind.entry.replace("NAME", re.escape(name)), text, re.M):
+            yield f"{kind.page}: lacks the {kind.name} {name}"
+
+
+def lacking_flags(source, tree):
+    """For one source file. The flags of a command must be in that command's part of the page."""
+    page = DAEMON if "supervisor_main(" in source else CTL
+    text = tree[page].replace("\\-", "-")
+    if command := re.search(COMMAND, source):
+        text = "".join(re.findall(rf"^\.Ss {command[1]}\b.*?(?=^\.S[sh] )", text, re.M | re.S))
+    long = Kind("flag", FLAG, page, ITEM.replace("NAME", "Fl -NAME"), "G_OPTION_ARG_")
+    short = Kind("flag", LETTER, page, ITEM.replace("NAME", "Fl NAME"))
+    for kind in (long, short) if re.search(LETTER, source) else (long,):
+        yield from lacking(kind, source, text)
+
+
+def misquoted(source, page):
+    """A quote is in a table's first column. An ellipsis in it stands for what varies."""
+    literals = re.findall(rf"(?:{STRING}\s*)+", source)
+    said = "\n".join(re.sub(r'(?<!\\)"\s+"', "", run).replace('\\"', '"') for run in literals)
+    ours = re.sub(rf"^{FOREIGN}\n.*?(?=^## )", "", page, flags=re.M | re.S)
+    causes = re.findall(CAUSE, source)
+    for cell in re.findall(r"^\| (.*?) \|", ours, re.M):
+        for quote in re.findall("`(.*?)`", cell):
+            cause, text = re.fullmatch(r"(?:\[([a-z-]+)\](?:: |$))?(.*)", quote).groups()
+            parts = (part.strip() for part in text.split("…"))
+            if (cause and cause not in causes) or not all(part in said for part in parts):
+                yield f"{TROUBLE}: nothing in src says: {quote}"
+
+
+def findings(tree):
+    files = [text for path, text in tree.items() if path.startswith("src/")]
+    source = "".join(files)
+    for kind in KINDS:
+        yield from lacking(kind, source, tree[kind.page])
+    with_flags = [text for text in files if "G_OPTION_ARG_" in text]
+    for text in with_flags or [source]:
+        yield from lacking_flags(text, tree)
+    yield from misquoted(source, tree[TROUBLE])
+
+
 def undocumented():
-    missing = []
-    for kind, files, pattern, page in NAMES:
-        source = "".join(path.read_text() for path in (CHECKOUT / "src").glob(files))
-        text = (CHECKOUT / "man" / page).read_text().replace("\\-", "-")
-        names = sorted(set(re.findall(pattern, source)))
-        if not names:
-            missing.append(f"src/{files}: no {kind} found; the pattern is out of date\n")
-        missing += [
-            f"man/{page}: lacks the {kind} {name}\n"
-            for name in names
-            if not re.search(rf"\b(tlshd_)?{re.escape(name)}\b", text)
-        ]
-    return "".join(missing)
+    return "".join(f"{line}\n" for line in findings(read_tree()))

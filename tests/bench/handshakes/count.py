@@ -13,12 +13,16 @@ import time
 from pathlib import Path
 
 from support import net, nfs, nvme
+from support.system import run
 
 from . import chart, stage
 from .stage import Floor, KtlsUtils, Ours, Setup
 
 WARM_UP, HANDSHAKES = 3, 16
 SETTLE_S = 0.02
+
+# tlshd scans the kernel's sockets after some 850 new connections. So many handshakes hold several.
+SUSTAINED = 2500
 
 # An idle guest's clock jumps ahead, and with it the daemon's timers, which have a row of their own.
 MAX_IDLE_S = 1
@@ -35,11 +39,16 @@ class Row:
     peers: str = "returning"  # or "new", "anonymous" or "psk"
     setup: Setup = dataclasses.field(default_factory=Setup)
     live: int = 0
+    handshakes: int = HANDSHAKES
     floor_of: str | None = None  # the row whose floor it is held against, if not its own
 
 
 def flat(title, **fields):
     return Row(title, None, **{"peers": "new", "floor_of": "mtls-new"} | fields)
+
+
+def sustained(title, live):
+    return flat(title, peers="psk", floor_of="target", live=live, handshakes=SUSTAINED)
 
 
 ROWS = {
@@ -58,6 +67,8 @@ ROWS = {
     "rules-1000": flat("1,000 rules", setup=Setup(rules=1000)),
     "live-100": flat("100 live connections", live=100),
     "live-1000": flat("1,000 live connections", live=1000),
+    "scans-100": sustained("PSK with scans, 100 live connections", 100),
+    "scans-1000": sustained("PSK with scans, 1,000 live connections", 1000),
 }
 
 
@@ -96,11 +107,15 @@ def idle_s():
 def measure(row, contender):
     """Instructions for each end of a handshake that `contender` made."""
     serials = itertools.count()
-    ends = HANDSHAKES * (2 if row.role == "both" else 1)
+    ends = row.handshakes * (2 if row.role == "both" else 1)
+    if row.live:
+        # A listing scans now. Else the scan that the live connections have nearly earned would be
+        # charged to a few handshakes; the sustained rows charge each scan to all that earned it.
+        run("tlshdctl", "sessions", "--flagged", timeout_s=None)
     shake_hands(row, contender, WARM_UP, serials)
     for _ in range(ATTEMPTS):
         ktls, idle, used = net.Ktls(), idle_s(), contender.used_ns()
-        shake_hands(row, contender, HANDSHAKES, serials)
+        shake_hands(row, contender, row.handshakes, serials)
         used, idle = contender.used_ns() - used, idle_s() - idle
         ktls.assert_keyed(ends)
         if idle <= MAX_IDLE_S:

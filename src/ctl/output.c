@@ -140,11 +140,6 @@ void output_json_number(JsonBuilder *builder, const char *name, int64_t number)
     json_builder_add_int_value(member(builder, name), number);
 }
 
-void output_json_flag(JsonBuilder *builder, const char *name, bool flag)
-{
-    json_builder_add_boolean_value(member(builder, name), flag);
-}
-
 static void print_node(JsonNode *node)
 {
     g_autofree char *text = json_to_string(node, true);

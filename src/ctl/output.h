@@ -37,7 +37,6 @@ void table_print(const Table *table);
 /* Members of the object that @builder has open. A NULL @text is null; with no @name, an element. */
 void output_json_text(JsonBuilder *builder, const char *name, const char *text);
 void output_json_number(JsonBuilder *builder, const char *name, int64_t number);
-void output_json_flag(JsonBuilder *builder, const char *name, bool flag);
 
 /* Prints what @builder holds. */
 void output_json(JsonBuilder *builder);

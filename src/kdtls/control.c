@@ -1,17 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * What is left of the handshake protocol once a socket is keyed: key updates
- * (RFC 9147 section 8), ACKs (section 7), tickets and the final flight.
- *
- * All that sleeps here runs on kdtls_wq and starts no I/O to get memory, since
- * that I/O could be a consumer's, waiting for conn->lock.
+ * (RFC 9147 section 8), ACKs (section 7) and tickets.
  */
 
 #include <linux/sched/mm.h>
 #include <linux/unaligned.h>
 
 #include "conn.h"
-#include "xmit.h"
 
 enum message_type {
 	NEW_SESSION_TICKET = 4,
@@ -33,82 +29,63 @@ struct record_number {
 	__be64 seq;
 } __packed;
 
-enum {
-	WANT_UPDATE,
-	WANT_PEER_UPDATE
-};
-
-/* RFC 9147 sections 5.8.2 and 5.8.1. */
+/* RFC 9147 section 5.8.2. */
 #define FIRST_TIMEOUT HZ
 #define MAX_TIMEOUT (60 * HZ)
-#define FLIGHT_LIFETIME (240 * HZ)
-#define FLIGHT_INTERVAL (HZ / 10)
-
-/* Asks for a key update. Any context. */
-void kdtls_update_keys(struct kdtls_conn *conn, bool request_peer)
-{
-	struct kdtls_control *control = &conn->control;
-
-	if (request_peer)
-		set_bit(WANT_PEER_UPDATE, &control->wanted);
-	if (!test_and_set_bit(WANT_UPDATE, &control->wanted))
-		mod_delayed_work(kdtls_wq, &control->update_work, 0);
-}
 
 static void send_key_update(struct kdtls_conn *conn)
 {
-	struct kdtls_control *control = &conn->control;
+	struct kdtls_update *update = &conn->update;
 	struct {
 		struct message_header header;
 		u8 request_update;
 	} __packed message = {
 		.header.type = KEY_UPDATE,
 		.header.len = { 0, 0, 1 },
-		.header.seq = cpu_to_be16(control->message_seq),
+		.header.seq = cpu_to_be16(update->message_seq),
 		.header.fragment_len = { 0, 0, 1 },
-		.request_update = control->request_peer,
+		.request_update = update->request_peer,
 	};
 
 	/* A failure is one more way to lose it. */
 	kdtls_send_control(conn, KDTLS_HANDSHAKE, (u8 *)&message,
 			   sizeof(message));
-	control->resend_at = jiffies + control->timeout;
-	control->timeout = min(2 * control->timeout, MAX_TIMEOUT);
+	update->resend_at = jiffies + update->timeout;
+	update->timeout = min(2 * update->timeout, MAX_TIMEOUT);
 }
 
 /* Neither the message number nor the epoch may wrap. */
 static bool can_update(const struct kdtls_conn *conn)
 {
-	return conn->control.message_seq <= U16_MAX &&
+	return conn->update.message_seq <= U16_MAX &&
 	       conn->tx.cipher->epoch < KDTLS_SEQ_LIMIT - 1;
 }
 
 static void update_work(struct work_struct *work)
 {
 	struct kdtls_conn *conn = container_of(work, struct kdtls_conn,
-					       control.update_work.work);
-	struct kdtls_control *control = &conn->control;
+					       update.work.work);
+	struct kdtls_update *update = &conn->update;
 	unsigned int noio = memalloc_noio_save();
 
 	mutex_lock(&conn->lock);
-	if (control->updating) {
-		if (time_after_eq(jiffies, control->resend_at)) {
+	if (update->pending) {
+		if (time_after_eq(jiffies, update->resend_at)) {
 			kdtls_count(conn, KDTLS_STAT_TX_REKEY_RESENT);
 			send_key_update(conn);
 		}
 	} else if (can_update(conn) &&
-		   test_and_clear_bit(WANT_UPDATE, &control->wanted)) {
-		control->updating = true;
-		control->request_peer = test_and_clear_bit(WANT_PEER_UPDATE,
-							   &control->wanted);
-		control->first_seq = conn->tx.cipher->seq;
-		control->timeout = FIRST_TIMEOUT;
+		   test_and_clear_bit(KDTLS_WANT_UPDATE, &update->wanted)) {
+		update->pending = true;
+		update->request_peer = test_and_clear_bit(
+			KDTLS_WANT_PEER_UPDATE, &update->wanted);
+		update->first_seq = conn->tx.cipher->seq;
+		update->timeout = FIRST_TIMEOUT;
 		send_key_update(conn);
 	}
-	if (control->updating)
-		queue_delayed_work(
-			kdtls_wq, &control->update_work,
-			max_t(long, control->resend_at - jiffies, 0));
+	if (update->pending)
+		queue_delayed_work(kdtls_wq, &update->work,
+				   max_t(long, update->resend_at - jiffies, 0));
 	mutex_unlock(&conn->lock);
 	memalloc_noio_restore(noio);
 }
@@ -123,11 +100,11 @@ static void finish_update(struct kdtls_conn *conn)
 		return;
 	WRITE_ONCE(conn->tx.cipher, next);
 	kdtls_cipher_free(old);
-	conn->control.updating = false;
-	conn->control.message_seq++;
+	conn->update.pending = false;
+	conn->update.message_seq++;
 	kdtls_count(conn, KDTLS_STAT_TX_REKEY_OK);
 	/* Another may be waiting its turn. */
-	mod_delayed_work(kdtls_wq, &conn->control.update_work, 0);
+	mod_delayed_work(kdtls_wq, &conn->update.work, 0);
 }
 
 /* Since first_seq, the only handshake records sent have been the KeyUpdate. */
@@ -136,9 +113,9 @@ static bool acks_update(const struct kdtls_conn *conn,
 {
 	u64 seq = be64_to_cpu(number->seq);
 
-	return conn->control.updating &&
+	return conn->update.pending &&
 	       be64_to_cpu(number->epoch) == conn->tx.cipher->epoch &&
-	       seq >= conn->control.first_seq && seq < conn->tx.cipher->seq;
+	       seq >= conn->update.first_seq && seq < conn->tx.cipher->seq;
 }
 
 static bool receive_ack(struct kdtls_conn *conn, const u8 *body,
@@ -201,7 +178,7 @@ static bool receive_key_update(struct kdtls_conn *conn, u64 epoch,
 	atomic64_set(&rx->epoch, next->epoch);
 	kdtls_count(conn, KDTLS_STAT_RX_REKEY_OK);
 	if (*request_update)
-		kdtls_update_keys(conn, false);
+		kdtls_schedule_update(conn, false);
 	return true;
 }
 
@@ -278,51 +255,7 @@ void kdtls_control_input(struct kdtls_conn *conn,
 		kdtls_count(conn, KDTLS_STAT_RX_UNEXPECTED);
 }
 
-static void flight_work(struct work_struct *work)
-{
-	struct kdtls_conn *conn = container_of(work, struct kdtls_conn,
-					       control.flight_work);
-	struct kdtls_control *control = &conn->control;
-	unsigned int noio = memalloc_noio_save();
-
-	kdtls_count(conn, KDTLS_STAT_FINAL_FLIGHT_RESENT);
-	mutex_lock(&conn->lock);
-	if (kdtls_is_13(&conn->tx.format))
-		kdtls_send_control(conn, KDTLS_ACK, control->flight,
-				   control->flight_len);
-	else
-		kdtls_send_raw(conn->sk, control->flight, control->flight_len,
-			       MSG_DONTWAIT);
-	mutex_unlock(&conn->lock);
-	memalloc_noio_restore(noio);
-}
-
-/* Anyone can fake the trigger, hence the limits. For the owner of conn->rx. */
-void kdtls_flight_repeated(struct kdtls_conn *conn)
-{
-	struct kdtls_control *control = &conn->control;
-
-	if (!control->flight || !time_in_range(jiffies, control->flight_next,
-					       control->flight_until))
-		return;
-	control->flight_next = jiffies + FLIGHT_INTERVAL;
-	queue_work(kdtls_wq, &control->flight_work);
-}
-
 void kdtls_control_init(struct kdtls_conn *conn)
 {
-	INIT_DELAYED_WORK(&conn->control.update_work, update_work);
-	INIT_WORK(&conn->control.flight_work, flight_work);
-}
-
-void kdtls_control_start(struct kdtls_conn *conn)
-{
-	conn->control.flight_next = jiffies;
-	conn->control.flight_until = jiffies + FLIGHT_LIFETIME;
-}
-
-void kdtls_control_stop(struct kdtls_conn *conn)
-{
-	disable_delayed_work_sync(&conn->control.update_work);
-	disable_work_sync(&conn->control.flight_work);
+	INIT_DELAYED_WORK(&conn->update.work, update_work);
 }

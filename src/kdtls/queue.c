@@ -30,7 +30,8 @@ void kdtls_plain_free(struct kdtls_plain *plain)
 	kfree(plain);
 }
 
-void kdtls_overflow(struct kdtls_conn *conn)
+/* For a datagram or record that found no room, or no memory. */
+void kdtls_count_drop(struct kdtls_conn *conn)
 {
 	kdtls_count(conn, KDTLS_STAT_RX_NO_MEMORY);
 	sk_drops_inc(conn->sk);
@@ -131,7 +132,7 @@ bool kdtls_queue_input(struct kdtls_conn *conn, struct sk_buff *skb)
 	spin_unlock(&queue->lock);
 
 	if (skb) {
-		kdtls_overflow(conn);
+		kdtls_count_drop(conn);
 		kfree_skb_reason(skb, SKB_DROP_REASON_SOCKET_RCVBUFF);
 	}
 	if (wake)
@@ -219,7 +220,7 @@ int kdtls_queue_hold(struct kdtls_conn *conn)
 		   READ_ONCE(conn->sk->sk_rcvbuf) / 2) {
 		/* The rest of the buffer stays free for the handshake. */
 		kdtls_queue_drop_raw(conn, skb);
-		kdtls_overflow(conn);
+		kdtls_count_drop(conn);
 		err = -ENOBUFS;
 	} else {
 		spin_lock_bh(&queue->lock);

@@ -12,6 +12,10 @@ enum kdtls_content_type {
 	KDTLS_ACK = 26,
 };
 
+/* DTLS 1.3's fixed epochs: RFC 9147 section 6.1. */
+#define KDTLS_HANDSHAKE_EPOCH 2
+#define KDTLS_FIRST_DATA_EPOCH 3
+
 /* The longest header, and the ciphertext that its mask is made from. */
 #define KDTLS_MAX_HEAD (5 + U8_MAX + KDTLS_SAMPLE_LEN)
 

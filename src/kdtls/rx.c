@@ -13,9 +13,6 @@
 
 #include "conn.h"
 
-#define HANDSHAKE_EPOCH 2
-#define FIRST_DATA_EPOCH 3
-
 /* How long reordered records of the previous epoch are still accepted. */
 #define OLDER_EPOCH_GRACE (30 * HZ)
 
@@ -51,8 +48,9 @@ static bool is_old_flight(const struct kdtls_rx *rx)
 	const struct kdtls_header *header = &rx->header;
 
 	if (kdtls_is_13(&rx->format))
-		return !header->plaintext && header->epoch == HANDSHAKE_EPOCH &&
-		       rx->cipher->epoch == FIRST_DATA_EPOCH;
+		return !header->plaintext &&
+		       header->epoch == KDTLS_HANDSHAKE_EPOCH &&
+		       rx->cipher->epoch == KDTLS_FIRST_DATA_EPOCH;
 	return header->plaintext && (header->type == KDTLS_HANDSHAKE ||
 				     header->type == KDTLS_CHANGE_CIPHER_SPEC);
 }
@@ -82,7 +80,7 @@ static void begin_open(struct kdtls_conn *conn, bool may_sleep)
 					    may_sleep ? GFP_KERNEL :
 							GFP_ATOMIC);
 	if (!rx->plain) {
-		kdtls_overflow(conn);
+		kdtls_count_drop(conn);
 		return;
 	}
 	sg_init_one(&rx->dst, rx->plain->room, header->aad_len + len);
@@ -161,7 +159,7 @@ static void open_failed(struct kdtls_conn *conn)
 		/* RFC 9147 section 4.5.3: have the key replaced in good time. */
 		if (++cipher->forgeries == cipher->suite->forgery_limit / 2 &&
 		    cipher == rx->cipher)
-			kdtls_update_keys(conn, true);
+			kdtls_schedule_update(conn, true);
 		if (guess_again(rx))
 			return;
 	}
@@ -192,7 +190,7 @@ static bool accept(struct kdtls_conn *conn, bool may_sleep)
 		mark_seen(rx);
 		rx->plain = NULL;
 		if (!kdtls_queue_deliver(conn, plain)) {
-			kdtls_overflow(conn);
+			kdtls_count_drop(conn);
 			kdtls_plain_free(plain);
 		}
 		return true;

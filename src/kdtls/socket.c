@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Attaching to a socket, taking its datagrams, and letting go of it. */
+/* Attaching to a UDP socket, and taking its datagrams from UDP. */
 
 #include <linux/filter.h>
 #include <net/udp_tunnel.h>
@@ -73,45 +73,6 @@ static void encap_err_rcv(struct sock *sk, struct sk_buff *skb, int err,
 	}
 }
 
-/* Refuses all I/O from now on. */
-void kdtls_fail(struct kdtls_conn *conn)
-{
-	mutex_lock(&conn->lock);
-	WRITE_ONCE(conn->state, KDTLS_STATE_FAILED);
-	mutex_unlock(&conn->lock);
-	kdtls_queue_close(conn);
-	wake_up_interruptible_all(sk_sleep(conn->sk));
-}
-
-static void conn_free(struct work_struct *work)
-{
-	struct kdtls_conn *conn = container_of(to_rcu_work(work),
-					       struct kdtls_conn, free_work);
-
-	/* A datagram in a netfilter queue can keep the socket past unloading. */
-	WRITE_ONCE(udp_sk(conn->sk)->encap_rcv, NULL);
-	kdtls_rx_destroy(conn);
-	kdtls_queue_destroy(conn);
-	kdtls_cipher_free(conn->tx.cipher);
-	kfree(conn->control.flight);
-	sock_put(conn->sk);
-	kfree(conn);
-}
-
-void kdtls_detach(struct sock *sk)
-{
-	struct kdtls_conn *conn = sk->sk_user_data;
-
-	if (!conn)
-		return;
-	rcu_assign_sk_user_data(sk, NULL);
-	kdtls_queue_close(conn);
-	disable_work_sync(&conn->rx.work);
-	kdtls_control_stop(conn);
-	kdtls_uncount(conn, KDTLS_STAT_CURR_SOCKETS);
-	queue_rcu_work(kdtls_wq, &conn->free_work);
-}
-
 static int check_socket(struct socket *sock)
 {
 	struct sock *sk = sock->sk;
@@ -133,7 +94,7 @@ static void install(struct kdtls_conn *conn, struct socket *sock)
 	struct sock *sk = sock->sk;
 	struct udp_sock *up = udp_sk(sk);
 
-	sock_hold(sk);
+	sock_hold(sk); /* until the connection is freed */
 	kdtls_count(conn, KDTLS_STAT_CURR_SOCKETS);
 	rcu_assign_sk_user_data(sk, conn);
 
@@ -183,25 +144,6 @@ static void adopt_queued(struct kdtls_conn *conn)
 	kdtls_queue_adopt(conn, &early);
 }
 
-static struct kdtls_conn *conn_new(struct sock *sk, void *context)
-{
-	struct kdtls_conn *conn = kzalloc(sizeof(*conn), GFP_KERNEL_ACCOUNT);
-
-	if (!conn)
-		return NULL;
-	conn->sk = sk;
-	conn->context = context;
-	conn->stats = kdtls_stats_of(sock_net(sk));
-	conn->state = KDTLS_STATE_HANDSHAKE;
-	conn->tx.max_len = KDTLS_MAX_RECORD;
-	mutex_init(&conn->lock);
-	INIT_RCU_WORK(&conn->free_work, conn_free);
-	kdtls_queue_init(conn);
-	kdtls_rx_init(conn);
-	kdtls_control_init(conn);
-	return conn;
-}
-
 int kdtls_attach(struct socket *sock, void *context)
 {
 	struct sock *sk = sock->sk;
@@ -210,7 +152,7 @@ int kdtls_attach(struct socket *sock, void *context)
 
 	if (!sk_is_udp(sk))
 		return -EOPNOTSUPP;
-	conn = conn_new(sk, context);
+	conn = kdtls_conn_new(sk, context);
 	if (!conn)
 		return -ENOMEM;
 

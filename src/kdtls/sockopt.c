@@ -18,93 +18,6 @@ static int copy_exact(void *to, size_t size, sockptr_t from, unsigned int len)
 	return copy_from_sockptr(to, from, size) ? -EFAULT : 0;
 }
 
-static bool key_is_valid(const struct kdtls_key *key, bool tx)
-{
-	const struct kdtls_suite *suite = kdtls_suite_find(key->cipher);
-	bool has_tx_13_fields = key->flags || key->message_seq || key->pad_to;
-
-	if (!suite || key->seq >= KDTLS_SEQ_LIMIT ||
-	    memchr_inv(key->reserved, 0, sizeof(key->reserved)))
-		return false;
-	if (key->version == KDTLS_1_2)
-		return suite->iv_len_12 && key->iv_len == suite->iv_len_12 &&
-		       key->secret_len == suite->key_len && key->epoch >= 1 &&
-		       key->epoch <= U16_MAX && !key->cid_len &&
-		       !has_tx_13_fields;
-	return key->version == KDTLS_1_3 &&
-	       key->secret_len == suite->hash_len && !key->iv_len &&
-	       key->epoch >= 3 && key->epoch < KDTLS_SEQ_LIMIT &&
-	       !(key->flags & ~(KDTLS_KEY_SHORT_SEQ | KDTLS_KEY_NO_LENGTH)) &&
-	       (tx || !has_tx_13_fields);
-}
-
-static int check_slot(const struct kdtls_conn *conn,
-		      const struct kdtls_key *key, bool tx)
-{
-	const struct kdtls_format *format = tx ? &conn->rx.format :
-						 &conn->tx.format;
-	const struct kdtls_cipher *other;
-
-	if (conn->state == KDTLS_STATE_FAILED)
-		return -ENOTCONN;
-	if (tx ? !!conn->tx.cipher : conn->rx_keyed)
-		return -EBUSY;
-	other = tx ? conn->rx.cipher : conn->tx.cipher;
-	if (other && (other->suite->id != key->cipher ||
-		      format->version != key->version))
-		return -EINVAL;
-	return 0;
-}
-
-/* Returns whether that was the second direction. */
-static bool fill_slot(struct kdtls_conn *conn, const struct kdtls_key *key,
-		      struct kdtls_cipher *cipher, bool tx)
-{
-	if (tx) {
-		kdtls_format_init(&conn->tx.format, key);
-		conn->control.message_seq = key->message_seq;
-		WRITE_ONCE(conn->tx.cipher, cipher);
-	} else {
-		kdtls_format_init(&conn->rx.format, key);
-		conn->rx.cipher = cipher;
-		atomic64_set(&conn->rx.epoch, key->epoch);
-		WRITE_ONCE(conn->rx_keyed, true);
-	}
-	if (!conn->tx.cipher || !conn->rx_keyed)
-		return false;
-
-	kdtls_control_start(conn);
-	kdtls_count(conn, KDTLS_STAT_KEYED);
-	/* Forget an ICMP error that the handshake outlived. */
-	WRITE_ONCE(conn->sk->sk_err, 0);
-	smp_store_release(&conn->state, KDTLS_STATE_KEYED);
-	return true;
-}
-
-static int install_key(struct kdtls_conn *conn, const struct kdtls_key *key,
-		       bool tx)
-{
-	struct kdtls_cipher *cipher = kdtls_cipher_new(key);
-	bool keyed;
-	int err;
-
-	if (IS_ERR(cipher))
-		return PTR_ERR(cipher);
-	mutex_lock(&conn->lock);
-	err = check_slot(conn, key, tx);
-	keyed = !err && fill_slot(conn, key, cipher, tx);
-	mutex_unlock(&conn->lock);
-	if (err) {
-		kdtls_cipher_free(cipher);
-		return err;
-	}
-	if (keyed)
-		kdtls_rx_start(conn);
-	/* Whoever waits for handshake traffic may be waiting in vain now. */
-	wake_up_interruptible_all(sk_sleep(conn->sk));
-	return 0;
-}
-
 static int set_key(struct kdtls_conn *conn, bool tx, sockptr_t value,
 		   unsigned int len)
 {
@@ -112,8 +25,7 @@ static int set_key(struct kdtls_conn *conn, bool tx, sockptr_t value,
 	int err = copy_exact(&key, sizeof(key), value, len);
 
 	if (!err)
-		err = key_is_valid(&key, tx) ? install_key(conn, &key, tx) :
-					       -EINVAL;
+		err = kdtls_key_install(conn, &key, tx);
 	memzero_explicit(&key, sizeof(key));
 	return err;
 }
@@ -121,7 +33,6 @@ static int set_key(struct kdtls_conn *conn, bool tx, sockptr_t value,
 static int set_final_flight(struct kdtls_conn *conn, sockptr_t value,
 			    unsigned int len)
 {
-	int err = -EISCONN;
 	u8 *flight;
 
 	if (!len || len > KDTLS_MAX_FINAL_FLIGHT)
@@ -129,23 +40,15 @@ static int set_final_flight(struct kdtls_conn *conn, sockptr_t value,
 	flight = memdup_sockptr(value, len);
 	if (IS_ERR(flight))
 		return PTR_ERR(flight);
-	mutex_lock(&conn->lock);
-	if (conn->state == KDTLS_STATE_HANDSHAKE) {
-		swap(conn->control.flight, flight);
-		conn->control.flight_len = len;
-		err = 0;
-	}
-	mutex_unlock(&conn->lock);
-	kfree(flight);
-	return err;
+	return kdtls_flight_set(conn, flight, len);
 }
 
 static int set_key_update(struct kdtls_conn *conn, sockptr_t value,
 			  unsigned int len)
 {
-	int request_peer,
-		err = copy_exact(&request_peer, sizeof(int), value, len);
+	int request_peer, err;
 
+	err = copy_exact(&request_peer, sizeof(int), value, len);
 	if (err)
 		return err;
 	if (request_peer != 0 && request_peer != 1)
@@ -154,15 +57,16 @@ static int set_key_update(struct kdtls_conn *conn, sockptr_t value,
 		return -ENOTCONN;
 	if (!kdtls_is_13(&conn->tx.format))
 		return -EOPNOTSUPP;
-	kdtls_update_keys(conn, request_peer);
+	kdtls_schedule_update(conn, request_peer);
 	return 0;
 }
 
 static int set_max_payload(struct kdtls_conn *conn, sockptr_t value,
 			   unsigned int len)
 {
-	int limit, err = copy_exact(&limit, sizeof(int), value, len);
+	int limit, err;
 
+	err = copy_exact(&limit, sizeof(int), value, len);
 	if (err)
 		return err;
 	/* In DTLS 1.3 the extension's value counts the content type too. */

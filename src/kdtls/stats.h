@@ -30,8 +30,9 @@ struct kdtls_stats {
 	unsigned long count[__KDTLS_STAT_COUNT];
 };
 
-#define kdtls_count(conn, stat) this_cpu_inc((conn)->stats->count[stat])
-#define kdtls_uncount(conn, stat) this_cpu_dec((conn)->stats->count[stat])
+#define kdtls_count_add(conn, stat, n)                                         \
+	this_cpu_add((conn)->stats->count[stat], n)
+#define kdtls_count(conn, stat) kdtls_count_add(conn, stat, 1)
 
 struct kdtls_stats __percpu *kdtls_stats_of(const struct net *net);
 int kdtls_stats_init(void);

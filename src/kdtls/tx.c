@@ -17,6 +17,18 @@
 /* Sequence numbers that data leaves for a key update to finish with. */
 #define CONTROL_RESERVE 4096
 
+/* Has control.c update the sending key, once it is free to. Any context. */
+void kdtls_schedule_update(struct kdtls_conn *conn, bool request_peer)
+{
+	struct kdtls_update *update = &conn->update;
+
+	if (request_peer)
+		set_bit(KDTLS_WANT_PEER_UPDATE, &update->wanted);
+	if (!test_and_set_bit(KDTLS_WANT_UPDATE, &update->wanted))
+		mod_delayed_work(kdtls_wq, &update->work, 0);
+}
+
+/* Seals in place, within the key's limits. Halfway to them it is replaced. */
 static int seal(struct kdtls_conn *conn, u8 type, u8 *record, unsigned int len,
 		unsigned int record_len)
 {
@@ -28,9 +40,8 @@ static int seal(struct kdtls_conn *conn, u8 type, u8 *record, unsigned int len,
 		return -ENOTCONN;
 	if (kdtls_is_13(&conn->tx.format)) {
 		limit = cipher->suite->record_limit;
-		if (unlikely(cipher->seq >= limit / 2) &&
-		    !conn->control.updating)
-			kdtls_update_keys(conn, false);
+		if (unlikely(cipher->seq >= limit / 2) && !conn->update.pending)
+			kdtls_schedule_update(conn, false);
 		if (type == KDTLS_DATA)
 			limit -= CONTROL_RESERVE;
 	}
@@ -135,7 +146,7 @@ static int send_records(struct kdtls_conn *conn, struct msghdr *msg, u8 type,
 		iov_iter_revert(&msg->msg_iter, sealed - sent);
 	if (ret < 0)
 		return ret;
-	this_cpu_add(conn->stats->count[KDTLS_STAT_TX_RECORDS], ret);
+	kdtls_count_add(conn, KDTLS_STAT_TX_RECORDS, ret);
 	return sent;
 }
 

@@ -86,7 +86,7 @@ def test_a_leak_would_be_seen():
         sock.setsockopt(socket.IPPROTO_IP, KDTLS_ATTACH, b"")
         sock.setsockopt(socket.IPPROTO_IP, KDTLS_TX, DTLS_12_KEY)
         callers = " ".join(trace.split()[1] for trace in live_allocations())
-        assert "kdtls_attach" in callers
+        assert "kdtls_conn_new" in callers
         assert "crypto_" in callers
 
 

@@ -77,7 +77,10 @@ static int expand(const struct kdtls_cipher *cipher, const char *label, u8 *out,
 
 	if (IS_ERR(hmac))
 		return PTR_ERR(hmac);
-	/* The string's terminator doubles as the context's length. */
+	/*
+	 * Output length (2), label length, label, context length, block number.
+	 * The label's terminator doubles as the context's length.
+	 */
 	info[2] = scnprintf(info + 3, sizeof(info) - 4, "dtls13%s", label);
 	info[info[2] + 4] = 1;
 
@@ -111,13 +114,11 @@ static int set_aead_key(struct kdtls_cipher *cipher, const u8 *key)
 
 static int set_mask_key(struct kdtls_cipher *cipher, const u8 *key)
 {
-	int i;
-
 	if (cipher->suite->id != KDTLS_CHACHA20_POLY1305)
 		return kdtls_aes_init(&cipher->mask_aes, key,
 				      cipher->suite->key_len);
-	for (i = 0; i < ARRAY_SIZE(cipher->mask_chacha); i++)
-		cipher->mask_chacha[i] = get_unaligned_le32(key + 4 * i);
+	memcpy(cipher->mask_chacha, key, sizeof(cipher->mask_chacha));
+	le32_to_cpu_array(cipher->mask_chacha, ARRAY_SIZE(cipher->mask_chacha));
 	return 0;
 }
 

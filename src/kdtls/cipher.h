@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A cipher suite, and one epoch's keys for it. */
 #ifndef _KDTLS_CIPHER_H
 #define _KDTLS_CIPHER_H
 
@@ -36,9 +37,9 @@ struct kdtls_cipher {
 	u64 forgeries; /* receiving: failed attempts */
 	struct kdtls_replay replay; /* receiving */
 	u8 iv[KDTLS_IV_LEN];
-	u8 nonce[16];
-	u8 secret[SHA384_DIGEST_SIZE];
-	struct kdtls_aes mask_aes;
+	u8 nonce[16]; /* of the operation under way; CCM needs all 16 bytes */
+	u8 secret[SHA384_DIGEST_SIZE]; /* DTLS 1.3: the traffic secret */
+	struct kdtls_aes mask_aes; /* DTLS 1.3: the sequence number key */
 	u32 mask_chacha[CHACHA_KEY_SIZE / sizeof(u32)];
 };
 

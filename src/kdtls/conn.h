@@ -107,9 +107,8 @@ struct kdtls_flight {
 	struct work_struct work;
 	u8 *data; /* or NULL; fixed once keyed */
 	unsigned int len;
-	unsigned long
-		next; /* no answer before then; belongs to conn->rx's owner */
-	unsigned long until; /* nor after */
+	unsigned long next; /* the earliest answer; conn->rx's owner has it */
+	unsigned long until; /* the latest */
 };
 
 struct kdtls_conn {

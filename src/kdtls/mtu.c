@@ -10,6 +10,10 @@
 #include "conn.h"
 #include "xmit.h"
 
+/* What IPv4 must be able to reassemble, less its longest headers. */
+#define SAFE_ROOM (576 - 60 - 8)
+
+/* Under RCU. sk_dst_check() would take a reference, for every send. */
 static struct dst_entry *cached_route(struct sock *sk)
 {
 	struct dst_entry *dst = rcu_dereference(sk->sk_dst_cache);
@@ -19,8 +23,7 @@ static struct dst_entry *cached_route(struct sock *sk)
 	if (sk->sk_family == AF_INET6)
 		cookie = inet6_sk(sk)->dst_cookie;
 #endif
-	return dst && READ_ONCE(dst->obsolete) ? dst->ops->check(dst, cookie) :
-						 dst;
+	return dst ? dst_check(dst, cookie) : NULL;
 }
 
 static int ip_header_len(struct sock *sk, const struct dst_entry *dst)
@@ -55,9 +58,6 @@ static int cached_room(struct sock *sk)
 	rcu_read_unlock();
 	return room;
 }
-
-/* What IPv4 must be able to reassemble, less its longest headers. */
-#define SAFE_ROOM (576 - 60 - 8)
 
 /* Returns the size, or an error if there is no route or no room. May sleep. */
 int kdtls_max_payload(struct kdtls_conn *conn)

@@ -48,6 +48,7 @@ static __poll_t op_poll(struct file *file, struct socket *sock,
 {
 	__poll_t mask = datagram_poll(file, sock, wait);
 
+	/* UDP's own queue says nothing about ours. A shutdown stays readable. */
 	if (!(mask & EPOLLRDHUP))
 		mask &= ~(EPOLLIN | EPOLLRDNORM);
 	if (kdtls_queue_readable(conn_of(sock)))

@@ -37,7 +37,10 @@ void kdtls_count_drop(struct kdtls_conn *conn)
 	sk_drops_inc(conn->sk);
 }
 
-/* UDP guards sk_forward_alloc with its receive queue's lock. */
+/*
+ * Adds @size to the socket's memory and to *@used, if there is room. UDP guards
+ * sk_forward_alloc with its receive queue's lock. Bottom halves must be off.
+ */
 static bool charge(struct sock *sk, unsigned int *used, int size)
 {
 	bool ok;
@@ -205,6 +208,7 @@ void kdtls_queue_drop_plain(struct kdtls_conn *conn, struct kdtls_plain *plain)
 	kdtls_plain_free(plain);
 }
 
+/* KDTLS_HOLD. */
 int kdtls_queue_hold(struct kdtls_conn *conn)
 {
 	struct kdtls_queue *queue = &conn->queue;
@@ -284,6 +288,7 @@ bool kdtls_queue_deliver(struct kdtls_conn *conn, struct kdtls_plain *plain)
 	return ok;
 }
 
+/* Whether a read of the kind that the state allows finds something. No locks. */
 bool kdtls_queue_readable(const struct kdtls_conn *conn)
 {
 	const struct kdtls_queue *queue = &conn->queue;

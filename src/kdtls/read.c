@@ -17,7 +17,9 @@ static int check_state(const struct kdtls_conn *conn, int flags)
 	return state == KDTLS_STATE_KEYED ? 0 : -ENOTCONN;
 }
 
-static int result(struct msghdr *msg, size_t room, unsigned int len, int flags)
+/* What a read of @len bytes into @room returns. Flags one that was cut. */
+static int read_result(struct msghdr *msg, size_t room, unsigned int len,
+		       int flags)
 {
 	if (len <= room)
 		return len;
@@ -34,7 +36,7 @@ static int read_raw(struct kdtls_conn *conn, struct msghdr *msg, size_t room,
 	if (!skb)
 		return -EAGAIN;
 	ret = skb_copy_datagram_msg(skb, 0, msg, min_t(size_t, room, skb->len)) ?:
-		      result(msg, room, skb->len, flags);
+		      read_result(msg, room, skb->len, flags);
 	if (!(flags & MSG_PEEK))
 		kdtls_queue_drop_raw(conn, skb);
 	return ret;
@@ -67,7 +69,7 @@ static int read_plain(struct kdtls_conn *conn, struct msghdr *msg, size_t room,
 		return ret;
 	len = min_t(size_t, room, plain->len);
 	if (copy_to_iter(plain->text, len, &msg->msg_iter) == len)
-		ret = result(msg, room, plain->len, flags);
+		ret = read_result(msg, room, plain->len, flags);
 	else
 		ret = -EFAULT;
 	if (!(flags & MSG_PEEK))

@@ -13,6 +13,8 @@
 
 #define CLASSIC_LEN 13 /* the DTLS 1.2 header, and its additional data too */
 
+static_assert(KDTLS_HEAD_LEN(0) >= CLASSIC_LEN + sizeof(u64));
+
 #define UNIFIED_MASK 0xe0
 #define UNIFIED 0x20
 #define UNIFIED_CID 0x10
@@ -204,8 +206,8 @@ static bool parse_unified(struct kdtls_header *header,
 
 /*
  * @left bytes remain of the datagram, at least one. @head has the first of
- * them, as many as a header and sample can take. If this succeeds, the record
- * lies within those @left bytes.
+ * them, up to KDTLS_HEAD_LEN(). If this succeeds, the record lies within those
+ * @left bytes.
  */
 bool kdtls_header_parse(struct kdtls_header *header,
 			const struct kdtls_format *format, const u8 *head,

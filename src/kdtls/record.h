@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Sealing records and parsing their headers. Nothing here knows of sockets. */
 #ifndef _KDTLS_RECORD_H
 #define _KDTLS_RECORD_H
 
@@ -16,8 +17,12 @@ enum kdtls_content_type {
 #define KDTLS_HANDSHAKE_EPOCH 2
 #define KDTLS_FIRST_DATA_EPOCH 3
 
-/* The longest header, and the ciphertext that its mask is made from. */
-#define KDTLS_MAX_HEAD (5 + U8_MAX + KDTLS_SAMPLE_LEN)
+/*
+ * The longest DTLS 1.3 header, and the ciphertext that its mask is made from.
+ * Even with no Connection ID, that covers DTLS 1.2's header and explicit nonce.
+ */
+#define KDTLS_HEAD_LEN(cid_len) (5 + (cid_len) + KDTLS_SAMPLE_LEN)
+#define KDTLS_MAX_HEAD KDTLS_HEAD_LEN(U8_MAX)
 
 /* How one direction's records are framed. Fixed for the connection's life. */
 struct kdtls_format {

@@ -2,6 +2,7 @@
 /* The replay window: a ring of words, cleared as the window reaches them. */
 
 #include <linux/bits.h>
+#include <linux/math.h>
 #include <linux/minmax.h>
 
 #include "replay.h"
@@ -21,7 +22,7 @@ bool kdtls_replay_seen(const struct kdtls_replay *replay, u64 seq)
 void kdtls_replay_mark(struct kdtls_replay *replay, u64 seq)
 {
 	if (seq >= replay->next) {
-		u64 word = (replay->next + 63) / 64;
+		u64 word = DIV_ROUND_UP(replay->next, 64);
 		u64 end = min(seq / 64 + 1, word + KDTLS_REPLAY_WORDS);
 
 		for (; word < end; word++)

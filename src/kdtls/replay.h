@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Telling a new record from one that has been seen: RFC 9147 section 4.5.1. */
 #ifndef _KDTLS_REPLAY_H
 #define _KDTLS_REPLAY_H
 
@@ -8,7 +9,7 @@
 /* One word of the ring is always partly in the future. */
 #define KDTLS_REPLAY_WINDOW ((KDTLS_REPLAY_WORDS - 1) * 64)
 
-/* Which of one epoch's records have arrived. Starts zeroed. */
+/* Which of one epoch's records have arrived. The ring starts zeroed. */
 struct kdtls_replay {
 	u64 floor; /* all below count as seen */
 	u64 next; /* one more than the highest seen */

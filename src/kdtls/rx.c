@@ -19,6 +19,7 @@
 /* How many wraps of a short sequence number an outage may hide. */
 #define MAX_LOST_WRAPS 256
 
+/* Whether the record in hand is of this cipher's epoch, and may be tried. */
 static bool fits(const struct kdtls_rx *rx, const struct kdtls_cipher *cipher)
 {
 	if (!kdtls_is_13(&rx->format))
@@ -30,7 +31,8 @@ static bool fits(const struct kdtls_rx *rx, const struct kdtls_cipher *cipher)
 /* The older key stays until the peer shows that it has got our ACK. */
 static bool older_expired(const struct kdtls_rx *rx)
 {
-	return rx->cipher->replay.next && time_after(jiffies, rx->older_until);
+	return rx->older && rx->cipher->replay.next &&
+	       time_after(jiffies, rx->older_until);
 }
 
 static struct kdtls_cipher *find_cipher(const struct kdtls_rx *rx)
@@ -70,15 +72,14 @@ static void begin_open(struct kdtls_conn *conn, bool may_sleep)
 	struct kdtls_rx *rx = &conn->rx;
 	struct kdtls_header *header = &rx->header;
 	unsigned int len = header->body_len - KDTLS_TAG_LEN;
+	gfp_t gfp = may_sleep ? GFP_KERNEL : GFP_ATOMIC;
 
 	kdtls_header_to_aad(header, &rx->format, rx->opener, rx->head);
 	sg_init_table(rx->src, skb_shinfo(rx->skb)->nr_frags + 2);
 	sg_set_buf(rx->src, rx->head, header->aad_len);
 	if (skb_to_sgvec(rx->skb, rx->src + 1, rx->offset - header->body_len,
 			 header->body_len) > 0)
-		rx->plain = kdtls_plain_new(header->aad_len, len,
-					    may_sleep ? GFP_KERNEL :
-							GFP_ATOMIC);
+		rx->plain = kdtls_plain_new(header->aad_len, len, gfp);
 	if (!rx->plain) {
 		kdtls_count_drop(conn);
 		return;
@@ -92,8 +93,7 @@ static void begin_open(struct kdtls_conn *conn, bool may_sleep)
 static bool take_header(struct kdtls_rx *rx)
 {
 	unsigned int left = rx->skb->len - rx->offset;
-	unsigned int len = min(left,
-			       KDTLS_MAX_HEAD - U8_MAX + rx->format.cid_len);
+	unsigned int len = min(left, KDTLS_HEAD_LEN(rx->format.cid_len));
 
 	if (!left || skb_copy_bits(rx->skb, rx->offset, rx->head, len) ||
 	    !kdtls_header_parse(&rx->header, &rx->format, rx->head, left))
@@ -181,10 +181,11 @@ static bool accept(struct kdtls_conn *conn, bool may_sleep)
 	struct kdtls_rx *rx = &conn->rx;
 	struct kdtls_plain *plain = rx->plain;
 
-	if (!plain->type)
-		plain->type = rx->header.type ?:
-						kdtls_record_unpad(plain->text,
-								   &plain->len);
+	/* A record that passes to the work item comes here twice. */
+	if (!kdtls_is_13(&rx->format))
+		plain->type = rx->header.type;
+	else if (!plain->type)
+		plain->type = kdtls_record_unpad(plain->text, &plain->len);
 
 	if (likely(plain->type == KDTLS_DATA || plain->type == KDTLS_ALERT)) {
 		mark_seen(rx);
@@ -247,19 +248,21 @@ static bool open_datagram(struct kdtls_conn *conn, bool may_sleep)
 	return true;
 }
 
-static bool take_datagram(struct kdtls_rx *rx, struct sk_buff *skb)
+static void take_datagram(struct kdtls_rx *rx, struct sk_buff *skb)
 {
 	rx->skb = skb;
 	rx->offset = 0;
 	rx->cid_seen = false;
-	return true;
 }
 
+/* If this returns false, the caller no longer owns conn->rx. */
 static bool take_backlog(struct kdtls_conn *conn)
 {
 	struct sk_buff *skb = kdtls_queue_next(conn);
 
-	return skb && take_datagram(&conn->rx, skb);
+	if (skb)
+		take_datagram(&conn->rx, skb);
+	return skb;
 }
 
 static void rx_work(struct work_struct *work)
@@ -272,7 +275,7 @@ static void rx_work(struct work_struct *work)
 	do {
 		if (rx->skb)
 			open_datagram(conn, true);
-		if (rx->older && older_expired(rx)) {
+		if (older_expired(rx)) {
 			kdtls_cipher_free(rx->older);
 			rx->older = NULL;
 		}
@@ -289,7 +292,7 @@ void kdtls_rx_datagram(struct kdtls_conn *conn, struct sk_buff *skb)
 	if (!kdtls_queue_input(conn, skb))
 		return;
 	take_datagram(rx, skb);
-	if (!open_datagram(conn, false) || (rx->older && older_expired(rx)) ||
+	if (!open_datagram(conn, false) || older_expired(rx) ||
 	    take_backlog(conn))
 		queue_work(kdtls_wq, &rx->work);
 }
@@ -299,6 +302,7 @@ void kdtls_rx_init(struct kdtls_conn *conn)
 	INIT_WORK(&conn->rx.work, rx_work);
 }
 
+/* Once the socket is keyed: opens what has been waiting, and all that follows. */
 void kdtls_rx_start(struct kdtls_conn *conn)
 {
 	kdtls_queue_open(conn);

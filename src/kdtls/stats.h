@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The counters of /proc/net/kdtls_stat. kdtls(7) says what each means. */
 #ifndef _KDTLS_STATS_H
 #define _KDTLS_STATS_H
 

@@ -16,7 +16,7 @@ struct upcall {
 	struct completion done;
 	int status;
 	key_serial_t peer_id;
-	struct sock *sk;
+	struct sock *sk; /* only once abandoned */
 	struct delayed_work reaper;
 	char peer_name[sizeof_field(struct kdtls_upcall, peer_name)];
 };
@@ -85,6 +85,7 @@ static int fill_args(struct tls_handshake_args *args,
 	return 0;
 }
 
+/* Checks that the socket is connected and has no keys. Attaches a UDP one. */
 static int prepare_socket(struct socket *sock)
 {
 	struct sock *sk = sock->sk;
@@ -217,6 +218,7 @@ int kdtls_upcall(struct socket *sock, struct kdtls_upcall *request)
 	err = find_hello(request)(&args, GFP_KERNEL);
 	if (!err)
 		return conclude(sock, await(upcall, &args, &request->peer_id));
+	/* EBUSY: the socket has an earlier request, which must not be spoilt. */
 	err = err == -EBUSY ? -EALREADY : conclude(sock, err);
 err_free:
 	kfree(upcall);

@@ -45,6 +45,7 @@ void kdtls_buffer_free(struct kdtls_buffer *buf)
 		kfree(buf->data);
 }
 
+/* UDP's own sendmsg(), which the socket's operations no longer lead to. */
 int kdtls_udp_send(struct sock *sk, struct msghdr *msg)
 {
 #if IS_ENABLED(CONFIG_IPV6)
@@ -81,6 +82,7 @@ static bool is_paged(const struct kdtls_batch *batch, unsigned int i)
 	return batch->buffers[i].vec.bv_page;
 }
 
+/* For a batch that is not empty. A buffer from kmalloc() ends it. */
 bool kdtls_batch_has_room(const struct kdtls_batch *batch)
 {
 	return batch->count < KDTLS_BATCH_MAX &&

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Buffers for outgoing records, and UDP's send path beneath the module's. */
 #ifndef _KDTLS_XMIT_H
 #define _KDTLS_XMIT_H
 

@@ -13,11 +13,9 @@
 
 #include "fixture.h"
 
-#define MARKED KDTLS_MSG_HANDSHAKE
-#define NOBODY 65534
-
 LINK_FIXTURE(v13, KDTLS_1_3)
 
+/* Whether every way to move unmarked data gets ENOTCONN. */
 static bool refuses_io(int fd)
 {
     int file = memfd_create("secret", 0), pipes[2];

@@ -7,7 +7,6 @@
 #include <sys/ioctl.h>
 #include <sys/sendfile.h>
 
-#include "fixture.h"
 #include "suites.h"
 
 #define FILE_SIZE 150001
@@ -26,7 +25,7 @@ static int make_file(void)
     return file;
 }
 
-/* Returns the size of the largest record. */
+/* Receives that part of the buffer. Returns the size of the largest record. */
 static size_t peer_recv_stream(Link *link, size_t start, size_t end)
 {
     size_t largest = 0;

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* ACCEPT and DONE of the handshake netlink family. */
 #include "daemon.h"
 
 #include <netlink/genl/ctrl.h>

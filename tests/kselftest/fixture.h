@@ -1,11 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Defines a fixture: a link with AES-128-GCM in a namespace of its own, not yet attached. */
+/* The kselftest harness, with a link as the fixture. */
 #pragma once
 
 #include <kselftest_harness.h>
 
 #include "link.h"
 
+/* The harness's 30 s are too few on a busy, emulated machine. */
+#define CASE(fixture, name) TEST_F_TIMEOUT(fixture, name, 150)
+
+/* A link with AES-128-GCM in a namespace of its own, not yet attached. */
 #define LINK_FIXTURE(name, version)                                                                \
     FIXTURE(name)                                                                                  \
     {                                                                                              \

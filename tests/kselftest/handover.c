@@ -4,17 +4,10 @@
 
 #include "fixture.h"
 
-#define MARKED KDTLS_MSG_HANDSHAKE
-
 LINK_FIXTURE(v12, KDTLS_1_2)
 LINK_FIXTURE(v13, KDTLS_1_3)
 
 static const uint8_t final_ack[18] = { 0, 16, [9] = 2, [17] = 1 };
-
-static int hold(int fd)
-{
-    return setsockopt(fd, SOL_KDTLS, KDTLS_HOLD, "", 0);
-}
 
 static int set_flight(int fd, const void *flight, size_t len)
 {

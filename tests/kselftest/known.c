@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Known answers: in either role, the module reads and writes the very bytes of captures.h. */
 #include <gnutls/gnutls.h>
-#include <kselftest_harness.h>
 
-#include "link.h"
+#include "fixture.h"
 
 typedef struct {
     const char *secret, *iv, *cid;
@@ -100,7 +99,7 @@ CASE(known, as_client)
     ASSERT_TRUE(say(link->fd, FIRST) && sent(link, variant->first));
     ASSERT_TRUE(say(link->fd, SECOND) && sent(link, variant->second));
     if (variant->key_update) {
-        ASSERT_EQ(0, set_int(link->fd, SOL_KDTLS, KDTLS_KEY_UPDATE, variant->request_peer));
+        ASSERT_EQ(0, update_keys(link->fd, variant->request_peer));
         ASSERT_TRUE(sent(link, variant->key_update));
         play(link, variant->ack);
         WAIT_FOR(info(link->fd).tx_epoch == 4);

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The sockets, keys and peer that link.h describes. */
 #include "link.h"
 
 #include <linux/tls.h>
@@ -45,6 +46,12 @@ long counter(const char *name)
     while (strcmp(found, name) != 0);
     fclose(file);
     return strtol(value, NULL, 10);
+}
+
+long rejected(void)
+{
+    return counter("DtlsDecryptError") + counter("DtlsRxMalformed") + counter("DtlsRxPlaintext") +
+           counter("DtlsRxNoKey") + counter("DtlsRxReplay");
 }
 
 int bound_socket(const char *address, int type)
@@ -118,6 +125,16 @@ int set_key(int fd, int direction, const struct kdtls_key *key)
 int set_int(int fd, int level, int name, int value)
 {
     return setsockopt(fd, level, name, &value, sizeof(value));
+}
+
+int hold(int fd)
+{
+    return setsockopt(fd, SOL_KDTLS, KDTLS_HOLD, "", 0);
+}
+
+int update_keys(int fd, int request_peer)
+{
+    return set_int(fd, SOL_KDTLS, KDTLS_KEY_UPDATE, request_peer);
 }
 
 int max_payload(int fd)

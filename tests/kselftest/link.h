@@ -11,7 +11,8 @@
 #include "wire.h"
 
 #define PATIENCE_S 60
-#define TIMEOUT_S 150
+#define MARKED KDTLS_MSG_HANDSHAKE
+#define NOBODY 65534
 
 /* The errno of a call that must fail, or 0. */
 #define ERRNO_OF(call) ((call) < 0 ? errno : 0)
@@ -19,9 +20,6 @@
 #define WAIT_FOR(condition)                                                                        \
     for (int tries = 0; !(condition); tries++, usleep(10000))                                      \
     MUST(tries < PATIENCE_S * 100 && #condition)
-
-/* The harness's 30 s are too few on a busy, emulated machine. */
-#define CASE(fixture, name) TEST_F_TIMEOUT(fixture, name, TIMEOUT_S)
 
 typedef struct {
     int fd;
@@ -33,7 +31,10 @@ typedef struct {
 /* Moves to a new network namespace, and to one CPU so that loopback keeps datagrams in order. */
 void isolate(void);
 void set_mtu(int mtu);
+
+/* From /proc/net/kdtls_stat. rejected() sums all that the record layer turned away. */
 long counter(const char *name);
+long rejected(void);
 
 /* An address is "127.0.0.1", "::1" or "::ffff:127.0.0.1". */
 int bound_socket(const char *address, int type);
@@ -41,9 +42,12 @@ void connect_to(int fd, int other);
 void link_open(Link *link, const char *address, uint16_t version, uint16_t cipher);
 void link_close(Link *link);
 
+/* The module's options. Those that return int give -1 and set errno. */
 int attach(int fd);
 int set_key(int fd, int direction, const struct kdtls_key *key);
 int set_int(int fd, int level, int name, int value);
+int hold(int fd);
+int update_keys(int fd, int request_peer);
 int max_payload(int fd);
 struct kdtls_info info(int fd);
 void set_keys(int fd, const struct kdtls_key *tx, const struct kdtls_key *rx);
@@ -51,6 +55,7 @@ void set_keys(int fd, const struct kdtls_key *tx, const struct kdtls_key *rx);
 /* Attaches and keys link->fd. */
 void link_start(Link *link);
 
+/* The peer's records, under link->rx. peer_recv()'s result lasts until its next call. */
 void peer_send(Link *link, uint8_t type, const void *data, size_t len);
 void peer_say(Link *link, const char *text);
 void peer_send_numbered(Link *link, uint64_t seq, const char *text);

@@ -112,7 +112,7 @@ CASE(race, send_receive_and_rekey)
         uint64_t epoch = info(fd).tx_epoch;
         long records = counter("DtlsRxRecords");
 
-        ASSERT_EQ(0, set_int(fd, SOL_KDTLS, KDTLS_KEY_UPDATE, i % 3 == 0));
+        ASSERT_EQ(0, update_keys(fd, i % 3 == 0));
         WAIT_FOR(info(fd).tx_epoch > epoch && counter("DtlsRxRecords") > records + 50);
     }
     finish(actors, 8);
@@ -129,7 +129,7 @@ static void *flood(void *data)
     for (; !stop; actor->done++) {
         MUST(send(actor->fd, words, fill(words, 200), 0) > 0);
         if (actor->done % 4 == 0)
-            MUST(!set_int(actor->fd, SOL_KDTLS, KDTLS_KEY_UPDATE, 1));
+            MUST(!update_keys(actor->fd, 1));
     }
     return NULL;
 }
@@ -173,8 +173,8 @@ static void *send_once_attached(void *data)
         sched_yield();
     while (!say(actor->fd, "secret")) {
         MUST(errno == ENOTCONN && say(actor->link->peer, "noise"));
-        recv(actor->fd, NULL, 0, KDTLS_MSG_HANDSHAKE | MSG_DONTWAIT);
-        setsockopt(actor->fd, SOL_KDTLS, KDTLS_HOLD, "", 0);
+        recv(actor->fd, NULL, 0, MARKED | MSG_DONTWAIT);
+        hold(actor->fd);
         sched_yield();
     }
     return NULL;

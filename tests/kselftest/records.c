@@ -2,15 +2,15 @@
 /* The record layer: sizes, framing, forgeries and replays. */
 #include <netinet/udp.h>
 
-#include "fixture.h"
 #include "suites.h"
 
-#define WINDOW 1984
+#define WINDOW 1984 /* the replay window, in records */
 
 LINK_FIXTURE(v13, KDTLS_1_3)
 
 static uint8_t text[KDTLS_MAX_RECORD + 1], buffer[MAX_DATAGRAM];
 
+/* Whether a record of this size gets through in each direction. */
 static bool carries(Link *link, size_t len)
 {
     const Record *record;
@@ -24,6 +24,7 @@ static bool carries(Link *link, size_t len)
     return recv(link->fd, buffer, sizeof(buffer), 0) == len && !memcmp(buffer, text, len);
 }
 
+/* Seals the peer's next record at `at` in the buffer. Returns where it ends. */
 static size_t append(Link *link, size_t at, const char *content)
 {
     at += wire_seal(&link->rx, DATA, content, strlen(content), buffer + at);

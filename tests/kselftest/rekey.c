@@ -2,16 +2,11 @@
 /* Key updates, the ciphers' limits, and tickets. */
 #include "fixture.h"
 
-#define GCM_LIMIT 23726566
-#define RESERVE 4096
+#define GCM_LIMIT 23726566 /* records under one key: 2^24.5 */
+#define RESERVE 4096       /* the last of them, which only the module's own records may use */
 
 LINK_FIXTURE(v12, KDTLS_1_2)
 LINK_FIXTURE(v13, KDTLS_1_3)
-
-static int update(int fd, int request_peer)
-{
-    return set_int(fd, SOL_KDTLS, KDTLS_KEY_UPDATE, request_peer);
-}
 
 /* A KeyUpdate may be resent at any time. */
 static const Record *recv_other(Link *link)
@@ -37,7 +32,8 @@ static uint64_t recv_key_update(Link *link, bool request_peer)
     return record->seq;
 }
 
-static void acknowledge(Link *link, uint64_t seq)
+/* Acknowledges the module's KeyUpdate, drops what is left of its old epoch and follows it. */
+static void complete_update(Link *link, uint64_t seq)
 {
     uint8_t first;
 
@@ -68,8 +64,8 @@ CASE(v13, both_directions_through_all_epoch_bits)
     link->tx.message_seq = 254;
     link_start(link);
     for (int i = 0; i < 6; i++) {
-        ASSERT_EQ(0, update(link->fd, i % 2));
-        acknowledge(link, recv_key_update(link, i % 2));
+        ASSERT_EQ(0, update_keys(link->fd, i % 2));
+        complete_update(link, recv_key_update(link, i % 2));
         peer_send_key_update(link, false);
         ASSERT_TRUE(acknowledged(link));
         wire_next_epoch(&link->rx);
@@ -87,7 +83,7 @@ CASE(v13, old_key_until_acknowledged)
 
     link_start(link);
     ASSERT_TRUE(nothing_sent(link));
-    ASSERT_EQ(0, update(link->fd, 0));
+    ASSERT_EQ(0, update_keys(link->fd, 0));
     first = recv_key_update(link, false);
     peer_send_ack(link, 3, first - 1);
     peer_send_ack(link, 3, first + 1000);
@@ -98,7 +94,7 @@ CASE(v13, old_key_until_acknowledged)
 
     EXPECT_GT(recv_key_update(link, false), first);
     EXPECT_GE(counter("DtlsTxRekeyResent"), 1);
-    acknowledge(link, first);
+    complete_update(link, first);
     EXPECT_TRUE(nothing_sent(link));
 }
 
@@ -107,11 +103,11 @@ CASE(v13, one_update_at_a_time)
     Link *link = &self->link;
 
     link_start(link);
-    ASSERT_EQ(0, update(link->fd, 0));
+    ASSERT_EQ(0, update_keys(link->fd, 0));
     recv_key_update(link, false);
-    ASSERT_EQ(0, update(link->fd, 1));
-    acknowledge(link, recv_key_update(link, false));
-    acknowledge(link, recv_key_update(link, true));
+    ASSERT_EQ(0, update_keys(link->fd, 1));
+    complete_update(link, recv_key_update(link, false));
+    complete_update(link, recv_key_update(link, true));
     EXPECT_TRUE(nothing_sent(link));
 }
 
@@ -148,7 +144,7 @@ CASE(v13, peer_requests_an_update)
     link_start(link);
     peer_send_key_update(link, true);
     ASSERT_TRUE(acknowledged(link));
-    acknowledge(link, recv_key_update(link, false));
+    complete_update(link, recv_key_update(link, false));
     EXPECT_TRUE(nothing_sent(link));
 }
 
@@ -198,7 +194,7 @@ CASE(v13, updates_before_the_limit)
         link_start(&link);
         ASSERT_TRUE(nothing_sent(&link) && nothing_sent(&link));
         ASSERT_TRUE(say(link.fd, "halfway"));
-        acknowledge(&link, recv_key_update(&link, false));
+        complete_update(&link, recv_key_update(&link, false));
         EXPECT_TRUE(nothing_sent(&link));
         link_close(&link);
     }
@@ -213,7 +209,7 @@ CASE(v13, stops_at_the_limit_until_acknowledged)
     link_start(link);
     EXPECT_TRUE(say(link->fd, "last"));
     EXPECT_EQ(EKEYEXPIRED, ERRNO_OF(send(link->fd, "x", 1, 0)));
-    acknowledge(link, recv_key_update(link, false));
+    complete_update(link, recv_key_update(link, false));
     EXPECT_TRUE(nothing_sent(link));
 }
 
@@ -223,11 +219,12 @@ CASE(v12, never_wraps_or_updates)
 
     link->tx.seq = (1ULL << 48) - 1;
     link_start(link);
-    EXPECT_EQ(EOPNOTSUPP, ERRNO_OF(update(link->fd, 0)));
+    EXPECT_EQ(EOPNOTSUPP, ERRNO_OF(update_keys(link->fd, 0)));
     EXPECT_TRUE(nothing_sent(link));
     EXPECT_EQ(EKEYEXPIRED, ERRNO_OF(send(link->fd, "x", 1, 0)));
 }
 
+/* tests/vm/test_kselftest.py runs these only with --long. */
 LINK_FIXTURE(slow, KDTLS_1_3)
 
 /* CCM allows 2^23.5 attempts, and a forgery is tried under two sequence numbers. */
@@ -250,7 +247,7 @@ TEST_F_TIMEOUT(slow, forgeries_bring_an_update, 1500)
     EXPECT_EQ(sent, counter("DtlsDecryptError"));
 }
 
-TEST_F_TIMEOUT(slow, older_epoch_expires, TIMEOUT_S)
+CASE(slow, older_epoch_expires)
 {
     Link *link = &self->link, late;
 

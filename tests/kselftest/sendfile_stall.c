@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * Reproduces a stall of software kTLS, on loopback with fixed keys. It needs only the tls module.
  *

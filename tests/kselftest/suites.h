@@ -2,9 +2,7 @@
 /* The fixture "suite": a link, not yet attached, for every version and cipher. */
 #pragma once
 
-#include <kselftest_harness.h>
-
-#include "link.h"
+#include "fixture.h"
 
 FIXTURE(suite)
 {
@@ -36,10 +34,4 @@ FIXTURE_SETUP(suite)
 FIXTURE_TEARDOWN(suite)
 {
     link_close(&self->link);
-}
-
-static inline long rejected(void)
-{
-    return counter("DtlsDecryptError") + counter("DtlsRxMalformed") + counter("DtlsRxPlaintext") +
-           counter("DtlsRxNoKey") + counter("DtlsRxReplay");
 }

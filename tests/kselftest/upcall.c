@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The two ways in that make an upcall, with the test in the daemon's place. */
+/* Upcalls from a program and from a kernel consumer, with the test in the daemon's place. */
 #include <fcntl.h>
 #include <keyutils.h>
 #include <linux/tls.h>
@@ -10,7 +10,6 @@
 #include "fixture.h"
 
 #define CONSUMER "/dev/kdtls_consumer"
-#define NOBODY 65534
 
 LINK_FIXTURE(program, KDTLS_1_3)
 LINK_FIXTURE(consumer, KDTLS_1_3)
@@ -20,7 +19,7 @@ typedef struct {
     pthread_t thread;
     int fd;
     struct kdtls_upcall request;
-    char command[64];
+    char command[64]; /* for the consumer's device; if empty, the call is KDTLS_UPCALL */
     int error;
 } Call;
 
@@ -65,7 +64,7 @@ static bool is_useless(Link *link)
 {
     return info(link->fd).state == KDTLS_STATE_FAILED &&
            ERRNO_OF(send(link->fd, "x", 1, 0)) == ENOTCONN &&
-           ERRNO_OF(send(link->fd, "x", 1, KDTLS_MSG_HANDSHAKE)) == ENOTCONN &&
+           ERRNO_OF(send(link->fd, "x", 1, MARKED)) == ENOTCONN &&
            ERRNO_OF(recv(link->fd, NULL, 0, 0)) == ENOTCONN &&
            ERRNO_OF(set_key(link->fd, KDTLS_RX, &link->rx)) == ENOTCONN &&
            poll_now(link->peer) == POLLOUT;

@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Sealing and opening records, with no code in common with the module. */
 #include "wire.h"
 
 #include <gnutls/crypto.h>

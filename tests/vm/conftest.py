@@ -9,7 +9,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support import daemon, keyring, net, nfs, nvme  # noqa: E402
+from support import ctl, daemon, keyring, net, nfs, nvme  # noqa: E402
 from support.journal import Journal  # noqa: E402
 from support.pki import Pki  # noqa: E402
 from support.upcalls import Upcalls  # noqa: E402
@@ -115,6 +115,13 @@ def nfsd(network):
 def nfs_client(nfsd):
     with contextlib.closing(nfs.Client()) as client:
         yield client
+
+
+@pytest.fixture
+def connect(tlshd, pki, nfsd):
+    """connect(identity) opens an idle connection to nfsd, for tlshdctl to look at."""
+    with ctl.clients(tlshd, pki) as made:
+        yield made
 
 
 @pytest.fixture(scope="session")

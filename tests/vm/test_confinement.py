@@ -13,13 +13,14 @@ from pathlib import Path
 import pytest
 from support import openssl, peers, process
 from support.storm import Storm
-from support.system import library, run, wait_for
+from support.system import run, wait_for
 
 CHILDREN = [("--worker", "client"), ("--worker", "server"), ("--signer",)]
 SOL_TLS, TLS_TX, AT_FDCWD = 282, 1, -100
-SETSOCKOPT, GETSOCKOPT, PIDFD_GETFD = 54, 55, 438
+SETSOCKOPT, GETSOCKOPT = 54, 55
 
-# Each is harmless, and gives something other than EPERM where nothing confines it.
+# x86-64's call numbers and their arguments. Each is harmless, and gives something
+# other than EPERM where nothing confines it.
 ESCAPES = {
     "open": (2, b"/etc/passwd", os.O_RDONLY),
     "openat": (257, AT_FDCWD, b"/etc/passwd", os.O_RDONLY),
@@ -97,12 +98,12 @@ def test_worker_cannot_read_keys_back(fresh, psk, nvme_target):
                 inside.call(SETSOCKOPT, fd, socket.SOL_SOCKET, socket.SO_RCVBUF, size, 4)
                 == -errno.EPERM
             )
-        copy = library("libc.so.6").syscall(PIDFD_GETFD, os.pidfd_open(worker), fd, 0)
-        with socket.socket(fileno=copy) as control:
+        with socket.socket(fileno=process.copy_descriptor(worker, fd)) as control:
             assert control.getsockopt(SOL_TLS, TLS_TX, len(keys)) == keys
 
 
 def forms_of(identity):
+    """What its private key can look like in memory: a number in either order, or PEM."""
     scalar = identity.key.private_numbers().private_value
     return [
         scalar.to_bytes(32, "big"),
@@ -164,9 +165,8 @@ def test_worker_is_replaced_after_its_share(fresh, psk, nvme_target):
 def test_worker_that_breaks_the_protocol_is_replaced(fresh, psk, nvme_target):
     nvme_target.listen()
     worker = child(fresh, "--worker", "server")
-    channel = library("libc.so.6").syscall(PIDFD_GETFD, os.pidfd_open(worker), 3, 0)
-    with socket.socket(fileno=channel) as sock:
-        sock.send(b"not a message")
+    with socket.socket(fileno=process.copy_descriptor(worker, 3)) as channel:
+        channel.send(b"not a message")
     fresh.message(f"Replacing server worker {worker}", "broke the protocol")
     peers.nvme_client(openssl.psk_client(psk)).close()
     assert child(fresh, "--worker", "server") != worker

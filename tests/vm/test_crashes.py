@@ -67,18 +67,13 @@ def test_child_is_killed_with_a_handshake_in_hand(tlshd, nfs_client, upcalls, ba
         write = background(write_through, mount)
         upcalls.wait("cmd_accept", accepted + 2)
         if name == "signer":
-            wait_for(lambda: unread_by(victim), "a call to reach the signer")
+            wait_for(lambda: process.has_unread_message(victim), "a call to reach the signer")
         os.kill(victim, signal.SIGKILL)
     assert write.result(60)
     assert {r["TLSHD_STATUS"] for r in tlshd.handshakes(result="failed")} == {"ETIMEDOUT"}
     assert tlshd.handshakes(cause="child-died")
     assert set(upcalls.statuses(accepted + 4)) == {0, errno.ETIMEDOUT}
     assert len(upcalls.events("cmd_done")) == len(upcalls.events("cmd_accept"))
-
-
-def unread_by(pid):
-    sockets = run("ss", "--unix", "--no-header", "--processes").stdout.splitlines()
-    return any(f"pid={pid}," in line and int(line.split()[2]) > 0 for line in sockets)
 
 
 @pytest.mark.parametrize("name", CHILDREN)

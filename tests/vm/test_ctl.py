@@ -9,9 +9,9 @@ import struct
 from pathlib import Path
 
 import pytest
-from cryptography.hazmat.primitives import hashes
 from support import ctl, daemon, net, nfs, nvme, openssl, peers
 from support.ctl import has, series
+from support.policy import fingerprint
 from support.system import PATIENCE_S, replace_file, run, wait_for
 
 RUNTIME = Path("/run/tlshd")
@@ -22,18 +22,8 @@ def as_user(uid):
     return ["setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups"]
 
 
-def fingerprint(identity):
-    return identity.certificate.fingerprint(hashes.SHA256()).hex()
-
-
 def expiry(identity):
     return int(identity.certificate.not_valid_after_utc.timestamp())
-
-
-@pytest.fixture
-def connect(tlshd, pki, nfsd):
-    with ctl.clients(tlshd, pki) as made:
-        yield made
 
 
 def test_status_and_metrics_explain_a_failed_mount(tlshd, pki, nfs_client):

@@ -2,22 +2,17 @@
 """DTLS between two sockets of this host: modes, settings, refusals and the daemon's processes."""
 
 import errno
-import os
 from pathlib import Path
 
 import pytest
-from support import system
-from support.daemon import pair
+from support import process, system
+from support.daemon import pair_of
 from support.dtls import AES_256_GCM, LOOPBACK, udp_socket
 from support.dtls_bench import IDENTITY, free_port
 from support.pki import Pki, Prebuilt
 
 pytestmark = pytest.mark.needs("kdtls")
 each_version = pytest.mark.parametrize("version", ["1.2", "1.3"])
-
-
-def files(identity):
-    return pair(identity.cert_file, identity.key_file)
 
 
 def works(dtls, version, *mode, **options):
@@ -42,7 +37,7 @@ def test_certificates_are_judged_as_for_tcp(dtls, pki, version):
     dtls.configure(version)
     works(dtls, version, host="::1")
     refused(dtls, "client", "cert-name", name="other.test", alert="bad_certificate")
-    dtls.configure(version, server=files(Pki("Stranger").server))
+    dtls.configure(version, server=pair_of(Pki("Stranger").server))
     refused(dtls, "client", "cert-untrusted", alert="unknown_ca")
     dtls.configure(version, server={"x509.crl": pki.ca.crl_file(pki.client)})
     refused(dtls, "server", "cert-revoked", alert="certificate_revoked")
@@ -64,14 +59,14 @@ def test_psk(dtls, version):
     [("rsa2048", "1.2"), ("ed25519", "1.2"), ("rsa2048", "1.3"), ("p384", "1.3")],
 )
 def test_key_types(dtls, name, version):
-    own = files(Prebuilt(name)) | {"x509.truststore": Prebuilt("ca").cert_file}
+    own = pair_of(Prebuilt(name)) | {"x509.truststore": Prebuilt("ca").cert_file}
     dtls.configure(version, own, own)
     assert all(end.peer_id for end in works(dtls, version))
 
 
 @pytest.mark.needs("certificates")
 def test_key_type_that_nss_lacks(dtls):
-    dtls.configure(server=files(Prebuilt("ed25519")))
+    dtls.configure(server=pair_of(Prebuilt("ed25519")))
     assert "needs an RSA or ECDSA key" in refused(dtls, "server", "no-credentials")
 
 
@@ -132,14 +127,6 @@ def test_only_dtls_workers_map_nss(dtls):
     assert with_nss == {*lanes[0], *lanes[1]}
 
 
-def memory(pid):
-    with open(f"/proc/{pid}/mem", "rb", buffering=0) as file:
-        for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
-            if line.split()[1].startswith("rw"):
-                start, end = (int(address, 16) for address in line.split()[0].split("-"))
-                yield os.pread(file.fileno(), end - start, start)
-
-
 @each_version
 def test_worker_keeps_no_private_key(dtls, pki, version):
     """While a handshake hangs, the key is in a DTLS 1.3 worker, which proves the search."""
@@ -148,10 +135,10 @@ def test_worker_keeps_no_private_key(dtls, pki, version):
 
     def held():
         workers = dtls.tlshd.processes("--worker", "dtls-server")
-        return any(secret in part or secret[::-1] in part for w in workers for part in memory(w))
+        return any(secret in seen or secret[::-1] in seen for seen in map(process.memory, workers))
 
     stalled = [True]
-    dtls.configure(version, server=files(identity))
+    dtls.configure(version, server=pair_of(identity))
     ends = dtls.pair(
         lose=lambda sender, _, data: stalled[0] and sender == "server" and len(data) > 500
     )

@@ -7,21 +7,21 @@ import random
 
 import pytest
 from support import module
+from support.daemon import pair_of
 from support.dtls import in_thread
 from support.system import run
 
-pytestmark = pytest.mark.needs("kdtls", "pion")
+pytestmark = pytest.mark.needs("kdtls")
 each_version = pytest.mark.parametrize("version", ["1.2", "1.3"])
 
-# "Given time": the wait between two tries doubles, and a flight can be lost many times in a row.
+# The wait between two tries doubles, and a flight can be lost many times in a row.
 LOSSY_TIMEOUT_S = 900
 
 
 def long_chain(pki):
     """Config keys for a client certificate that takes several datagrams."""
     names = [f"name-{number}.client.test" for number in range(120)]
-    identity = pki.ca.issue("middle", ca=True).issue_client(names=names)
-    return {"x509.certificate": identity.cert_file, "x509.private_key": identity.key_file}
+    return pair_of(pki.ca.issue("middle", ca=True).issue_client(names=names))
 
 
 @each_version
@@ -45,6 +45,7 @@ def test_any_one_datagram_may_be_lost(dtls, version):
 @each_version
 def test_data_overtakes_a_lost_final_flight(dtls, version):
     """The server's last word is lost until it has sent data. Only kdtls can say it again."""
+    # It starts with a ChangeCipherSpec record in DTLS 1.2, and with one of epoch 3 in DTLS 1.3.
     final = {"1.2": lambda data: data[0] == 20, "1.3": lambda data: data[0] & 0xE3 == 0x23}[version]
     spoken = []
 
@@ -139,6 +140,7 @@ def test_netem(dtls, netem, upcalls, version, count):
 
 
 @pytest.mark.long
+@pytest.mark.needs("pion")
 @pytest.mark.parametrize("role", ["client", "server"])
 @pytest.mark.timeout(2 * LOSSY_TIMEOUT_S)
 def test_netem_with_pion(dtls, netem, upcalls, role):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from support import openssl, peers
-from support.daemon import pair
+from support.daemon import pair, pair_of
 from support.pki import DER, PEM, TRADITIONAL, Pki, Prebuilt
 from support.system import product, replace_file
 
@@ -28,7 +28,7 @@ def use_pair(tlshd, directory, certificate, key):
 @pytest.mark.parametrize("kind", KEY_TYPES)
 def test_key_type(tlshd, nfs_client, kind):
     ca, identity = Prebuilt("ca"), Prebuilt(kind)
-    keys = pair(identity.cert_file, identity.key_file) | {"x509.truststore": ca.cert_file}
+    keys = pair_of(identity) | {"x509.truststore": ca.cert_file}
     tlshd.configure(client=keys, server=keys)
     with peers.rpc_client(openssl.client(ca, identity)) as stream:
         assert peers.subject(stream) == identity.subject
@@ -97,7 +97,7 @@ def test_truststore_encoding(tlshd, pki, nfsd, workdir, form):
         ("x509.private_key", "absent", "No such file"),
         ("x509.certificate", "p256.key", "certificate"),
         ("x509.certificate", "p256.p12", "PKCS#12"),
-        ("x509.certificate", "finished", "empty"),
+        ("x509.certificate", "finished", "empty"),  # the build hook's stamp
         ("x509.certificate", ".", "directory"),
         ("x509.truststore", "p256.key", "certificate"),
         ("x509.crl", "p256.pem", "CRL"),
@@ -105,7 +105,7 @@ def test_truststore_encoding(tlshd, pki, nfsd, workdir, form):
 )
 def test_unusable_replacement_is_named_once(tlshd, pki, nfsd, workdir, key, name, cause):
     ca, identity, link = Prebuilt("ca"), Prebuilt("p256"), workdir / "link"
-    keys = pair(identity.cert_file, identity.key_file)
+    keys = pair_of(identity)
     keys |= {"x509.truststore": pki.ca.cert_file, "x509.crl": pki.ca.crl_file()}
     link.symlink_to(keys[key])
     tlshd.configure(server=keys | {key: link})

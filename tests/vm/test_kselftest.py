@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from support import module, system
+from support.dtls import AES_128_GCM, ATTACH, KEY_LAYOUT, SOL_KDTLS, TX, VERSIONS
 
 pytestmark = [
     pytest.mark.machine(
@@ -18,8 +19,8 @@ pytestmark = [
     pytest.mark.timeout(900),
 ]
 
-KDTLS_ATTACH, KDTLS_TX = 0x6B6400, 0x6B6403
-DTLS_12_KEY = struct.pack("HH4xQ12xBB354x", 0xFEFD, 0x1301, 1, 16, 4)
+# All zeros, in epoch 1.
+DTLS_12_KEY = KEY_LAYOUT.pack(VERSIONS["1.2"], AES_128_GCM, 0, 1, 0, 0, 0, 16, 4, 0, b"", b"", b"")
 NETLINK_CRYPTO, CRYPTO_MSG_NEWALG, REQUEST_AND_ACK = 21, 0x10, 5
 TYPE_AEAD, TYPE_MASK = 3, 0xF
 
@@ -58,6 +59,7 @@ def assert_no_leak():
 def loaded():
     # udev would load these on a real machine.
     system.run("modprobe", "-a", "aesni_intel", "tls")
+    # An sk_buff whose freeing is put off would look like a leak.
     system.run("sysctl", "net.core.skb_defer_max=0")
     module.load()
     yield
@@ -83,8 +85,8 @@ def selftest(name, *options, timeout_s=800):
 def test_a_leak_would_be_seen():
     with socket.socket(type=socket.SOCK_DGRAM) as sock:
         sock.connect(("127.0.0.1", 9))
-        sock.setsockopt(socket.IPPROTO_IP, KDTLS_ATTACH, b"")
-        sock.setsockopt(socket.IPPROTO_IP, KDTLS_TX, DTLS_12_KEY)
+        sock.setsockopt(SOL_KDTLS, ATTACH, b"")
+        sock.setsockopt(SOL_KDTLS, TX, DTLS_12_KEY)
         callers = " ".join(trace.split()[1] for trace in live_allocations())
         assert "kdtls_conn_new" in callers
         assert "crypto_" in callers

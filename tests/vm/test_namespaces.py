@@ -5,7 +5,7 @@ import contextlib
 from pathlib import Path
 
 import pytest
-from support import ctl, daemon, net
+from support import ctl, daemon, net, process
 from support.system import run, wait_for
 
 SERVING, LEAVING = "Serving the network namespace", "No longer serving the network namespace"
@@ -72,7 +72,7 @@ def test_nfs_and_nvme_in_a_listed_namespace(unit, tlshd, nfs_client, nvme_target
     nvme_target.listen()
     nvme_host.works(netns=net.FAR)
     for child in tlshd.processes("--worker") + tlshd.processes("--signer"):
-        assert "CapPrm:\t0000000000000000" in Path(f"/proc/{child}/status").read_text()
+        assert int(process.status(child)["CapPrm"], 16) == 0
 
     tlshd.configure()
     tlshd.message(LEAVING, net.FAR)

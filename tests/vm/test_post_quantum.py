@@ -3,7 +3,7 @@
 
 import pytest
 from support import openssl, peers
-from support.daemon import pair
+from support.daemon import pair_of
 from support.pki import Prebuilt
 
 pytestmark = pytest.mark.needs("certificates")
@@ -18,7 +18,7 @@ def both_kinds(tlshd):
 
 def configure_both(tlshd, quantum):
     classical = Prebuilt("p256")
-    keys = pair(classical.cert_file, classical.key_file) | {
+    keys = pair_of(classical) | {
         "x509.truststore": Prebuilt("ca").cert_file,
         "x509.pq.certificate": quantum.cert_file,
         "x509.pq.private_key": quantum.key_file,

@@ -8,12 +8,13 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import ctl, daemon, net
+from support import ctl, daemon, net, process
 from support.process import children
 from support.system import PATIENCE_S, replace_file, run, wait_for
 
 CREDENTIAL = "/run/credentials/tlshd.service/host.key"
 AS_ROOT = ("net_admin", "setuid", "setgid", "kill")
+CAP_NET_ADMIN = 12
 
 
 def test_a_key_from_an_encrypted_credential(tlshd, pki, nfs_client):
@@ -46,9 +47,9 @@ def test_without_root(tlshd, pki, nfs_client, nvme_target, nvme_host, psk):
 
     supervisor = int(tlshd.property("MainPID"))
     for pid in tlshd.processes():
-        status = Path(f"/proc/{pid}/status").read_text()
-        assert "Uid:\t0" not in status
-        assert f"CapPrm:\t{1 << 12 if pid == supervisor else 0:016x}" in status
+        status = process.status(pid)
+        assert status["Uid"].split()[0] != "0"
+        assert int(status["CapPrm"], 16) == (1 << CAP_NET_ADMIN if pid == supervisor else 0)
 
     assert ctl.ask("status")["healthy"]
     nvme_host.refused()
@@ -99,7 +100,7 @@ def test_as_the_first_process_of_a_container(
     with Container(pki, workdir, capabilities, user) as container:
         container.line("is ready")
         (pid,) = children(container.runtime.pid)
-        assert f"NSpid:\t{pid}\t1\n" in Path(f"/proc/{pid}/status").read_text()
+        assert process.status(pid)["NSpid"].split() == [str(pid), "1"]
         nfs_client.works("mtls", path="/mtls", netns=net.FAR)
         assert container.line("succeeded").startswith("tlshd: Handshake with server")
         tlshd.handshakes(role="server", result="ok", identity="CN=contained")

@@ -1,14 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """tlshdctl probe, against the kernel's servers and OpenSSL's."""
 
-import hashlib
 import json
 import subprocess
 import threading
-from pathlib import Path
 
 from support import net, nvme, openssl, peers, process
-from support.pki import DER, Pki
+from support.pki import Pki
+from support.policy import fingerprint
 from support.system import PATIENCE_S, run
 
 PROBE = ("tlshdctl", "probe", f"--timeout={PATIENCE_S}")
@@ -31,9 +30,7 @@ def test_nfsd_accepts_and_refuses_us(tlshd, pki, nfsd):
     report = probe(net.NAME, result="ok", mode="x509", alpn="sunrpc", local_identity="CN=client")
     tlshd.handshake("server", result="ok", identity="CN=client", suite=report["suite"])
     (leaf,) = report["chain"]
-    assert (
-        leaf["fingerprint"] == hashlib.sha256(pki.server.certificate.public_bytes(DER)).hexdigest()
-    )
+    assert leaf["fingerprint"] == fingerprint(pki.server)
     assert {"chain": None, "dates": None, "name": None}.items() <= checks(report).items()
     probe(f"[{net.ADDRESS6}]:/export", "--xprtsec=tls", result="ok", local_identity=None)
 
@@ -99,9 +96,9 @@ def test_it_reads_the_server_without_root_or_keys(tlshd, pki):
     ):
         try:
             assert asked.wait(PATIENCE_S)
-            status = Path(f"/proc/{parser.pid}/status").read_text()
-            for line in ("Uid:\t65534\t65534\t65534", "CapPrm:\t0000000000000000", "Seccomp:\t2"):
-                assert line in status
+            status = process.status(parser.pid)
+            assert status["Uid"].split()[:3] == ["65534"] * 3
+            assert (int(status["CapPrm"], 16), status["Seccomp"]) == (0, "2")
             (signer,) = process.children(parser.pid)
             assert secret in process.memory(signer)
             assert secret not in process.memory(parser.pid)

@@ -34,7 +34,7 @@ def assert_only_chacha_is_refused(tlshd, pki, nfs_client):
 
 def test_system_crypto_policy(tlshd, pki, nfs_client, swap_file):
     swap_file("/etc/gnutls/config", "[overrides]\ntls-disabled-cipher = CHACHA20-POLY1305\n")
-    tlshd.override()
+    tlshd.override()  # a restart now, and another once the policy is gone
     assert_only_chacha_is_refused(tlshd, pki, nfs_client)
 
 

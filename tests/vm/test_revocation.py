@@ -6,18 +6,12 @@ import signal
 from pathlib import Path
 
 import pytest
-from support import ctl, daemon, net, nvme, openssl, peers
+from support import ctl, daemon, net, nvme, openssl, peers, process
 from support.ctl import has
 from support.pki import Pki
 from support.system import replace_file, run, wait_for
 
 CLOSE_FLAGGED = {"authenticate": {"close_flagged": "yes"}}
-
-
-@pytest.fixture
-def connect(tlshd, pki, nfsd):
-    with ctl.clients(tlshd, pki) as made:
-        yield made
 
 
 @pytest.fixture
@@ -81,17 +75,15 @@ def test_worker_dies_in_a_recheck(tlshd, pki, connect, revoke):
     (worker,) = tlshd.processes("--worker", "recheck")
     os.kill(worker, signal.SIGSTOP)
     revoke(stolen)
-    wait_for(lambda: unread_by(worker), "the worker to be asked")
+    wait_for(
+        lambda: process.has_unread_message(worker) or not Path(f"/proc/{worker}").exists(),
+        "the worker to be asked",
+    )
     os.kill(worker, signal.SIGKILL)
     ctl.await_reset(doomed)
     ctl.await_checked()
     peers.rpc_ping(spared)
     has(ctl.session_of(spared), flag=None)
-
-
-def unread_by(pid):
-    rows = (row.split() for row in run("ss", "-Hxp").stdout.splitlines() if f"pid={pid}," in row)
-    return not Path(f"/proc/{pid}").exists() or any(int(row[2]) for row in rows)
 
 
 def test_deny_rule_closes_by_reload(tlshd, pki, connect, swap_file):

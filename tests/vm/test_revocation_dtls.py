@@ -28,7 +28,7 @@ def test_revoked_peer_gets_no_more_records_through(dtls, tlshd, pki, monkeypatch
     spared, spared_server = dtls.pair(host="::1")
     spared.keyed().talks_to(spared_server.keyed())
     stolen = pki.ca.issue_client("stolen")
-    dtls.configure(client=daemon.pair(stolen.cert_file, stolen.key_file))
+    dtls.configure(client=daemon.pair_of(stolen))
     thief, server = dtls.pair()
     thief.keyed().talks_to(server.keyed())
     tlshd.restart()

@@ -6,7 +6,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from support import net, openssl, peers
+from support import net, openssl, peers, process
 from support.system import product, run, wait_for
 
 UNITS = Path("/run/systemd/system")
@@ -37,10 +37,9 @@ def test_handshakes_run_in_lasting_unprivileged_workers(tlshd, pki, nfs_client):
     assert tlshd.processes("--signer")
     for role in ("client", "server"):
         for pid in tlshd.processes("--worker", role) or pytest.fail(f"no {role} worker"):
-            lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-            status = {name: rest for name, *rest in map(str.split, lines)}
-            assert "0" not in status["Uid:"] + status["Gid:"] + status["Groups:"]
-            assert int(status["CapPrm:"][0], 16) == 0
+            status = process.status(pid)
+            assert not any("0" in status[ids].split() for ids in ("Uid", "Gid", "Groups"))
+            assert int(status["CapPrm"], 16) == 0
 
     before = set(tlshd.processes())
     with peers.rpc_starttls():

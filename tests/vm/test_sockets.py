@@ -7,8 +7,8 @@ import socket
 import stat
 import struct
 
-from support import net, nvme, openssl, peers
-from support.system import library, wait_for
+from support import net, nvme, openssl, peers, process
+from support.system import wait_for
 
 AS_ALL_CONSUMERS_SET_THEM = {"nodelay": 1, "cork": 0, "receive_low_water": 1}
 
@@ -18,7 +18,7 @@ def borrow(pid, sock):
 
     def search():
         for number in os.listdir(f"/proc/{pid}/fd"):
-            fd = library("libc.so.6").pidfd_getfd(process, int(number), 0)
+            fd = process.copy_descriptor(pid, int(number))
             if fd < 0:
                 continue
             if not stat.S_ISSOCK(os.fstat(fd).st_mode):
@@ -31,11 +31,7 @@ def borrow(pid, sock):
             candidate.close()
         return None
 
-    process = os.pidfd_open(pid)
-    try:
-        return wait_for(search, "the daemon to hold the socket")
-    finally:
-        os.close(process)
+    return wait_for(search, "the daemon to hold the socket")
 
 
 def options(sock):

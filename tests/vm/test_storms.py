@@ -27,12 +27,16 @@ def storm(tlshd, psk, nvme_target, swap_file):
 
 @pytest.fixture
 def honest(psk):
+    """honest() is a peer whose handshake with the NVMe target must succeed."""
     context = openssl.psk_client(psk)
     return lambda: peers.nvme_client(context).close()
 
 
 def restart(tlshd, storm, *settings):
-    tlshd.override(*settings) if settings else tlshd.restart()
+    if settings:
+        tlshd.override(*settings)
+    else:
+        tlshd.restart()
     storm.attach()
     tlshd.forget()
 
@@ -180,10 +184,9 @@ def test_worker_runs_out(tlshd, storm, honest, scarce):
         if any(map(is_closed, storm.sockets)):
             break
     storm.release()
-    assert {r["TLSHD_CAUSE"] for r in tlshd.handshakes(result="failed")} & {
-        "overload",
-        "child-died",
-    }
+    causes = {r["TLSHD_CAUSE"] for r in tlshd.handshakes(result="failed")}
+    assert causes & {"overload", "child-died"}
+    # Only the first 50 failures are logged one by one.
     wait_for(lambda: len(tlshd.handshakes(result="failed")) > min(index, 49), "all to end")
     honest()
     assert {r["TLSHD_STATUS"] for r in tlshd.handshakes(result="failed")} == {"ETIMEDOUT"}

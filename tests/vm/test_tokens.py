@@ -3,15 +3,13 @@
 
 import concurrent.futures
 import os
-import re
 import signal
 from pathlib import Path
 
 import pytest
-from support import ctl, daemon, net, openssl, peers, softhsm
-from support.daemon import pair
+from support import ctl, daemon, net, openssl, peers, process, softhsm
+from support.daemon import pair, pair_of
 from support.pki import Prebuilt
-from support.process import memory
 from support.system import product, run, wait_for
 
 READY = "The token is ready"
@@ -79,10 +77,11 @@ def test_both_roles_sign_on_the_token_and_the_pin_stays_there(tlshd, token, issu
     for pid in tlshd.processes():
         assert ("softhsm" in Path(f"/proc/{pid}/maps").read_text()) == (pid == signer)
         assert token.PIN not in Path(f"/proc/{pid}/cmdline").read_text()
-    assert token.PIN.encode() in memory(signer)
-    assert not any(token.PIN.encode() in memory(pid) for pid in tlshd.processes("--worker"))
-    status = Path(f"/proc/{signer}/status").read_text()
-    assert re.search(r"^Uid:\s+[1-9].*^CapPrm:\s+0+$.*^NoNewPrivs:\s+1", status, re.M | re.S)
+    assert token.PIN.encode() in process.memory(signer)
+    assert not any(token.PIN.encode() in process.memory(pid) for pid in tlshd.processes("--worker"))
+    status = process.status(signer)
+    assert status["Uid"].split()[0] != "0"
+    assert (int(status["CapPrm"], 16), status["NoNewPrivs"]) == (0, "1")
 
     mistakes = {
         f"{token.object('absent')}{query}": "the token has no such key",
@@ -105,16 +104,12 @@ def test_both_roles_sign_on_the_token_and_the_pin_stays_there(tlshd, token, issu
 def test_a_frozen_token_delays_only_its_own_handshakes(
     tlshd, token, server, pki, nfs_client, nvme_target, nvme_host, psk
 ):
-    by_address = {"authenticate.server fd00::/64": pair(pki.server.cert_file, pki.server.key_file)}
+    by_address = {"authenticate.server fd00::/64": pair_of(pki.server)}
     start(tlshd, server=server, sections=by_address)
     tlshd.message(READY)
     assert peers.served_subject(pki.ca) == "CN=token-server"
     nvme_target.listen()
     (signer,) = token_signers(tlshd)
-
-    def call_waits():
-        sockets = run("ss", "--unix", "--processes", "--no-header").stdout.splitlines()
-        return any(f"pid={signer}," in row and int(row.split()[2]) for row in sockets)
 
     with (
         concurrent.futures.ThreadPoolExecutor() as threads,
@@ -122,7 +117,7 @@ def test_a_frozen_token_delays_only_its_own_handshakes(
     ):
         os.kill(signer, signal.SIGSTOP)
         stalled = threads.submit(peers.served_subject, pki.ca)
-        wait_for(call_waits, "a call to the frozen signer")
+        wait_for(lambda: process.has_unread_message(signer), "a call to the frozen signer")
         # Its worker now waits. Frozen too, it does so for as long as the others take.
         (worker,) = tlshd.processes("--worker", "server-token1")
         os.kill(worker, signal.SIGSTOP)

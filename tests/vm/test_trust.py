@@ -138,7 +138,6 @@ def test_intermediate_is_sent(tlshd, pki, nfs_client):
 
 
 def test_leaf_cannot_act_as_a_ca(tlshd, pki, nfsd):
-    tlshd.forget()
     peers.refusal(peers.rpc_client, openssl.client(pki.ca, pki.client.issue_client("forged")))
     assert tlshd.handshake("server", **REFUSED)["TLSHD_CAUSE"] in ("cert-invalid", "cert-untrusted")
     accept_client(pki, pki.client)

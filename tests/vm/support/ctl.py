@@ -11,6 +11,8 @@ import subprocess
 from . import net, openssl, peers
 from .system import PATIENCE_S, wait_for
 
+TCP_CLOSE = 7
+
 
 def call(*arguments, status=0, prefix=()):
     """Runs tlshdctl and asserts its exit status. Both streams must be valid UTF-8."""
@@ -26,6 +28,7 @@ def text(*arguments, **options):
 
 
 def ask(*arguments, **options):
+    """The answer to --json, parsed."""
     return json.loads(text("--json", *arguments, **options))
 
 
@@ -61,12 +64,13 @@ def metrics():
 
 
 def series(name, **labels):
+    """A key of metrics()."""
     return name, frozenset(labels.items())
 
 
 def is_reset(stream):
     """Looks at the TCP state alone, and so sends nothing."""
-    return stream.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 1) == b"\x07"
+    return stream.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 1) == bytes([TCP_CLOSE])
 
 
 def await_reset(stream):
@@ -96,4 +100,5 @@ def clients(tlshd, pki):
 
 
 def has(found, **members):
+    """Asserts these members of a JSON object."""
     assert {name: found[name] for name in members} == members

@@ -17,14 +17,19 @@ CONFIG = Path("/etc/tlshd/config")
 OLD_CONFIG = Path("/etc/tlshd.conf")
 
 
+def pair(certificate, key):
+    """The config keys for these two files."""
+    return {"x509.certificate": certificate, "x509.private_key": key}
+
+
+def pair_of(identity):
+    return pair(identity.cert_file, identity.key_file)
+
+
 def role_keys(pki, role, changes):
     if changes and not isinstance(changes, dict):
-        changes = pair(changes.cert_file, changes.key_file)
-    return {
-        "x509.truststore": pki.ca.cert_file,
-        "x509.certificate": getattr(pki, role).cert_file,
-        "x509.private_key": getattr(pki, role).key_file,
-    } | (changes or {})
+        changes = pair_of(changes)
+    return {"x509.truststore": pki.ca.cert_file} | pair_of(getattr(pki, role)) | (changes or {})
 
 
 def config_text(pki, client=None, server=None, sections=None):
@@ -41,11 +46,6 @@ def config_text(pki, client=None, server=None, sections=None):
     for section, keys in everything.items():
         lines += [f"[{section}]", *(f"{k}={v}" for k, v in keys.items() if v is not None)]
     return "\n".join(lines) + "\n"
-
-
-def pair(certificate, key):
-    """The config keys for these two files."""
-    return {"x509.certificate": certificate, "x509.private_key": key}
 
 
 def drop_in(name):
@@ -87,6 +87,7 @@ class Daemon:
         self.cursor = self.journal.cursor()
 
     def wrote(self, record):
+        """Whether a record of the journal is this daemon's."""
         raise NotImplementedError
 
     def records(self, **fields):
@@ -166,6 +167,7 @@ class Service(Daemon):
         return found
 
     def main_pid(self):
+        """The process without arguments. Cheaper than MainPID, but not for use in a restart."""
         return min(self.processes(""))
 
     def reload(self):
@@ -205,7 +207,7 @@ class Service(Daemon):
 class Process(Daemon):
     """`program`, ours or ktls-utils', as a child of the test. Configure it, then start it."""
 
-    pids = set()
+    pids = set()  # of all so far, whose records are not the unit's
 
     def __init__(self, journal, pki, program, netns):
         super().__init__(journal, pki, Path(f"/srv/config/{netns or 'near'}.conf"))

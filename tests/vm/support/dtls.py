@@ -107,7 +107,7 @@ class End:
         assert self.recv() == b"pong"
 
 
-class Path:
+class LossyPath:
     """Relays between two addresses. A datagram passes unless lose(sender, index, bytes) says so.
 
     The senders are "client" and "server". `seen` lists each one's datagrams, the lost ones too.

@@ -9,8 +9,7 @@ from pathlib import Path
 import pytest
 
 from . import keyring, module, net, system
-from .dtls import LOOPBACK, End, udp_socket
-from .dtls import Path as LossyPath
+from .dtls import LOOPBACK, End, LossyPath, udp_socket
 
 IDENTITY, PSK = "dtls-test", bytes(range(32))
 SHA384_IDENTITY, SHA384_PSK = "NVMe1R02 host subsystem digest", bytes(range(48))
@@ -65,6 +64,8 @@ def free_port():
 
 
 class Bench:
+    """What the fixture "dtls" gives. It closes all that it makes when the test ends."""
+
     def __init__(self, tlshd, keys, cleanup):
         self.tlshd, self.pki, self.keys, self.cleanup = tlshd, tlshd.pki, keys, cleanup
 
@@ -101,28 +102,23 @@ class Bench:
         return self.own(Program(*argv, **options))
 
     def client_of(self, port, mode="x509", **options):
+        """Starts our client, once a program listens on `port`."""
         wait_until_bound(port)
         end = self.end()
         end.connect((LOOPBACK, port))
         return end.start("client", mode, **options)
 
     def certificate_flags(self, identity, ca, cert, key):
+        """A program's flags for our CA and for `identity`. A false `ca` or `identity` adds none."""
         own = (cert, identity.cert_file, key, identity.key_file) if identity else ()
         return (*((ca, self.pki.ca.cert_file) if ca else ()), *own)
 
     def pion(self, role, other, *flags, sock=None):
         """Starts pion in `role`, facing the address `other`. Returns it and its own address."""
         with contextlib.nullcontext(sock) if sock else udp_socket() as ours:
-            argv = (
-                system.product("pion") / "peer",
-                f"-server={role == 'server'}",
-                "-name",
-                net.NAME,
-            )
-            peer = ("-peer", f"{other[0]}:{other[1]}")
-            program = self.program(
-                *argv, *peer, *flags, "-fd", ours.fileno(), pass_fds=[ours.fileno()]
-            )
+            argv = [system.product("pion") / "peer", f"-server={role == 'server'}"]
+            argv += ["-name", net.NAME, "-peer", f"{other[0]}:{other[1]}", *flags]
+            program = self.program(*argv, "-fd", ours.fileno(), pass_fds=[ours.fileno()])
             return program, ours.getsockname()
 
     def facing_pion(self, role, mode, *flags, **options):

@@ -12,6 +12,7 @@ from .system import library
 
 SERVER, CLIENT, NO_SIGNAL, ENABLE_EARLY_START = 1, 2, 1 << 6, 1 << 17
 CRD_CERTIFICATE, FORMAT_PEM, E_AGAIN = 1, 1, -28
+TICKET_REQUEST, EXT_TLS = 58, 2
 
 
 def call(function, *arguments):
@@ -34,6 +35,22 @@ def promise_one_ticket(_session, out):
     return call("buffer_append_data", ctypes.c_void_p(out), b"\1", ctypes.c_size_t(1))
 
 
+@ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
+def request_one_ticket(_session, out):
+    return call("buffer_append_data", ctypes.c_void_p(out), b"\1\0", ctypes.c_size_t(2))
+
+
+def use_identity(credentials, identity):
+    files = bytes(identity.cert_file), bytes(identity.key_file)
+    call("certificate_set_x509_key_file", credentials, *files, FORMAT_PEM)
+
+
+def add_ticket_request(session, send):
+    """RFC 9149's extension, which GnuTLS lacks. `send` writes its body."""
+    callbacks = ignore_extension, send, None, None, None
+    call("session_ext_register", session, b"ticket_request", TICKET_REQUEST, EXT_TLS, *callbacks, 0)
+
+
 class Stream(contextlib.AbstractContextManager):
     """Shakes hands on `sock`: as a server if given an identity. It verifies nothing."""
 
@@ -45,11 +62,9 @@ class Stream(contextlib.AbstractContextManager):
         call("init", ctypes.byref(self.session), role | NO_SIGNAL)
         call("certificate_allocate_credentials", ctypes.byref(credentials))
         if identity:
-            files = bytes(identity.cert_file), bytes(identity.key_file)
-            call("certificate_set_x509_key_file", credentials, *files, FORMAT_PEM)
+            use_identity(credentials, identity)
         if empty_promise:
-            callbacks = ignore_extension, promise_one_ticket, None, None, None
-            call("session_ext_register", self.session, b"ticket_request", 58, 2, *callbacks, 0)
+            add_ticket_request(self.session, promise_one_ticket)
         elif identity:
             ticket_key = (ctypes.c_void_p * 2)()
             call("session_ticket_key_generate", ticket_key)
@@ -86,11 +101,6 @@ class Stream(contextlib.AbstractContextManager):
         self.sock.close()
 
 
-@ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
-def request_one_ticket(_session, out):
-    return call("buffer_append_data", ctypes.c_void_p(out), b"\1\0", ctypes.c_size_t(2))
-
-
 class Datum(ctypes.Structure):
     _fields_ = [("data", ctypes.c_void_p), ("size", ctypes.c_uint)]
 
@@ -103,11 +113,9 @@ class ResumingClient(Stream):
         super().__init__(sock)
 
     def prepare(self, credentials):
-        callbacks = ignore_extension, request_one_ticket, None, None, None
-        call("session_ext_register", self.session, b"ticket_request", 58, 2, *callbacks, 0)
+        add_ticket_request(self.session, request_one_ticket)
         if self.identity:
-            files = bytes(self.identity.cert_file), bytes(self.identity.key_file)
-            call("certificate_set_x509_key_file", credentials, *files, FORMAT_PEM)
+            use_identity(credentials, self.identity)
         if self.offered:
             call("session_set_data", self.session, self.offered, ctypes.c_size_t(len(self.offered)))
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Kernel keys."""
+"""Kernel keys and keyrings, through libkeyutils."""
 
 import ctypes
 import os
@@ -21,6 +21,7 @@ def find(name):
     """The serial of the keyring `name`, such as ".nvme", or None."""
     for line in Path("/proc/keys").read_text().splitlines():
         serial, flags, *_, kind, description = line.split(None, 8)
+        # The flag "i" marks one that has been invalidated.
         if kind == "keyring" and description.startswith(f"{name}:") and "i" not in flags:
             return int(serial, 16)
     return None

@@ -5,7 +5,7 @@ import contextlib
 import os
 from pathlib import Path
 
-from . import system
+from . import net, system
 
 LOADED = Path("/sys/module/kdtls")
 
@@ -33,8 +33,7 @@ def unload():
 
 def counters():
     """/proc/net/kdtls_stat of this thread's network namespace."""
-    lines = Path("/proc/thread-self/net/kdtls_stat").read_text().splitlines()
-    return {name: int(value) for name, value in map(str.split, lines)}
+    return net.counters("kdtls_stat")
 
 
 @contextlib.contextmanager

@@ -146,6 +146,8 @@ class Controller(contextlib.AbstractContextManager):
         return (self.sysfs / name).read_text().strip()
 
     def open_disk(self):
+        """With multipath, sysfs lists the path nvme0c1n1 for the device nvme0n1."""
+
         def attempt():
             for namespace in self.sysfs.glob("nvme*n1"):
                 with contextlib.suppress(OSError):

@@ -130,7 +130,6 @@ class Server(contextlib.AbstractContextManager):
     def __init__(self, serve):
         self.listener = socket.create_server(("::", 0), family=socket.AF_INET6, dualstack_ipv6=True)
         self.port = self.listener.getsockname()[1]
-        self.errors = []
         threading.Thread(target=self._accept, args=[serve], daemon=True).start()
 
     def _accept(self, serve):
@@ -140,12 +139,10 @@ class Server(contextlib.AbstractContextManager):
                 threading.Thread(target=self._serve, args=[serve, sock], daemon=True).start()
 
     def _serve(self, serve, sock):
-        with sock:
+        # Many tests have the kernel refuse this server or hang up on it.
+        with sock, contextlib.suppress(OSError, EOFError):
             sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            try:
-                serve(sock)
-            except (OSError, EOFError) as error:
-                self.errors.append(error)
+            serve(sock)
 
     def __exit__(self, *_):
         self.listener.shutdown(socket.SHUT_RDWR)

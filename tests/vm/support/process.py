@@ -5,11 +5,11 @@ import contextlib
 import ctypes
 import os
 import signal
-import struct
 from pathlib import Path
 
-from .system import library, wait_for
+from .system import library, run, wait_for
 
+# ptrace's requests.
 SINGLESTEP, GETREGS, SETREGS, DETACH, SEIZE, INTERRUPT = 9, 12, 13, 17, 0x4206, 0x4207
 # Places in x86-64's user_regs_struct.
 RAX, ORIG_RAX, RIP, RSP = 10, 15, 16, 19
@@ -17,6 +17,7 @@ ARGUMENTS = (14, 13, 12, 7, 9, 8)
 
 
 def status(pid):
+    """The fields of /proc/PID/status, as text."""
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     return {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
 
@@ -26,7 +27,23 @@ def children(pid):
 
 
 def descriptors(pid):
+    """How many it has open."""
     return os.stat(f"/proc/{pid}/fd").st_size
+
+
+def copy_descriptor(pid, number):
+    """Our own copy of one of its descriptors, or -1."""
+    pidfd = os.pidfd_open(pid)
+    try:
+        return library("libc.so.6").pidfd_getfd(pidfd, number, 0)
+    finally:
+        os.close(pidfd)
+
+
+def has_unread_message(pid):
+    """Whether something waits in one of its Unix sockets."""
+    rows = run("ss", "--unix", "--no-header", "--processes").stdout.splitlines()
+    return any(f"pid={pid}," in row and int(row.split()[2]) for row in rows)
 
 
 def kib(pids, field="Pss"):
@@ -44,6 +61,7 @@ def memory(pid):
     with open(f"/proc/{pid}/mem", "rb", 0) as mem:
         for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
             span, permissions, *_, name = line.split()
+            # An anonymous mapping has no name, so its last field is the inode, 0.
             if "w" in permissions or "memfd" in line or (name == "0" and "r" in permissions):
                 start, end = (int(address, 16) for address in span.split("-"))
                 mem.seek(start)
@@ -98,7 +116,7 @@ class Inside(contextlib.AbstractContextManager):
         self._ptrace(SETREGS, registers)
         self._ptrace(SINGLESTEP)
         os.waitpid(self.pid, 0)
-        return struct.unpack("q", struct.pack("Q", self._registers()[RAX]))[0]
+        return ctypes.c_long(self._registers()[RAX]).value
 
     def __exit__(self, *_):
         self._ptrace(SETREGS, self.saved)

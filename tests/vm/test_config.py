@@ -140,6 +140,7 @@ def test_debug_output_holds_no_secret(tlshd, psk, nvme_target, workdir):
 
     assert tlshd.messages("CLIENT HELLO")
     log = run("journalctl", "-o", "cat", "-u", "tlshd", "-n", "3000").stdout.lower()
+    assert "client hello" in log, "the search must cover the handshake from its start"
     secrets = [psk.secret.hex(), *(line.split()[2] for line in key_log(workdir / "keys"))]
     assert len(secrets) == 6
     assert not [secret for secret in secrets if secret in log]

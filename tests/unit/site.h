@@ -3,6 +3,7 @@
 #pragma once
 
 #include "creds/snapshot.h"
+#include "scratch.h"
 
 #include <arpa/inet.h>
 #include <glib/gstdio.h>
@@ -26,7 +27,6 @@ typedef struct {
     gnutls_ecc_curve_t curve; /* of its key; by default P-256 */
 } Wish;
 
-static char *site_directory;
 static GPtrArray *site_issued;
 
 static inline void site_issued_free(void *data)
@@ -41,19 +41,13 @@ static inline void site_issued_free(void *data)
 /* Makes a new directory the current one, so that a configuration can name files in short. */
 static inline void site_enter(void)
 {
-    site_directory = g_dir_make_tmp("tlshd-XXXXXX", NULL);
+    scratch_enter();
     site_issued = g_ptr_array_new_with_free_func(site_issued_free);
-    SUCCEEDS(g_chdir(site_directory));
 }
 
 static inline void site_leave(void)
 {
-    g_autoptr(GDir) directory = g_dir_open(".", 0, NULL);
-
-    for (const char *name; (name = g_dir_read_name(directory));)
-        SUCCEEDS(g_remove(name));
-    SUCCEEDS(g_rmdir(site_directory));
-    g_free(site_directory);
+    scratch_leave();
     g_ptr_array_unref(site_issued);
 }
 

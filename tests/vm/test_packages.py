@@ -106,9 +106,17 @@ def test_going_back(service, client):
     client.works()
 
 
-def test_purging_ktls_utils_takes_nothing_along(service, client):
+def test_disabled_unit_stays_disabled(service):
     packages.need("ktls-utils")
+    service.systemctl("disable", "--now")
     packages.install("tlshd")
+    assert service.property("UnitFileState") == "disabled"
+    assert service.property("ActiveState") == "inactive"
+    service.systemctl("enable", "--now")
+
+
+def test_purging_ktls_utils_takes_nothing_along(service, client):
+    packages.need("tlshd")
     assert "Purging configuration files for ktls-utils" in packages.apt("purge", "ktls-utils")
     assert_in_service(service, "tlshd")
     client.works()

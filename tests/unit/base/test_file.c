@@ -1,18 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Which files are refused, and which changes are noticed. */
+#include "../scratch.h"
 #include "base/fd.h"
 #include "base/file.h"
 
 #include <fcntl.h>
-#include <glib/gstdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
 static char *scratch(const char *name, const char *content)
 {
-    char *path = g_build_filename(g_get_user_cache_dir(), name, NULL);
+    char *path = g_build_filename(scratch_directory, name, NULL);
 
-    g_assert_no_errno(g_mkdir_with_parents(g_get_user_cache_dir(), 0700));
     if (content)
         g_assert_true(g_file_set_contents(path, content, -1, NULL));
     return path;
@@ -50,7 +49,7 @@ static void test_refusals(void)
 
     g_assert_cmpstr((char *)content->data, ==, "12345");
     assert_refused(path, 4, "larger than the limit");
-    assert_refused(g_get_user_cache_dir(), MIB, "is a directory");
+    assert_refused(scratch_directory, MIB, "is a directory");
     assert_refused(fifo, MIB, "No such file");
     g_assert_no_errno(mkfifo(fifo, 0600));
     assert_refused(fifo, MIB, "not a regular file");
@@ -93,9 +92,14 @@ static void test_open_writer(void)
 
 int main(int argc, char **argv)
 {
-    g_test_init(&argc, &argv, G_TEST_OPTION_ISOLATE_DIRS, NULL);
+    int status;
+
+    g_test_init(&argc, &argv, NULL);
     g_test_add_func("/file/refusals", test_refusals);
     g_test_add_func("/file/swapped-link", test_swapped_link);
     g_test_add_func("/file/open-writer", test_open_writer);
-    return g_test_run();
+    scratch_enter();
+    status = g_test_run();
+    scratch_leave();
+    return status;
 }

@@ -19,7 +19,7 @@ SILENCE_MARGIN_S = 180
 ONLY_ON = {
     "stable": "check config confinement crashes dtls_tool names packages privileges probe storms",
     "backports": "ctl dtls_interop dtls_loss files howto namespaces policy post_quantum resumption"
-    " sources tokens",
+    " sources tokens howto_deployment howto_dtls howto_policy",
 }
 
 

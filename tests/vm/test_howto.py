@@ -1,11 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The how-tos' own commands, and then the ordinary ways to get them wrong."""
+"""The commands of docs/nfs.md and nvme.md, and troubleshooting.md on the usual mistakes."""
 
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
-from support import daemon, keyring, net, nvme
+from support import daemon, keyring, manual, net, nvme
 from support.pki import Pki
 from support.system import run
 
@@ -13,16 +14,20 @@ pytestmark = [pytest.mark.machine("howto"), pytest.mark.timeout(400)]
 
 ETC = Path("/etc/tlshd")
 HOST, SUBSYSTEM = "nqn.2024-01.com.example:host1", "nqn.2024-01.com.example:disk1"
-
-
-def follow(page, directory):
-    blocks = re.findall(r"```sh\n(.*?)```", Path("/src/docs", page).read_text(), re.DOTALL)
-    return run("bash", "-ec", "".join(blocks), cwd=directory, timeout_s=300).stdout
+TROUBLE = manual.page("troubleshooting.md")
 
 
 def assert_explained(figure, mistake, text, *words):
+    """The message has these words, and whoever looks it up finds it."""
     figure(f"{mistake}:\n{text}")
     assert all(word in text for word in words), text
+    assert TROUBLE.found(text), f"troubleshooting.md has no row for: {text}"
+
+
+def assert_all_said(heading, outputs):
+    """Lint cannot look for other programs' messages in our source."""
+    section, text = TROUBLE[heading], "\n".join(outputs)
+    assert section.found(text) == set(section.quotes()), text
 
 
 @pytest.fixture
@@ -30,13 +35,44 @@ def log(network, shown_journal, pki):
     return daemon.Service(shown_journal, pki)
 
 
-def test_nfs(log, workdir, figure, swap_file):
+def look_closer(log, workdir):
+    """troubleshooting.md's own commands, on a host that works."""
+    overview = TROUBLE.opening().follow(workdir)
+    for sign in ("succeeded in", "is healthy", "0 errors", "ok: the server answered"):
+        assert sign in overview
+
+    section, keylog = TROUBLE["Looking closer"], Path("/run/tlshd/keylog")
+    assert not keylog.exists() and not log.messages("CLIENT HELLO")
+    settings = log.config.read_text()
+    log.config.write_text(settings + section.block("ini"))
+    section.follow(workdir)
+    run("sh", "-ec", "mount.nfs4 nfs.example.com:/ /mnt -o xprtsec=mtls; umount /mnt")
+    log.message("CLIENT HELLO")
+    assert "CLIENT_TRAFFIC_SECRET_0" in keylog.read_text()
+    log.config.write_text(settings)
+
+
+def mount_hangs(client):
+    """Returns a line of the client's daemon, once the kernel has tried several times."""
+    argv = [*net.prefix(net.FAR), "mount.nfs4", f"{net.NAME}:/", "/mnt", "-o", "xprtsec=tls"]
+    with subprocess.Popen(argv) as mount:
+        try:
+            message = client.handshakes(3, status="ETIMEDOUT")[0]["MESSAGE"]
+            assert mount.poll() is None
+        finally:
+            mount.kill()
+    return message
+
+
+def test_nfs(log, other_daemon, workdir, figure):
     with open("/etc/hosts", "a") as hosts:
         print(net.ADDRESS, "nfs.example.com", "nfs", file=hosts)
-    assert "CN=client1.example.com" in follow("nfs.md", workdir)
+    assert "CN=client1.example.com" in manual.page("nfs.md").follow(workdir)
     Path("/srv/export/file").write_text("through mTLS")
     assert Path("/mnt/file").read_text() == "through mTLS"
     run("umount", "/mnt")
+    look_closer(log, workdir)
+    said = []
 
     def mount(server="nfs.example.com", xprtsec="mtls"):
         log.forget()
@@ -44,17 +80,20 @@ def test_nfs(log, workdir, figure, swap_file):
             "mount.nfs4", f"{server}:/", "/mnt", "-o", f"xprtsec={xprtsec},retry=0", check=False
         )
         assert result.returncode, "the mount succeeded"
+        said.append(result.stdout)
         return result.stdout
 
     def line(role):
         return log.handshake(role)["MESSAGE"]
 
-    mount("nfs")
+    assert "incorrect mount option" in mount(xprtsec="mTSL")
+
+    assert "access denied" in mount("nfs")
     assert_explained(
         figure, "short name", line("client"), "wanted the name nfs,", "DNS:nfs.example.com"
     )
 
-    mount(xprtsec="tls")
+    assert "not permitted" in mount(xprtsec="tls")
     assert_explained(figure, "tls for mtls", line("server"), "no client certificate")
 
     good = {path: path.read_bytes() for path in ETC.iterdir() if path.is_file()}
@@ -91,17 +130,22 @@ def test_nfs(log, workdir, figure, swap_file):
     assert_explained(figure, "no daemon", mount(), "No such process")
     probe = run("tlshdctl", "probe", "nfs.example.com", "--timeout=8", check=False).stdout
     assert_explained(figure, "no daemon on the server", probe, "tlshd")
+    hang = mount_hangs(other_daemon().start())
+    assert_explained(figure, "as a client's daemon sees that", hang, "did not answer")
+    assert_all_said("mount", said)
 
 
-def test_nvme(log, other_daemon, workdir, figure, keys):
-    assert f"NVMe1R01 {HOST} {SUBSYSTEM}" in follow("nvme.md", workdir)
+def test_nvme(log, workdir, figure, keys):
+    assert f"NVMe1R01 {HOST} {SUBSYSTEM}" in manual.page("nvme.md").follow(workdir)
     run("nvme", "disconnect", "-n", SUBSYSTEM)
+    said = []
 
     def connect(*flags, host=HOST, port=4420):
         log.forget()
         where = ("-t", "tcp", "-a", net.ADDRESS, "-s", port, "-n", SUBSYSTEM, "--hostnqn", host)
         result = run("nvme", "connect", *where, *flags, check=False)
         assert result.returncode, "it connected"
+        said.append(result.stdout)
         return result.stdout
 
     def connect_with(identity):
@@ -137,6 +181,10 @@ def test_nvme(log, other_daemon, workdir, figure, keys):
         figure, "other identity version", line("server"), "no keyring holds", "NVMe0R01"
     )
 
+    log.systemctl("stop")
+    connect("--tls")
+    log.systemctl("start")
+
     port = Path("/sys/kernel/config/nvmet/ports/1")
     (port / "subsystems" / SUBSYSTEM).unlink()
     (port / "addr_tsas").write_text("none\n")
@@ -144,3 +192,4 @@ def test_nvme(log, other_daemon, workdir, figure, keys):
     (port / "subsystems" / SUBSYSTEM).symlink_to(port.parents[1] / "subsystems" / SUBSYSTEM)
     connect("--tls")
     assert_explained(figure, "target without TLS", line("client"), "addr_tsas")
+    assert_all_said("nvme, and dmesg", [*said, run("dmesg").stdout])

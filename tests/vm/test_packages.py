@@ -57,10 +57,14 @@ def connection():
     return run("ss", "-Htn", "state", "established", "dport", "=", ":2049").stdout.split()[2]
 
 
+def runs_the_installed_program(service):
+    return os.path.samefile(f"/proc/{service.property('MainPID')}/exe", daemon.OURS)
+
+
 def assert_in_service(service, package):
     """The unit runs this package's program with the edited file, and will after a reboot."""
     assert run("dpkg-query", "--search", daemon.OURS).stdout.startswith(f"{package}: ")
-    assert os.path.samefile(f"/proc/{service.property('MainPID')}/exe", daemon.OURS)
+    assert runs_the_installed_program(service)
     assert service.property("UnitFileState") == "enabled"
     assert Path("/etc/systemd/system/remote-fs.target.wants/tlshd.service").exists()
     assert daemon.OLD_CONFIG.read_text() == EDITED.read_text()
@@ -202,3 +206,14 @@ def test_new_host(service):
     packages.apt("purge", "tlshd")
     assert not daemon.CONFIG.parent.exists()
     assert not list(Path("/etc/systemd/system").glob("*/tlshd.service"))
+
+
+def test_over_an_installation_from_source(service):
+    for name in filter(packages.is_installed, ("tlshd", "ktls-utils")):
+        packages.apt("purge", name)
+    run("dpkg-deb", "--extract", packages.file_of("tlshd"), "/")
+    run("systemd-sysusers")
+    run("systemctl", "daemon-reload")
+    service.systemctl("start")
+    packages.install("tlshd")
+    assert runs_the_installed_program(service)

@@ -40,9 +40,11 @@ def namespace(name):
 
 
 def test_a_namespace_is_not_served_without_the_drop_in(tlshd, nfs_client):
+    assert "Reloaded" in ctl.text("reload")
     serve(tlshd, net.FAR)
     tlshd.message("Cannot serve the network namespace", "namespaces.conf")
     assert "Cannot serve" in ctl.text("status", status=1)
+    assert "error: Cannot serve" in ctl.text("reload", status=1)
     nfs_client.refused(netns=net.FAR)
     assert tlshd.records(role="client") == []
 

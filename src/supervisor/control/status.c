@@ -68,6 +68,7 @@ unsigned status_list_reload_problems(Supervisor *supervisor, bool loaded, GVaria
         stuck += connection->is_stuck && !connection->misses;
         unchecked += connection->flag == CAUSE_CHILD_DIED && !connection->misses;
     }
+    namespaces_add_problems(supervisor->namespaces, problems);
     note_stuck(problems, stuck);
     if (unchecked > 0)
         problems_add(problems, SEVERITY_WARNING, "%u sessions could not be checked", unchecked);

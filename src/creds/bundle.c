@@ -12,7 +12,6 @@ G_DEFINE_AUTO_CLEANUP_FREE_FUNC(gnutls_pkcs12_t, gnutls_pkcs12_deinit, NULL)
 G_DEFINE_AUTO_CLEANUP_FREE_FUNC(gnutls_pkcs7_t, gnutls_pkcs7_deinit, NULL)
 
 #define PEM_BEGIN "-----BEGIN "
-#define DER_SEQUENCE 0x30
 
 static void add_datum(GPtrArray *list, const gnutls_datum_t *datum)
 {

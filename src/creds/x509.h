@@ -9,6 +9,8 @@
 #include <gnutls/x509-ext.h>
 #include <gnutls/x509.h>
 
+#define DER_SEQUENCE 0x30
+
 static inline void datum_clear(gnutls_datum_t *datum)
 {
     gnutls_free(datum->data);

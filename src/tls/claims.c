@@ -65,6 +65,8 @@ static void add_fingerprints(Facts *facts, gnutls_x509_crt_t certificate, bool d
         twins = twin_fingerprints(certificate, &der);
     }
     facts_add_text(facts, RULE_FINGERPRINT, fingerprint, deny_only);
+    if (!twins)
+        facts_add_text(facts, RULE_FINGERPRINT, NULL, true);
     for (char **twin = twins; twin && *twin; twin++)
         facts_add_text(facts, RULE_FINGERPRINT, *twin, true);
 }

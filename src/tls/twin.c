@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Writing a certificate out again with each other form of its signature, and hashing that. */
+/* Writing a certificate out again in DER, with each form of its signature, and hashing that. */
 #include "tls/twin.h"
 
 #include "base/cursor.h"
@@ -7,8 +7,9 @@
 #include <gnutls/crypto.h>
 #include <string.h>
 
+#define DER_INTEGER 0x02
 #define DER_BIT_STRING 0x03
-#define DER_SEQUENCE 0x30
+#define DER_VERSION 0xa0
 #define MAX_ORDER_BYTES 66
 
 /*
@@ -30,33 +31,33 @@ static const char *const orders[] = {
 
 typedef struct {
     const gnutls_datum_t *shown;
-    Cursor signed_part;
+    Cursor signed_part; /* tbsCertificate */
+    Cursor algorithm;   /* the copy of signatureAlgorithm inside it */
     GStrvBuilder *fingerprints;
 } Twins;
 
-static bool read_element(Cursor *der, Cursor *content)
+/* Takes an element with this @tag from @der, or nothing. @whole includes its header. */
+static bool read_element(Cursor *der, uint8_t tag, Cursor *whole, Cursor *content)
 {
-    uint32_t tag, size;
+    Cursor rest = *der;
+    uint32_t found, size;
 
-    return cursor_number(der, 1, &tag) && cursor_number(der, 1, &size) &&
-           (size < 0x80 || (size <= 0x84 && cursor_number(der, size - 0x80, &size))) &&
-           cursor_take(der, size, content);
+    return cursor_number(&rest, 1, &found) && found == tag && cursor_number(&rest, 1, &size) &&
+           (size < 0x80 ||
+            (size > 0x80 && size <= 0x84 && cursor_number(&rest, size - 0x80, &size))) &&
+           cursor_take(&rest, size, content) && cursor_take(der, der->size - rest.size, whole);
 }
 
-/* The bytes of tbsCertificate and signatureAlgorithm. */
-static bool find_signed_part(const gnutls_datum_t *certificate, Cursor *part)
+static bool find_signed_part(Twins *twins)
 {
-    Cursor der = { certificate->data, certificate->size }, rest, skipped;
+    Cursor der = { twins->shown->data, twins->shown->size }, certificate, fields, skipped;
 
-    if (!read_element(&der, part))
+    if (!read_element(&der, DER_SEQUENCE, &skipped, &certificate) ||
+        !read_element(&certificate, DER_SEQUENCE, &twins->signed_part, &fields))
         return false;
-    rest = *part;
-    for (int i = 0; i < 2; i++) {
-        if (!read_element(&rest, &skipped))
-            return false;
-    }
-    part->size -= rest.size;
-    return true;
+    (void)read_element(&fields, DER_VERSION, &skipped, &skipped); /* version 1 has none */
+    return read_element(&fields, DER_INTEGER, &skipped, &skipped) &&
+           read_element(&fields, DER_SEQUENCE, &twins->algorithm, &skipped);
 }
 
 static void prepend_header(GByteArray *der, uint8_t tag)
@@ -73,24 +74,32 @@ static void prepend_header(GByteArray *der, uint8_t tag)
     g_byte_array_prepend(der, at, (unsigned)(end - at));
 }
 
-static void add_fingerprint(Twins *twins, const gnutls_datum_t *r, const gnutls_datum_t *s)
+static void add_fingerprint(Twins *twins, const gnutls_datum_t *signature)
 {
-    g_autoptr(GByteArray) der = g_byte_array_new();
-    g_auto(gnutls_datum_t) signature = { 0 };
+    g_autoptr(GByteArray) der = g_byte_array_sized_new(twins->shown->size);
     g_autofree char *fingerprint = NULL;
     const uint8_t unused_bits = 0;
 
-    if (gnutls_encode_rs_value(&signature, r, s) < 0)
-        return;
     g_byte_array_append(der, &unused_bits, 1);
-    g_byte_array_append(der, signature.data, signature.size);
+    g_byte_array_append(der, signature->data, signature->size);
     prepend_header(der, DER_BIT_STRING);
+    g_byte_array_prepend(der, twins->algorithm.data, (unsigned)twins->algorithm.size);
     g_byte_array_prepend(der, twins->signed_part.data, (unsigned)twins->signed_part.size);
     prepend_header(der, DER_SEQUENCE);
     if (der->len == twins->shown->size && memcmp(der->data, twins->shown->data, der->len) == 0)
         return;
     fingerprint = g_compute_checksum_for_data(G_CHECKSUM_SHA256, der->data, der->len);
     g_strv_builder_add(twins->fingerprints, fingerprint);
+}
+
+static bool add_pair(Twins *twins, gnutls_datum_t r, gnutls_datum_t s)
+{
+    g_auto(gnutls_datum_t) signature = { 0 };
+
+    if (gnutls_encode_rs_value(&signature, &r, &s) < 0)
+        return false;
+    add_fingerprint(twins, &signature);
+    return true;
 }
 
 static gnutls_datum_t without_zeroes(gnutls_datum_t number)
@@ -115,20 +124,34 @@ static bool subtract(const char *order, gnutls_datum_t s, uint8_t *out)
     return !borrow && s.size == 0;
 }
 
-static void add_twins(Twins *twins, gnutls_datum_t r, gnutls_datum_t s)
+static bool add_negated(Twins *twins, gnutls_datum_t r, gnutls_datum_t s)
 {
-    /* GnuTLS also takes a signature in BER, so even the same numbers can be spelled otherwise. */
-    add_fingerprint(twins, &r, &s);
     for (size_t i = 0; i < G_N_ELEMENTS(orders); i++) {
         size_t size = strlen(orders[i]) / 2;
         uint8_t bytes[MAX_ORDER_BYTES] = { 0 };
 
-        if (size < r.size + NEVER_ZERO_BYTES && subtract(orders[i], s, bytes)) {
-            gnutls_datum_t other = without_zeroes(datum_view(bytes, size));
-
-            add_fingerprint(twins, &r, &other);
-        }
+        if (size < r.size + NEVER_ZERO_BYTES && subtract(orders[i], s, bytes) &&
+            !add_pair(twins, r, without_zeroes(datum_view(bytes, size))))
+            return false;
     }
+    return true;
+}
+
+static bool add_twins(Twins *twins, gnutls_pk_algorithm_t algorithm, gnutls_datum_t signature)
+{
+    g_auto(gnutls_datum_t) r = { 0 };
+    g_auto(gnutls_datum_t) s = { 0 };
+
+    /* Its last byte is always zero, and Nettle does not look. */
+    if (algorithm == GNUTLS_PK_EDDSA_ED448 && signature.size > 0)
+        signature.data[signature.size - 1] = 0;
+    if (algorithm != GNUTLS_PK_ECDSA && algorithm != GNUTLS_PK_DSA) {
+        add_fingerprint(twins, &signature);
+        return true;
+    }
+    return gnutls_decode_rs_value(&signature, &r, &s) >= 0 &&
+           add_pair(twins, without_zeroes(r), without_zeroes(s)) &&
+           (algorithm == GNUTLS_PK_DSA || add_negated(twins, without_zeroes(r), without_zeroes(s)));
 }
 
 char **twin_fingerprints(gnutls_x509_crt_t certificate, const gnutls_datum_t *der)
@@ -136,17 +159,16 @@ char **twin_fingerprints(gnutls_x509_crt_t certificate, const gnutls_datum_t *de
     int algorithm = gnutls_x509_crt_get_signature_algorithm(certificate);
     g_autoptr(GStrvBuilder) list = g_strv_builder_new();
     g_autofree char *signature = g_malloc(der->size);
-    g_auto(gnutls_datum_t) r = { 0 };
-    g_auto(gnutls_datum_t) s = { 0 };
     size_t size = der->size;
     Twins twins = { .shown = der, .fingerprints = list };
 
-    if (algorithm > 0 &&
-        gnutls_sign_get_pk_algorithm((gnutls_sign_algorithm_t)algorithm) == GNUTLS_PK_ECDSA &&
-        find_signed_part(der, &twins.signed_part) &&
-        gnutls_x509_crt_get_signature(certificate, signature, &size) >= 0 &&
-        gnutls_decode_rs_value(&(gnutls_datum_t){ (uint8_t *)signature, (unsigned)size }, &r, &s) >=
-            0)
-        add_twins(&twins, without_zeroes(r), without_zeroes(s));
+    /* Such a signature is never verified: this is a trust anchor, or no part of the path. */
+    if (algorithm <= GNUTLS_SIGN_UNKNOWN)
+        return g_strv_builder_end(list);
+    if (!find_signed_part(&twins) ||
+        gnutls_x509_crt_get_signature(certificate, signature, &size) < 0 ||
+        !add_twins(&twins, gnutls_sign_get_pk_algorithm((gnutls_sign_algorithm_t)algorithm),
+                   datum_view(signature, size)))
+        return NULL;
     return g_strv_builder_end(list);
 }

@@ -24,6 +24,7 @@ unit_tests = [
   'tls/judge',
   'tls/record',
   'tls/session',
+  'tls/twin',
 ]
 
 foreach path : unit_tests

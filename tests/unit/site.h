@@ -23,8 +23,9 @@ typedef struct {
     const Issued *issuer; /* NULL to sign it with its own key */
     bool ca;
     const char *dns, *uri, *ip, *purpose;
-    int from_day, until_day;  /* from now; by default -1 and 365 */
-    gnutls_ecc_curve_t curve; /* of its key; by default P-256 */
+    int from_day, until_day;         /* from now; by default -1 and 365 */
+    gnutls_pk_algorithm_t algorithm; /* of its key; by default ECDSA */
+    gnutls_ecc_curve_t curve;        /* by default P-256, or else 2048 bits */
 } Wish;
 
 static GPtrArray *site_issued;
@@ -81,6 +82,18 @@ static inline void site_add_extensions(gnutls_x509_crt_t certificate, const Wish
         SUCCEEDS(gnutls_x509_crt_set_key_purpose_oid(certificate, wish->purpose, 0));
 }
 
+static inline gnutls_x509_privkey_t site_make_key(const Wish *wish)
+{
+    gnutls_pk_algorithm_t algorithm = wish->algorithm ? wish->algorithm : GNUTLS_PK_ECDSA;
+    unsigned usual_bits = algorithm == GNUTLS_PK_ECDSA ? 256 : 2048;
+    unsigned bits = wish->curve ? GNUTLS_CURVE_TO_BITS(wish->curve) : usual_bits;
+    gnutls_x509_privkey_t key;
+
+    SUCCEEDS(gnutls_x509_privkey_init(&key));
+    SUCCEEDS(gnutls_x509_privkey_generate(key, algorithm, bits, 0));
+    return key;
+}
+
 /* The result lasts until site_leave(). */
 static inline Issued *site_issue(Wish wish)
 {
@@ -90,9 +103,7 @@ static inline Issued *site_issue(Wish wish)
     time_t now = time(NULL);
 
     g_ptr_array_add(site_issued, made);
-    SUCCEEDS(gnutls_x509_privkey_init(&made->key));
-    SUCCEEDS(gnutls_x509_privkey_generate(made->key, GNUTLS_PK_ECDSA,
-                                          wish.curve ? GNUTLS_CURVE_TO_BITS(wish.curve) : 256, 0));
+    made->key = site_make_key(&wish);
     SUCCEEDS(gnutls_x509_crt_init(&made->certificate));
     SUCCEEDS(gnutls_x509_crt_set_version(made->certificate, 3));
     SUCCEEDS(gnutls_x509_crt_set_serial(made->certificate, serial, sizeof(serial)));
@@ -104,7 +115,7 @@ static inline Issued *site_issue(Wish wish)
         made->certificate, now + (wish.until_day ? wish.until_day : 365) * DAY));
     site_add_extensions(made->certificate, &wish);
     SUCCEEDS(gnutls_x509_crt_sign2(made->certificate, issuer->certificate, issuer->key,
-                                   GNUTLS_DIG_SHA256, 0));
+                                   GNUTLS_DIG_UNKNOWN, 0));
     return made;
 }
 

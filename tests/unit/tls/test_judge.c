@@ -1,32 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The judge's verdict on real certificates and PSK identities, under each kind of setting. */
-#include "../site.h"
-#include "base/text.h"
-#include "tls/judge.h"
-
-#include <gnutls/crypto.h>
-
-#define HEAD "[authenticate]\ntags_directory = .\n"
-#define TRUST "x509.truststore = ca\n"
-#define ROLES HEAD "[authenticate.client]\n" TRUST "[authenticate.server]\n" TRUST
+#include "judging.h"
 
 static Issued *ca;
-
-/* As a worker has it. @text continues [authenticate.server]. */
-static Snapshot *load(const char *text)
-{
-    g_autofree char *whole = g_strconcat(ROLES, text, "\n", NULL);
-    g_autoptr(GPtrArray) problems = problems_new();
-    g_autoptr(Snapshot) loaded = NULL;
-    g_autoptr(GBytes) exported = NULL;
-
-    site_write("config", whole);
-    loaded = snapshot_load("config", NULL, LOAD_REQUESTED, problems);
-    if (problems_count(problems, SEVERITY_ERROR))
-        g_error("%s", site_problems(problems));
-    exported = snapshot_export(loaded);
-    return snapshot_import(exported);
-}
 
 static Peer *peer_of(const Issued *leaf, const Issued *also)
 {
@@ -43,51 +19,11 @@ static Peer *peer_of(const Issued *leaf, const Issued *also)
     return peer;
 }
 
-/* The failed checks, then "banned" if so, then the tags, for a client at 10.1.0.1. */
-static char *judged(const char *text, const Evidence *evidence)
-{
-    Terms terms = { .role = ROLE_SERVER, .mode = evidence->psk_identity ? MODE_PSK : MODE_X509 };
-    g_autoptr(Snapshot) snapshot = load(text);
-    g_autoptr(Verdict) verdict = NULL;
-    GString *result = g_string_new("");
-
-    g_assert_true(address_parse(&terms.peer, "10.1.0.1"));
-    verdict = judge_peer(snapshot, &terms, evidence);
-    for (Check check = 0; check < N_CHECKS; check++) {
-        if (verdict->failure[check])
-            g_string_append_printf(result, " %s", check_name(check));
-    }
-    g_string_append(result, verdict_ban(verdict) ? " banned" : "");
-    for (char **tag = verdict->tags; *tag; tag++)
-        g_string_append_printf(result, " +%s", *tag);
-    return g_strchug(g_string_free(result, false));
-}
-
-static void expect_evidence(const char *text, const Evidence *evidence, const char *expected)
-{
-    g_autofree char *result = judged(text, evidence);
-
-    if (!g_str_equal(result, expected))
-        g_test_fail_printf("\"%s\" gave \"%s\", not \"%s\"", text, result, expected);
-}
-
 static void expect(const char *text, const Issued *leaf, const Issued *also, const char *expected)
 {
     g_autoptr(Peer) peer = leaf ? peer_of(leaf, also) : NULL;
 
     expect_evidence(text, &(Evidence){ .peer = peer, .alpn = "sunrpc" }, expected);
-}
-
-static char *fingerprint_rule(const char *verb, const Issued *issued)
-{
-    uint8_t digest[32];
-    size_t size = sizeof(digest);
-    g_autofree char *hex = NULL;
-
-    SUCCEEDS(
-        gnutls_x509_crt_get_fingerprint(issued->certificate, GNUTLS_DIG_SHA256, digest, &size));
-    hex = text_hex(digest, size);
-    return g_strconcat(verb, ".fingerprint = ", hex, NULL);
 }
 
 static char *key_rule(const char *name, const Issued *issued)
@@ -141,8 +77,7 @@ static void test_sections_and_rules(void)
            NULL, "address");
 }
 
-/* Only the facts that some rule asks for are read, so each kind must work with no other beside it.
- */
+/* Only the facts that some rule asks for are read, so each kind must work on its own. */
 static void test_each_kind_alone(void)
 {
     Issued *leaf =
@@ -252,101 +187,6 @@ static void test_only_the_leaf_vouches(void)
     expect("deny.issuer = CN=CA", leaf, middle, "rules banned");
 }
 
-/* Replaces the number @s, which may be shorter, with @order - @s. */
-static void negate(gnutls_datum_t *s, const char *order)
-{
-    gnutls_datum_t hex = datum_view(order, strlen(order)), result;
-    int borrow = 0;
-
-    SUCCEEDS(gnutls_hex_decode2(&hex, &result));
-    for (size_t i = result.size, j = s->size; i-- > 0;) {
-        int byte = result.data[i] - (j ? s->data[--j] : 0) - borrow;
-
-        borrow = byte < 0;
-        result.data[i] = (uint8_t)byte;
-    }
-    while (result.data[0] == 0)
-        memmove(result.data, result.data + 1, --result.size);
-    datum_clear(s);
-    *s = result;
-}
-
-/* @issued with n - s in the place of s, where n is @order. */
-static Peer *twin_of(const Issued *issued, const char *order)
-{
-    g_autoptr(GByteArray) twin = g_byte_array_new();
-    g_auto(gnutls_datum_t) der = { 0 };
-    g_auto(gnutls_datum_t) r = { 0 };
-    g_auto(gnutls_datum_t) s = { 0 };
-    g_auto(gnutls_datum_t) flipped = { 0 };
-    uint8_t signature[160];
-    size_t size = sizeof(signature);
-
-    SUCCEEDS(gnutls_x509_crt_export2(issued->certificate, GNUTLS_X509_FMT_DER, &der));
-    SUCCEEDS(gnutls_x509_crt_get_signature(issued->certificate, (char *)signature, &size));
-    SUCCEEDS(gnutls_decode_rs_value(&(gnutls_datum_t){ signature, (unsigned)size }, &r, &s));
-    negate(&s, order);
-    SUCCEEDS(gnutls_encode_rs_value(&flipped, &r, &s));
-
-    /* The bit string ends the certificate, and has its length just before a zero byte. */
-    g_byte_array_append(twin, der.data, der.size - (unsigned)size);
-    twin->data[twin->len - 2] = (uint8_t)(flipped.size + 1);
-    g_byte_array_append(twin, flipped.data, flipped.size);
-    g_assert_cmpuint(twin->data[1], ==, 0x82);
-    twin->data[2] = (uint8_t)((twin->len - 4) >> 8);
-    twin->data[3] = (uint8_t)(twin->len - 4);
-    return peer_parse(&(gnutls_datum_t){ twin->data, twin->len }, 1, NULL);
-}
-
-typedef struct {
-    gnutls_ecc_curve_t curve;
-    const char *order;
-} Curve;
-
-static const Curve curves[] = {
-    { GNUTLS_ECC_CURVE_SECP192R1, "ffffffffffffffffffffffff99def836146bc9b1b4d22831" },
-    { GNUTLS_ECC_CURVE_SECP224R1, "ffffffffffffffffffffffffffff16a2e0b8f03e13dd29455c5c2a3d" },
-    { GNUTLS_ECC_CURVE_SECP256R1,
-      "ffffffff00000000ffffffffffffffffbce6faada7179e84f3b9cac2fc632551" },
-    { GNUTLS_ECC_CURVE_SECP384R1, "ffffffffffffffffffffffffffffffffffffffffffffffff"
-                                  "c7634d81f4372ddf581a0db248b0a77aecec196accc52973" },
-    { GNUTLS_ECC_CURVE_SECP521R1,
-      "01fffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffffa"
-      "51868783bf2f966b7fcc0148f709a5d03bb5c9b8899c47aebb6fb71e91386409" },
-};
-
-static void expect_twin_denied(const Curve *curve)
-{
-    Issued *issuer = site_issue((Wish){ "CN=Curve CA", .ca = true, .curve = curve->curve });
-    Issued *original = site_issue((Wish){ "CN=stolen,O=Site", issuer, .dns = "stolen.test" });
-    g_autoptr(Peer) twin = twin_of(original, curve->order);
-    g_autofree char *deny = fingerprint_rule("deny", original);
-    g_autofree char *allow = fingerprint_rule("allow", original);
-
-    g_assert_nonnull(twin);
-    site_save("ca", issuer, ca);
-    expect_evidence("", &(Evidence){ .peer = twin }, "");
-    expect_evidence(allow, &(Evidence){ .peer = twin }, "rules banned");
-    expect_evidence(deny, &(Evidence){ .peer = twin }, "rules banned");
-    site_save("ca", ca, NULL);
-}
-
-/* A CA may be on any curve that this GnuTLS has, so a new one fails here until it is covered. */
-static void test_second_fingerprint_of_ecdsa(void)
-{
-    for (const gnutls_ecc_curve_t *known = gnutls_ecc_curve_list(); *known; known++) {
-        size_t i = 0;
-
-        if (gnutls_ecc_curve_get_pk(*known) != GNUTLS_PK_ECDSA)
-            continue;
-        while (i < G_N_ELEMENTS(curves) && curves[i].curve != *known)
-            i++;
-        g_test_message("%s", gnutls_ecc_curve_get_name(*known));
-        g_assert_cmpuint(i, <, G_N_ELEMENTS(curves));
-        expect_twin_denied(&curves[i]);
-    }
-}
-
 static void test_tags_of_a_real_certificate(void)
 {
     Issued *leaf = site_issue((Wish){ "CN=a,OU=Lab,O=Site", .issuer = ca });
@@ -387,7 +227,6 @@ int main(int argc, char **argv)
     g_test_add_func("/judge/names-are-not-their-display", test_names_are_not_their_display);
     g_test_add_func("/judge/nul-in-a-name", test_nul_in_a_name);
     g_test_add_func("/judge/only-the-leaf-vouches", test_only_the_leaf_vouches);
-    g_test_add_func("/judge/second-fingerprint-of-ecdsa", test_second_fingerprint_of_ecdsa);
     g_test_add_func("/judge/tags-of-a-real-certificate", test_tags_of_a_real_certificate);
     status = g_test_run();
     site_leave();

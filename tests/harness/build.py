@@ -7,7 +7,7 @@ from .host import CHECKOUT, locked, step
 
 COMMON_OPTIONS = ("--prefix=/usr", "--sysconfdir=/etc", "-Dwerror=true")
 SANITIZE = ("-Db_sanitize=address,undefined", "-Db_lundef=false")
-BARE = ("-Ddtls13=disabled", "-Dtests=false", "-Dfuzzers=false")
+BARE = ("-Dtests=false", "-Dfuzzers=false")
 OPTIONS = {
     "daemon": ("--buildtype=debugoptimized",),
     "sanitized": ("--buildtype=debug", *SANITIZE),
@@ -23,13 +23,19 @@ def directory(tree):
     return Path("build-tests") / tree.suite
 
 
+def options(tree, flavour):
+    """Debian 12's NSS is too old for DTLS 1.3. Elsewhere, a build that lacks it is an error."""
+    dtls13 = "disabled" if flavour.startswith("bare") or tree.suite == "bookworm" else "enabled"
+    return [*COMMON_OPTIONS, f"-Ddtls13={dtls13}", *OPTIONS[flavour]]
+
+
 def configure(tree, flavour):
     path = directory(tree) / flavour
     with locked(CHECKOUT / path):
         if (CHECKOUT / path / "build.ninja").exists():
             title, argv = "Checking", ["ninja", "-C", path, "build.ninja"]
         else:
-            title, argv = "Making", ["meson", "setup", path, *COMMON_OPTIONS, *OPTIONS[flavour]]
+            title, argv = "Making", ["meson", "setup", path, *options(tree, flavour)]
         step(
             f"{title} the build files in {path}", tree.command(*argv, **COMPILERS.get(flavour, {}))
         )

@@ -113,10 +113,27 @@ def test_going_back(service, client):
 def test_disabled_unit_stays_disabled(service):
     packages.need("ktls-utils")
     service.systemctl("disable", "--now")
-    packages.install("tlshd")
-    assert service.property("UnitFileState") == "disabled"
-    assert service.property("ActiveState") == "inactive"
+    for flags in ((), ("--reinstall",)):
+        packages.install("tlshd", *flags)
+        assert service.property("UnitFileState") == "disabled"
+        assert service.property("ActiveState") == "inactive"
     service.systemctl("enable", "--now")
+
+
+def subscriptions():
+    """The inodes of the generic netlink sockets that have joined a group."""
+    rows = map(str.split, Path("/proc/net/netlink").read_text().splitlines())
+    return [row[-1] for row in rows if row[1] == "16" and int(row[3], 16)]
+
+
+def test_upgrade_restarts_it(service, client):
+    """Unlike a stop, a restart keeps the subscription by which the kernel queues requests."""
+    packages.need("tlshd")
+    pid, (subscription,) = service.property("MainPID"), subscriptions()
+    change_under_a_mount(client, lambda: packages.install("tlshd", "--reinstall"))
+    assert service.property("MainPID") != pid
+    assert subscriptions() == [subscription]
+    assert_in_service(service, "tlshd")
 
 
 def test_purging_ktls_utils_takes_nothing_along(service, client):
@@ -125,14 +142,9 @@ def test_purging_ktls_utils_takes_nothing_along(service, client):
     assert_in_service(service, "tlshd")
     client.works()
 
-
-def test_upgrade_restarts_it(service, client):
-    """Unlike a stop, a restart keeps the subscription by which the kernel queues requests."""
-    packages.need("tlshd")
-    before = service.property("MainPID")
-    change_under_a_mount(client, lambda: packages.install("tlshd", "--reinstall"))
-    assert service.property("MainPID") != before
-    assert_in_service(service, "tlshd")
+    # The file now belongs to no package.
+    packages.install("ktls-utils")
+    assert_in_service(service, "ktls-utils")
 
 
 def prepare_reboot():
@@ -194,11 +206,10 @@ def test_reboot_with_the_mount_in_fstab(request, service):
     )
 
 
-def test_new_host(service):
-    """With no configuration it installs the default, and a purge leaves nothing of its own."""
-    packages.need("tlshd")
-    packages.apt("purge", "tlshd", "ktls-utils")
-    daemon.OLD_CONFIG.unlink(missing_ok=True)
+def test_host_with_no_configuration(service):
+    """It gets the default, even if tlshd was there before, and a purge leaves nothing."""
+    packages.need("ktls-utils")
+    packages.apt("purge", "ktls-utils")
     packages.install("tlshd")
     assert daemon.CONFIG.read_text() == Path("/src/config/config").read_text()
     assert service.property("SubState") == "running"
@@ -212,6 +223,7 @@ def test_over_an_installation_from_source(service):
     for name in filter(packages.is_installed, ("tlshd", "ktls-utils")):
         packages.apt("purge", name)
     run("dpkg-deb", "--extract", packages.file_of("tlshd"), "/")
+    replace_file(daemon.CONFIG, EDITED.read_text())
     run("systemd-sysusers")
     run("systemctl", "daemon-reload")
     service.systemctl("start")

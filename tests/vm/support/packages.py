@@ -28,6 +28,9 @@ def is_installed(name):
 
 
 def install(name, *flags):
+    """As docs/installing.md has it."""
+    if name == "ktls-utils":
+        flags += ("-o", "Dpkg::Options::=--force-confold")
     return apt("install", *flags, file_of(name))
 
 

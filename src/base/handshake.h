@@ -20,8 +20,11 @@
 #define CHAIN_MAX_CERTIFICATES 16
 #define CHAIN_MAX_BYTES ((size_t)64 * 1024)
 
-/* A packed chain is each certificate after its length in three bytes, the leaf first. */
-#define PACKED_CHAIN_MAX_BYTES (CHAIN_MAX_BYTES + (size_t)3 * CHAIN_MAX_CERTIFICATES)
+/* A packed chain is each certificate after its length, the leaf first. The registry stores these.
+ */
+#define PACKED_LENGTH_SIZE 3
+#define PACKED_CHAIN_MAX_BYTES                                                                     \
+    (CHAIN_MAX_BYTES + (size_t)PACKED_LENGTH_SIZE * CHAIN_MAX_CERTIFICATES)
 
 /* The limit on all messages of a handshake together. */
 #define HANDSHAKE_MAX_BYTES ((size_t)128 * 1024)

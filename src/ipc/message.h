@@ -46,6 +46,9 @@ typedef enum {
     N_MESSAGE_TYPES
 } MessageType;
 
+/* The user and group that stand in where there is no better. */
+#define NOBODY 65534
+
 typedef struct {
     bool change_user;
     uid_t uid;

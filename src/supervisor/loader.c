@@ -48,7 +48,7 @@ static bool load(Loader *loader, LoadReason reason, GError **error)
 
     log_problems(problems, known);
     if (!next)
-        return fail(error, CAUSE_NO_CREDENTIALS, "the configuration cannot be used");
+        return reject(error, "the configuration cannot be used");
     if (!publish(loader, next, error))
         return false;
     if (next->config_is_stale && problems_count(problems, SEVERITY_ERROR) > 0 &&

@@ -8,8 +8,6 @@
 
 #include <gnutls/crypto.h>
 
-#define PACKED_LENGTH_SIZE 3
-
 /* Each length goes in too, so that no two chains give the same bytes. */
 static int hash_chain(const gnutls_datum_t *chain, unsigned length, CacheKey *digest)
 {

@@ -36,9 +36,8 @@ static bool require_identity(const Session *session, GError **error)
         if (!snapshot_require(snapshot, session->identity_profile, slot, error))
             return false;
     }
-    return fail(error, CAUSE_NO_CREDENTIALS,
-                "%s: [%s] has no x509.certificate and x509.private_key", snapshot->config->path,
-                session->identity_profile->section);
+    return reject(error, "%s: [%s] has no x509.certificate and x509.private_key",
+                  snapshot->config->path, session->identity_profile->section);
 }
 
 bool session_require_credentials(Session *session)

@@ -14,7 +14,7 @@ from support.journal import Journal  # noqa: E402
 from support.pki import Pki  # noqa: E402
 from support.upcalls import Upcalls  # noqa: E402
 
-pytest_plugins = ["support.plugin", "support.dtls_bench"]
+pytest_plugins = ["support.plugin", "support.dtls_fixture"]
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,7 @@ import pytest
 from support import process, system
 from support.daemon import pair_of
 from support.dtls import AES_256_GCM, LOOPBACK, udp_socket
-from support.dtls_bench import IDENTITY, free_port
+from support.dtls_fixture import IDENTITY, free_port
 from support.pki import Pki, Prebuilt
 
 pytestmark = pytest.mark.needs("kdtls")

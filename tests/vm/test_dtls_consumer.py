@@ -7,7 +7,7 @@ import select
 import pytest
 from support import module, net
 from support.dtls import LOOPBACK, in_thread
-from support.dtls_bench import free_port, wait_until_bound
+from support.dtls_fixture import free_port, wait_until_bound
 
 pytestmark = pytest.mark.needs("kdtls", "kselftest")
 

@@ -7,7 +7,7 @@ import pytest
 from support import dtls as kernel
 from support import net
 from support.dtls import AES_128_GCM, AES_256_GCM, CHACHA20, LOOPBACK
-from support.dtls_bench import IDENTITY, PSK, SHA384_IDENTITY, SHA384_PSK, free_port
+from support.dtls_fixture import IDENTITY, PSK, SHA384_IDENTITY, SHA384_PSK, free_port
 from support.system import wait_for
 
 pytestmark = pytest.mark.needs("kdtls", "pion")

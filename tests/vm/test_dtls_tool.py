@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from support import module, net
 from support.dtls import LOOPBACK
-from support.dtls_bench import free_port, wait_until_bound
+from support.dtls_fixture import free_port, wait_until_bound
 from support.system import run
 
 pytestmark = pytest.mark.needs("kdtls")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from support import manual, net
-from support.dtls_bench import wait_until_bound
+from support.dtls_fixture import wait_until_bound
 from support.policy import Policy
 from support.system import run
 

@@ -96,7 +96,7 @@ static bool load(Probe *probe, GError **error)
         const Problem *problem = problems->pdata[i];
 
         if (problem->severity == SEVERITY_ERROR)
-            return fail(error, CAUSE_NO_CREDENTIALS, "%s", problem->text);
+            return reject(error, "%s", problem->text);
     }
     return true;
 }

@@ -61,8 +61,7 @@ static bool take(Probe *probe, const Search *search, GError **error)
                               &probe->psk_identity, error);
     return probe->psk &&
            (strlen(probe->psk_identity) < PSK_IDENTITY_SIZE ||
-            fail(error, CAUSE_NO_CREDENTIALS, "the PSK's name is over the limit of %d bytes",
-                 PSK_IDENTITY_SIZE - 1));
+            reject(error, "the PSK's name is over the limit of %d bytes", PSK_IDENTITY_SIZE - 1));
 }
 
 bool probe_find_psk(Probe *probe, const char *wanted, GError **error)

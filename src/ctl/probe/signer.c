@@ -11,8 +11,6 @@
 #include <poll.h>
 #include <sys/socket.h>
 
-#define NOBODY 65534
-
 bool probe_confine(GError **error)
 {
     SetupBody setup = { .change_user = geteuid() == 0, .uid = NOBODY, .gid = NOBODY };

@@ -13,7 +13,6 @@
 #include <sys/syscall.h>
 
 #define USER "tlshd"
-#define NOBODY 65534
 
 static void choose_user(SetupBody *setup)
 {

@@ -47,7 +47,7 @@ const char *party_fingerprint(Party *party)
 {
     Cursor chain = party->is.chain, leaf;
 
-    if (!party->fingerprint && cursor_vector(&chain, 3, &leaf))
+    if (!party->fingerprint && cursor_vector(&chain, PACKED_LENGTH_SIZE, &leaf))
         party->fingerprint = g_compute_checksum_for_data(G_CHECKSUM_SHA256, leaf.data, leaf.size);
     return party->fingerprint;
 }

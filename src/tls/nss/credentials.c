@@ -40,8 +40,7 @@ static bool import_certificate(NssState *state, const gnutls_datum_t *bytes, GEr
 
     if (certificate)
         g_ptr_array_add(state->chain, certificate);
-    return certificate || fail(error, CAUSE_NO_CREDENTIALS, "NSS cannot use our certificate: %s",
-                               nss_error_name());
+    return certificate || reject(error, "NSS cannot use our certificate: %s", nss_error_name());
 }
 
 static bool check_key_type(const Identity *identity, GError **error)

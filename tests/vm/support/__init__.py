@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What the VM tests share. docs/development.md has a table of it."""
+"""What the VM tests share."""

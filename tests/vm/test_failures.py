@@ -138,3 +138,24 @@ def test_backlog_of_expired_requests(tlshd, psk, nvme_target, upcalls, swap_file
     swap_file(nvme.TARGET_TIMEOUT, 10)
     peers.nvme_client(openssl.psk_client(psk)).close()
     assert tlshd.handshakes(result="ok")[0]["_PID"] == pid
+
+
+@pytest.fixture
+def unwelcome(tlshd, pki, nfs_client):
+    """The server refuses the client's certificate, and resets the connection as it closes it."""
+    nfs_client.works("mtls")
+    tlshd.configure(client=pki.ca.issue_server())
+    tlshd.forget()
+
+
+def test_refusal_is_kept_from_the_nfs_client_until_the_reset(unwelcome, tlshd, nfs_client, upcalls):
+    nfs_client.refused("mtls")
+    tlshd.handshake("client", cause="peer-refused", status="EACCES")
+    assert upcalls.times("cmd_done")[-1] - upcalls.times("cmd_accept")[0] >= 1
+
+
+@pytest.mark.long
+@pytest.mark.timeout(1200)
+def test_refused_mounts_never_hang(unwelcome, nfs_client):
+    for _ in range(200):
+        assert "access denied" in nfs_client.refused("mtls")

@@ -67,16 +67,22 @@ static int32_t peer_id(const Request *request, const Outcome *outcome)
 }
 
 /*
- * The NFS client retries at once. The NVMe target arms its timer only after it has made the
- * request: a failure that overtakes that frees the queue first, and the kernel crashes.
+ * The NFS client retries a timeout at once. It also keeps our result where it keeps the socket's
+ * error, so a reset that follows the server's alert can turn a failure into success, after which it
+ * spins on the dead socket (xs_wake_error).
+ *
+ * The NVMe target arms its timer only after it has made the request: a failure that overtakes that
+ * frees the queue first, and the kernel crashes.
  */
 static bool must_not_fail_early(const Request *request)
 {
     const Terms *terms = &request->terms;
 
+    if (request->status == 0)
+        return false;
     if (terms->role == ROLE_CLIENT)
-        return request->status == ETIMEDOUT && terms->mode != MODE_PSK;
-    return request->status != 0 && terms->mode == MODE_PSK && !terms->datagram;
+        return terms->mode != MODE_PSK && (request->status == ETIMEDOUT || !terms->datagram);
+    return terms->mode == MODE_PSK && !terms->datagram;
 }
 
 static bool needs_pacing(const Request *request)

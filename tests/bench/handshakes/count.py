@@ -184,13 +184,14 @@ def main():
     args = parser.parse_args()
     resource.setrlimit(resource.RLIMIT_NOFILE, (4096, 4096))
     stage.set_up()
+    # First, or it would be pruning what the last row left in its registry.
+    print(f"An idle tlshd: {idle_cost() / 1e6:.3f} million instructions a second")
     print(f"{'Linux ' + os.uname().release:42} {'millions':^13} {'ratio to the floor':>17}")
     print(f"{'':42} {'floor':>6} {'tlshd':>6} {'ktls-utils':>10} {'tlshd':>6}  target")
     results = []
     for name in args.rows or ROWS:
         results.append(run_row(ROWS[name], args.alone))
         show(results[-1])
-    print(f"An idle tlshd: {idle_cost() / 1e6:.3f} million instructions a second")
     Path("/job/handshakes.json").write_text(json.dumps(results, indent=1))
     Path("/job/handshakes.svg").write_text(chart.draw([r for r in results if r["target"]]))
 

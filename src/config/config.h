@@ -18,6 +18,7 @@ typedef struct {
     unsigned netlink_debug;
     char **keyrings;
     bool close_flagged; /* live connections that a new handshake would refuse */
+    bool requires_dane; /* which only ktls-utils can do */
     char **namespaces;
     char *tags_directory; /* NULL for the default */
 

@@ -94,6 +94,16 @@ static bool parse_switch(const char *value, void *field, GError **error)
     return reject(error, "\"%.80s\" is neither yes nor no", plain);
 }
 
+static bool parse_dane(const char *value, void *field, GError **error)
+{
+    g_autofree char *plain = ini_plain_value(value);
+    bool *required = field;
+
+    *required = g_ascii_strcasecmp(plain, "require") == 0;
+    return *required || g_ascii_strcasecmp(plain, "off") == 0 ||
+           reject(error, "tlshd has no DANE, and checks servers against the trust store alone");
+}
+
 /* Takes @text, and is false if that is NULL. */
 static bool set_text(char **field, char *text)
 {
@@ -159,6 +169,7 @@ const Key config_keys[] = {
 
     { SCOPE_AUTHENTICATE, "keyrings", parse_list, GLOBAL(keyrings), "", 0 },
     { SCOPE_AUTHENTICATE, "close_flagged", parse_switch, GLOBAL(close_flagged), "no", 0 },
+    { SCOPE_AUTHENTICATE, "dane", parse_dane, GLOBAL(requires_dane), "off", KEY_LENIENT },
     { SCOPE_AUTHENTICATE, "network_namespaces", parse_list, GLOBAL(namespaces), "", 0 },
     { SCOPE_AUTHENTICATE, "tags_directory", parse_path, GLOBAL(tags_directory), NULL, 0 },
 

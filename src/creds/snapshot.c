@@ -10,6 +10,9 @@
 /* The configuration, the tag files, the materials, and an index or -1 for each slot. */
 #define EXPORT_TYPE "(vvavai)"
 
+#define NO_DANE                                                                                    \
+    "%s: [authenticate] has dane = require, but tlshd has no DANE, so it trusts no server's certificate; remove that line, and consider x509.pin"
+
 static Snapshot *snapshot_new(void)
 {
     Snapshot *snapshot = g_rc_box_new0(Snapshot);
@@ -53,6 +56,8 @@ bool snapshot_require(const Snapshot *snapshot, const Profile *profile, Slot slo
 {
     const Material *material = snapshot_material(snapshot, profile, slot);
 
+    if (slot == SLOT_ANCHORS && profile->role == ROLE_CLIENT && snapshot->config->requires_dane)
+        return reject(error, NO_DANE, snapshot->config->path);
     return !material || material->data ||
            fail(error, material->cause, "%s: [%s] %s", snapshot->config->path, profile->section,
                 material->error);
@@ -254,6 +259,8 @@ Snapshot *snapshot_load(const char *path, const Snapshot *previous, LoadReason r
                 fill_slot(snapshot, snapshot->config->profiles->pdata[i], slot, previous, reason));
     }
     advise_server(snapshot);
+    if (snapshot->config->requires_dane)
+        problems_add(problems, SEVERITY_ERROR, NO_DANE, snapshot->config->path);
     return g_steal_pointer(&snapshot);
 }
 

@@ -37,5 +37,3 @@ foreach path : unit_tests
   )
   test(path.underscorify(), program, protocol: 'tap')
 endforeach
-
-executable('bench_rules', '../bench/rules.c', dependencies: layer['tls'], build_by_default: false)

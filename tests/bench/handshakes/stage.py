@@ -16,6 +16,7 @@ FILES = Path("/run/bench")
 PEER_PORT, FLOOR_PORT = 7001, 7002
 PSK_IDENTITY = nvme.Psk().identity
 RULES = ("deny.fingerprint={:064x}", "deny.subject=CN=gone{}", "allow.dns=*.site{}.test")
+TAG_FILE = Path("/etc/tlshd/tags.d/bench.yaml")
 CGROUPS = Path("/sys/fs/cgroup")
 
 
@@ -26,6 +27,9 @@ class Setup:
     truststore: str = "ca.pem"
     crl: str = ""
     rules: int = 0
+    wildcards: int = 0
+    sections: int = 0
+    tags: int = 0
 
     def text(self, extra=""):
         lines = []
@@ -39,7 +43,13 @@ class Setup:
             lines += [extra]
         lines += [RULES[n % len(RULES)].format(n) for n in range(self.rules)]
         lines += ["allow.dns=client.test"] * bool(self.rules)
+        lines += [f"deny.subject=CN=*-{n}" for n in range(self.wildcards)]
+        lines += [f"[authenticate.server port {10000 + n}]" for n in range(self.sections)]
         return "\n".join(lines) + "\n"
+
+    def tag_file(self):
+        lines = ["filters: {lab: {type: x509.tbs.subject, pattern: '*,OU=Lab,*'}}", "tags:"]
+        return "\n".join(lines + [f"  t{n}: {{filter: [lab]}}" for n in range(self.tags)]) + "\n"
 
 
 def set_up():
@@ -89,6 +99,9 @@ class Ours(Contender):
 
     def __init__(self, setup, extra=""):
         replace_file(daemon.CONFIG, setup.text(extra))
+        TAG_FILE.unlink(missing_ok=True)
+        if setup.tags:
+            replace_file(TAG_FILE, setup.tag_file())
         run("systemctl", "start", "tlshd", timeout_s=None)
 
     def __exit__(self, *_):

@@ -4,9 +4,11 @@
 import contextlib
 import errno
 import os
+import random
 import signal
 import socket
 import struct
+import time
 
 import pytest
 from support import net, nfs, nvme, openssl, peers
@@ -159,3 +161,24 @@ def test_refusal_is_kept_from_the_nfs_client_until_the_reset(unwelcome, tlshd, n
 def test_refused_mounts_never_hang(unwelcome, nfs_client):
     for _ in range(200):
         assert "access denied" in nfs_client.refused("mtls")
+
+
+def test_mount_outlasts_late_resets(tlshd, pki, nfs_client, upcalls, pytestconfig):
+    """A close and a reset in one, after the second for which early failures are held anyway."""
+    resets, seen = 60 if pytestconfig.getoption("--long") else 2, []
+
+    def serve(sock):
+        peers.rpc_answer_probe(sock)
+        if len(seen) == resets:
+            with openssl.server(pki.server).wrap_socket(sock, server_side=True) as stream:
+                return peers.relay(stream, nfs.PORT)
+        seen.append(sock.recv(1, socket.MSG_PEEK))
+        time.sleep(1.05)
+        sock.shutdown(socket.SHUT_WR)
+        time.sleep(random.uniform(0, 0.01))
+        return None
+
+    with peers.Server(serve) as server:
+        nfs_client.works("tls", port=server.port)
+    assert len(tlshd.handshakes(resets, cause="peer-closed")) == resets
+    assert upcalls.times("cmd_done")[0] - upcalls.times("cmd_accept")[0] >= 1.25

@@ -29,6 +29,9 @@
 /* How long some failures are kept from the kernel. */
 #define PACE_US SEC
 
+/* How long a server's reset is given to follow its alert or its close. */
+#define RESET_US (250 * MSEC)
+
 /* nfsd takes any peer id but 0 to mean mTLS, and looks nothing up. No key's serial is below 3. */
 #define PEER_ID_CERTIFIED 1
 
@@ -85,16 +88,22 @@ static bool must_not_fail_early(const Request *request)
     return terms->mode == MODE_PSK && !terms->datagram;
 }
 
-static bool needs_pacing(const Request *request)
+/* When the kernel may hear the result; 0 for at once. */
+static uint64_t release_time_us(const Request *request, uint64_t now_us)
 {
-    return must_not_fail_early(request) && request->timer && !request->supervisor->is_stopping &&
-           loop_now_us() < request->accepted_us + PACE_US;
+    uint64_t release_us = request->accepted_us + PACE_US;
+
+    if (!must_not_fail_early(request) || !request->timer || request->supervisor->is_stopping)
+        return 0;
+    if (request->terms.role == ROLE_CLIENT && !request->terms.datagram)
+        release_us = MAX(release_us, MIN(now_us + RESET_US, request->terms.deadline_us));
+    return release_us > now_us ? release_us : 0;
 }
 
 static void conclude(Request *request, const Outcome *outcome)
 {
-    uint64_t duration_us = loop_now_us() - request->accepted_us;
-    bool paced;
+    uint64_t now_us = loop_now_us(), duration_us = now_us - request->accepted_us;
+    uint64_t release_us;
 
     request->concluded = true;
     request->status = cause_info(outcome->cause)->status;
@@ -102,14 +111,14 @@ static void conclude(Request *request, const Outcome *outcome)
     if (request->status && request->terms.role == ROLE_SERVER && !request->terms.datagram)
         shutdown(request->fd, SHUT_WR);
 
-    paced = needs_pacing(request);
-    if (paced)
-        loop_set_timer(request->timer, request->accepted_us + PACE_US);
+    release_us = release_time_us(request, now_us);
+    if (release_us)
+        loop_set_timer(request->timer, release_us);
     else
         send_done(request, peer_id(request, outcome));
     stats_handshake(request->supervisor->stats, &request->terms, outcome, duration_us);
     handshake_log_add(request->supervisor->handshake_log, &request->terms, outcome, duration_us);
-    if (!paced)
+    if (!release_us)
         request_free(request);
 }
 

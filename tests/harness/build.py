@@ -13,7 +13,7 @@ OPTIONS = {
     "sanitized": ("--buildtype=debug", *SANITIZE),
     "fuzz": ("-Doptimization=1", "-Dfuzzers=true", *SANITIZE),
     "bare-gcc": BARE,
-    "bare-clang": BARE,
+    "bare-clang": ("--buildtype=debug", *BARE),
 }
 COMPILERS = {"fuzz": {"CC": "clang"}, "bare-clang": {"CC": "clang"}}
 

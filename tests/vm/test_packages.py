@@ -110,6 +110,7 @@ def test_going_back(service, client):
     client.works()
 
 
+@pytest.mark.long
 def test_disabled_unit_stays_disabled(service):
     packages.need("ktls-utils")
     service.systemctl("disable", "--now")
@@ -206,6 +207,7 @@ def test_reboot_with_the_mount_in_fstab(request, service):
     )
 
 
+@pytest.mark.long
 def test_host_with_no_configuration(service):
     """It gets the default, even if tlshd was there before, and a purge leaves nothing."""
     packages.need("ktls-utils")
@@ -219,6 +221,7 @@ def test_host_with_no_configuration(service):
     assert not list(Path("/etc/systemd/system").glob("*/tlshd.service"))
 
 
+@pytest.mark.long
 def test_over_an_installation_from_source(service):
     for name in filter(packages.is_installed, ("tlshd", "ktls-utils")):
         packages.apt("purge", name)

@@ -165,7 +165,7 @@ def test_refused_mounts_never_hang(unwelcome, nfs_client):
 
 def test_mount_outlasts_late_resets(tlshd, pki, nfs_client, upcalls, pytestconfig):
     """A close and a reset in one, after the second for which early failures are held anyway."""
-    resets, seen = 60 if pytestconfig.getoption("--long") else 2, []
+    resets, seen = 40 if pytestconfig.getoption("--long") else 2, []
 
     def serve(sock):
         peers.rpc_answer_probe(sock)

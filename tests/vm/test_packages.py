@@ -121,19 +121,13 @@ def test_disabled_unit_stays_disabled(service):
     service.systemctl("enable", "--now")
 
 
-def subscriptions():
-    """The inodes of the generic netlink sockets that have joined a group."""
-    rows = map(str.split, Path("/proc/net/netlink").read_text().splitlines())
-    return [row[-1] for row in rows if row[1] == "16" and int(row[3], 16)]
-
-
 def test_upgrade_restarts_it(service, client):
     """Unlike a stop, a restart keeps the subscription by which the kernel queues requests."""
     packages.need("tlshd")
-    pid, (subscription,) = service.property("MainPID"), subscriptions()
+    pid, (subscription,) = service.property("MainPID"), net.subscriptions()
     change_under_a_mount(client, lambda: packages.install("tlshd", "--reinstall"))
     assert service.property("MainPID") != pid
-    assert subscriptions() == [subscription]
+    assert net.subscriptions() == [subscription]
     assert_in_service(service, "tlshd")
 
 

@@ -121,9 +121,7 @@ class KtlsUtils(Contender):
 
     def subscribed(self):
         pids = set(map(int, (self.cgroup / "cgroup.procs").read_text().split()))
-        rows = map(str.split, Path("/proc/net/netlink").read_text().splitlines())
-        # Protocol 16 is generic netlink; libnl puts the pid in a port's low 22 bits.
-        return any(r[1] == "16" and int(r[2]) % (1 << 22) in pids and int(r[3], 16) for r in rows)
+        return any(owner in pids for owner, _ in net.subscriptions())
 
     def __exit__(self, *_):
         run("systemctl", "stop", "ktls-utils", timeout_s=None)

@@ -250,9 +250,7 @@ class Process(Daemon):
     def _subscribed(self):
         assert self.process.poll() is None, self.stderr.read_text()
         pid = self.process.pid
-        rows = map(str.split, Path(f"/proc/{pid}/net/netlink").read_text().splitlines())
-        # Protocol 16 is generic netlink; libnl puts the pid in a port's low 22 bits.
-        return any(r[1] == "16" and int(r[2]) % (1 << 22) == pid and int(r[3], 16) for r in rows)
+        return any(owner == pid for owner, _ in net.subscriptions(pid))
 
     def stop(self):
         if self.process:

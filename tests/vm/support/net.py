@@ -54,6 +54,13 @@ def counters(name, netns=None):
     return dict(zip(fields[::2], map(int, fields[1::2]), strict=True))
 
 
+def subscriptions(pid="self"):
+    """(owner's pid, inode) of each generic netlink socket in a group, in the namespace of `pid`."""
+    rows = map(str.split, Path(f"/proc/{pid}/net/netlink").read_text().splitlines())
+    # Protocol 16 is generic netlink; libnl puts the pid in a port's low 22 bits.
+    return [(int(r[2]) % (1 << 22), r[-1]) for r in rows if r[1] == "16" and int(r[3], 16)]
+
+
 class Ktls:
     """The kernel's kTLS counters, as changes since this object was made."""
 

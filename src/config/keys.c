@@ -94,6 +94,21 @@ static bool parse_switch(const char *value, void *field, GError **error)
     return reject(error, "\"%.80s\" is neither yes nor no", plain);
 }
 
+static bool parse_padding(const char *value, void *field, GError **error)
+{
+    g_autofree char *plain = ini_plain_value(value);
+    ExpectNoPadding *expect = field;
+    bool on;
+
+    if (g_ascii_strcasecmp(plain, "auto") == 0)
+        *expect = EXPECT_NO_PADDING_AUTO;
+    else if (parse_switch(value, &on, NULL))
+        *expect = on ? EXPECT_NO_PADDING_YES : EXPECT_NO_PADDING_NO;
+    else
+        return reject(error, "\"%.80s\" is not auto, yes or no", plain);
+    return true;
+}
+
 static bool parse_dane(const char *value, void *field, GError **error)
 {
     g_autofree char *plain = ini_plain_value(value);
@@ -195,7 +210,7 @@ const Key config_keys[] = {
     { SCOPE_PROFILE, "tls.suites", algorithms_parse_suites, PROFILE(suites), "all", 0 },
     { SCOPE_PROFILE, "tls.groups", algorithms_parse_groups, PROFILE(groups), "all", 0 },
     { SCOPE_PROFILE, "tls.resumption", parse_switch, PROFILE(resumption), "yes", 0 },
-    { SCOPE_PROFILE, "tls.expect_no_padding", parse_switch, PROFILE(expect_no_padding), "no", 0 },
+    { SCOPE_PROFILE, "tls.expect_no_padding", parse_padding, PROFILE(expect_no_padding), "auto", 0 },
     { SCOPE_PROFILE, "tls.psk_only_exchange", parse_switch, PROFILE(psk_only_exchange), "yes", 0 },
 
     RULES("address"), RULES("dns"), RULES("ip_san"), RULES("uri"), RULES("subject"), RULES("issuer"),

@@ -15,6 +15,13 @@ typedef enum {
     N_IDENTITIES
 } IdentityKind;
 
+/* The values of tls.expect_no_padding. */
+typedef enum {
+    EXPECT_NO_PADDING_NO,
+    EXPECT_NO_PADDING_AUTO, /* from a peer that says in the handshake that it never pads */
+    EXPECT_NO_PADDING_YES
+} ExpectNoPadding;
+
 /* Paths are NULL where not set. */
 typedef struct Profile Profile;
 struct Profile {
@@ -39,7 +46,7 @@ struct Profile {
     DtlsVersion dtls_version;     /* a client's only one; a server's highest */
     DtlsVersion dtls_min_version; /* a server's lowest */
 
-    bool expect_no_padding; /* in the records of an authenticated peer, on TCP */
+    ExpectNoPadding expect_no_padding; /* in the records of an authenticated peer, on TCP */
 
     /* An engine gets these through session_alpn(), session_server_name() and the judge. */
     char *alpn; /* NULL for the usual protocol, empty for none */

@@ -53,6 +53,9 @@ typedef struct {
     bool may_resume;
     Secret *ticket_key; /* a server's, if it may */
 
+    bool never_pads;      /* The owner will hand the keys to kTLS, which never pads a record. */
+    bool peer_never_pads; /* The peer said the same. Believe it only if it is authenticated. */
+
     const Profile *profile;          /* fixed from the start */
     const Profile *identity_profile; /* whose certificate we show; SNI may choose another */
     Material *identity;              /* the one that we show, once chosen */

@@ -100,8 +100,12 @@ static void conclude(Job *job)
 /* Padding would let any stranger double the cost of decryption, so only known peers count. */
 static bool expects_no_padding(const Session *session)
 {
-    return session->profile->expect_no_padding && !session->terms.datagram &&
-           (session->outcome.certified || session->terms.mode == MODE_PSK);
+    ExpectNoPadding setting = session->profile->expect_no_padding;
+
+    if (session->terms.datagram || !(session->outcome.certified || session->terms.mode == MODE_PSK))
+        return false;
+    return setting == EXPECT_NO_PADDING_YES ||
+           (setting == EXPECT_NO_PADDING_AUTO && session->peer_never_pads);
 }
 
 static void install_keys(Job *job, const TrafficKeys *keys)

@@ -69,6 +69,7 @@ subdir('man')
 install_headers('src/kdtls/uapi/kdtls.h')
 if get_option('tests')
   subdir('tests/unit')
+  subdir('tests/native')
 endif
 if get_option('fuzzers')
   subdir('tests/fuzz')

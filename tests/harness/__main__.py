@@ -24,7 +24,7 @@ def add_test_commands(commands):
     sub.add_argument("--fix", action="store_true", help="reformat, and apply ruff's fixes")
     sub.add_argument("--only", action="append", metavar="TOOL", help="such as clang-format")
 
-    sub = commands.add_parser("unit", help="run the unit tests under ASan and UBSan")
+    sub = commands.add_parser("unit", help="run the unit and native tests under ASan and UBSan")
     sub.add_argument("names", nargs="*", metavar="NAME", help="a test's name in meson")
 
     sub = commands.add_parser("fuzz", help="run the fuzzers")
@@ -45,6 +45,8 @@ def add_test_commands(commands):
 def add_tool_commands(commands):
     sub = commands.add_parser("chroot", help="run a command natively, in the guest's tree")
     sub.add_argument("argv", nargs=argparse.REMAINDER, metavar="COMMAND")
+
+    commands.add_parser("native", help="run tests/native; further arguments go to pytest")
 
     sub = commands.add_parser("exec", help="run a command in a VM that has the project installed")
     sub.add_argument("--kernel", choices=KERNEL_NAMES, default="backports")
@@ -97,6 +99,8 @@ def run_tests(args):
 
 
 def main():
+    if sys.argv[1:2] == ["native"]:
+        return unit.run_native(Tree(), sys.argv[2:])
     args = parse_arguments()
     if args.command == "chroot":
         return subprocess.call(Tree().command(*args.argv or ["bash"]))

@@ -42,12 +42,16 @@ def configure(tree, flavour):
     return path
 
 
-def compile_all(tree, flavour):
+def compile_targets(tree, flavour, *targets):
     path = configure(tree, flavour)
     with locked(CHECKOUT / path):
-        targets = ("all", "meson-test-prereq") if flavour == "sanitized" else ("all",)
         step(f"Building in {path}", tree.command("ninja", "-C", path, *targets))
     return path
+
+
+def compile_all(tree, flavour):
+    targets = ("all", "meson-test-prereq") if flavour == "sanitized" else ("all",)
+    return compile_targets(tree, flavour, *targets)
 
 
 def stage(tree):

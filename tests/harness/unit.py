@@ -3,11 +3,18 @@
 
 import json
 import re
+import subprocess
 
 from . import build
 from .host import CHECKOUT, HarnessError
 
 TAP_CASE = re.compile(r"^(ok|not ok) (?:\d+ )?(?:- )?(.*?)(?: # SKIP ?(.*))?$", re.MULTILINE)
+# tests/native explains each failure in indented comments that follow it.
+EXPLANATION = re.compile(r"\n((?:#   .*\n)+)")
+SANITIZER_SETTINGS = {
+    "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1",
+    "G_DEBUG": "gc-friendly",
+}
 
 
 def count(report, suite, program):
@@ -16,7 +23,8 @@ def count(report, suite, program):
     cases = list(TAP_CASE.finditer(program.get("stdout", "")))
     for case in cases:
         if case[1] == "not ok":
-            report.add("failed", f"{name} {case[2]}", output)
+            explanation = EXPLANATION.match(case.string, case.end())
+            report.add("failed", f"{name} {case[2]}", explanation[1] if explanation else output)
         elif case[3] is not None:
             report.add("skipped", f"{name} {case[2]}", case[3])
         else:
@@ -36,11 +44,17 @@ def run(tree, report, names=()):
     log.unlink(missing_ok=True)
     result = tree.run(
         *("meson", "test", "-C", path, "--no-rebuild", "--timeout-multiplier=10", *names),
-        UBSAN_OPTIONS="halt_on_error=1:print_stacktrace=1",
-        G_DEBUG="gc-friendly",
+        **SANITIZER_SETTINGS,
     )
     programs = list(map(json.loads, log.read_text().splitlines())) if log.exists() else []
     for program in programs:
         count(report, tree.suite, program)
     if not programs or (result.returncode and all(p["result"] in ("OK", "SKIP") for p in programs)):
         raise HarnessError(f"meson test failed or ran nothing:\n{result.stdout}")
+
+
+def run_native(tree, arguments):
+    """Builds only what tests/native needs, and returns the exit status of pytest."""
+    path = build.compile_targets(tree, "sanitized", "tests/native/tlshd", "src/tlshdctl")
+    command = tree.command("tests/native/run", path, *arguments, **SANITIZER_SETTINGS)
+    return subprocess.call(command)

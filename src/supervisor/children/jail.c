@@ -4,13 +4,12 @@
 #include "base/fd.h"
 #include "base/log.h"
 #include "base/runtime.h"
+#include "kernel/capability.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <pwd.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
 
 #define USER "tlshd"
 
@@ -34,23 +33,15 @@ static void choose_user(SetupBody *setup)
     setup->gid = NOBODY;
 }
 
-static bool has_capability(unsigned capability)
-{
-    struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
-
-    return syscall(SYS_capget, &header, sets) == 0 &&
-           sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
-}
-
 static bool check_capabilities(GError **error)
 {
-    if (!has_capability(CAP_NET_ADMIN))
+    if (!capability_is_held(CAP_NET_ADMIN))
         return fail(error, CAUSE_UNSUPPORTED,
                     "tlshd needs CAP_NET_ADMIN in the initial user namespace");
     /* Without CAP_KILL all would seem well, and no worker could ever be replaced. */
     return geteuid() != 0 ||
-           (has_capability(CAP_SETUID) && has_capability(CAP_SETGID) && has_capability(CAP_KILL)) ||
+           (capability_is_held(CAP_SETUID) && capability_is_held(CAP_SETGID) &&
+            capability_is_held(CAP_KILL)) ||
            fail(
                error, CAUSE_UNSUPPORTED,
                "as root, tlshd needs CAP_SETUID, CAP_SETGID and CAP_KILL to run its children as another user");
@@ -93,7 +84,7 @@ bool jail_prepare(Jail *jail, GError **error)
     choose_user(&jail->setup);
     open_keylog(jail);
     /* Only root's children still have the capability after exec. */
-    return geteuid() != 0 || !has_capability(CAP_SYS_CHROOT) || make_empty_root(jail, error);
+    return geteuid() != 0 || !capability_is_held(CAP_SYS_CHROOT) || make_empty_root(jail, error);
 }
 
 void jail_clear(Jail *jail)

@@ -1,0 +1,64 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# The whole daemon, except that the linker sends calls to these functions to stand_ins/.
+replaced = [
+  'capability_is_held',
+  'diag_destroy',
+  'diag_list_next',
+  'diag_list_start',
+  'diag_open',
+  'diag_probe_destroy',
+  'diag_probe_list',
+  'getpwnam',
+  'handshake_log_add',
+  'kdtls_check',
+  'keyring_find_psk',
+  'keyring_list',
+  'keyring_psk_identity',
+  'keyring_read',
+  'keyrings_get',
+  'log_record',
+  'setsockopt',
+  'upcall_accept',
+  'upcall_done',
+  'upcall_drain',
+  'upcall_open',
+  'upcall_subscribe',
+]
+wrap_flags = []
+foreach name : replaced
+  wrap_flags += '-Wl,--wrap=' + name
+endforeach
+
+all_layers = []
+foreach name, dependency : layer
+  all_layers += dependency
+endforeach
+
+native_tlshd = executable(
+  'tlshd',
+  '../../src/main.c',
+  'stand_ins/clock.c',
+  'stand_ins/diag.c',
+  'stand_ins/keyring.c',
+  'stand_ins/process.c',
+  'stand_ins/records.c',
+  'stand_ins/upcall.c',
+  dependencies: all_layers,
+  link_args: wrap_flags,
+  build_by_default: false,
+)
+
+python = find_program('python3', required: false)
+if python.found()
+  test(
+    'native',
+    python,
+    args: [files('run'), meson.project_build_root(), '--tap'],
+    depends: [native_tlshd, tlshdctl],
+    protocol: 'tap',
+    priority: 1,
+    timeout: 300,
+  )
+else
+  test('native', find_program('echo'), args: '1..0 # SKIP python3 is missing', protocol: 'tap')
+endif

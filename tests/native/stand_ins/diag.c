@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* sock_diag, over the links in sockets/. Each points to "PROTOCOL LOCAL PORT PEER PORT". */
+#include "stand_in.h"
+
+#include "kernel/diag.h"
+#include "kernel/socket.h"
+
+#include <inttypes.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+STAND_IN(diag_open);
+STAND_IN(diag_list_start);
+STAND_IN(diag_list_next);
+STAND_IN(diag_destroy);
+STAND_IN(diag_probe_list);
+STAND_IN(diag_probe_destroy);
+
+/* About as many as the kernel puts in one batch. */
+#define BATCH 200
+
+static struct {
+    GDir *directory;
+    uint8_t family, protocol;
+    bool with_tls;
+} listing;
+
+static char *link_path(uint64_t cookie)
+{
+    g_autofree char *name = g_strdup_printf("sockets/%" PRIu64, cookie);
+
+    return stand_in_path(name);
+}
+
+void sockets_add(int fd)
+{
+    g_autofree char *path = link_path(socket_cookie(fd)), *text = NULL;
+    Terms terms = { 0 };
+
+    if (!socket_inspect(fd, &terms, NULL))
+        return;
+    text = g_strdup_printf("%s %s %u %s %u", terms.datagram ? "udp" : "tcp",
+                           address_host(&terms.local).text, terms.local.port,
+                           address_host(&terms.peer).text, terms.peer.port);
+    if (symlink(text, path) < 0)
+        g_warning("cannot make %s", path);
+}
+
+static bool read_address(Address *address, char **words)
+{
+    bool ok = address_parse(address, words[0]);
+
+    address->port = (uint16_t)g_ascii_strtoull(words[1], NULL, 10);
+    return ok;
+}
+
+static bool read_socket(uint64_t cookie, SocketId *id)
+{
+    g_autofree char *path = link_path(cookie), *text = g_file_read_link(path, NULL);
+    g_auto(GStrv) words = g_strsplit(text ? text : "", " ", -1);
+
+    if (g_strv_length(words) != 5 || !read_address(&id->local, words + 1) ||
+        !read_address(&id->peer, words + 3))
+        return false;
+    id->cookie = cookie;
+    id->protocol = g_str_equal(words[0], "udp") ? IPPROTO_UDP : IPPROTO_TCP;
+    id->family = address_is_ipv4(&id->peer) ? AF_INET : AF_INET6;
+    return true;
+}
+
+/* Any socket gives the namespace's cookie. */
+Diag *stand_in_diag_open(GError **error)
+{
+    return diag_new(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0),
+                    socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+}
+
+bool stand_in_diag_list_start(Diag *diag, uint8_t family, uint8_t protocol, bool with_tls,
+                              GError **error)
+{
+    g_autofree char *path = stand_in_path("sockets");
+
+    if (family == AF_INET && protocol == IPPROTO_TCP)
+        event_send(event_new("scan"), -1);
+    g_clear_pointer(&listing.directory, g_dir_close);
+    listing.directory = g_dir_open(path, 0, error);
+    listing.family = family;
+    listing.protocol = protocol;
+    listing.with_tls = with_tls;
+    return listing.directory != NULL;
+}
+
+bool stand_in_diag_list_next(Diag *diag, DiagVisitor visit, void *data, bool *done, GError **error)
+{
+    const char *name = NULL;
+
+    for (int i = 0; i < BATCH && (name = g_dir_read_name(listing.directory)); i++) {
+        DiagSocket found = { 0 };
+
+        if (listing.with_tls && listing.protocol == IPPROTO_TCP)
+            found = (DiagSocket){ .protocol = "TLS1.3", "AES-128-GCM", "software", "software" };
+        if (read_socket(g_ascii_strtoull(name, NULL, 10), &found.id) &&
+            found.id.family == listing.family && found.id.protocol == listing.protocol)
+            visit(data, &found);
+    }
+    *done = name == NULL;
+    return true;
+}
+
+bool stand_in_diag_destroy(Diag *diag, const SocketId *id, GError **error)
+{
+    g_autofree char *path = link_path(id->cookie);
+    GString *event;
+
+    if (unlink(path) < 0)
+        return fail(error, CAUSE_PEER_CLOSED, "the kernel has no such connection");
+    event = event_new("destroy");
+    event_add(event, "cookie", "%" PRIu64, id->cookie);
+    event_send(event, -1);
+    return true;
+}
+
+bool stand_in_diag_probe_list(Diag *diag, GError **error)
+{
+    return true;
+}
+
+bool stand_in_diag_probe_destroy(Diag *diag, GError **error)
+{
+    return true;
+}

@@ -79,6 +79,10 @@ static void parse_extension(Hello *hello, uint32_t type, Cursor data)
     case EXTENSION_TICKET_REQUEST:
         hello->requests_tickets = true;
         break;
+    case EXTENSION_NO_PADDING:
+        hello->never_pads = data.size == strlen(NO_PADDING_BODY) &&
+                            memcmp(data.data, NO_PADDING_BODY, data.size) == 0;
+        break;
     case EXTENSION_SUPPORTED_VERSIONS:
         parse_versions(hello, data);
         break;

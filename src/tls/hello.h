@@ -9,6 +9,7 @@ typedef struct {
     char server_name[PEER_NAME_SIZE]; /* escaped, and possibly cut */
     bool offers_psk;
     bool requests_tickets;
+    bool never_pads;
     bool offers_tls13;
     bool offers_dtls12;         /* in supported_versions */
     uint16_t record_size_limit; /* RFC 8449; 0 if absent */

@@ -17,6 +17,7 @@ sources = files(
   'greeter.c',
   'hello.c',
   'judge.c',
+  'padding.c',
   'peer.c',
   'record.c',
   'session.c',

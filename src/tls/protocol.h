@@ -17,6 +17,10 @@
 
 #define EXTENSION_TICKET_REQUEST 58 /* RFC 9149 */
 
+/* See padding.h. The number is for private use, so the body tells ours from anyone else's. */
+#define EXTENSION_NO_PADDING 0xff6b
+#define NO_PADDING_BODY "no padding"
+
 /* The types of record. */
 enum {
     CONTENT_HIDDEN, /* behind a unified header */

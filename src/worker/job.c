@@ -7,10 +7,12 @@
 #include "kernel/kdtls.h"
 #include "kernel/ktls.h"
 #include "sandbox/startup.h"
+#include "tls/padding.h"
 #include "tls/session.h"
 #include "worker/calls.h"
 
 #include <malloc.h>
+#include <sys/utsname.h>
 
 /*
  * The sunrpc client replaces its socket's callbacks, so neither a reset nor room to write wakes
@@ -35,6 +37,8 @@ typedef struct {
     sd_event_source *io;
     sd_event_source *timer;
 } Job;
+
+static struct utsname kernel;
 
 static void job_free(void *data)
 {
@@ -97,15 +101,25 @@ static void conclude(Job *job)
                              .tail_size = chain ? chain->len : 0 });
 }
 
-/* Padding would let any stranger double the cost of decryption, so only known peers count. */
-static bool expects_no_padding(const Session *session)
+/* Runs before main(), since the sandbox forbids uname(). A failure leaves the release empty. */
+__attribute__((constructor)) static void read_kernel_release(void)
 {
-    ExpectNoPadding setting = session->profile->expect_no_padding;
+    uname(&kernel);
+}
 
-    if (session->terms.datagram || !(session->outcome.certified || session->terms.mode == MODE_PSK))
-        return false;
-    return setting == EXPECT_NO_PADDING_YES ||
-           (setting == EXPECT_NO_PADDING_AUTO && session->peer_never_pads);
+static bool apply_padding(Job *job, GError **error)
+{
+    Outcome *outcome = &job->session->outcome;
+
+    if (!padding_expect_none(job->session))
+        return true;
+    if (padding_kernel_is_safe(kernel.release))
+        return ktls_expect_no_padding(job->fd, error);
+    if (job->session->profile->expect_no_padding == EXPECT_NO_PADDING_YES && !*outcome->detail)
+        g_snprintf(outcome->detail, sizeof(outcome->detail),
+                   "tls.expect_no_padding is ignored, since Linux %s may corrupt data with it",
+                   kernel.release);
+    return true;
 }
 
 static void install_keys(Job *job, const TrafficKeys *keys)
@@ -115,7 +129,7 @@ static void install_keys(Job *job, const TrafficKeys *keys)
     GError *error = NULL;
 
     if (!(datagram ? kdtls_install : ktls_install)(job->fd, keys, &error) ||
-        (expects_no_padding(job->session) && !ktls_expect_no_padding(job->fd, &error)))
+        !apply_padding(job, &error))
         session_fail(job->session, error);
     else if (!datagram && keys->max_payload && !ktls_limit_payload(job->fd, keys->max_payload) &&
              !*outcome->detail)
@@ -217,6 +231,7 @@ void jobs_start(Jobs *jobs, Context *context, const Message *message, int fd)
     job->caller = (Caller){ body->request, body->terms.deadline_us };
     job->fd = fd;
     job->session = session_new(context, &body->terms, fd, &calls_hooks, &job->caller);
+    job->session->never_pads = true;
     take_credentials(job->session, message);
     g_hash_table_insert(jobs->running, &job->caller.request, job);
     if (fd >= 0) {

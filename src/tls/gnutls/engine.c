@@ -5,6 +5,7 @@
 #include "tls/dtls.h"
 #include "tls/failure.h"
 #include "tls/gnutls/state.h"
+#include "tls/padding.h"
 
 #include <string.h>
 
@@ -15,6 +16,7 @@ static int on_client_hello(Session *session, GnutlsState *state, Cursor body)
         return 0;
     state->saw_hello = true;
     hello_parse_client(&state->hello, body, session->terms.datagram);
+    session->peer_never_pads = state->hello.never_pads;
     return session_accept_hello(session, &state->hello) ? gtls_resume_accept(session)
                                                         : GNUTLS_E_USER_ERROR;
 }
@@ -55,6 +57,26 @@ static int set_alpn(const Session *session, gnutls_session_t tls)
     gnutls_datum_t protocol = datum_view(alpn, alpn ? strlen(alpn) : 0);
 
     return alpn ? gnutls_alpn_set_protocols(tls, &protocol, 1, 0) : 0;
+}
+
+static int send_no_padding(gnutls_session_t tls, gnutls_buffer_t out)
+{
+    return gnutls_buffer_append_data(out, NO_PADDING_BODY, strlen(NO_PADDING_BODY));
+}
+
+/* Our server sends no answer. Taking one leaves room for a later release that does. */
+static int ignore_extension(gnutls_session_t tls, const unsigned char *data, size_t size)
+{
+    return 0;
+}
+
+static int announce_no_padding(const Session *session, gnutls_session_t tls)
+{
+    if (!padding_announce_none(session))
+        return 0;
+    return gnutls_session_ext_register(
+        tls, "no_padding", EXTENSION_NO_PADDING, GNUTLS_EXT_TLS, ignore_extension, send_no_padding,
+        NULL, NULL, NULL, GNUTLS_EXT_FLAG_CLIENT_HELLO | GNUTLS_EXT_FLAG_EE | GNUTLS_EXT_FLAG_TLS);
 }
 
 static unsigned init_flags(const Session *session, gnutls_priority_t priority)
@@ -113,6 +135,8 @@ static int set_up(Session *session, GnutlsState *state, gnutls_priority_t priori
     if (result < 0 || session->terms.role == ROLE_SERVER)
         return result;
     result = set_server_name(session, state->tls);
+    if (result >= 0)
+        result = announce_no_padding(session, state->tls);
     return result < 0 ? result : gtls_resume_offer(session);
 }
 

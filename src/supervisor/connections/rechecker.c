@@ -14,11 +14,18 @@
 #define IDLE_US (30 * SEC)
 
 /* A chain that ends this many workers is passed over, so that it cannot shield the others. */
-#define MAX_MISHAPS 3
+#define MAX_CRASHES 3
 
-/* A verdict holds no longer than this: anchors expire too, and clocks are set. */
-#define VERDICT_S 3600
+/* All verdicts are renewed together at this interval, since anchors and CRLs expire too. */
+#define VERDICT_US (3600 * SEC)
+
+/* Each round costs a scan of all sockets, so expiries and retries are collected for this long. */
+#define BATCH_US (30 * SEC)
+
 #define RETRY_S 60
+
+/* If the wall clock moves this far against the monotonic clock, it has been set. */
+#define CLOCK_STEP_US (5 * SEC)
 
 typedef struct {
     uint64_t cookie;
@@ -32,6 +39,10 @@ struct Rechecker {
     Registry *registry;
     Scanner *scanner;
     const Closer *closer;
+
+    uint64_t valid_since_us; /* A verdict that was asked for before this no longer holds. */
+    int64_t clock_offset_us; /* The wall clock less the monotonic clock, at that time. */
+    uint64_t next_batch_us;
 
     bool is_scanning;
     GQueue to_ask, asked; /* of Question */
@@ -49,27 +60,52 @@ void rechecker_note_judged(Connection *connection, uint64_t generation, uint64_t
     int64_t asked = now - (int64_t)((loop_now_us() - asked_us) / SEC) - 1;
 
     connection->judged = generation;
-    connection->mishaps = 0;
+    connection->judged_us = asked_us;
+    connection->crashes = 0;
     /* A chain that ran out while it was judged is due again, but not within the same second. */
     connection->recheck_at =
-        expires >= asked && expires < now + VERDICT_S ? MAX(expires, now) + 1 : now + VERDICT_S;
+        expires >= asked && expires < INT64_MAX ? MAX(expires, now) + 1 : INT64_MAX;
+}
+
+static int64_t clock_offset_us(void)
+{
+    return g_get_real_time() - (int64_t)loop_now_us();
+}
+
+/* Ends all verdicts when their hour is over, or when the clock has been set in either direction. */
+static void watch_clock(Rechecker *rechecker)
+{
+    int64_t offset_us = clock_offset_us();
+    uint64_t now_us = loop_now_us();
+
+    if (now_us - rechecker->valid_since_us < VERDICT_US &&
+        ABS(offset_us - rechecker->clock_offset_us) < (int64_t)CLOCK_STEP_US)
+        return;
+    rechecker->valid_since_us = now_us;
+    rechecker->clock_offset_us = offset_us;
 }
 
 static bool is_due(const Rechecker *rechecker, const Connection *connection, int64_t now)
 {
     return !connection->unreachable_since_us &&
-           (connection->judged != rechecker->loader->generation || now >= connection->recheck_at);
+           (connection->judged != rechecker->loader->generation ||
+            connection->judged_us < rechecker->valid_since_us || now >= connection->recheck_at);
 }
 
-unsigned rechecker_backlog(const Rechecker *rechecker)
+/* With @now at INT64_MIN, it leaves out those that are due only for an expiry or a retry. */
+static unsigned count_due(const Rechecker *rechecker, int64_t now)
 {
     g_autoptr(GPtrArray) all = registry_list(rechecker->registry);
-    int64_t now = time(NULL);
     unsigned count = 0;
 
     for (unsigned i = 0; i < all->len; i++)
         count += is_due(rechecker, all->pdata[i], now);
     return count;
+}
+
+unsigned rechecker_backlog(const Rechecker *rechecker)
+{
+    return count_due(rechecker, time(NULL));
 }
 
 /* A file that does not load, or trouble of our own, says nothing against the peer. */
@@ -88,7 +124,10 @@ static void act_on(Rechecker *rechecker, Connection *connection, const Judgement
         if (cause_info(cause)->status == ETIMEDOUT)
             connection->recheck_at = time(NULL) + RETRY_S;
     } else if (!closer_refuse(rechecker->closer, connection, cause, judgement->detail)) {
-        connection->recheck_at = time(NULL) + (connection->is_stuck ? RETRY_S : 0);
+        if (connection->is_stuck)
+            connection->recheck_at = time(NULL) + RETRY_S;
+        else
+            connection->judged = 0;
     }
 }
 
@@ -103,6 +142,7 @@ static bool on_message(void *owner, const Message *message)
         judgement->cause >= N_CAUSES || (judgement->banned && !is_against_peer(judgement->cause)))
         return false;
     TEXT_TERMINATE(judgement->detail);
+    watch_clock(rechecker);
     connection = registry_find(rechecker->registry, oldest->cookie);
     if (connection) {
         rechecker_note_judged(connection, oldest->generation, oldest->asked_us);
@@ -118,6 +158,8 @@ static bool on_message(void *owner, const Message *message)
 /* The next tick starts afresh with all that is still due. */
 static void give_up_round(Rechecker *rechecker)
 {
+    if (rechecker->asked.length > 0 || rechecker->to_ask.length > 0)
+        rechecker->next_batch_us = 0;
     g_queue_clear_full(&rechecker->asked, g_free);
     g_queue_clear_full(&rechecker->to_ask, g_free);
 }
@@ -128,8 +170,9 @@ static void on_worker_exit(void *owner)
     const Question *oldest = g_queue_peek_head(&rechecker->asked);
     Connection *suspect = oldest ? registry_find(rechecker->registry, oldest->cookie) : NULL;
 
-    if (suspect && ++suspect->mishaps >= MAX_MISHAPS) {
+    if (suspect && ++suspect->crashes >= MAX_CRASHES) {
         suspect->judged = oldest->generation;
+        suspect->judged_us = oldest->asked_us;
         suspect->recheck_at = time(NULL) + RETRY_S;
         closer_flag(suspect, CAUSE_CHILD_DIED, "every worker that was to check it has ended");
     }
@@ -240,15 +283,28 @@ static void release_waiters(Rechecker *rechecker)
     }
 }
 
+/* A change of the files or of the clock starts a round at once, and so does a waiting reload. */
+static bool needs_round(Rechecker *rechecker)
+{
+    if (count_due(rechecker, INT64_MIN) > 0)
+        return true;
+    if ((loop_now_us() < rechecker->next_batch_us && g_hash_table_size(rechecker->waiters) == 0) ||
+        rechecker_backlog(rechecker) == 0)
+        return false;
+    rechecker->next_batch_us = loop_now_us() + BATCH_US;
+    return true;
+}
+
 void rechecker_tend(Rechecker *rechecker)
 {
     static const ScanHandlers handlers = { NULL, on_scanned };
 
+    watch_clock(rechecker);
     if (rechecker->worker)
         tend_worker(rechecker);
     if (rechecker->is_scanning || rechecker->asked.length > 0)
         return;
-    rechecker->is_scanning = rechecker_backlog(rechecker) > 0;
+    rechecker->is_scanning = needs_round(rechecker);
     if (rechecker->is_scanning)
         scanner_request(rechecker->scanner, &handlers, rechecker);
     else
@@ -275,6 +331,8 @@ Rechecker *rechecker_new(Spawner *spawner, const Loader *loader, const Closer *c
     rechecker->registry = closer->registry;
     rechecker->scanner = closer->scanner;
     rechecker->closer = closer;
+    rechecker->valid_since_us = loop_now_us();
+    rechecker->clock_offset_us = clock_offset_us();
     rechecker->waiters = g_hash_table_new(NULL, NULL);
     return rechecker;
 }

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Holds live connections to the configuration as it is now. Whenever that changes, or a chain runs
- * out, a worker that faces no peer judges what the registry has stored. A connection whose peer is
- * revoked or denied is closed; one that a new handshake would refuse for any other reason is
- * flagged. A connection stays due until a verdict on it has come, whatever happens to the worker.
+ * Holds live connections to the configuration as it is now. When that changes, a chain expires or
+ * the clock is set, and otherwise once an hour, a worker that faces no peer judges what the
+ * registry has stored. A connection whose peer is revoked or denied is closed; one that a new
+ * handshake would refuse for any other reason is flagged. A connection stays due until a verdict on
+ * it has come, whatever happens to the worker.
  */
 #pragma once
 

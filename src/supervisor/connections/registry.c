@@ -11,7 +11,8 @@
 
 struct Registry {
     char *path;
-    int fd; /* -1 while the file is behind */
+    int fd;         /* -1 while the file is behind */
+    size_t written; /* The size that the file should have. */
     char *problem;
     GHashTable *connections; /* cookie -> Connection */
     GHashTable *parties;     /* a set of Party, by their bytes */
@@ -164,6 +165,7 @@ Connection *registry_add(Registry *registry, const Link *link, const Description
     format_add_connection(records, link, connection->party->id);
     if (registry->fd >= 0 && !write_all(registry->fd, records))
         fall_behind(registry, errno);
+    registry->written += records->len;
     return connection;
 }
 
@@ -198,17 +200,25 @@ static void rewrite(Registry *registry)
     }
     fd_clear(&registry->fd);
     registry->fd = g_steal_fd(&fd);
+    registry->written = bytes->len;
     if (registry->problem)
         log_info("%s is up to date again", registry->path);
     g_clear_pointer(&registry->problem, g_free);
 }
 
+static bool file_is_in_place(const Registry *registry)
+{
+    struct stat ours, named;
+
+    return registry->fd >= 0 && fstat(registry->fd, &ours) == 0 &&
+           lstat(registry->path, &named) == 0 && named.st_ino == ours.st_ino &&
+           (size_t)ours.st_size == registry->written;
+}
+
 void registry_tidy(Registry *registry)
 {
-    struct stat st;
-
-    if (registry->path && (registry->fd < 0 || fstat(registry->fd, &st) < 0 || st.st_nlink == 0 ||
-                           (size_t)st.st_size > 2 * registry->bytes + strlen(FORMAT_HEADER)))
+    if (registry->path && (!file_is_in_place(registry) ||
+                           registry->written > 2 * registry->bytes + strlen(FORMAT_HEADER)))
         rewrite(registry);
 }
 
@@ -281,8 +291,8 @@ void registry_free(Registry *registry)
         return;
     if (registry->path && registry->bytes == 0)
         unlink(registry->path);
-    else
-        registry_tidy(registry);
+    else if (registry->path)
+        rewrite(registry);
     fd_clear(&registry->fd);
     g_hash_table_unref(registry->connections);
     g_hash_table_unref(registry->parties);

@@ -34,8 +34,9 @@ typedef struct {
 
     /* The rechecker's. */
     uint64_t judged;    /* the loader's generation that it was last held against, or 0 */
-    int64_t recheck_at; /* Unix time */
-    unsigned mishaps;   /* workers in a row that ended over it */
+    uint64_t judged_us; /* When that verdict was asked for. */
+    int64_t recheck_at; /* The Unix time at which its chain expires, or a retry is due. */
+    unsigned crashes;   /* Workers in a row that died while rechecking it. */
     Cause flag;         /* why a new handshake would be refused, or CAUSE_NONE */
     char *flag_detail;
     bool close_failed; /* an attempt to close it has failed */
@@ -44,6 +45,8 @@ typedef struct {
 
 /* Reads what an earlier daemon left at @path. With no @path, nothing is saved. */
 Registry *registry_new(const char *path);
+
+/* Writes the file afresh from memory, which repairs any damage before the next daemon reads it. */
 void registry_free(Registry *registry);
 
 /* Never fails: what cannot be saved now is kept in memory, for registry_tidy() to try again. */
@@ -57,7 +60,7 @@ GPtrArray *registry_list(const Registry *registry);
 /* What the entries take in the file. It is 0 if there are none. */
 size_t registry_bytes(const Registry *registry);
 
-/* Rewrites the file if it is behind, gone, or mostly holds what has been removed. */
+/* Rewrites the file if it is behind, gone, of the wrong size, or mostly holds removed entries. */
 void registry_tidy(Registry *registry);
 
 /* Why the file is behind, or NULL. */

@@ -21,6 +21,10 @@ TLSHD, TLSHDCTL = BUILD / "tests/native/tlshd", BUILD / "src/tlshdctl"
 CHILD_DEATH = re.compile(r"^.*The .* (?:exited with status|was killed by signal) .*$", re.MULTILINE)
 
 
+def has_dtls13():
+    return "HAVE_DTLS13 1" in (BUILD / "features_config.h").read_text()
+
+
 class Daemon:
     """As a context manager, it ends by checking that the daemon stops cleanly, that no child has
     died unless `children_may_die`, and that every request has had exactly one DONE."""

@@ -23,6 +23,7 @@ replaced = [
   'upcall_drain',
   'upcall_open',
   'upcall_subscribe',
+  'worker_main',
 ]
 wrap_flags = []
 foreach name : replaced
@@ -39,6 +40,7 @@ native_tlshd = executable(
   '../../src/main.c',
   'stand_ins/clock.c',
   'stand_ins/diag.c',
+  'stand_ins/fake_worker.c',
   'stand_ins/keyring.c',
   'stand_ins/process.c',
   'stand_ins/records.c',

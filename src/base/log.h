@@ -7,6 +7,7 @@
 
 #include <glib.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <syslog.h>
 
 typedef struct {
@@ -16,13 +17,21 @@ typedef struct {
 
 typedef void (*LogSink)(int priority, const char *message);
 
-/* Logs to the journal; to syslog and standard error where none runs. The default is stderr. */
-void log_to_system(void);
+/*
+ * By default, lines go to standard error, and logging waits until they are written. After either of
+ * these calls it never waits; outbox.h says how. That may start a thread, so they are not for a
+ * process that will enter a sandbox.
+ */
+void log_to_system(void); /* The journal or, where none runs, syslog and standard error. */
+void log_to_stderr(void);
 
 /* Hands each message to @sink instead. */
 void log_to_sink(LogSink sink);
 
 void log_set_debug(bool enabled);
+
+/* How many lines this process has lost, because the log was not taking them. */
+uint64_t log_lost(void);
 
 /* Only the journal gets @fields, so @message must stand alone. */
 void log_record(int priority, const char *message, const LogField *fields, size_t n_fields);

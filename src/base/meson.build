@@ -7,8 +7,10 @@ sources = files(
   'handshake.c',
   'log.c',
   'loop.c',
+  'outbox.c',
   'problems.c',
   'runtime.c',
   'secret.c',
   'text.c',
 )
+needs += dependency('threads')

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* tlshdctl metrics: the status, in Prometheus' text format. No peer's text is in any label. */
+#include "base/handshake.h"
 #include "ctl/command.h"
 #include "ctl/daemon.h"
 #include "ctl/output.h"
+
+#include <errno.h>
 
 #define LABELS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 #define NO_LABELS ((const char *const[]){ NULL })
@@ -86,6 +89,38 @@ static void write_latency(Writer *out, GVariant *latency)
     sample(out, "_count", LABELS(LABEL(latency, "role")), number(latency, "count"));
 }
 
+static bool has_labels(GVariant *entry, const char *const *labels)
+{
+    for (size_t i = 0; labels[i]; i += 2) {
+        if (g_strcmp0(reply_text(entry, labels[i]), labels[i + 1]) != 0)
+            return false;
+    }
+    return true;
+}
+
+/*
+ * The status leaves out most counts that are 0. Prometheus needs them, since it sees no increase in
+ * a series that starts at 1.
+ */
+static void zero_unless_listed(Writer *out, const GPtrArray *entries, const char *const *labels)
+{
+    for (unsigned i = 0; i < entries->len; i++) {
+        if (has_labels(entries->pdata[i], labels))
+            return;
+    }
+    sample(out, "", labels, 0);
+}
+
+static void write_unseen_failures(Writer *out, const GPtrArray *outcomes, Role role, Mode mode)
+{
+    for (Cause cause = 0; cause < N_CAUSES; cause++) {
+        if (cause != CAUSE_NONE)
+            zero_unless_listed(out, outcomes,
+                               LABELS("role", role_name(role), "mode", mode_name(mode), "result",
+                                      "failed", "cause", cause_info(cause)->name));
+    }
+}
+
 static void write_handshakes(Writer *out, GVariant *status)
 {
     g_autoptr(GVariant) handshakes = reply_dict(status, "handshakes");
@@ -100,6 +135,10 @@ static void write_handshakes(Writer *out, GVariant *status)
             out, "",
             LABELS(LABEL(of, "role"), LABEL(of, "mode"), LABEL(of, "result"), LABEL(of, "cause")),
             number(of, "count"));
+    }
+    for (Role role = 0; role < N_ROLES; role++) {
+        for (Mode mode = 0; mode < N_MODES; mode++)
+            write_unseen_failures(out, outcomes, role, mode);
     }
     family(out, "handshake_duration_seconds", "histogram", "Time taken by successful handshakes.");
     for (unsigned i = 0; i < latencies->len; i++)
@@ -120,6 +159,11 @@ static void write_sessions(Writer *out, GVariant *status)
     for (unsigned i = 0; i < closed->len; i++)
         sample(out, "", LABELS(LABEL(closed->pdata[i], "cause")),
                number(closed->pdata[i], "count"));
+    /* Only a refusal closes a connection. */
+    for (Cause cause = 0; cause < N_CAUSES; cause++) {
+        if (cause_info(cause)->status == EACCES)
+            zero_unless_listed(out, closed, LABELS("cause", cause_info(cause)->name));
+    }
 }
 
 static void write_credentials(Writer *out, GVariant *status)

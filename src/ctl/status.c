@@ -51,6 +51,7 @@ static void print_counts(GVariant *status)
     output_field("Sessions", "%" PRId64 " live, %" PRId64 " flagged; %" PRId64 " closed by tlshd",
                  reply_number(sessions, "live"), reply_number(sessions, "flagged"),
                  total(sessions, "closed", NULL));
+    output_field("Log", "%" PRId64 " lines lost", reply_number(status, "log_lines_lost"));
 }
 
 static void print_credentials(GVariant *status)

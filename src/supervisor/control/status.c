@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "supervisor/control/status.h"
 
+#include "base/log.h"
 #include "creds/crl.h"
 #include "kernel/kdtls.h"
 #include "kernel/ktls.h"
@@ -272,6 +273,7 @@ void status_describe(Supervisor *supervisor, const Census *census, GVariantBuild
     dict_number(dict, "pid", getpid());
     dict_number(dict, "started", supervisor->stats->started);
     dict_text(dict, "config", snapshot->config->path);
+    dict_number(dict, "log_lines_lost", (int64_t)log_lost());
     describe_kernel(dict, supervisor->connections);
     describe_credentials(dict, snapshot, problems);
     namespaces_add_problems(supervisor->namespaces, problems);

@@ -13,3 +13,14 @@ fuzzers = {
 foreach name, under_test : fuzzers
   executable(name, name + '.c', dependencies: layer[under_test], link_args: '-fsanitize=fuzzer')
 endforeach
+
+# It exports its symbols, so that NSS finds its clock.
+if nss.found()
+  executable(
+    'dtls13',
+    'dtls13.c',
+    dependencies: layer['tls'],
+    link_args: '-fsanitize=fuzzer',
+    export_dynamic: true,
+  )
+endif

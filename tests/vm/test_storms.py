@@ -261,7 +261,7 @@ def soak(tlshd, pki, psk, storm, honest, figure, count):
     def usage():
         wait_for(lambda: storm.held() <= idle_descriptors, "the descriptors to be given back")
         keys = int(Path("/proc/key-users").read_text().split()[2].split("/")[0])
-        return process.kib(tlshd.processes(), "Pss_Anon"), keys
+        return process.kib(children, "Pss_Anon"), keys
 
     mtls = openssl.client(pki.ca, pki.client)
     kinds = [
@@ -291,7 +291,8 @@ def soak(tlshd, pki, psk, storm, honest, figure, count):
     figure(f"soak of {count}: {memory} to {memory_after} KiB, {keys} to {keys_after} kernel keys")
     assert set(children) <= set(tlshd.processes())
     assert process.descriptors(*tlshd.processes("--worker", "server")) <= worker_descriptors
-    assert memory_after <= memory + 512
+    # A new worker's heap still settles, by about half a KiB a handshake in the short soak.
+    assert memory_after - memory <= min(count - count // 4, 512)
     assert keys_after <= keys + 2
 
 

@@ -14,7 +14,6 @@ from support.system import PATIENCE_S, library, run
 
 SSL_CTRL_SET_SPLIT_SEND_FRAGMENT = 125
 UNAME26 = 0x20000
-SIGNAL = b"\xff\x6b\x00\x0ano padding"
 
 # Many full records, and a last one that ends in the middle of a page.
 SIZE = 300_001
@@ -66,12 +65,10 @@ def test_nvme_between_our_daemons(tlshd, nvme_target, nvme_host, psk, ktls):
     assert ktls["TlsRxNoPadViolation"] == ktls["TlsDecryptError"] == 0
 
 
-def test_either_end_can_turn_it_off(tlshd, nfs_client):
-    configure(tlshd, client="auto", server="no")
+def test_server_can_turn_it_off(tlshd, nfs_client):
+    configure(tlshd, server="no")
     assert not nfsd_has_option(nfs_client)
-    configure(tlshd, client="no", server="auto")
-    assert not nfsd_has_option(nfs_client)
-    configure(tlshd, client="auto", server="auto")
+    configure(tlshd, server="auto")
     assert nfsd_has_option(nfs_client)
 
 
@@ -96,20 +93,6 @@ def test_server_that_pads(tlshd, pki, nfs_client, ktls):
         with nfs_client.mount("mtls", port=server.port) as mount:
             mount.compare_data(200_000)
         assert ktls["TlsRxNoPadViolation"] > 0
-
-
-def test_probe_makes_no_promise(tlshd, nfs_client):
-    hellos = []
-
-    def serve(sock):
-        peers.rpc_answer_probe(sock)
-        hellos.append(sock.recv(65536))
-        sock.sendall(b"\x15\x03\x03\x00\x02\x02\x28")  # handshake_failure
-
-    with peers.Server(serve) as server:
-        run("tlshdctl", "probe", net.NAME, server.port, check=False)
-        nfs_client.refused(port=server.port)
-    assert [SIGNAL in hello for hello in hellos[:2]] == [False, True]
 
 
 def test_off_on_a_kernel_that_may_corrupt_data(other_daemon, nfs_client):

@@ -21,7 +21,7 @@ WORK = list(itertools.product((SMALL, LARGE), (os.preadv, os.pwritev)))
 
 SETTINGS = {
     "AES-128-GCM (default)": "",
-    "the same, no padding": "tls.expect_no_padding=yes",
+    "expect_no_padding=no": "tls.expect_no_padding=no",
     "AES-256-GCM": "tls.suites=TLS_AES_256_GCM_SHA384",
     "ChaCha20-Poly1305": "tls.suites=TLS_CHACHA20_POLY1305_SHA256",
     "AES-128-CCM": "tls.suites=TLS_AES_128_CCM_SHA256",

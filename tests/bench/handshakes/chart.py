@@ -3,8 +3,8 @@
 
 import math
 
-WIDTH, LEFT, RIGHT, TOP, ROW, BAR = 760, 270, 40, 64, 36, 13
-COLOURS = {"tlshd": "#1f6fb5", "ktls-utils": "#b4b4b4"}
+WIDTH, LEFT, RIGHT, TOP, ROW, BAR = 760, 270, 40, 64, 48, 12
+COLOURS = {"tlshd": "#1f6fb5", "OpenSSL": "#7fb685", "ktls-utils": "#b4b4b4"}
 
 
 def text(x, y, words, anchor="start"):
@@ -20,16 +20,18 @@ def ratios(result):
 
 
 def legend():
-    yield text(10, 22, "Instructions per handshake, as a multiple of the floor. Less is better.")
-    for x, (name, colour) in zip((LEFT, LEFT + 80), COLOURS.items(), strict=True):
+    yield text(
+        10, 22, "Instructions per handshake, as a multiple of the GnuTLS floor. Less is better."
+    )
+    for x, (name, colour) in zip((LEFT, LEFT + 80, LEFT + 180), COLOURS.items(), strict=True):
         yield box(x, 36, BAR, BAR, colour) + text(x + 18, 47, name)
-    yield box(LEFT + 190, 34, 2, BAR + 4, "#c0392b") + text(LEFT + 198, 47, "target")
+    yield box(LEFT + 280, 34, 2, BAR + 4, "#c0392b") + text(LEFT + 288, 47, "target")
 
 
 def bars(result, y, scale):
-    yield text(LEFT - 8, y + BAR + 4, result["title"], "end")
+    yield text(LEFT - 8, y + BAR + 10, result["title"], "end")
     for line, (name, ratio) in enumerate(ratios(result).items()):
-        top, end = y + line * (BAR + 1), max(ratio, result["target"])
+        top, end = y + line * (BAR + 1), max(ratio, 0 if line else result["target"])
         yield box(LEFT, top, ratio * scale, BAR, COLOURS[name])
         yield text(LEFT + end * scale + 6, top + BAR - 2, f"{ratio:.2f}")
     yield box(LEFT + result["target"] * scale - 1, y - 2, 2, BAR + 4, "#c0392b")

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// SPDX-License-Identifier: GPL-2.0-or-later
 /* What the floor and the peer share. Any failure ends the program, so none can pass as speed. */
 #pragma once
 

@@ -16,7 +16,7 @@ from support import net, nfs, nvme
 from support.system import run
 
 from . import chart, stage
-from .stage import Floor, KtlsUtils, Ours, Setup
+from .stage import Floor, KtlsUtils, OpensslFloor, Ours, Setup
 
 WARM_UP, HANDSHAKES = 3, 16
 SETTLE_S = 0.02
@@ -29,6 +29,8 @@ MAX_IDLE_S = 1
 ATTEMPTS = 4
 
 LARGE = Setup("150-cas.pem", "10000.crl")
+REASONS = Setup("150-cas.pem", "10000-reasons.crl")
+RSA = Setup("rsa-ca.pem", prefix="rsa-")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,17 +54,26 @@ def sustained(title, live):
 
 
 ROWS = {
-    "tls": Row("NFS server, tls", 1.15, peers="anonymous"),
-    "target": Row("NVMe target, PSK", 1.15, peers="psk"),
-    "host": Row("NVMe host, PSK", 1.15, "client", "psk"),
-    "mtls-new": Row("NFS server, mtls, new peer", 1.10, peers="new"),
-    "mtls-returning": Row("NFS server, mtls, returning peer", 0.80),
-    "client-new": Row("NFS client, mtls, new peer", 1.10, "client", "new"),
-    "client-returning": Row("NFS client, mtls, returning peer", 0.80, "client"),
-    "large-new": Row("150 CAs, 10,000 revoked, new peer", 0.35, peers="new", setup=LARGE),
-    "large-returning": Row("150 CAs, 10,000 revoked, returning peer", 0.25, setup=LARGE),
-    "resumed": Row("mtls resumed, mean of both ends", 0.40, "both", floor_of="mtls-returning"),
-    "larger": flat("1,500 CAs, 100,000 revoked", setup=Setup("1500-cas.pem", "100000.crl")),
+    "tls": Row("NFS server, tls", 0.97, peers="anonymous"),
+    "target": Row("NVMe target, PSK", 1.13, peers="psk"),
+    "host": Row("NVMe host, PSK", 1.09, "client", "psk"),
+    "mtls-new": Row("NFS server, mtls, new peer", 0.85, peers="new"),
+    "mtls-returning": Row("NFS server, mtls, returning peer", 0.70),
+    "rsa": Row("NFS server, mtls, RSA-2048, new peer", 0.50, peers="new", setup=RSA),
+    "client-new": Row("NFS client, mtls, new peer", 1.06, "client", "new"),
+    "client-returning": Row("NFS client, mtls, returning peer", 0.73, "client"),
+    "large-new": Row("150 CAs, 10,000 revoked, new peer", 0.30, peers="new", setup=LARGE),
+    "large-returning": Row("150 CAs, 10,000 revoked, returning peer", 0.21, setup=LARGE),
+    # GnuTLS takes minutes to load this list in the guest, so the floors get the plain one.
+    "reasons": Row(
+        "The same with reason codes, new peer",
+        0.30,
+        peers="new",
+        setup=REASONS,
+        floor_of="large-new",
+    ),
+    "resumed": Row("mtls resumed, mean of both ends", 0.37, "both", floor_of="mtls-returning"),
+    "larger": flat("1,500 CAs, 100,000 revoked", setup=Setup("1500-cas.pem", "100000-reasons.crl")),
     "rules-100": flat("100 rules", setup=Setup(rules=100)),
     "rules-1000": flat("1,000 rules", setup=Setup(rules=1000)),
     "rules-10000": flat("10,000 rules", setup=Setup(rules=10000)),
@@ -80,7 +91,7 @@ ROWS = {
 
 
 def identities(row, count, serials):
-    role = "client" if row.role == "server" else "server"
+    role = row.setup.prefix + ("client" if row.role == "server" else "server")
     if row.peers == "new":
         return [f"{role}{next(serials)}.pem" for _ in range(count)]
     return [f"{role}.pem"] if row.peers == "returning" else []
@@ -149,20 +160,21 @@ def live_connections(count):
 @functools.cache
 def cost(kind, row):
     (stage.need_nvme if row.peers == "psk" else stage.need_nfs)()
-    floor_arguments = (row.role, row.peers == "psk") if kind is Floor else ()
+    floor_arguments = (row.role, row.peers == "psk") if issubclass(kind, Floor) else ()
     with kind(row.setup, *floor_arguments) as contender, live_connections(row.live):
         return measure(row, contender)
 
 
 def rival_cost(kind, row):
-    """Neither rival remembers a peer, so one measurement serves for new and returning ones."""
+    """No rival remembers a peer, so one measurement serves for new and returning ones."""
     peers = "returning" if row.peers == "new" else row.peers
     return cost(kind, Row("", None, row.role, peers, row.setup))
 
 
 def run_row(row, alone):
     result = {"title": row.title, "target": row.target, "tlshd": cost(Ours, row)}
-    result["floor"] = rival_cost(Floor, ROWS[row.floor_of] if row.floor_of else row)
+    for kind in (Floor, OpensslFloor):
+        result[kind.name] = rival_cost(kind, ROWS[row.floor_of] if row.floor_of else row)
     # Debian's ktls-utils cannot resume, and ignores CRLs.
     if not (alone or row.floor_of or row.setup.crl):
         result["ktls-utils"] = rival_cost(KtlsUtils, row)
@@ -172,8 +184,10 @@ def run_row(row, alone):
 def show(result):
     floor, ours, target = result["floor"], result["tlshd"], result["target"]
     rival = f"{result['ktls-utils'] / floor:.2f}" if "ktls-utils" in result else ""
-    verdict = f"{target:.2f} {'met' if ours / floor <= target else 'MISSED'}" if target else ""
-    cells = f"{floor / 1e6:6.3f} {ours / 1e6:6.3f} {rival:>10} {ours / floor:6.3f}"
+    met = target and round(ours / floor, 2) <= target
+    verdict = f"{target:.2f} {'met' if met else 'MISSED'}" if target else ""
+    cells = f"{floor / 1e6:6.3f} {ours / 1e6:6.3f} {result['OpenSSL'] / floor:7.2f}"
+    cells += f" {rival:>10} {ours / floor:6.3f}"
     print(f"{result['title']:42} {cells}  {verdict}")
 
 
@@ -193,8 +207,10 @@ def main():
     stage.set_up()
     # First, or it would be pruning what the last row left in its registry.
     print(f"An idle tlshd: {idle_cost() / 1e6:.3f} million instructions a second")
-    print(f"{'Linux ' + os.uname().release:42} {'millions':^13} {'ratio to the floor':>17}")
-    print(f"{'':42} {'floor':>6} {'tlshd':>6} {'ktls-utils':>10} {'tlshd':>6}  target")
+    print(f"{'Linux ' + os.uname().release:42} {'millions':^13} {'ratio to the floor':^25}")
+    print(
+        f"{'':42} {'floor':>6} {'tlshd':>6} {'OpenSSL':>7} {'ktls-utils':>10} {'tlshd':>6}  target"
+    )
     results = []
     for name in args.rows or ROWS:
         results.append(run_row(ROWS[name], args.alone))

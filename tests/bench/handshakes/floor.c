@@ -1,138 +1,44 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The least that GnuTLS needs for a handshake: credentials are loaded once, and each connection
- * gets a handshake, kTLS keys and a close. There is no upcall, log, policy or second process.
+ * The least that a TLS library needs for a handshake: credentials are loaded once, and each
+ * connection gets a handshake, kTLS keys and a close. There is no upcall, log, policy or second
+ * process.
  *
- *   floor client|server PORT psk IDENTITY
- *   floor client|server PORT x509 CERTIFICATE-AND-KEY TRUSTSTORE [CRL]
+ *   floor-LIBRARY client|server PORT psk IDENTITY
+ *   floor-LIBRARY client|server PORT x509 CERTIFICATE-AND-KEY TRUSTSTORE [CRL]
  *
  * A client connects once for each byte on its standard input.
  */
-#include "common.h"
+#include "floor.h"
 
-#include <gnutls/gnutls.h>
-#include <linux/tls.h>
-
-#define PRIORITY                                                                                   \
-    "NORMAL:-VERS-ALL:+VERS-TLS1.3:-CIPHER-ALL:+AES-128-GCM:-GROUP-ALL:+GROUP-X25519:+ECDHE-PSK"
-
-#define PEM GNUTLS_X509_FMT_PEM
-
-typedef struct {
-    bool server;
-    gnutls_priority_t priority;
-    gnutls_credentials_type_t type;
-    void *credentials;
-} Floor;
-
-static unsigned char psk[PSK_SIZE];
-
-static int find_psk(gnutls_session_t tls, const char *identity, gnutls_datum_t *key)
+static void serve(const Floor *floor, int fd)
 {
-    *key = (gnutls_datum_t){ gnutls_malloc(PSK_SIZE), PSK_SIZE };
-    MUST(key->data);
-    memcpy(key->data, psk, PSK_SIZE);
-    return 0;
-}
-
-static void *load_psk(bool server, const char *identity)
-{
-    const gnutls_datum_t key = { psk, PSK_SIZE };
-    gnutls_psk_server_credentials_t for_server;
-    gnutls_psk_client_credentials_t for_client;
-
-    read_psk(psk);
-    if (server) {
-        MUST(gnutls_psk_allocate_server_credentials(&for_server) == 0);
-        gnutls_psk_set_server_credentials_function(for_server, find_psk);
-        return for_server;
-    }
-    MUST(gnutls_psk_allocate_client_credentials(&for_client) == 0);
-    MUST(gnutls_psk_set_client_credentials(for_client, identity, &key, GNUTLS_PSK_KEY_RAW) == 0);
-    return for_client;
-}
-
-/* As for nfsd, a client may show no certificate. */
-static int verify_client(gnutls_session_t tls)
-{
-    unsigned status = 0;
-
-    if (!gnutls_certificate_get_peers(tls, NULL))
-        return 0;
-    return gnutls_certificate_verify_peers2(tls, &status) < 0 || status;
-}
-
-static void *load_x509(const char *identity, const char *truststore, const char *crl)
-{
-    gnutls_certificate_credentials_t credentials;
-
-    MUST(gnutls_certificate_allocate_credentials(&credentials) == 0);
-    MUST(gnutls_certificate_set_x509_key_file(credentials, identity, identity, PEM) >= 0);
-    MUST(gnutls_certificate_set_x509_trust_file(credentials, truststore, PEM) > 0);
-    MUST(!crl || gnutls_certificate_set_x509_crl_file(credentials, crl, PEM) > 0);
-    return credentials;
-}
-
-static void install_key(gnutls_session_t tls, int fd, int direction)
-{
-    struct tls12_crypto_info_aes_gcm_128 info = {
-        .info = { TLS_1_3_VERSION, TLS_CIPHER_AES_GCM_128 },
-    };
-    gnutls_datum_t iv, key;
-
-    MUST(gnutls_record_get_state(tls, direction == TLS_RX, NULL, &iv, &key, info.rec_seq) == 0);
-    memcpy(info.salt, iv.data, sizeof(info.salt));
-    memcpy(info.iv, iv.data + sizeof(info.salt), sizeof(info.iv));
-    memcpy(info.key, key.data, sizeof(info.key));
-    MUST(setsockopt(fd, SOL_TLS, direction, &info, sizeof(info)) == 0);
-}
-
-static void shake_hands(const Floor *floor, int fd)
-{
-    unsigned flags = GNUTLS_NO_TICKETS | GNUTLS_KEY_SHARE_TOP;
-    gnutls_session_t tls;
-    int result;
-
-    MUST(gnutls_init(&tls, flags | (floor->server ? GNUTLS_SERVER : GNUTLS_CLIENT)) == 0);
-    MUST(gnutls_priority_set(tls, floor->priority) == 0);
-    MUST(gnutls_credentials_set(tls, floor->type, floor->credentials) == 0);
-    if (floor->type == GNUTLS_CRD_CERTIFICATE && floor->server) {
-        gnutls_certificate_server_set_request(tls, GNUTLS_CERT_REQUEST);
-        gnutls_session_set_verify_function(tls, verify_client);
-    } else if (floor->type == GNUTLS_CRD_CERTIFICATE) {
-        gnutls_session_set_verify_cert(tls, SERVER_NAME, 0);
-    }
-    gnutls_transport_set_int(tls, fd);
-    gnutls_handshake_set_timeout(tls, 0);
-    result = gnutls_handshake(tls);
-    if (result < 0)
-        errx(EXIT_FAILURE, "%s", gnutls_strerror(result));
-    MUST(setsockopt(fd, SOL_TCP, TCP_ULP, "tls", sizeof("tls")) == 0);
-    install_key(tls, fd, TLS_TX);
-    install_key(tls, fd, TLS_RX);
-    gnutls_deinit(tls);
+    floor_shake_hands(floor, fd);
     close(fd);
 }
 
 int main(int argc, char **argv)
 {
-    Floor floor;
-    bool with_psk;
+    Credentials given = { 0 };
+    const Floor *floor;
     int listener;
 
     MUST(argc >= 5);
-    floor.server = strcmp(argv[1], "server") == 0;
-    with_psk = strcmp(argv[3], "psk") == 0;
-    floor.type = with_psk ? GNUTLS_CRD_PSK : GNUTLS_CRD_CERTIFICATE;
-    floor.credentials =
-        with_psk ? load_psk(floor.server, argv[4]) : load_x509(argv[4], argv[5], argv[6]);
-    MUST(gnutls_priority_init(&floor.priority, PRIORITY, NULL) == 0);
-    listener = floor.server ? open_socket(number(argv[2]), true) : -1;
+    given.server = strcmp(argv[1], "server") == 0;
+    if (strcmp(argv[3], "psk") == 0) {
+        given.psk_identity = argv[4];
+    } else {
+        MUST(argc >= 6);
+        given.identity = argv[4];
+        given.truststore = argv[5];
+        given.crl = argv[6];
+    }
+    floor = floor_load(&given);
+    listener = given.server ? open_socket(number(argv[2]), true) : -1;
     say_ready();
-    while (floor.server)
-        shake_hands(&floor, accept(listener, NULL, NULL));
+    while (given.server)
+        serve(floor, accept(listener, NULL, NULL));
     while (getchar() != EOF)
-        shake_hands(&floor, open_socket(number(argv[2]), false));
+        serve(floor, open_socket(number(argv[2]), false));
     return EXIT_SUCCESS;
 }

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-// SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * The OpenSSL peer that the floor and both daemons face: TLS 1.3, X25519, AES-128-GCM.
  *
@@ -12,10 +11,9 @@
  * A handshake with the kernel counts once a record has come through the kernel's keys. One with
  * the floor ("bare") counts once the floor has closed the connection.
  */
-#include "common.h"
+#include "openssl.h"
 
 #include <openssl/err.h>
-#include <openssl/ssl.h>
 #include <signal.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -35,7 +33,6 @@ static enum {
     BARE
 } protocol;
 static const char *psk_identity;
-static unsigned char psk[PSK_SIZE];
 static SSL_CTX *context;
 static struct {
     X509 *certificate;
@@ -44,45 +41,12 @@ static struct {
 static int n_identities, port, count = 1;
 static bool keep;
 
-static SSL_SESSION *psk_session(SSL *tls)
-{
-    SSL_SESSION *session = SSL_SESSION_new();
-
-    MUST(session && SSL_SESSION_set1_master_key(session, psk, PSK_SIZE));
-    MUST(SSL_SESSION_set_cipher(session, SSL_CIPHER_find(tls, (const uint8_t *)"\x13\x01")));
-    MUST(SSL_SESSION_set_protocol_version(session, TLS1_3_VERSION));
-    return session;
-}
-
-static int use_psk(SSL *tls, const EVP_MD *hash, const uint8_t **identity, size_t *size,
-                   SSL_SESSION **session)
-{
-    *identity = (const uint8_t *)psk_identity;
-    *size = strlen(psk_identity);
-    *session = psk_session(tls);
-    return 1;
-}
-
-static int find_psk(SSL *tls, const uint8_t *identity, size_t size, SSL_SESSION **session)
-{
-    *session = psk_session(tls);
-    return 1;
-}
-
 static void set_up(char **files)
 {
-    context = SSL_CTX_new(TLS_method());
-    MUST(context && SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION));
-    MUST(SSL_CTX_set_ciphersuites(context, "TLS_AES_128_GCM_SHA256"));
-    MUST(SSL_CTX_set1_groups_list(context, "X25519") && SSL_CTX_set_num_tickets(context, 0));
-    SSL_CTX_set_mode(context, SSL_MODE_NO_AUTO_CHAIN);
-    if (psk_identity) {
-        read_psk(psk);
-        SSL_CTX_set_psk_use_session_callback(context, use_psk);
-        SSL_CTX_set_psk_find_session_callback(context, find_psk);
+    context = openssl_context(psk_identity);
+    if (psk_identity)
         return;
-    }
-    MUST(SSL_CTX_load_verify_file(context, "ca.pem"));
+    MUST(SSL_CTX_load_verify_file(context, "peer-cas.pem"));
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
     for (; *files; files++, n_identities++) {
         FILE *file = fopen(*files, "re");

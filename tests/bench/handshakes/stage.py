@@ -26,6 +26,7 @@ class Setup:
 
     truststore: str = "ca.pem"
     crl: str = ""
+    prefix: str = ""  # of the names of the certificates and keys, on both ends
     rules: int = 0
     wildcards: int = 0
     sections: int = 0
@@ -36,8 +37,8 @@ class Setup:
         for role in ("client", "server"):
             lines += [f"[authenticate.{role}]", f"x509.truststore={FILES / self.truststore}"]
             lines += [
-                f"x509.certificate={FILES}/{role}.crt",
-                f"x509.private_key={FILES}/{role}.key",
+                f"x509.certificate={FILES}/{self.prefix}{role}.crt",
+                f"x509.private_key={FILES}/{self.prefix}{role}.key",
             ]
             lines += [f"x509.crl={FILES / self.crl}"] * bool(self.crl)
             lines += [extra]
@@ -97,8 +98,8 @@ class Ours(Contender):
     name = "tlshd"
     cgroup = daemon.Service.CGROUP
 
-    def __init__(self, setup, extra=""):
-        replace_file(daemon.CONFIG, setup.text(extra))
+    def __init__(self, setup, extra="", sections=""):
+        replace_file(daemon.CONFIG, setup.text(extra) + sections)
         TAG_FILE.unlink(missing_ok=True)
         if setup.tags:
             replace_file(TAG_FILE, setup.tag_file())
@@ -131,13 +132,19 @@ class Floor(Contender):
     """Its cgroup is as deep as the daemons', since the scheduler's work grows with the depth."""
 
     name = "floor"
+    program = "./floor-gnutls"
     cgroup = CGROUPS / "system.slice/floor"
 
     def __init__(self, setup, role, psk):
         self.cgroup.mkdir(exist_ok=True)
-        x509 = ["x509", f"{role}.pem", setup.truststore, *[setup.crl] * bool(setup.crl)]
+        x509 = [
+            "x509",
+            f"{setup.prefix}{role}.pem",
+            setup.truststore,
+            *[setup.crl] * bool(setup.crl),
+        ]
         port = FLOOR_PORT if role == "server" else PEER_PORT
-        self.process = start("./floor", role, port, *(["psk", PSK_IDENTITY] if psk else x509))
+        self.process = start(self.program, role, port, *(["psk", PSK_IDENTITY] if psk else x509))
         (self.cgroup / "cgroup.procs").write_text(str(self.process.pid))
 
     def connect(self):
@@ -146,6 +153,11 @@ class Floor(Contender):
     def __exit__(self, *_):
         self.process.kill()
         self.process.wait()
+
+
+class OpensslFloor(Floor):
+    name = "OpenSSL"
+    program = "./floor-openssl"
 
 
 def spawn(*argv):

@@ -5,6 +5,7 @@
 #include "kernel/socket.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/inet_diag.h>
 #include <linux/sock_diag.h>
 #include <linux/tls.h>
@@ -22,6 +23,7 @@
 struct Diag {
     int listing;
     int commands;
+    int counts;       /* The namespace's tls_stat, or -1. */
     uint8_t protocol; /* of the listing under way */
 };
 
@@ -36,6 +38,7 @@ Diag *diag_new(int listing_fd, int command_fd)
 
     diag->listing = listing_fd;
     diag->commands = command_fd;
+    diag->counts = open("/proc/thread-self/net/tls_stat", O_RDONLY | O_CLOEXEC);
     return diag;
 }
 
@@ -56,12 +59,33 @@ void diag_free(Diag *diag)
         return;
     close(diag->listing);
     close(diag->commands);
+    fd_clear(&diag->counts);
     g_free(diag);
 }
 
 uint64_t diag_netns(const Diag *diag)
 {
     return socket_netns_cookie(diag->commands);
+}
+
+static bool find_count(const char *text, const char *name, uint64_t *count)
+{
+    const char *line = strstr(text, name);
+
+    if (line)
+        *count = g_ascii_strtoull(line + strlen(name), NULL, 10);
+    return line != NULL;
+}
+
+bool diag_read_counts(const Diag *diag, TlsCounts *counts)
+{
+    char text[4096];
+    ssize_t size = pread(diag->counts, text, sizeof(text) - 1, 0);
+
+    *counts = (TlsCounts){ 0 };
+    text[MAX(size, 0)] = '\0';
+    return find_count(text, "TlsRxRekeyReceived ", &counts->key_updates) ||
+           find_count(text, "TlsDecryptError ", &counts->bad_records);
 }
 
 static bool send_request(int fd, uint16_t type, uint16_t flags, const struct inet_diag_req_v2 *body,
@@ -139,6 +163,21 @@ static void read_tls(const struct nlattr *tls, DiagSocket *found)
 #undef NAME
 }
 
+/* Where struct tcp_info has tcpi_bytes_received, which the C library's header may lack. */
+#define BYTES_RECEIVED_OFFSET 128
+
+static void read_progress(const struct nlattr *tcp_info, uint32_t unread, DiagSocket *found)
+{
+    uint64_t received;
+
+    found->bytes_unread = unread;
+    if (!tcp_info || (size_t)nla_len(tcp_info) < BYTES_RECEIVED_OFFSET + sizeof(received))
+        return;
+    memcpy(&received, (const uint8_t *)nla_data(tcp_info) + BYTES_RECEIVED_OFFSET,
+           sizeof(received));
+    found->bytes_read = received - unread;
+}
+
 static void visit_socket(const Diag *diag, struct nlmsghdr *header, DiagVisitor visit, void *data)
 {
     const struct inet_diag_msg *message = nlmsg_data(header);
@@ -159,6 +198,8 @@ static void visit_socket(const Diag *diag, struct nlmsghdr *header, DiagVisitor 
     read_tls(
         nested(nlmsg_find_attr(header, sizeof(*message), INET_DIAG_ULP_INFO), INET_ULP_INFO_TLS),
         &found);
+    read_progress(nlmsg_find_attr(header, sizeof(*message), INET_DIAG_INFO), message->idiag_rqueue,
+                  &found);
     visit(data, &found);
 }
 

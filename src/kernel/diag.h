@@ -23,7 +23,17 @@ typedef struct {
     const char *protocol;
     const char *cipher;
     const char *send, *receive; /* "software" or "device" */
+
+    /* Of TCP. The first is known only in a listing with TLS. */
+    uint64_t bytes_read;   /* What its owner has taken from the receive queue. */
+    uint32_t bytes_unread; /* What still waits there. */
 } DiagSocket;
+
+/* What kTLS has counted in a namespace, for all programs together. */
+typedef struct {
+    uint64_t key_updates; /* KeyUpdates received, on a kernel that knows them. */
+    uint64_t bad_records; /* Records that did not decrypt, on a kernel that does not. */
+} TlsCounts;
 
 typedef void (*DiagVisitor)(void *data, const DiagSocket *found);
 
@@ -39,6 +49,9 @@ void diag_free(Diag *diag);
 
 /* The namespace's SO_NETNS_COOKIE. */
 uint64_t diag_netns(const Diag *diag);
+
+/* False if the kernel does not say. */
+MUST_CHECK bool diag_read_counts(const Diag *diag, TlsCounts *counts);
 
 /* Begins to list the connected sockets of a @family and @protocol. @with_tls costs more. */
 MUST_CHECK bool diag_list_start(Diag *diag, uint8_t family, uint8_t protocol, bool with_tls,

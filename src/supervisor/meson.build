@@ -10,6 +10,7 @@ sources = files(
   'children/spawner.c',
   'connections/closer.c',
   'connections/connections.c',
+  'connections/key_updates.c',
   'connections/rechecker.c',
   'connections/registry.c',
   'connections/registry_format.c',

@@ -98,6 +98,13 @@ class Request:
     def await_reset(self):
         self.kernel.wait(lambda: self.was_reset, "the daemon to reset the connection")
 
+    def set_queue(self, read, unread):
+        """How many bytes the consumer has read from the connection, and how many wait."""
+        link = self.kernel.directory / "sockets" / str(self.id)
+        new = self.kernel.directory / "new-link"
+        new.symlink_to(" ".join([*str(link.readlink()).split()[:-2], str(read), str(unread)]))
+        new.replace(link)
+
     def release(self):
         """Frees the descriptors. To the daemon, the connection stays live."""
         self.socket.close()
@@ -205,6 +212,10 @@ class Kernel:
         wire = struct.pack("3I8i256s", *terms, *serials, peer_name.encode())
         socket.send_fds(self._queue, [wire], [request.socket.fileno()])
         return request
+
+    def set_key_updates(self, count):
+        """How many KeyUpdates kTLS has received."""
+        replace_file(self.directory / "counts", str(count))
 
     def wait(self, condition, what):
         """Returns the first true value of condition(), which is tried after each event."""

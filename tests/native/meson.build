@@ -8,6 +8,7 @@ replaced = [
   'diag_open',
   'diag_probe_destroy',
   'diag_probe_list',
+  'diag_read_counts',
   'getpwnam',
   'handshake_log_add',
   'kdtls_check',

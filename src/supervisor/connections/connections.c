@@ -51,6 +51,7 @@ Connections *connections_new(Spawner *spawner, const Loader *loader, Stats *stat
     scanner_add_namespace(connections->scanner, g_steal_pointer(&diag), NULL);
     connections->closer = (Closer){ connections->registry, connections->scanner, stats };
     connections->rechecker = rechecker_new(spawner, loader, &connections->closer);
+    connections->key_updates = key_updates_new(&connections->closer);
     return connections;
 }
 
@@ -58,6 +59,7 @@ void connections_free(Connections *connections)
 {
     if (!connections)
         return;
+    key_updates_free(connections->key_updates);
     rechecker_free(connections->rechecker);
     scanner_free(connections->scanner);
     registry_free(connections->registry);
@@ -72,6 +74,7 @@ void connections_tend(Connections *connections)
     registry_tidy(connections->registry);
     scanner_tend(connections->scanner);
     rechecker_tend(connections->rechecker);
+    key_updates_tend(connections->key_updates);
 }
 
 Connection *connections_record(Connections *connections, int fd, const Terms *terms,

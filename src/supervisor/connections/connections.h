@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "supervisor/connections/key_updates.h"
 #include "supervisor/connections/rechecker.h"
 
 typedef struct Connections {
@@ -12,6 +13,7 @@ typedef struct Connections {
     Scanner *scanner;
     Closer closer;
     Rechecker *rechecker;
+    KeyUpdates *key_updates;
     char *save_error;    /* why the registry has no file, or NULL */
     GError *list_error;  /* why the kernel cannot list connections, or NULL */
     GError *close_error; /* why it cannot close them, or NULL */

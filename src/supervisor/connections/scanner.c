@@ -27,6 +27,7 @@ typedef struct {
     uint64_t netns;
     Diag *diag;
     char *name;
+    TlsCounts counts; /* As they were last taken. */
 
     /* In the scan under way. */
     bool has_datagrams;
@@ -86,7 +87,8 @@ static void begin(Scanner *scanner)
 
     g_hash_table_iter_init(&iter, scanner->namespaces);
     while (g_hash_table_iter_next(&iter, NULL, (void **)&each)) {
-        *each = (Namespace){ each->netns, each->diag, each->name, .is_included = true };
+        *each =
+            (Namespace){ each->netns, each->diag, each->name, each->counts, .is_included = true };
         g_queue_push_tail(&scanner->remaining, each);
     }
     for (unsigned i = 0; i < all->len; i++) {
@@ -243,6 +245,23 @@ void scanner_tend(Scanner *scanner)
 
     if (bytes >= scanner->due_bytes || (bytes > 0 && loop_now_us() >= scanner->due_us))
         loop_set_timer(scanner->turn, 0);
+}
+
+TlsCounts scanner_take_counts(Scanner *scanner)
+{
+    TlsCounts fresh = { 0 }, counts;
+    GHashTableIter iter;
+    Namespace *each;
+
+    g_hash_table_iter_init(&iter, scanner->namespaces);
+    while (g_hash_table_iter_next(&iter, NULL, (void **)&each)) {
+        if (!diag_read_counts(each->diag, &counts))
+            continue;
+        fresh.key_updates += counts.key_updates - each->counts.key_updates;
+        fresh.bad_records += counts.bad_records - each->counts.bad_records;
+        each->counts = counts;
+    }
+    return fresh;
 }
 
 bool scanner_close(Scanner *scanner, uint64_t netns, const SocketId *id, GError **error)

@@ -38,5 +38,8 @@ void scanner_cancel(Scanner *scanner, void *owner);
 /* Once a second: begins one if the registry has grown, or the last was long ago. */
 void scanner_tend(Scanner *scanner);
 
+/* How far kTLS's counts have risen since the last call, in all namespaces together. */
+TlsCounts scanner_take_counts(Scanner *scanner);
+
 /* Closes a socket that a scan has seen. Fails as diag_destroy() does. */
 MUST_CHECK bool scanner_close(Scanner *scanner, uint64_t netns, const SocketId *id, GError **error);

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* sock_diag, over the links in sockets/. Each points to "PROTOCOL LOCAL PORT PEER PORT". */
+/*
+ * sock_diag, over the links in sockets/. Each points to the words
+ * "PROTOCOL LOCAL PORT PEER PORT BYTES_READ BYTES_UNREAD".
+ */
 #include "stand_in.h"
 
 #include "kernel/diag.h"
@@ -13,6 +16,7 @@ STAND_IN(diag_open);
 STAND_IN(diag_list_start);
 STAND_IN(diag_list_next);
 STAND_IN(diag_destroy);
+STAND_IN(diag_read_counts);
 STAND_IN(diag_probe_list);
 STAND_IN(diag_probe_destroy);
 
@@ -39,7 +43,7 @@ void sockets_add(int fd)
 
     if (!socket_inspect(fd, &terms, NULL))
         return;
-    text = g_strdup_printf("%s %s %u %s %u", terms.datagram ? "udp" : "tcp",
+    text = g_strdup_printf("%s %s %u %s %u 1 0", terms.datagram ? "udp" : "tcp",
                            address_host(&terms.local).text, terms.local.port,
                            address_host(&terms.peer).text, terms.peer.port);
     if (symlink(text, path) < 0)
@@ -54,14 +58,17 @@ static bool read_address(Address *address, char **words)
     return ok;
 }
 
-static bool read_socket(uint64_t cookie, SocketId *id)
+static bool read_socket(uint64_t cookie, DiagSocket *found)
 {
+    SocketId *id = &found->id;
     g_autofree char *path = link_path(cookie), *text = g_file_read_link(path, NULL);
     g_auto(GStrv) words = g_strsplit(text ? text : "", " ", -1);
 
-    if (g_strv_length(words) != 5 || !read_address(&id->local, words + 1) ||
+    if (g_strv_length(words) != 7 || !read_address(&id->local, words + 1) ||
         !read_address(&id->peer, words + 3))
         return false;
+    found->bytes_read = g_ascii_strtoull(words[5], NULL, 10);
+    found->bytes_unread = (uint32_t)g_ascii_strtoull(words[6], NULL, 10);
     id->cookie = cookie;
     id->protocol = g_str_equal(words[0], "udp") ? IPPROTO_UDP : IPPROTO_TCP;
     id->family = address_is_ipv4(&id->peer) ? AF_INET : AF_INET6;
@@ -99,7 +106,7 @@ bool stand_in_diag_list_next(Diag *diag, DiagVisitor visit, void *data, bool *do
 
         if (listing.with_tls && listing.protocol == IPPROTO_TCP)
             found = (DiagSocket){ .protocol = "TLS1.3", "AES-128-GCM", "software", "software" };
-        if (read_socket(g_ascii_strtoull(name, NULL, 10), &found.id) &&
+        if (read_socket(g_ascii_strtoull(name, NULL, 10), &found) &&
             found.id.family == listing.family && found.id.protocol == listing.protocol)
             visit(data, &found);
     }
@@ -117,6 +124,16 @@ bool stand_in_diag_destroy(Diag *diag, const SocketId *id, GError **error)
     event = event_new("destroy");
     event_add(event, "cookie", "%" PRIu64, id->cookie);
     event_send(event, -1);
+    return true;
+}
+
+bool stand_in_diag_read_counts(const Diag *diag, TlsCounts *counts)
+{
+    g_autofree char *path = stand_in_path("counts"), *text = NULL;
+
+    if (!g_file_get_contents(path, &text, NULL, NULL))
+        return false;
+    *counts = (TlsCounts){ .key_updates = g_ascii_strtoull(text, NULL, 10) };
     return true;
 }
 

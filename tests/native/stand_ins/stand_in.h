@@ -6,6 +6,7 @@
  *   events    a datagram socket, on which every process tells the test what has happened
  *   clock     how far the clocks are from the true time
  *   fake-*    a listening socket for each lane whose workers are to be fakes
+ *   counts    how many KeyUpdates kTLS has received
  *   keys/     a file for each key and keyring, named by its serial
  *   sockets/  a symbolic link for each live connection, named by its cookie
  */

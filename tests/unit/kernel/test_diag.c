@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <linux/inet_diag.h>
 #include <linux/sock_diag.h>
+#include <linux/tcp.h>
 #include <linux/tls.h>
 #include <netlink/attr.h>
 #include <netlink/msg.h>
@@ -85,10 +86,31 @@ static void test_offload_in_one_direction(void)
     close(kernel);
 }
 
+static void test_bytes_read(void)
+{
+    struct inet_diag_msg body = { AF_INET, .idiag_rqueue = 80, .idiag_inode = 9 };
+    const struct tcp_info info = { .tcpi_bytes_received = 500 };
+    struct nl_msg *message = nlmsg_alloc_simple(SOCK_DIAG_BY_FAMILY, 0);
+    DiagSocket found = { 0 };
+    bool done;
+    int kernel;
+    g_autoptr(Diag) diag = fake_diag(&kernel);
+
+    nlmsg_append(message, &body, sizeof(body), NLMSG_ALIGNTO);
+    nla_put(message, INET_DIAG_INFO, sizeof(info), &info);
+    g_assert_true(diag_list_start(diag, AF_INET, IPPROTO_TCP, true, NULL));
+    answer(kernel, message);
+    g_assert_true(diag_list_next(diag, keep, &found, &done, NULL));
+    g_assert_cmpuint(found.bytes_read, ==, 420);
+    g_assert_cmpuint(found.bytes_unread, ==, 80);
+    close(kernel);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/diag/kernel_without_destroy", test_kernel_without_destroy);
     g_test_add_func("/diag/offload_in_one_direction", test_offload_in_one_direction);
+    g_test_add_func("/diag/bytes_read", test_bytes_read);
     return g_test_run();
 }

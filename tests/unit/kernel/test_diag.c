@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <linux/inet_diag.h>
 #include <linux/sock_diag.h>
-#include <linux/tcp.h>
 #include <linux/tls.h>
 #include <netlink/attr.h>
 #include <netlink/msg.h>
@@ -89,7 +88,12 @@ static void test_offload_in_one_direction(void)
 static void test_bytes_read(void)
 {
     struct inet_diag_msg body = { AF_INET, .idiag_rqueue = 80, .idiag_inode = 9 };
-    const struct tcp_info info = { .tcpi_bytes_received = 500 };
+    /* As in linux/tcp.h, which cannot be included beside libnl's headers. */
+    const struct {
+        uint8_t states[8];
+        uint32_t older_fields[24];
+        uint64_t pacing_rate, max_pacing_rate, bytes_acked, bytes_received;
+    } info = { .bytes_received = 500 };
     struct nl_msg *message = nlmsg_alloc_simple(SOCK_DIAG_BY_FAMILY, 0);
     DiagSocket found = { 0 };
     bool done;

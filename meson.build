@@ -17,6 +17,7 @@ drop_in_dir = prefix / get_option('datadir') / 'tlshd/systemd'
 glib = dependency('glib-2.0', version: '>= 2.74')
 gnutls = dependency('gnutls', version: '>= 3.7.9')
 keyutils = dependency('libkeyutils')
+libcrypto = dependency('libcrypto', version: '>= 3.0.0')
 libnl = dependency('libnl-genl-3.0')
 p11kit = dependency('p11-kit-1', version: '>= 0.24')
 nss_min_version = '3.110'
@@ -28,6 +29,7 @@ features = configuration_data()
 features.set('_GNU_SOURCE', 1)
 features.set('GLIB_VERSION_MIN_REQUIRED', 'GLIB_VERSION_2_74')
 features.set('GLIB_VERSION_MAX_ALLOWED', 'GLIB_VERSION_2_74')
+features.set('OPENSSL_API_COMPAT', 30000)
 features.set_quoted('TLSHD_VERSION', meson.project_version())
 features.set_quoted('SYSCONFDIR', sysconfdir)
 features.set_quoted('DROP_IN_DIR', drop_in_dir)
@@ -48,6 +50,8 @@ add_project_arguments(
     '-Wstrict-prototypes',
     '-Wvla',
     '-Wno-unused-parameter',
+    # GCC 14.2 can make a tail call with a pointer into a temporary, as in f(address_text().text).
+    '-fno-optimize-sibling-calls',
     '-fstack-clash-protection',
     '-fstack-protector-strong',
   ),

@@ -2,6 +2,7 @@
 /* tlshd's command line. One executable is the supervisor, the workers and the signers. */
 #include "base/log.h"
 #include "check/check.h"
+#include "creds/libcrypto.h"
 #include "signer/signer.h"
 #include "supervisor/supervisor.h"
 #include "worker/worker.h"
@@ -25,10 +26,13 @@ int main(int argc, char **argv)
         { "version", 'v', 0, G_OPTION_ARG_NONE, &version, "Print the version and exit", NULL },
         { NULL, 0, 0, 0, NULL, NULL, NULL },
     };
+    bool is_worker = argc > 1 && g_str_equal(argv[1], "--worker");
     g_autoptr(GOptionContext) options = NULL;
     g_autoptr(GError) error = NULL;
 
-    if (argc > 1 && g_str_equal(argv[1], "--worker"))
+    /* A worker for TCP never has a private key, and one for DTLS passes its key to NSS alone. */
+    libcrypto_start(!is_worker);
+    if (is_worker)
         return worker_main(argv[2]);
     if (argc > 1 && g_str_equal(argv[1], "--signer"))
         return argc > 2 ? token_signer_main() : signer_main();

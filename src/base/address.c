@@ -50,6 +50,11 @@ bool address_parse(Address *address, const char *text)
     return inet_pton(AF_INET6, bare, &address->ip) == 1;
 }
 
+bool address_is_known(const Address *address)
+{
+    return !IN6_IS_ADDR_UNSPECIFIED(&address->ip);
+}
+
 bool address_is_ipv4(const Address *address)
 {
     return IN6_IS_ADDR_V4MAPPED(&address->ip);

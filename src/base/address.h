@@ -21,6 +21,9 @@ bool address_from_sockaddr(Address *address, const struct sockaddr_storage *sock
 /* Reads an address literal. Brackets around IPv6, and its %zone, are allowed and dropped. */
 bool address_parse(Address *address, const char *text);
 
+/* False for "::", which stands for an address that was not given. */
+bool address_is_known(const Address *address);
+
 bool address_is_ipv4(const Address *address);
 
 /* "192.0.2.1", "fd00::1" */

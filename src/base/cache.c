@@ -86,7 +86,7 @@ void *cache_get(Cache *cache, const CacheKey *key, int64_t now)
 
     if (!entry)
         return NULL;
-    if (now < entry->validity.from || now > entry->validity.until) {
+    if (!validity_holds(entry->validity, now)) {
         remove_entry(cache, entry);
         return NULL;
     }

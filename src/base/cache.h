@@ -3,6 +3,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef struct {
@@ -14,6 +15,11 @@ typedef struct {
     int64_t from;
     int64_t until;
 } Validity;
+
+static inline bool validity_holds(Validity validity, int64_t now)
+{
+    return now >= validity.from && now <= validity.until;
+}
 
 typedef struct Cache Cache;
 

@@ -45,6 +45,8 @@ static const CauseInfo causes[N_CAUSES] = {
                                    "Check the clocks of this host and of the CA." },
     [CAUSE_CERT_REVOKED] = { "cert-revoked", EACCES, LOCAL,
                              "If the peer is legitimate, issue it a new certificate." },
+    [CAUSE_CRL_MISSING] = { "crl-missing", EACCES, LOCAL,
+                            "Add a current CRL from that CA to x509.crl." },
     [CAUSE_CERT_PURPOSE] = { "cert-purpose", EACCES, LOCAL,
                              "Reissue the certificate with a key usage that suits the peer's role." },
     [CAUSE_CERT_NAME] = { "cert-name", EACCES, LOCAL,

@@ -5,10 +5,12 @@
 #include "base/fd.h"
 #include "base/loop.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 
 /* File times advance by timer ticks, so a second write this soon can leave them unchanged. */
 #define TIME_GRAIN_US (20 * MSEC)
@@ -29,6 +31,7 @@ struct Stamps {
     GArray *files;
     bool unsettled; /* equal states would prove nothing */
     bool half_written;
+    int64_t expires_at; /* This is a Unix time, or 0 for never. */
 };
 
 static uint64_t to_ns(struct timespec time)
@@ -87,9 +90,16 @@ void stamps_expire(Stamps *stamps)
     stamps->unsettled = true;
 }
 
+void stamps_expire_at(Stamps *stamps, int64_t unix_time)
+{
+    if (unix_time > time(NULL) && (!stamps->expires_at || unix_time < stamps->expires_at))
+        stamps->expires_at = unix_time;
+}
+
 bool stamps_changed(const Stamps *stamps)
 {
-    if (stamps->unsettled || stamps->half_written)
+    if (stamps->unsettled || stamps->half_written ||
+        (stamps->expires_at && time(NULL) >= stamps->expires_at))
         return true;
     for (unsigned i = 0; i < stamps->files->len; i++) {
         const Stamp *stamp = &g_array_index(stamps->files, Stamp, i);
@@ -118,7 +128,7 @@ static bool has_writer(int fd)
            errno == EAGAIN;
 }
 
-static Secret *reject_errno(const char *path, Stamps *stamps, GError **error)
+static void *reject_errno(const char *path, Stamps *stamps, GError **error)
 {
     /* These pass without the file changing. */
     stamps->unsettled |= errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == EAGAIN;
@@ -153,4 +163,35 @@ Secret *file_read(const char *path, size_t limit, Stamps *stamps, GError **error
     if (size != st.st_size)
         return reject_null(error, "%s: changed while it was read", path);
     return g_steal_pointer(&content);
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
+
+GPtrArray *file_list(const char *path, unsigned limit, Stamps *stamps, GError **error)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(DIR) directory = NULL;
+    const struct dirent *entry;
+
+    stamps_add(stamps, path);
+    directory = opendir(path);
+    if (!directory)
+        return reject_errno(path, stamps, error);
+    /* GDir cannot tell an error from the end, and half a list may let more peers in. */
+    for (errno = 0; (entry = readdir(directory)); errno = 0) {
+        if (g_str_equal(entry->d_name, ".") || g_str_equal(entry->d_name, ".."))
+            continue;
+        if (names->len == limit)
+            return reject_null(error, "%s: is over the limit of %u files", path, limit);
+        g_ptr_array_add(names, g_strdup(entry->d_name));
+    }
+    if (errno)
+        return reject_errno(path, stamps, error);
+    g_ptr_array_sort(names, compare_names);
+    return g_steal_pointer(&names);
 }

@@ -20,6 +20,9 @@ void stamps_add(Stamps *stamps, const char *path);
 /* Makes stamps_changed() true, for a change that no file shows. */
 void stamps_expire(Stamps *stamps);
 
+/* Makes it true once the clock has reached @unix_time, unless that is past already. */
+void stamps_expire_at(Stamps *stamps, int64_t unix_time);
+
 /* Whether reading the paths again could give something else. Costs one stat() each. */
 bool stamps_changed(const Stamps *stamps);
 
@@ -31,5 +34,8 @@ bool stamps_half_written(const Stamps *stamps);
  * result is a Secret because any file may turn out to hold a key. Errors start with the path.
  */
 MUST_CHECK Secret *file_read(const char *path, size_t limit, Stamps *stamps, GError **error);
+
+/* The sorted names in a directory of at most @limit entries. It is recorded in @stamps likewise. */
+MUST_CHECK GPtrArray *file_list(const char *path, unsigned limit, Stamps *stamps, GError **error);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Stamps, stamps_free)

@@ -26,6 +26,14 @@
 #define PACKED_CHAIN_MAX_BYTES                                                                     \
     (CHAIN_MAX_BYTES + (size_t)PACKED_LENGTH_SIZE * CHAIN_MAX_CERTIFICATES)
 
+/*
+ * A set of issuers, with a bit for each by the hash of its name. Several names share a bit, so this
+ * can show only that a CRL has nothing to do with a peer.
+ */
+typedef uint64_t IssuerSet;
+#define ISSUER_BIT(hash) ((IssuerSet)1 << (hash) % 64)
+#define ALL_ISSUERS UINT64_MAX
+
 /* The limit on all messages of a handshake together. */
 #define HANDSHAKE_MAX_BYTES ((size_t)128 * 1024)
 

@@ -4,8 +4,6 @@
 
 #include <string.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 char *text_of_file(const char *path, char *bytes, size_t size, GError **error)
 {
     if (strlen(bytes) != size)

@@ -6,6 +6,8 @@
 
 #include <stdint.h>
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 /* Text pasted from a web page has these, and they look like blanks. */
 #define NO_BREAK_SPACE "\xc2\xa0"
 

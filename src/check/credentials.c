@@ -3,9 +3,7 @@
 #include "check/credentials.h"
 
 #include "base/text.h"
-#include "creds/bundle.h"
-#include "creds/crl.h"
-#include "tls/verify.h"
+#include "verify/revocation.h"
 
 #include <time.h>
 
@@ -38,48 +36,47 @@ static void note(const Item *item, Severity severity, const char *format, ...)
 }
 
 /* Certificates that live for hours are always within a month of their end. */
-static void check_expiry(const Item *item, gnutls_x509_crt_t certificate)
+static void check_expiry(const Item *item, const X509 *certificate)
 {
-    int64_t until = gnutls_x509_crt_get_expiration_time(certificate), left = until - time(NULL);
-    int64_t lifetime = until - gnutls_x509_crt_get_activation_time(certificate);
-    g_autofree char *name = x509_subject(certificate);
-    g_autofree char *date = text_date(until);
+    Validity validity = certificate_validity(certificate);
+    int64_t left = validity.until - time(NULL), lifetime = validity.until - validity.from;
+    g_autofree char *name = certificate_subject(certificate);
+    g_autofree char *date = text_date(validity.until);
 
     if (left >= 0 && left < MIN(CERTIFICATE_NOTICE, lifetime / 4))
         note(item, SEVERITY_WARNING, "certificate \"%s\" expires soon, on %s; renew it", name,
              date);
 }
 
-static void check_anchor(const Item *item, GBytes *bytes, Severity if_expired)
+static void check_anchor(const Item *item, const X509 *anchor, Severity if_expired)
 {
-    gnutls_datum_t der = datum_of_bytes(bytes);
-    g_auto(gnutls_x509_crt_t) anchor = x509_parse(&der, CAUSE_NO_CREDENTIALS, NULL);
+    int64_t until = certificate_validity(anchor).until;
 
-    if (anchor && gnutls_x509_crt_get_expiration_time(anchor) < time(NULL)) {
-        g_autofree char *date = text_date(gnutls_x509_crt_get_expiration_time(anchor));
-        g_autofree char *name = x509_subject(anchor);
+    if (until < time(NULL)) {
+        g_autofree char *date = text_date(until);
+        g_autofree char *name = certificate_subject(anchor);
 
         note(item, if_expired, "certificate \"%s\" expired on %s; replace it", name, date);
-    } else if (anchor) {
+    } else {
         check_expiry(item, anchor);
     }
 }
 
 static void check_anchors(const Item *item)
 {
-    const char *path = item->profile->truststore;
-    g_autoptr(Stamps) stamps = stamps_new();
-    g_autoptr(Secret) file = path ? file_read(path, ANCHORS_MAX_BYTES, stamps, NULL) : NULL;
-    g_autoptr(GPtrArray) anchors = file ? bundle_certificates(file, NULL) : NULL;
+    Anchors *anchors = material_anchors(item->material);
+    unsigned count = anchors_count(anchors);
 
-    for (unsigned i = 0; anchors && anchors->len <= MAX_ANCHORS_CHECKED && i < anchors->len; i++)
-        check_anchor(item, anchors->pdata[i],
-                     anchors->len == 1 ? SEVERITY_ERROR : SEVERITY_WARNING);
+    if (!item->profile->truststore || count > MAX_ANCHORS_CHECKED)
+        return;
+    for (unsigned i = 0; i < count; i++)
+        check_anchor(item, anchors_get(anchors, i), count == 1 ? SEVERITY_ERROR : SEVERITY_WARNING);
 }
 
 static void check_crl(const Item *item)
 {
-    int64_t due = crl_next_update(item->material->data), now = time(NULL);
+    int64_t due = crl_validity(crls_first_due(material_crls(item->material))).until;
+    int64_t now = time(NULL);
 
     if (due >= now && due - now < CRL_NOTICE) {
         g_autofree char *date = text_date(due);
@@ -88,33 +85,27 @@ static void check_crl(const Item *item)
     }
 }
 
-static void faults_clear(ChainFaults *faults)
-{
-    g_clear_error(&faults->path);
-    g_clear_error(&faults->revocation);
-    g_clear_error(&faults->dates);
-    g_clear_error(&faults->purpose);
-}
-
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ChainFaults, faults_clear)
-
 /* Judges our chain as would a peer that trusts what @trusting does. False if that cannot tell. */
 static bool check_as_peer(const Item *item, const Peer *us, const Profile *trusting)
 {
-    g_autoptr(GPtrArray) certificates = g_ptr_array_new();
-    g_auto(ChainFaults) faults = { 0 };
+    const Profile *server = item->snapshot->config->profiles->pdata[ROLE_SERVER];
+    g_autoptr(GError) revoked = NULL;
+    g_autofree char *caveat = NULL;
+    g_autoptr(Path) path = NULL;
     Profile peer = *trusting;
 
     peer.role = item->profile->role == ROLE_CLIENT ? ROLE_SERVER : ROLE_CLIENT;
-    faults = verify_chain(us, item->snapshot, &peer, certificates);
-    if (faults.issuer_unknown || cause_of(faults.path) == CAUSE_NO_CREDENTIALS)
+    peer.accept_server_auth = server->accept_server_auth;
+    path = path_find(item->snapshot, &peer, us, time(NULL));
+    if (path->issuer_unknown || cause_of(path->fault) == CAUSE_NO_CREDENTIALS)
         return false;
-    if (faults.path)
-        note(item, SEVERITY_ERROR, "%s; reissue it, or mend its chain", faults.path->message);
-    if (cause_of(faults.revocation) == CAUSE_CERT_REVOKED)
-        note(item, SEVERITY_ERROR, "%s; get a new one", faults.revocation->message);
-    if (faults.purpose)
-        note(item, SEVERITY_ERROR, "%s; reissue it", faults.purpose->message);
+    if (path->fault)
+        note(item, SEVERITY_ERROR, "%s; reissue it, or mend its chain", path->fault->message);
+    if (!revocation_check(item->snapshot, &peer, us, path, time(NULL), &caveat, &revoked) &&
+        cause_of(revoked) == CAUSE_CERT_REVOKED)
+        note(item, SEVERITY_ERROR, "%s; get a new one", revoked->message);
+    if (path->purpose)
+        note(item, SEVERITY_ERROR, "%s; reissue it", path->purpose->message);
     return true;
 }
 
@@ -122,14 +113,11 @@ static bool check_as_peer(const Item *item, const Peer *us, const Profile *trust
 static void check_links(const Item *item, const Peer *us)
 {
     for (unsigned i = 0; i + 1 < us->chain->len; i++) {
-        gnutls_x509_crt_t issuer = us->chain->pdata[i + 1];
-        unsigned status;
+        X509 *certificate = us->chain->pdata[i], *issuer = us->chain->pdata[i + 1];
 
-        if (gnutls_x509_crt_check_issuer(us->chain->pdata[i], issuer) &&
-            (gnutls_x509_crt_verify(us->chain->pdata[i], &issuer, 1,
-                                    GNUTLS_VERIFY_DISABLE_TIME_CHECKS, &status) < 0 ||
-             status != 0)) {
-            g_autofree char *name = x509_subject(issuer);
+        if (certificate_names_issuer(certificate, issuer) &&
+            (!X509_check_ca(issuer) || !certificate_is_signed_by(certificate, issuer))) {
+            g_autofree char *name = certificate_subject(issuer);
 
             note(
                 item, SEVERITY_ERROR,
@@ -143,7 +131,7 @@ static void check_links(const Item *item, const Peer *us)
 static void check_chain(const Item *item, const Peer *us)
 {
     const GPtrArray *profiles = item->snapshot->config->profiles;
-    g_autofree char *issuer = x509_issuer(us->chain->pdata[us->chain->len - 1]);
+    g_autofree char *issuer = certificate_issuer(us->chain->pdata[us->chain->len - 1]);
 
     if (check_as_peer(item, us, item->profile) ||
         check_as_peer(item, us, profiles->pdata[ROLE_CLIENT]) ||
@@ -159,15 +147,13 @@ static void check_chain(const Item *item, const Peer *us)
 static void check_identity(const Item *item)
 {
     const Identity *identity = material_identity(item->material, NULL);
-    gnutls_datum_t chain[CHAIN_MAX_CERTIFICATES];
-    g_autoptr(Peer) us = NULL;
+    g_autoptr(Peer) us = identity ? peer_of_certificates(identity->certificates, NULL) : NULL;
+    unsigned needed;
 
-    for (unsigned i = 0; identity && i < identity->length; i++)
-        chain[i] = identity->chain[i].cert;
-    us = identity ? peer_parse(chain, identity->length, NULL) : NULL;
     if (!us)
         return;
-    for (unsigned i = 0; i < us->chain->len; i++)
+    needed = snapshot_identity_needed(item->snapshot, item->profile, identity);
+    for (unsigned i = 0; i < needed; i++)
         check_expiry(item, us->chain->pdata[i]);
     check_chain(item, us);
 }

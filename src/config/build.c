@@ -24,6 +24,7 @@ typedef struct {
     /* Where the entries now go. Without a section they are dropped. */
     const IniEntry *heading;
     const Section *section;
+    const Section *guessed_section; /* An unknown heading is most likely meant as this. */
     Profile *profile;
     bool heading_is_wrong; /* and has been reported as an error */
 } Builder;
@@ -119,6 +120,7 @@ static void open_section(Builder *builder, const IniEntry *heading)
 
     builder->heading = heading;
     builder->section = section;
+    builder->guessed_section = section ? NULL : section_guess(heading->section);
     builder->profile = NULL;
     builder->heading_is_wrong = false;
     if (!section)
@@ -157,11 +159,12 @@ static void set_key(Builder *builder, const IniEntry *entry, const Key *key, voi
     g_autofree char *plain = ini_plain_value(entry->value);
     g_autoptr(GError) error = NULL;
 
-    if (earlier && !g_str_equal(earlier->value, entry->value))
+    if (earlier && !(key->flags & KEY_REPEATED) && !g_str_equal(earlier->value, entry->value))
         complain(builder, entry, strict ? SEVERITY_ERROR : SEVERITY_WARNING,
                  "%s line %u; remove one of the two", strict ? "contradicts" : "overrides",
                  earlier->line);
-    g_hash_table_insert(settings, (void *)key, (void *)entry);
+    if (*plain || !earlier || !(key->flags & KEY_REPEATED))
+        g_hash_table_insert(settings, (void *)key, (void *)entry);
 
     if (strict && !*plain)
         complain(builder, entry, SEVERITY_ERROR, "has no value; give one, or remove the line");
@@ -184,9 +187,49 @@ static const char *misplaced(const Key *key, const Profile *profile)
     return NULL;
 }
 
+/*
+ * To ignore a trust store or a CRL would let more peers in, so a role notes a line that seems to
+ * name one. The key may be misspelt, or the heading may be, or the line may be in [authenticate].
+ * Returns whether @entry is such a line.
+ */
+static bool look_for_misspelling(Builder *builder, const IniEntry *entry)
+{
+    const Section *section = builder->section ? builder->section : builder->guessed_section;
+    g_autofree char *value = ini_plain_value(entry->value);
+    StoreKey meant;
+
+    if (!*value || !section ||
+        (section->scope != SCOPE_PROFILE && section->scope != SCOPE_AUTHENTICATE))
+        return false;
+    meant = key_guess_store(entry->key);
+    for (Role role = 0; meant != STORE_KEY_NONE && role < N_ROLES; role++) {
+        Profile *profile = builder->config->profiles->pdata[role];
+
+        if (section->scope == SCOPE_PROFILE && section->role != role)
+            continue;
+        if (meant == STORE_KEY_CRL)
+            profile->misspelt_crl = entry;
+        else
+            profile->misspelt_truststore = entry;
+    }
+    return meant != STORE_KEY_NONE;
+}
+
+/* In [debug], only a rule or an option that is spelt right is too much of a risk to ignore. */
+static bool is_strict_here(const Builder *builder, const char *name)
+{
+    const Key *key;
+
+    if (!builder->section || builder->section->scope != SCOPE_DEBUG)
+        return in_peer_section(builder) || key_looks_strict(name);
+    key = key_find(SCOPE_PROFILE, name);
+    return key && key_is_strict(key);
+}
+
 static void report_unknown_key(Builder *builder, const IniEntry *entry)
 {
-    bool strict = in_peer_section(builder) || key_looks_strict(entry->key);
+    bool strict = is_strict_here(builder, entry->key);
+    bool is_ignored = !strict && !look_for_misspelling(builder, entry);
     Severity severity = strict ? SEVERITY_ERROR : SEVERITY_WARNING;
     g_autofree char *hint = NULL;
 
@@ -194,7 +237,7 @@ static void report_unknown_key(Builder *builder, const IniEntry *entry)
         return; /* before the search for a hint that nobody would see */
     if (builder->section) {
         hint = key_suggest(builder->section->scope, entry->key);
-        complain(builder, entry, severity, "unknown key%s%s", strict ? "" : ", ignored", hint);
+        complain(builder, entry, severity, "unknown key%s%s", is_ignored ? ", ignored" : "", hint);
     } else if (strict && !builder->heading_is_wrong) {
         complain(builder, entry, SEVERITY_ERROR,
                  "would be ignored with its section; mend the heading on line %u",
@@ -242,10 +285,34 @@ static void inherit(Builder *builder, Profile *profile)
     for (const Key *key = config_keys; key->name; key++) {
         const IniEntry *entry = g_hash_table_lookup(profile->parent->settings, key);
 
+        if (!entry || g_hash_table_contains(profile->settings, key) ||
+            (own_identity && key->flags & KEY_IDENTITY))
+            continue;
         /* A bad value has been reported for the role. */
-        if (entry && !g_hash_table_contains(profile->settings, key) &&
-            !(own_identity && key->flags & KEY_IDENTITY))
+        if (key->flags & KEY_REPEATED)
+            G_STRUCT_MEMBER(char **, profile, key->offset) =
+                g_strdupv(G_STRUCT_MEMBER(char **, profile->parent, key->offset));
+        else
             key->parse(entry->value, (char *)profile + key->offset, NULL);
+    }
+}
+
+/* A line that is spelt right settles which store is meant. But a second CRL would add to a first.
+ */
+static void settle_misspellings(Profile *profile)
+{
+    if (profile->parent) {
+        if (!g_hash_table_contains(profile->settings, key_find(SCOPE_PROFILE, "x509.crl")))
+            profile->misspelt_crl = profile->parent->misspelt_crl;
+        profile->misspelt_truststore = profile->parent->misspelt_truststore;
+    }
+    if (profile->truststore)
+        profile->misspelt_truststore = NULL;
+    if (profile->misspelt_crl && profile->crls) {
+        g_autofree char *path = ini_plain_value(profile->misspelt_crl->value);
+
+        if (g_strv_contains((const char *const *)profile->crls, path))
+            profile->misspelt_crl = NULL;
     }
 }
 
@@ -269,4 +336,6 @@ void build_config(Config *config, GPtrArray *problems)
     }
     for (unsigned i = N_ROLES; i < config->profiles->len; i++)
         inherit(&builder, config->profiles->pdata[i]);
+    for (unsigned i = 0; i < config->profiles->len; i++)
+        settle_misspellings(config->profiles->pdata[i]);
 }

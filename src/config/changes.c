@@ -30,6 +30,8 @@ static bool keeps_restrictions(const Config *now, const Profile *old, GError **e
             !has_setting(new, key))
             return fail_lost(now, old, key->name, error);
     }
+    if (old->crls && new && new->crls && g_strv_length(new->crls) < g_strv_length(old->crls))
+        return fail_lost(now, old, "further x509.crl", error);
     if (lost) {
         g_autofree char *rule = g_strconcat(lost->entry->key, " = ", lost->entry->value, NULL);
 

@@ -10,5 +10,6 @@
 /* The attributes of a rule. What could be read in two ways is an error. */
 MUST_CHECK char **dn_parse_rule(const char *text, GError **error);
 
-/* The attributes that rules can name, of a name as GnuTLS writes it. NULL if one is not text. */
+/* The attributes that rules can name, of a name as name_text() writes it. NULL if one is not text.
+ */
 char **dn_parse_name(const char *text);

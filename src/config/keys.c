@@ -7,6 +7,7 @@
 #include <string.h>
 
 #define MAX_COUNT 1000000
+#define MAX_PATHS 100
 
 static bool parse_range(const char *value, unsigned min, unsigned *field, GError **error)
 {
@@ -58,8 +59,28 @@ static bool parse_path(const char *value, void *field, GError **error)
 static bool parse_file(const char *value, void *field, GError **error)
 {
     if (strcasestr(value, "pkcs11:") || strcasestr(value, "pin-value"))
-        return reject(error, "must be a file; only a certificate and its key can be on a token");
+        return reject(
+            error,
+            "must be a file or a directory; only a certificate and its key can be on a token");
     return parse_path(value, field, error);
+}
+
+static bool add_file(const char *value, void *field, GError **error)
+{
+    char ***paths = field;
+    unsigned count = *paths ? g_strv_length(*paths) : 0;
+    g_autofree char *path = NULL;
+
+    if (!parse_file(value, (void *)&path, error))
+        return false;
+    if (!path || (count > 0 && g_strv_contains((const char *const *)*paths, path)))
+        return true;
+    if (count == MAX_PATHS)
+        return reject(error, "is over the limit of %d lines; name a directory instead", MAX_PATHS);
+    *paths = g_renew(char *, *paths, count + 2);
+    (*paths)[count] = g_steal_pointer(&path);
+    (*paths)[count + 1] = NULL;
+    return true;
 }
 
 static bool parse_list(const char *value, void *field, GError **error)
@@ -107,6 +128,16 @@ static bool parse_padding(const char *value, void *field, GError **error)
     else
         return reject(error, "\"%.80s\" is not auto, yes or no", plain);
     return true;
+}
+
+static bool parse_revocation(const char *value, void *field, GError **error)
+{
+    g_autofree char *plain = ini_plain_value(value);
+    bool *strict = field;
+
+    *strict = g_ascii_strcasecmp(plain, "strict") == 0;
+    return *strict || g_ascii_strcasecmp(plain, "lenient") == 0 ||
+           reject(error, "\"%.80s\" is neither strict nor lenient", plain);
 }
 
 static bool parse_dane(const char *value, void *field, GError **error)
@@ -194,7 +225,7 @@ const Key config_keys[] = {
     { SCOPE_LIMITS, "worker_handshakes", parse_count, GLOBAL(worker_handshakes), "10000", 0 },
 
     { SCOPE_PROFILE, "x509.truststore", parse_file, PROFILE(truststore), NULL, KEY_CLASSIC },
-    { SCOPE_PROFILE, "x509.crl", parse_file, PROFILE(crl), NULL, KEY_CLASSIC },
+    { SCOPE_PROFILE, "x509.crl", add_file, PROFILE(crls), NULL, KEY_CLASSIC | KEY_REPEATED },
     { SCOPE_PROFILE, "x509.certificate", parse_path, PROFILE(certificate[IDENTITY_CLASSICAL]), NULL, IDENTITY },
     { SCOPE_PROFILE, "x509.private_key", parse_path, PROFILE(private_key[IDENTITY_CLASSICAL]), NULL, IDENTITY },
     { SCOPE_PROFILE, "x509.pq.certificate", parse_path, PROFILE(certificate[IDENTITY_POST_QUANTUM]), NULL, IDENTITY },
@@ -204,6 +235,8 @@ const Key config_keys[] = {
     { SCOPE_PROFILE, "x509.pin", NULL, PROFILE(pins), NULL, KEY_RULE },
     { SCOPE_PROFILE, "x509.require_certificate", parse_switch, PROFILE(require_certificate), "no", KEY_SERVER },
     { SCOPE_PROFILE, "x509.bind_address", parse_switch, PROFILE(bind_address), "no", KEY_SERVER },
+    { SCOPE_PROFILE, "x509.accept_server_auth", parse_switch, PROFILE(accept_server_auth), "no", KEY_SERVER },
+    { SCOPE_PROFILE, "x509.revocation", parse_revocation, PROFILE(strict_revocation), "lenient", 0 },
     { SCOPE_PROFILE, "rfc9289.strict", parse_switch, PROFILE(strict_rfc9289), "no", 0 },
 
     { SCOPE_PROFILE, "tls.alpn", parse_alpn, PROFILE(alpn), NULL, 0 },
@@ -215,6 +248,7 @@ const Key config_keys[] = {
 
     RULES("address"), RULES("dns"), RULES("ip_san"), RULES("uri"), RULES("subject"), RULES("issuer"),
     RULES("fingerprint"), RULES("key"), RULES("psk"), RULES("nqn"), RULES("tag"),
+    { SCOPE_PROFILE, "deny.serial", NULL, PROFILE(deny), NULL, KEY_RULE },
 
     { SCOPE_PROFILE, "dtls.version", parse_dtls_version, PROFILE(dtls_version), HAVE_DTLS13 ? "1.3" : "1.2", 0 },
     { SCOPE_PROFILE, "dtls.min_version", parse_dtls_version, PROFILE(dtls_min_version), "1.2", KEY_SERVER },

@@ -26,6 +26,7 @@ typedef enum {
     KEY_RULE = 1 << 4,     /* has no parser: each line adds to a RuleSet */
     KEY_CLIENT = 1 << 5,   /* only for that role */
     KEY_SERVER = 1 << 6,
+    KEY_REPEATED = 1 << 7, /* each line adds to an array of strings */
 } KeyFlags;
 
 typedef struct {

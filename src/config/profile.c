@@ -18,7 +18,7 @@ void profile_free(Profile *profile)
     g_free(profile->section);
     g_hash_table_unref(profile->settings);
     g_free(profile->truststore);
-    g_free(profile->crl);
+    g_strfreev(profile->crls);
     for (int kind = 0; kind < N_IDENTITIES; kind++) {
         g_free(profile->certificate[kind]);
         g_free(profile->private_key[kind]);

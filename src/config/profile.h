@@ -33,9 +33,12 @@ struct Profile {
     GHashTable *settings;  /* Key -> the IniEntry of this very section that set it */
 
     char *truststore;
-    char *crl;
+    char **crls;
     char *certificate[N_IDENTITIES];
     char *private_key[N_IDENTITIES];
+
+    /* These entries seem to be meant as those two keys. What needs such a file is refused. */
+    const IniEntry *misspelt_truststore, *misspelt_crl;
 
     /* What every engine must honour. */
     AlgorithmSet suites; /* of Cipher; DTLS 1.2 goes by the same ciphers */
@@ -53,6 +56,8 @@ struct Profile {
     char *name;
     bool require_certificate;
     bool bind_address;
+    bool accept_server_auth;
+    bool strict_revocation;
     bool strict_rfc9289;
 
     /* The section's own, or NULL. policy/decide.h says which of them count. */

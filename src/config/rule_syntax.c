@@ -12,17 +12,12 @@ static const struct {
     bool has_blanks;           /* a value may hold them */
     const char *comment_marks; /* those that could be part of a value, or start something else */
 } kinds[N_RULE_KINDS] = {
-    [RULE_ADDRESS] = { "address", false, "" },
-    [RULE_DNS] = { "dns", false, "" },
-    [RULE_IP_SAN] = { "ip_san", false, "" },
-    [RULE_URI] = { "uri", false, "#;," },
-    [RULE_SUBJECT] = { "subject", true, "#" },
-    [RULE_ISSUER] = { "issuer", true, "#" },
-    [RULE_FINGERPRINT] = { "fingerprint", true, "" },
-    [RULE_KEY] = { "key", true, "" },
-    [RULE_PSK] = { "psk", true, "#;," },
-    [RULE_NQN] = { "nqn", false, "#;," },
-    [RULE_TAG] = { "tag", false, "" },
+    [RULE_ADDRESS] = { "address", false, "" }, [RULE_DNS] = { "dns", false, "" },
+    [RULE_IP_SAN] = { "ip_san", false, "" },   [RULE_URI] = { "uri", false, "#;," },
+    [RULE_SUBJECT] = { "subject", true, "#" }, [RULE_ISSUER] = { "issuer", true, "#" },
+    [RULE_SERIAL] = { "serial", true, "#" },   [RULE_FINGERPRINT] = { "fingerprint", true, "" },
+    [RULE_KEY] = { "key", true, "" },          [RULE_PSK] = { "psk", true, "#;," },
+    [RULE_NQN] = { "nqn", false, "#;," },      [RULE_TAG] = { "tag", false, "" },
 };
 
 RuleKind rule_kind_of_key(const char *key)
@@ -97,6 +92,50 @@ static char *parse_psk(const char *text, GError **error)
     return g_strdup(text);
 }
 
+/* openssl prints "serial=0A1B" and "0a:1b", and certtool and Windows print "0a1b". */
+char *rule_serial_term(const char *text, const char **issuer)
+{
+    g_autofree char *word = g_ascii_strdown(text, (gssize)strcspn(text, " "));
+    g_autoptr(GString) digits = g_string_new("");
+    const char *at = word + (g_str_has_prefix(word, "serial=") ? strlen("serial=") : 0);
+    bool is_negative = *at == '-';
+
+    *issuer = text + strlen(word);
+    *issuer += strspn(*issuer, " ");
+    at += is_negative;
+    at += g_str_has_prefix(at, "0x") ? 2 : 0;
+    if (!g_ascii_isxdigit(*at))
+        return NULL;
+    for (; *at; at++) {
+        if (!g_ascii_isxdigit(*at) && *at != ':')
+            return NULL;
+        if (*at != ':' && (*at != '0' || digits->len > 0))
+            g_string_append_c(digits, *at);
+    }
+    return g_strconcat(is_negative ? "serial=-" : "serial=", digits->str, NULL);
+}
+
+static char **parse_serial(const char *text, GError **error)
+{
+    g_autoptr(GStrvBuilder) terms = g_strv_builder_new();
+    g_auto(GStrv) attributes = NULL;
+    const char *issuer;
+    g_autofree char *serial = rule_serial_term(text, &issuer);
+
+    if (!serial || !*issuer)
+        return reject_null(
+            error,
+            "takes a serial number in hexadecimal and then its issuer, as in 1A:2B CN=Site CA,O=Example");
+    if (g_ascii_strncasecmp(issuer, "issuer=", strlen("issuer=")) == 0)
+        issuer += strlen("issuer=");
+    attributes = dn_parse_rule(issuer, error);
+    if (!attributes)
+        return NULL;
+    g_strv_builder_add(terms, serial);
+    g_strv_builder_addv(terms, (const char **)attributes);
+    return g_strv_builder_end(terms);
+}
+
 static char *take_if(bool valid, const char *text, const char *expected, GError **error)
 {
     return valid ? g_strdup(text) : reject_null(error, "\"%.80s\" is not %s", text, expected);
@@ -134,6 +173,8 @@ char **rule_parse(RuleKind kind, const char *value, PrefixLengths *lengths, GErr
         return NULL;
     if (kind == RULE_SUBJECT || kind == RULE_ISSUER)
         return dn_parse_rule(plain, error);
+    if (kind == RULE_SERIAL)
+        return parse_serial(plain, error);
     terms = g_new0(char *, 2);
     terms[0] = parse_term(kind, plain, lengths, error);
     return terms[0] ? g_steal_pointer(&terms) : NULL;

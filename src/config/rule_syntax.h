@@ -13,6 +13,7 @@ typedef enum {
     RULE_URI,
     RULE_SUBJECT,
     RULE_ISSUER,
+    RULE_SERIAL,
     RULE_FINGERPRINT,
     RULE_KEY,
     RULE_PSK,
@@ -23,6 +24,12 @@ typedef enum {
 
 /* The kind of rule that a key such as "allow.dns" holds; N_RULE_KINDS if none. */
 RuleKind rule_kind_of_key(const char *key);
+
+/*
+ * The term for the serial number at the start of @text, or NULL if there is none. *@issuer is set
+ * to the name that follows it.
+ */
+char *rule_serial_term(const char *text, const char **issuer);
 
 /* The canonical terms of a rule's @value. A range's prefix length is recorded in @lengths. */
 MUST_CHECK char **rule_parse(RuleKind kind, const char *value, PrefixLengths *lengths,

@@ -55,7 +55,8 @@ void rules_free(RuleSet *set)
 
 static bool is_pattern(RuleKind kind, const char *term)
 {
-    return (kind == RULE_SUBJECT || kind == RULE_ISSUER || kind == RULE_PSK || kind == RULE_NQN) &&
+    return (kind == RULE_SUBJECT || kind == RULE_ISSUER || kind == RULE_SERIAL ||
+            kind == RULE_PSK || kind == RULE_NQN) &&
            strpbrk(term, "*?");
 }
 
@@ -172,6 +173,16 @@ static bool add_dn_keys(GPtrArray *keys, const char *value)
     return attributes != NULL;
 }
 
+static bool add_serial_keys(GPtrArray *keys, const char *value)
+{
+    const char *issuer;
+    char *serial = rule_serial_term(value, &issuer);
+
+    if (serial)
+        g_ptr_array_add(keys, serial);
+    return serial && add_dn_keys(keys, issuer);
+}
+
 /* Adds the terms that @value satisfies. False if it is malformed. */
 static bool add_keys(GPtrArray *keys, const RuleSet *set, RuleKind kind, const char *value)
 {
@@ -193,6 +204,8 @@ static bool add_keys(GPtrArray *keys, const RuleSet *set, RuleKind kind, const c
     case RULE_SUBJECT:
     case RULE_ISSUER:
         return add_dn_keys(keys, value);
+    case RULE_SERIAL:
+        return add_serial_keys(keys, value);
     default:
         g_ptr_array_add(keys, g_strdup(value));
         return true;

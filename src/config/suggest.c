@@ -101,11 +101,18 @@ static bool starts_with(const char *text, const char *prefix)
     return g_ascii_strncasecmp(text, prefix, strlen(prefix)) == 0;
 }
 
-bool section_looks_like_peers(const char *name)
+const Section *section_guess(const char *name)
 {
     Guess guess = guess_section(name);
 
-    if (guess.best && guess.distance <= 2)
+    if (!guess.best || guess.distance > 2)
+        return NULL;
+    return section_find((char *[]){ (char *)guess.best, NULL });
+}
+
+bool section_looks_like_peers(const char *name)
+{
+    if (section_guess(name))
         return false;
     return name[strspn(name, G_CSET_a_2_z G_CSET_A_2_Z "._-")] ||
            starts_with(name, "authenticate.client") || starts_with(name, "authenticate.server") ||
@@ -158,6 +165,28 @@ bool key_looks_strict(const char *typed)
            strcasestr(name, "bind");
 }
 
+StoreKey key_guess_store(const char *typed)
+{
+    /* Other programs have these words in their keys for a trust store. */
+    static const char *const store_words[] = { "trust",   "cafile", "ca_file", "capath",
+                                               "ca_path", "cacert", "ca_cert" };
+    g_autofree char *name = visible_part(typed);
+    const char *dot = strrchr(name, '.'), *word = dot ? dot + 1 : name;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(store_words); i++) {
+        if (strcasestr(name, store_words[i]))
+            return STORE_KEY_TRUSTSTORE;
+    }
+    if (g_ascii_strcasecmp(word, "ca") == 0 || is_within(word, "truststore", 3))
+        return STORE_KEY_TRUSTSTORE;
+    /* These two are as near to x509.crl, but stand for a certificate. */
+    if (g_ascii_strcasecmp(word, "crt") == 0 || g_ascii_strcasecmp(word, "cert") == 0)
+        return STORE_KEY_NONE;
+    if (strcasestr(name, "crl") || strcasestr(name, "revo") || is_within(name, "x509.crl", 2))
+        return STORE_KEY_CRL;
+    return STORE_KEY_NONE;
+}
+
 char *key_suggest(Scope scope, const char *name)
 {
     g_autoptr(GString) homes = g_string_new("");
@@ -171,6 +200,6 @@ char *key_suggest(Scope scope, const char *name)
         return g_strdup_printf("; it belongs in%s", homes->str);
     if (looks_like_rule(name) && (!guess.best || guess.distance > 1))
         return g_strdup(
-            "; a rule is allow. or deny., then address, dns, ip_san, uri, subject, issuer, fingerprint, key, psk, nqn or tag");
+            "; a rule is allow. or deny., then address, dns, ip_san, uri, subject, issuer, fingerprint, key, psk, nqn or tag, and there is deny.serial");
     return guess.best ? g_strdup_printf("; did you mean %s?", guess.best) : g_strdup("");
 }

@@ -11,5 +11,17 @@ char *key_suggest(Scope scope, const char *name);
 /* Whether @name seems to be a peer section's heading, rather than something for ktls-utils. */
 bool section_looks_like_peers(const char *name);
 
+/* The section that the unknown heading @name is a slip or two away from, or NULL. */
+const Section *section_guess(const char *name);
+
+typedef enum {
+    STORE_KEY_NONE,
+    STORE_KEY_TRUSTSTORE,
+    STORE_KEY_CRL,
+} StoreKey;
+
+/* Whether @typed seems to be x509.truststore or x509.crl. */
+StoreKey key_guess_store(const char *typed);
+
 /* Whether @typed seems to be a rule or another key for which key_is_strict(). */
 bool key_looks_strict(const char *typed);

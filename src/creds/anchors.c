@@ -1,98 +1,136 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Sorts a trust store by subject, and finds in it the anchors that a chain names. */
+/* Sorts a trust store by the hashes of its subjects, and finds anchors in it. */
 #include "creds/anchors.h"
 
-#include "creds/bundle.h"
+#include "base/problems.h"
+#include "creds/store_files.h"
+#include "creds/x509.h"
 
-#include <string.h>
+#define INDEX_TYPE "(auaay)" /* the hashes in order, and the certificate for each */
 
-#define INDEX_TYPE "a(ayay)" /* subject, certificate */
-
+#define MAX_BYTES (32 * MIB)
 #define MAX_VERIFIED_CHAINS 4096
 
 struct Anchors {
-    GVariant *index;
-    gnutls_x509_trust_list_t list;
-    gnutls_x509_crt_t *parsed; /* by position in the index; NULL until needed */
+    GVariant *hash_array, *ders;
+    const uint32_t *hashes;
+    size_t count;
+    X509 **parsed; /* Each is NULL until it is needed. */
     Cache *verified;
 };
 
-static int compare_subject(GVariant *entry, const gnutls_datum_t *name)
-{
-    g_autoptr(GVariant) child = g_variant_get_child_value(entry, 0);
-    gnutls_datum_t subject = datum_of_variant(child);
+typedef struct {
+    uint32_t hash;
+    int64_t issued;
+    GBytes *der;
+} Entry;
 
-    if (subject.size != name->size)
-        return subject.size < name->size ? -1 : 1;
-    return name->size ? memcmp(subject.data, name->data, name->size) : 0;
+static void entry_clear(void *entry)
+{
+    g_bytes_unref(((Entry *)entry)->der);
 }
 
-static int compare_entries(const void *a, const void *b)
+static GArray *entries_new(void)
 {
-    g_autoptr(GVariant) child = g_variant_get_child_value(*(GVariant *const *)b, 0);
-    gnutls_datum_t subject = datum_of_variant(child);
+    GArray *entries = g_array_new(false, false, sizeof(Entry));
 
-    return compare_subject(*(GVariant *const *)a, &subject);
+    g_array_set_clear_func(entries, entry_clear);
+    return entries;
 }
 
-static bool add_entry(GPtrArray *entries, gnutls_x509_crt_t certificate, const gnutls_datum_t *der,
-                      GError **error)
+static int compare_entries(const void *first, const void *second)
 {
-    g_auto(gnutls_datum_t) subject = { 0 };
+    const Entry *a = first, *b = second;
 
-    if (!x509_check(gnutls_x509_crt_get_raw_dn(certificate, &subject), CAUSE_NO_CREDENTIALS,
-                    "unreadable subject", error))
+    if (a->hash != b->hash)
+        return a->hash < b->hash ? -1 : 1;
+    return (a->issued < b->issued) - (a->issued > b->issued);
+}
+
+static bool add_entry(GArray *entries, GBytes *der, GError **error)
+{
+    g_autoptr(X509) certificate = certificate_load(cursor_of_bytes(der), error);
+    Entry entry;
+
+    if (!certificate)
         return false;
-    g_ptr_array_add(entries, g_variant_ref_sink(g_variant_new(
-                                 "(@ay@ay)", datum_to_variant(&subject), datum_to_variant(der))));
+    entry = (Entry){ name_hash(X509_get_subject_name(certificate)),
+                     certificate_validity(certificate).from, g_bytes_ref(der) };
+    g_array_append_val(entries, entry);
     return true;
 }
 
-static GVariant *sorted(GPtrArray *entries)
+static GVariant *sorted_index(GArray *entries)
 {
-    g_ptr_array_sort(entries, compare_entries);
-    return g_variant_new_array(g_variant_type_element(G_VARIANT_TYPE(INDEX_TYPE)),
-                               (GVariant **)entries->pdata, entries->len);
-}
+    GVariantBuilder hashes, ders;
 
-GVariant *anchors_index(const Secret *file, GError **error)
-{
-    g_autoptr(GPtrArray) entries = g_ptr_array_new_with_free_func((GDestroyNotify)g_variant_unref);
-    g_autoptr(GPtrArray) ders = bundle_certificates(file, error);
+    g_array_sort(entries, compare_entries);
+    g_variant_builder_init(&hashes, G_VARIANT_TYPE("au"));
+    g_variant_builder_init(&ders, G_VARIANT_TYPE("aay"));
+    for (unsigned i = 0; i < entries->len; i++) {
+        const Entry *entry = &g_array_index(entries, Entry, i);
 
-    if (!ders)
-        return NULL;
-    for (unsigned i = 0; i < ders->len; i++) {
-        gnutls_datum_t der = datum_of_bytes(ders->pdata[i]);
-        g_auto(gnutls_x509_crt_t) certificate = x509_parse(&der, CAUSE_NO_CREDENTIALS, error);
-
-        if (!certificate || !add_entry(entries, certificate, &der, error)) {
-            g_prefix_error(error, "entry %u of %u: ", i + 1, ders->len);
-            return NULL;
-        }
+        g_variant_builder_add(&hashes, "u", entry->hash);
+        g_variant_builder_add_value(
+            &ders, g_variant_new_from_bytes(G_VARIANT_TYPE_BYTESTRING, entry->der, true));
     }
-    return sorted(entries);
+    return g_variant_new(INDEX_TYPE, &hashes, &ders);
 }
 
-static bool add_listed(GPtrArray *entries, gnutls_x509_trust_list_t list, GError **error)
+typedef struct {
+    GArray *entries;
+    GPtrArray *warnings;
+} Indexing;
+
+/* To leave out one CA lets nobody in, whereas to refuse the store would shut out everyone. */
+static bool add_or_warn(void *data, GBytes *der, const char *path, GError **error)
+{
+    const Indexing *indexing = data;
+    g_autoptr(GError) unreadable = NULL;
+
+    if (!add_entry(indexing->entries, der, &unreadable)) {
+        g_autofree char *fingerprint = sha256_hex(cursor_of_bytes(der));
+
+        problems_add(
+            indexing->warnings, SEVERITY_ERROR,
+            "x509.truststore %s: the entry with the SHA-256 hash %s is %s; it is not trusted, so replace or remove it",
+            path, fingerprint, unreadable->message);
+    }
+    return true;
+}
+
+GVariant *anchors_index(const char *path, Stamps *stamps, GPtrArray *warnings, GError **error)
+{
+    g_autoptr(GArray) entries = entries_new();
+    Indexing indexing = { entries, warnings };
+    const StoreReader reader = {
+        BUNDLE_CERTIFICATES, "x509.truststore", MAX_BYTES, stamps, warnings, add_or_warn, &indexing,
+    };
+
+    if (!store_files_read(&reader, (char *const[]){ (char *)path, NULL }, error))
+        return NULL;
+    if (entries->len == 0)
+        return reject_null(error, "x509.truststore %s: holds no valid certificate", path);
+    return sorted_index(entries);
+}
+
+/* A certificate that libcrypto cannot read is left out, so that the others still count. */
+static void add_listed(GArray *entries, gnutls_x509_trust_list_t list)
 {
     gnutls_x509_trust_list_iter_t position = NULL;
-    bool ok = true;
+    gnutls_x509_crt_t next;
 
-    while (ok) {
-        g_auto(gnutls_x509_crt_t) certificate = NULL;
+    while (gnutls_x509_trust_list_iter_get_ca(list, &position, &next) >= 0) {
+        g_auto(gnutls_x509_crt_t) certificate = next;
         g_auto(gnutls_datum_t) der = { 0 };
-        gnutls_x509_crt_t next;
+        g_autoptr(GBytes) bytes = NULL;
 
-        if (gnutls_x509_trust_list_iter_get_ca(list, &position, &next) < 0)
-            break;
-        certificate = next;
-        ok = x509_check(gnutls_x509_crt_export2(certificate, GNUTLS_X509_FMT_DER, &der),
-                        CAUSE_NO_CREDENTIALS, "unreadable certificate", error) &&
-             add_entry(entries, certificate, &der, error);
+        if (gnutls_x509_crt_export2(certificate, GNUTLS_X509_FMT_DER, &der) < 0)
+            continue;
+        bytes = g_bytes_new(der.data, der.size);
+        add_entry(entries, bytes, NULL);
     }
     gnutls_x509_trust_list_iter_deinit(position);
-    return ok;
 }
 
 /* Where GnuTLS keeps the system's store: "file" or "dir". NULL if not in that form. */
@@ -107,12 +145,12 @@ static const char *system_store(const char *form)
     return NULL;
 }
 
+/* The system's store is GnuTLS's, as it is for ktls-utils. */
 GVariant *anchors_index_system(Stamps *stamps, GError **error)
 {
-    g_autoptr(GPtrArray) entries = g_ptr_array_new_with_free_func((GDestroyNotify)g_variant_unref);
+    g_autoptr(GArray) entries = entries_new();
     const char *path = system_store("file") ? system_store("file") : system_store("dir");
     gnutls_x509_trust_list_t list;
-    bool ok;
 
     if (path)
         stamps_add(stamps, path);
@@ -120,20 +158,20 @@ GVariant *anchors_index_system(Stamps *stamps, GError **error)
         return NULL;
     /* A host without a store trusts nobody, and so a failure here is not an error. */
     gnutls_x509_trust_list_add_system_trust(list, 0, 0);
-    ok = add_listed(entries, list, error);
+    add_listed(entries, list);
     gnutls_x509_trust_list_deinit(list, true);
-    return ok ? sorted(entries) : NULL;
+    return sorted_index(entries);
 }
 
 Anchors *anchors_new(GVariant *index)
 {
     Anchors *anchors = g_new0(Anchors, 1);
 
-    anchors->index = g_variant_ref(index);
-    anchors->verified = cache_new(MAX_VERIFIED_CHAINS, NULL);
-    anchors->parsed = g_new0(gnutls_x509_crt_t, g_variant_n_children(index));
-    if (gnutls_x509_trust_list_init(&anchors->list, 0) < 0)
-        g_error("out of memory");
+    g_variant_get(index, "(@au@aay)", &anchors->hash_array, &anchors->ders);
+    anchors->hashes =
+        g_variant_get_fixed_array(anchors->hash_array, &anchors->count, sizeof(uint32_t));
+    anchors->parsed = g_new0(X509 *, anchors->count);
+    anchors->verified = cache_new(MAX_VERIFIED_CHAINS, g_free);
     return anchors;
 }
 
@@ -141,10 +179,12 @@ void anchors_free(Anchors *anchors)
 {
     if (!anchors)
         return;
-    gnutls_x509_trust_list_deinit(anchors->list, true);
-    g_variant_unref(anchors->index);
     cache_free(anchors->verified);
-    g_free(anchors->parsed);
+    for (size_t i = 0; i < anchors->count; i++)
+        X509_free(anchors->parsed[i]);
+    g_free((void *)anchors->parsed);
+    g_variant_unref(anchors->hash_array);
+    g_variant_unref(anchors->ders);
     g_free(anchors);
 }
 
@@ -153,66 +193,54 @@ Cache *anchors_verified(const Anchors *anchors)
     return anchors->verified;
 }
 
-static int compare_at(const Anchors *anchors, size_t position, const gnutls_datum_t *name)
+unsigned anchors_count(const Anchors *anchors)
 {
-    g_autoptr(GVariant) entry = g_variant_get_child_value(anchors->index, position);
-
-    return compare_subject(entry, name);
+    return (unsigned)anchors->count;
 }
 
-static bool parse_at(Anchors *anchors, size_t position, GError **error)
+X509 *anchors_get(Anchors *anchors, unsigned position)
 {
-    g_autoptr(GVariant) bytes = NULL;
-    g_auto(gnutls_x509_crt_t) anchor = NULL;
-    gnutls_datum_t der;
+    if (!anchors->parsed[position]) {
+        g_autoptr(GVariant) der = g_variant_get_child_value(anchors->ders, position);
 
-    g_variant_get_child(anchors->index, position, "(@ay@ay)", NULL, &bytes);
-    der = datum_of_variant(bytes);
-    anchor = x509_parse(&der, CAUSE_INTERNAL, error);
-    if (!anchor)
-        return false;
-    if (gnutls_x509_trust_list_add_cas(anchors->list, &anchor, 1, 0) != 1)
-        return fail(error, CAUSE_OVERLOAD, "out of memory");
-    anchors->parsed[position] = g_steal_pointer(&anchor);
-    return true;
+        anchors->parsed[position] =
+            certificate_load((Cursor){ g_variant_get_data(der), g_variant_get_size(der) }, NULL);
+        /* It parsed when it was indexed. */
+        libcrypto_assert(anchors->parsed[position] != NULL);
+    }
+    return anchors->parsed[position];
 }
 
-static bool find_named(Anchors *anchors, const gnutls_datum_t *name, GPtrArray *found,
-                       GError **error)
+GPtrArray *anchors_named(Anchors *anchors, const X509_NAME *name)
 {
-    size_t count = g_variant_n_children(anchors->index), low = 0, high = count;
+    GPtrArray *found = g_ptr_array_new();
+    unsigned low = 0, high = anchors_count(anchors);
+    uint32_t hash = name_hash(name);
 
     while (low < high) {
-        size_t middle = low + (high - low) / 2;
+        unsigned middle = low + (high - low) / 2;
 
-        if (compare_at(anchors, middle, name) < 0)
+        if (anchors->hashes[middle] < hash)
             low = middle + 1;
         else
             high = middle;
     }
-    for (; low < count && compare_at(anchors, low, name) == 0; low++) {
-        if (!anchors->parsed[low] && !parse_at(anchors, low, error))
-            return false;
-        if (!g_ptr_array_find(found, anchors->parsed[low], NULL))
-            g_ptr_array_add(found, anchors->parsed[low]);
+    for (; low < anchors->count && anchors->hashes[low] == hash; low++) {
+        X509 *anchor = anchors_get(anchors, low);
+
+        if (X509_NAME_cmp(X509_get_subject_name(anchor), name) == 0)
+            g_ptr_array_add(found, anchor);
     }
-    return true;
+    return found;
 }
 
-gnutls_x509_trust_list_t anchors_for_chain(Anchors *anchors, const GPtrArray *chain,
-                                           GPtrArray *candidates, GError **error)
+X509 *anchors_find(Anchors *anchors, X509 *certificate)
 {
-    for (unsigned i = 0; i < chain->len; i++) {
-        g_auto(gnutls_datum_t) subject = { 0 };
-        g_auto(gnutls_datum_t) issuer = { 0 };
+    g_autoptr(GPtrArray) named = anchors_named(anchors, X509_get_subject_name(certificate));
 
-        if (!x509_check(gnutls_x509_crt_get_raw_dn(chain->pdata[i], &subject), CAUSE_CERT_INVALID,
-                        "unreadable subject", error) ||
-            !x509_check(gnutls_x509_crt_get_raw_issuer_dn(chain->pdata[i], &issuer),
-                        CAUSE_CERT_INVALID, "unreadable issuer", error) ||
-            !find_named(anchors, &subject, candidates, error) ||
-            !find_named(anchors, &issuer, candidates, error))
-            return NULL;
+    for (unsigned i = 0; i < named->len; i++) {
+        if (X509_cmp(named->pdata[i], certificate) == 0)
+            return named->pdata[i];
     }
-    return anchors->list;
+    return NULL;
 }

@@ -2,108 +2,266 @@
 /* Takes a file apart, and says what it holds instead if that is not what was wanted. */
 #include "creds/bundle.h"
 
-#include "creds/x509.h"
+#include "base/text.h"
+#include "creds/certificate.h"
 
-#include <gnutls/pkcs12.h>
-#include <gnutls/pkcs7.h>
+#include <openssl/pkcs7.h>
 #include <string.h>
 
-G_DEFINE_AUTO_CLEANUP_FREE_FUNC(gnutls_pkcs12_t, gnutls_pkcs12_deinit, NULL)
-G_DEFINE_AUTO_CLEANUP_FREE_FUNC(gnutls_pkcs7_t, gnutls_pkcs7_deinit, NULL)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PKCS7, PKCS7_free)
 
 #define PEM_BEGIN "-----BEGIN "
+#define PEM_END "-----END "
+#define MAX_LABEL_BYTES 40
 
-static void add_datum(GPtrArray *list, const gnutls_datum_t *datum)
+static const struct {
+    const char *noun;
+    const char *labels[4]; /* The first is the usual one. */
+} kinds[] = {
+    [BUNDLE_CERTIFICATES] = { "certificate",
+                              { "CERTIFICATE", "X509 CERTIFICATE", "TRUSTED CERTIFICATE" } },
+    [BUNDLE_CRLS] = { "CRL", { "X509 CRL", "CRL" } },
+};
+
+static const char *const pkcs7_labels[] = { "PKCS7", "PKCS #7 SIGNED DATA", "CMS", NULL };
+
+void bundle_clear(Bundle *bundle)
 {
-    g_ptr_array_add(list, g_bytes_new(datum->data, datum->size));
+    g_clear_pointer(&bundle->objects, g_ptr_array_unref);
+    g_free(bundle->first_label);
 }
 
-/* Adds the PEM blocks called @label. One at a time, so that a large file takes little memory. */
-static bool add_pem_blocks(GPtrArray *list, const Secret *file, const char *label, GError **error)
+const char *bundle_noun(BundleKind kind)
 {
-    g_autofree char *begin = g_strconcat(PEM_BEGIN, label, "-----", NULL);
-    const char *end = (const char *)file->data + file->size;
-    const char *block = memmem(file->data, file->size, begin, strlen(begin));
+    return kinds[kind].noun;
+}
 
-    while (block) {
-        const char *next =
-            memmem(block + 1, (size_t)(end - block - 1), PEM_BEGIN, strlen(PEM_BEGIN));
-        gnutls_datum_t pem = datum_view(block, (size_t)((next ? next : end) - block));
-        g_auto(gnutls_datum_t) der = { 0 };
+/* In a CRL, a time follows the issuer. In a certificate, a sequence of two times does. */
+static BundleKind kind_of(Cursor signed_part)
+{
+    der_take(&signed_part, DER_INTEGER, NULL, NULL);
+    if (der_take(&signed_part, DER_SEQUENCE, NULL, NULL) &&
+        der_take(&signed_part, DER_SEQUENCE, NULL, NULL) &&
+        (der_take(&signed_part, DER_UTC_TIME, NULL, NULL) ||
+         der_take(&signed_part, DER_GENERALIZED_TIME, NULL, NULL)))
+        return BUNDLE_CRLS;
+    return BUNDLE_CERTIFICATES;
+}
 
-        if (gnutls_pem_base64_decode2(label, &pem, &der) < 0)
-            return reject(error, "%s block %u is damaged or cut short", label, list->len + 1);
-        add_datum(list, &der);
-        block = next ? memmem(next, (size_t)(end - next), begin, strlen(begin)) : NULL;
+/* Takes a certificate or a CRL from @der, and says which it is. */
+static bool take_signed(Cursor *der, Cursor *whole, BundleKind *kind)
+{
+    Cursor rest = *der, fields, signed_part;
+
+    if (!der_take(&rest, DER_SEQUENCE, whole, &fields) ||
+        !der_take(&fields, DER_SEQUENCE, NULL, &signed_part))
+        return false;
+    *kind = kind_of(signed_part);
+    *der = rest;
+    return true;
+}
+
+static bool take_pkcs7(Bundle *bundle, Cursor *der)
+{
+    const uint8_t *end = der->data;
+    g_autoptr(PKCS7) pkcs7 = d2i_PKCS7(NULL, &end, (long)der->size);
+    int counts[2];
+    Cursor taken;
+
+    if (!pkcs7 || !PKCS7_type_is_signed(pkcs7) || !pkcs7->d.sign)
+        return false;
+    counts[BUNDLE_CERTIFICATES] = sk_X509_num(pkcs7->d.sign->cert);
+    counts[BUNDLE_CRLS] = sk_X509_CRL_num(pkcs7->d.sign->crl);
+    bundle->has_other_kind |= counts[!bundle->kind] > 0;
+    for (int i = 0; i < counts[bundle->kind]; i++) {
+        if (bundle->kind == BUNDLE_CERTIFICATES)
+            g_ptr_array_add(bundle->objects,
+                            certificate_der(sk_X509_value(pkcs7->d.sign->cert, i)));
+        else
+            g_ptr_array_add(bundle->objects, der_encode(sk_X509_CRL_value(pkcs7->d.sign->crl, i),
+                                                        ASN1_ITEM_rptr(X509_CRL)));
+    }
+    return cursor_take(der, (size_t)(end - der->data), &taken);
+}
+
+static Cursor without_blanks(Cursor text)
+{
+    while (text.size > 0 && g_ascii_isspace(*text.data))
+        text = (Cursor){ text.data + 1, text.size - 1 };
+    return text;
+}
+
+static bool starts_with(Cursor text, const char *prefix)
+{
+    return text.size >= strlen(prefix) && memcmp(text.data, prefix, strlen(prefix)) == 0;
+}
+
+/* PKCS #12 and private keys start with a version, which is 3 only for the first. */
+static bool is_pkcs12(Cursor der)
+{
+    Cursor fields;
+
+    return der_take(&der, DER_SEQUENCE, NULL, &fields) && starts_with(fields, "\x02\x01\x03");
+}
+
+/* Files may have been joined with cat, so there can be several objects in a row. */
+static bool read_der(Bundle *bundle, Cursor der, GError **error)
+{
+    if (is_pkcs12(der))
+        return reject(error, "is a PKCS#12 archive; unpack it with openssl pkcs12 -noenc");
+    for (unsigned number = 1; (der = without_blanks(der)).size > 0; number++) {
+        BundleKind kind;
+        Cursor whole;
+
+        if (!take_signed(&der, &whole, &kind)) {
+            if (take_pkcs7(bundle, &der))
+                continue;
+            return reject(error, "DER object %u is cut short, or is not a %s", number,
+                          kinds[bundle->kind].noun);
+        }
+        if (kind == bundle->kind)
+            g_ptr_array_add(bundle->objects, g_bytes_new(whole.data, whole.size));
+        else
+            bundle->has_other_kind = true;
     }
     return true;
 }
 
-static void add_pkcs7(GPtrArray *list, const Secret *file, gnutls_x509_crt_fmt_t format)
+/* Tools put PKCS #7 under the label of a certificate, so the content decides what a block is. */
+static bool read_block(Bundle *bundle, Cursor text)
 {
-    gnutls_datum_t data = datum_view(file->data, file->size);
-    g_auto(gnutls_pkcs7_t) bundle = NULL;
+    uint8_t *data = g_malloc(text.size / 4 * 3 + 3);
+    unsigned leftover = 0;
+    int state = 0;
+    size_t size = g_base64_decode_step((const char *)text.data, text.size, data, &state, &leftover);
+    g_autoptr(GBytes) block = g_bytes_new_take(data, size);
+    Cursor der = { data, size }, whole;
+    BundleKind kind;
 
-    if (gnutls_pkcs7_init(&bundle) < 0 || gnutls_pkcs7_import(bundle, &data, format) < 0)
-        return;
-    for (unsigned i = 0;; i++) {
-        g_auto(gnutls_datum_t) der = { 0 };
+    if (!take_signed(&der, &whole, &kind))
+        return take_pkcs7(bundle, &der) && der.size == 0;
+    /* What follows the first object stays with it: that is where OpenSSL keeps trust settings. */
+    if (kind == bundle->kind)
+        g_ptr_array_add(bundle->objects, g_steal_pointer(&block));
+    else
+        bundle->has_other_kind = true;
+    return true;
+}
 
-        if (gnutls_pkcs7_get_crt_raw2(bundle, i, &der) < 0)
-            return;
-        add_datum(list, &der);
+/* Takes the text before @marker, or all of it if there is no marker. */
+static Cursor take_until(Cursor *text, const char *marker)
+{
+    const uint8_t *found = memmem(text->data, text->size, marker, strlen(marker));
+    Cursor before = { 0 };
+
+    cursor_take(text, found ? (size_t)(found - text->data) : text->size, &before);
+    return before;
+}
+
+/* Comments are harmless, and so is what openssl crl and certtool print before a list. */
+static void note_stray_text(Bundle *bundle, Cursor text)
+{
+    static const char *const descriptions[] = { "Certificate", "X.509 Certificate" };
+    static const char *const lines[] = { "#",           "issuer=",     "subject=",
+                                         "lastUpdate=", "nextUpdate=", "crlNumber=" };
+
+    while (!bundle->stray && (text = without_blanks(text)).size > 0) {
+        Cursor line = take_until(&text, "\n");
+        bool is_harmless = false;
+
+        for (size_t i = 0; i < G_N_ELEMENTS(descriptions); i++) {
+            if (starts_with(line, descriptions[i]) && !memmem(text.data, text.size, "-----", 5))
+                return;
+        }
+        for (size_t i = 0; i < G_N_ELEMENTS(lines); i++)
+            is_harmless |= starts_with(line, lines[i]);
+        if (!is_harmless)
+            bundle->stray = line.data;
     }
 }
 
-/* The label of the file's first PEM block, or NULL. */
-static char *first_label(const Secret *file)
+/* @block runs from its BEGIN line to that of the next block. */
+static bool read_pem_block(Bundle *bundle, Cursor block, unsigned number, GError **error)
 {
-    const char *begin = memmem(file->data, file->size, PEM_BEGIN, strlen(PEM_BEGIN));
+    const char *name = (const char *)block.data + strlen(PEM_BEGIN);
+    size_t length = MIN(strspn(name, G_CSET_A_2_Z G_CSET_DIGITS " #"), MAX_LABEL_BYTES);
+    g_autofree char *label = g_strndup(name, length);
+    g_autofree char *begin = g_strconcat(PEM_BEGIN, label, "-----", NULL);
+    g_autofree char *end = g_strconcat(PEM_END, label, "-----", NULL);
+    bool is_wanted =
+        g_strv_contains(kinds[bundle->kind].labels, label) || g_strv_contains(pkcs7_labels, label);
+    bool is_other_kind = g_strv_contains(kinds[!bundle->kind].labels, label);
+    Cursor rest = block, body = { 0 }, line;
+    bool is_whole = starts_with(rest, begin) && cursor_take(&rest, strlen(begin), &line);
 
-    if (!begin)
-        return NULL;
-    begin += strlen(PEM_BEGIN);
-    return g_strndup(begin, MIN(strspn(begin, G_CSET_A_2_Z G_CSET_DIGITS " "), 40));
+    if (!bundle->first_label)
+        bundle->first_label = g_strdup(label);
+    if (is_whole) {
+        body = take_until(&rest, end);
+        is_whole = cursor_take(&rest, strlen(end), &line);
+    }
+    if (is_wanted && !(is_whole && read_block(bundle, body)))
+        return reject(error, "%s block %u is damaged or cut short", label, number);
+    /* A block of the other kind may be PKCS #7 with both kinds in it. */
+    if (is_other_kind && is_whole)
+        read_block(bundle, body);
+    note_stray_text(bundle, is_whole && (is_wanted || is_other_kind) ? rest : block);
+    return true;
 }
 
-static GPtrArray *split(const Secret *file, const char *label, bool pkcs7, GError **error)
+static bool read_pem(Bundle *bundle, Cursor text, GError **error)
 {
-    g_autoptr(GPtrArray) list = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
-    g_autofree char *found = first_label(file);
-    gnutls_datum_t whole = datum_view(file->data, file->size);
+    if (starts_with(text, BYTE_ORDER_MARK))
+        text = (Cursor){ text.data + strlen(BYTE_ORDER_MARK), text.size - strlen(BYTE_ORDER_MARK) };
+    note_stray_text(bundle, take_until(&text, PEM_BEGIN));
+    for (unsigned number = 1; text.size > 0; number++) {
+        Cursor block = text, skipped;
 
-    if (!add_pem_blocks(list, file, label, error))
-        return NULL;
-    if (list->len == 0 && pkcs7)
-        add_pkcs7(list, file, found ? GNUTLS_X509_FMT_PEM : GNUTLS_X509_FMT_DER);
-    if (list->len == 0 && !found && file->data[0] == DER_SEQUENCE)
-        add_datum(list, &whole);
-    if (list->len > 0)
-        return g_steal_pointer(&list);
-    if (found)
-        return reject_null(error, "holds a PEM \"%s\" but no \"%s\"", found, label);
+        cursor_take(&text, strlen(PEM_BEGIN), &skipped);
+        take_until(&text, PEM_BEGIN);
+        block.size -= text.size;
+        if (!read_pem_block(bundle, block, number, error))
+            return false;
+    }
+    return true;
+}
+
+/* The first byte of a DER sequence is also the digit 0, with which a text may start. */
+static bool is_der(const Secret *file)
+{
+    return file->size > 2 && file->data[0] == DER_SEQUENCE &&
+           (file->data[1] >= 0x80 || !memmem(file->data, file->size, PEM_BEGIN, strlen(PEM_BEGIN)));
+}
+
+bool bundle_parse(Bundle *bundle, BundleKind kind, const Secret *file, GError **error)
+{
+    Cursor all = { file->data, file->size };
+
+    bundle->kind = kind;
+    bundle->objects = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+    return is_der(file) ? read_der(bundle, all, error) : read_pem(bundle, all, error);
+}
+
+bool bundle_require_objects(const Bundle *bundle, const Secret *file, GError **error)
+{
+    if (bundle->objects->len > 0)
+        return true;
+    if (bundle->first_label)
+        return reject(error, "holds a PEM \"%s\" but no \"%s\"", bundle->first_label,
+                      kinds[bundle->kind].labels[0]);
     if (file->size == 0)
-        return reject_null(error, "is empty");
-    return reject_null(error, "is neither DER nor PEM (which must be ASCII or UTF-8)");
-}
-
-static bool is_pkcs12(const Secret *file)
-{
-    gnutls_datum_t data = datum_view(file->data, file->size);
-    g_auto(gnutls_pkcs12_t) archive = NULL;
-
-    return gnutls_pkcs12_init(&archive) >= 0 &&
-           gnutls_pkcs12_import(archive, &data, GNUTLS_X509_FMT_DER, 0) >= 0;
+        return reject(error, "is empty");
+    if (is_der(file))
+        return reject(error, "holds no %s", kinds[bundle->kind].noun);
+    return reject(error, "is neither DER nor PEM (which must be ASCII or UTF-8)");
 }
 
 GPtrArray *bundle_certificates(const Secret *file, GError **error)
 {
-    if (is_pkcs12(file))
-        return reject_null(error, "is a PKCS#12 archive; unpack it with openssl pkcs12 -noenc");
-    return split(file, "CERTIFICATE", true, error);
-}
+    g_auto(Bundle) bundle = { 0 };
 
-GPtrArray *bundle_crls(const Secret *file, GError **error)
-{
-    return split(file, "X509 CRL", false, error);
+    if (!bundle_parse(&bundle, BUNDLE_CERTIFICATES, file, error) ||
+        !bundle_require_objects(&bundle, file, error))
+        return NULL;
+    return g_steal_pointer(&bundle.objects);
 }

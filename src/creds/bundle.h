@@ -1,12 +1,34 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Files of one or more certificates or CRLs. */
+/* A file of one or more certificates or CRLs, in PEM, DER or PKCS #7. */
 #pragma once
 
 #include "base/cause.h"
 #include "base/secret.h"
 
-/* The DER of each certificate in a PEM, DER or PKCS #7 file, as GBytes. Never empty. */
+typedef enum {
+    BUNDLE_CERTIFICATES,
+    BUNDLE_CRLS,
+} BundleKind;
+
+typedef struct {
+    BundleKind kind;
+    GPtrArray *objects;   /* The DER of each object of that kind, as GBytes. */
+    bool has_other_kind;  /* It has CRLs where certificates are wanted, or the reverse. */
+    char *first_label;    /* This is NULL unless the file is PEM. */
+    const uint8_t *stray; /* This points at the first text that may be a damaged object. */
+} Bundle;
+
+/* Fills @bundle, which starts out zeroed. It fails if an object of @kind is damaged. */
+MUST_CHECK bool bundle_parse(Bundle *bundle, BundleKind kind, const Secret *file, GError **error);
+void bundle_clear(Bundle *bundle);
+
+/* Fails, saying what @file holds instead, if @bundle has no object. */
+MUST_CHECK bool bundle_require_objects(const Bundle *bundle, const Secret *file, GError **error);
+
+/* Does both for a file of certificates, and returns the objects. */
 MUST_CHECK GPtrArray *bundle_certificates(const Secret *file, GError **error);
 
-/* The DER of each CRL in a PEM or DER file, as GBytes. Never empty. */
-MUST_CHECK GPtrArray *bundle_crls(const Secret *file, GError **error);
+/* "certificate" or "CRL" */
+const char *bundle_noun(BundleKind kind);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Bundle, bundle_clear)

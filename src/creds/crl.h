@@ -1,20 +1,71 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Revoked certificates, as a sorted table of hashes of issuer and serial number. A CRL's signature
- * is not checked: the administrator vouches for the file, and it can only ever refuse peers.
+ * One certificate revocation list. Its entries are parsed and sorted once, when it loads, and every
+ * process then searches them where they lie in shared memory. libcrypto is given only the list's
+ * header, which is enough for it to judge the list's scope and dates.
  */
 #pragma once
 
-#include "base/file.h"
-#include "creds/x509.h"
+#include "creds/certificate.h"
 
-#define CRL_MAX_BYTES (32 * MIB)
+/*
+ * An index holds the file's path, the header, the signed part, its digest, the sorted entries, and
+ * then the three fields of Crl that follow its path.
+ */
+#define CRL_TYPE "(ayayayayauubb)"
 
-/* Indexes every CRL in @file. Returns a floating reference. */
-MUST_CHECK GVariant *crl_index(const Secret *file, GError **error);
+/* Checks and indexes the list in @der. Returns a floating CRL_TYPE. */
+MUST_CHECK GVariant *crl_index(GBytes *der, const char *path, GError **error);
 
-/* The earliest time at which one of the CRLs is due to be replaced; INT64_MAX for never. */
-int64_t crl_next_update(GVariant *index);
+typedef struct {
+    GVariant *index;
+    const char *path;
+    uint32_t issuer_hash;
+    bool is_indirect;          /* It may list the certificates of other issuers. */
+    bool has_unknown_critical; /* If so, it cannot show that a certificate is good. */
 
-/* Fails with CAUSE_CERT_REVOKED if @certificate is listed. */
-MUST_CHECK bool crl_check(GVariant *index, gnutls_x509_crt_t certificate, GError **error);
+    /* These are for crl.c. */
+    X509_CRL *header;
+    AUTHORITY_KEYID *authority;
+    EVP_PKEY *signer, *not_signer; /* These keys have been tried on its signature. */
+} Crl;
+
+Crl *crl_new(GVariant *index);
+void crl_free(Crl *crl);
+
+/* The list without its entries. It belongs to @crl. X509_CRL_verify() checks the whole list. */
+X509_CRL *crl_header(Crl *crl);
+Crl *crl_of_header(X509_CRL *header);
+
+/* From thisUpdate to nextUpdate. */
+Validity crl_validity(Crl *crl);
+bool crl_is_delta(Crl *crl);
+size_t crl_count(const Crl *crl);
+
+/* The identifier of the key that signed it, or NULL. */
+const ASN1_OCTET_STRING *crl_key_id(Crl *crl);
+
+/* Whether the list's issuer is @name, and its key identifier, if any, agrees with @key_id. */
+bool crl_names_issuer(Crl *crl, const X509_NAME *name, const ASN1_OCTET_STRING *key_id);
+
+/* Whether the list names @issuer, and that key made its signature. */
+bool crl_is_signed_by(Crl *crl, X509 *issuer);
+
+/* Whether both lists are of one issuer and key, and cover the same certificates. */
+bool crl_same_scope(Crl *a, Crl *b);
+
+/* Compares their CRL numbers. That gives 0 unless both have one. */
+int crl_compare_numbers(Crl *a, Crl *b);
+
+/* Whether @a has the scope of @b and came after it, by its number or else by its date. */
+bool crl_is_later(Crl *a, Crl *b);
+
+typedef struct {
+    int64_t time;
+    int reason; /* This is one of libcrypto's CRL_REASON_ values. */
+} CrlEntry;
+
+/* Finds the entry for @certificate by its issuer and serial number. */
+bool crl_find(Crl *crl, const X509 *certificate, CrlEntry *entry);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Crl, crl_free)

@@ -3,20 +3,28 @@
 #pragma once
 
 #include "base/handshake.h"
+#include "creds/anchors.h"
 #include "creds/chain.h"
 
 typedef struct {
     gnutls_pcert_st chain[CHAIN_MAX_CERTIFICATES];
     unsigned length;
+    GPtrArray *certificates; /* The same chain, as X509. */
     char *subject;
-    Validity validity; /* of the whole chain */
+    Validity validity; /* This is of the whole chain, even parts that no peer needs. */
 } Identity;
 
 /* @chain is a CHAIN_TYPE. */
 MUST_CHECK Identity *identity_new(GVariant *chain, GError **error);
 void identity_free(Identity *identity);
 
-/* Why peers will refuse @identity at the time @now, or NULL if its dates are good. */
-char *identity_date_problem(const Identity *identity, int64_t now);
+/*
+ * How many of the certificates a peer needs, if it trusts the roots in @anchors. Those after them
+ * are cross-certificates or strays. @anchors may be NULL.
+ */
+unsigned identity_needed(const Identity *identity, Anchors *anchors);
+
+/* Why peers will refuse the first @count certificates at the time @now, or NULL. */
+char *identity_date_problem(const Identity *identity, unsigned count, int64_t now);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Identity, identity_free)

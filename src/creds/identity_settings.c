@@ -5,7 +5,6 @@
 #include "creds/private_key.h"
 
 #include <sys/stat.h>
-#include <time.h>
 
 #define MAX_FILE_BYTES MIB
 #define SYSTEMD_CREDENTIALS "/run/credentials/"
@@ -80,15 +79,11 @@ static bool load_setting(Parts *parts, const Profile *profile, IdentityKind kind
 }
 
 /* What @parts want from a token. If that was asked before, it comes with its answer. */
-static TokenIdentity *question(const Parts *parts, const Material *previous, GError **error)
+static TokenIdentity *question(const Parts *parts, const Material *previous)
 {
-    GVariant *given =
-        parts->certificates ? chain_of_certificates(parts->certificates, error) : NULL;
-    g_autoptr(TokenIdentity) asked = NULL;
+    GVariant *given = parts->certificates ? chain_of_certificates(parts->certificates) : NULL;
+    g_autoptr(TokenIdentity) asked = token_identity_new(&parts->spec, given);
 
-    if (parts->certificates && !given)
-        return NULL;
-    asked = token_identity_new(&parts->spec, given);
     if (previous && previous->asked && token_identity_equal(previous->asked, asked))
         return token_identity_ref(previous->asked);
     if (previous && previous->token && token_identity_equal(previous->token, asked))
@@ -112,14 +107,21 @@ static GVariant *combine(Material *material, Parts *parts, const Material *previ
     GVariant *chain;
 
     if (*parts->spec.token) {
-        material->asked = question(parts, previous, error);
+        material->asked = question(parts, previous);
         g_clear_pointer(&parts->certificates, g_ptr_array_unref);
-        parts->certificates = material->asked ? answer(material->asked, error) : NULL;
+        parts->certificates = answer(material->asked, error);
     }
     if (!parts->certificates)
         return NULL;
+    /* When a date passes, another certificate in the file may be the one to use. */
+    for (unsigned i = 0; i < parts->certificates->len; i++) {
+        Validity validity = certificate_validity(parts->certificates->pdata[i]);
+
+        stamps_expire_at(material->stamps, validity.from);
+        stamps_expire_at(material->stamps, validity.until + 1);
+    }
     chain = parts->pkcs8 ? chain_for_pkcs8(parts->certificates, parts->pkcs8, error)
-                         : chain_of_certificates(parts->certificates, error);
+                         : chain_of_certificates(parts->certificates);
     if (chain && parts->pkcs8)
         material->key = g_steal_pointer(&parts->pkcs8);
     else if (chain)
@@ -146,15 +148,9 @@ GVariant *identity_settings_load(Material *material, const Profile *profile, Ide
 
 void identity_settings_warn(Material *material, const Profile *profile, IdentityKind kind)
 {
-    const Identity *identity = material_identity(material, NULL);
-    g_autofree char *dates = identity ? identity_date_problem(identity, time(NULL)) : NULL;
-    g_autofree char *certificate = token_redact(profile->certificate[kind]);
     const char *key = profile->private_key[kind];
     struct stat st;
 
-    if (dates)
-        problems_add(material->warnings, SEVERITY_ERROR, "%s.certificate %s: %s; renew it",
-                     prefixes[kind], certificate, dates);
     if (material->key && stat(key, &st) == 0 && st.st_mode & S_IROTH)
         problems_add(material->warnings, SEVERITY_WARNING,
                      "%s.private_key %s: others can read this key (mode %04o); chmod o-r it",

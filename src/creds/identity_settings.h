@@ -15,5 +15,5 @@ MUST_CHECK GVariant *identity_settings_load(Material *material, const Profile *p
                                             IdentityKind kind, const Material *previous,
                                             GError **error);
 
-/* Adds to the warnings of @material: bad dates, and a key that others can read. */
+/* Adds a warning to @material if others can read its key. */
 void identity_settings_warn(Material *material, const Profile *profile, IdentityKind kind);

@@ -2,11 +2,7 @@
 /* Loads one material, falls back on the last good one, and passes its public part to workers. */
 #include "creds/material.h"
 
-#include "base/text.h"
-#include "creds/crl.h"
 #include "creds/identity_settings.h"
-
-#include <time.h>
 
 static Material *material_new(const char *source)
 {
@@ -32,6 +28,7 @@ static void material_clear(void *data)
     stamps_free(material->stamps);
     g_ptr_array_unref(material->warnings);
     anchors_free(material->anchors);
+    g_clear_pointer(&material->crls, g_ptr_array_unref);
     identity_free(material->identity);
 }
 
@@ -61,61 +58,51 @@ static IdentityKind kind_in(Slot slot)
     return (IdentityKind)(slot - SLOT_IDENTITY);
 }
 
+/* The misspelt key that was meant to fill @slot, or NULL. */
+static const IniEntry *misspelling(const Profile *profile, Slot slot)
+{
+    if (slot == SLOT_ANCHORS)
+        return profile->misspelt_truststore;
+    return slot == SLOT_CRL ? profile->misspelt_crl : NULL;
+}
+
 char *material_source(const Profile *profile, Slot slot)
 {
+    const IniEntry *misspelt = misspelling(profile, slot);
+    g_autofree char *paths = NULL;
+
+    if (misspelt)
+        return g_strdup_printf("the key %.80s on line %u", misspelt->key, misspelt->line);
     if (slot == SLOT_ANCHORS)
         return profile->truststore ? g_strconcat("x509.truststore ", profile->truststore, NULL)
                                    : g_strdup("the system's trust store");
+    if (slot != SLOT_CRL)
+        return identity_settings_source(profile, kind_in(slot));
+    if (!profile->crls)
+        return NULL;
+    paths = g_strjoinv(" and x509.crl ", profile->crls);
+    return g_strconcat("x509.crl ", paths, NULL);
+}
+
+static GVariant *load(Material *material, const Profile *profile, Slot slot,
+                      const Material *previous, GError **error)
+{
+    if (misspelling(profile, slot))
+        return reject_null(error,
+                           "%s seems to be meant as %s in this section; correct or remove it",
+                           material->source, slot == SLOT_CRL ? "x509.crl" : "x509.truststore");
     if (slot == SLOT_CRL)
-        return profile->crl ? g_strconcat("x509.crl ", profile->crl, NULL) : NULL;
-    return identity_settings_source(profile, kind_in(slot));
-}
-
-static bool load_index(Material *material, const char *setting, const char *path, size_t limit,
-                       GVariant *(*index)(const Secret *, GError **), GError **error)
-{
-    g_autoptr(Secret) file = file_read(path, limit, material->stamps, error);
-
-    if (file && set_data(material, index(file, error)))
-        return true;
-    if (file)
-        g_prefix_error(error, "%s: ", path);
-    g_prefix_error(error, "%s ", setting);
-    return false;
-}
-
-static bool load_crl(Material *material, const char *path, GError **error)
-{
-    if (!load_index(material, "x509.crl", path, CRL_MAX_BYTES, crl_index, error))
-        return false;
-    if (crl_next_update(material->data) < time(NULL)) {
-        g_autofree char *date = text_date(crl_next_update(material->data));
-
-        problems_add(material->warnings, SEVERITY_ERROR,
-                     "x509.crl %s: expired on %s; it still applies, but fetch a newer one", path,
-                     date);
-    }
-    return true;
-}
-
-static bool load(Material *material, const Profile *profile, Slot slot, const Material *previous,
-                 GError **error)
-{
-    if (slot == SLOT_CRL)
-        return load_crl(material, profile->crl, error);
+        return crls_index(profile->crls, material->stamps, material->warnings, error);
     if (slot != SLOT_ANCHORS)
-        return set_data(material,
-                        identity_settings_load(material, profile, kind_in(slot), previous, error));
+        return identity_settings_load(material, profile, kind_in(slot), previous, error);
     if (!profile->truststore)
-        return set_data(material, anchors_index_system(material->stamps, error));
-    return load_index(material, "x509.truststore", profile->truststore, ANCHORS_MAX_BYTES,
-                      anchors_index, error);
+        return anchors_index_system(material->stamps, error);
+    return anchors_index(profile->truststore, material->stamps, material->warnings, error);
 }
 
 static void take_over(Material *material, const Material *previous)
 {
     g_clear_pointer(&material->data, g_variant_unref);
-    g_clear_pointer(&material->identity, identity_free);
     secret_free(material->key);
     token_identity_unref(material->token);
     material->data = g_variant_ref(previous->data);
@@ -135,7 +122,7 @@ Material *material_load(const Profile *profile, Slot slot, const Material *previ
     Material *material = material_new(source);
     g_autoptr(GError) error = NULL;
 
-    if (!load(material, profile, slot, previous, &error)) {
+    if (!set_data(material, load(material, profile, slot, previous, &error))) {
         material->error = g_strdup(error->message);
         if (cause_of(error) == CAUSE_TOKEN_UNAVAILABLE)
             material->cause = CAUSE_TOKEN_UNAVAILABLE;
@@ -149,6 +136,21 @@ Material *material_load(const Profile *profile, Slot slot, const Material *previ
     if (slot >= SLOT_IDENTITY || g_str_equal(previous->source, source))
         take_over(material, previous);
     return material;
+}
+
+void material_keep_newer_crls(Material *material, Material *previous, Material *anchors)
+{
+    GVariant *both;
+
+    if (!material->data || !previous->data || material->data == previous->data)
+        return;
+    both = crls_keep_newer(material_crls(material), material_crls(previous),
+                           anchors->data ? material_anchors(anchors) : NULL, material->warnings);
+    if (!both)
+        return;
+    g_clear_pointer(&material->crls, g_ptr_array_unref);
+    g_variant_unref(material->data);
+    set_data(material, both);
 }
 
 bool material_awaits_token(const Material *material)
@@ -193,6 +195,13 @@ Anchors *material_anchors(Material *material)
     if (!material->anchors)
         material->anchors = anchors_new(material->data);
     return material->anchors;
+}
+
+const GPtrArray *material_crls(Material *material)
+{
+    if (!material->crls)
+        material->crls = crls_new(material->data);
+    return material->crls;
 }
 
 const Identity *material_identity(Material *material, GError **error)

@@ -7,7 +7,7 @@
 
 #include "base/problems.h"
 #include "config/profile.h"
-#include "creds/anchors.h"
+#include "creds/crls.h"
 #include "creds/identity.h"
 #include "creds/token.h"
 
@@ -34,6 +34,7 @@ typedef struct {
 
     /* Parsed from data on first use. */
     Anchors *anchors;
+    GPtrArray *crls;
     Identity *identity;
 } Material;
 
@@ -45,6 +46,12 @@ char *material_source(const Profile *profile, Slot slot);
  * @previous, which may be NULL, unless that could let in a peer that the new settings would not.
  */
 Material *material_load(const Profile *profile, Slot slot, const Material *previous);
+
+/*
+ * For CRLs that changed with no reload: @material also takes each list of @previous that it has no
+ * successor for, and warns of that. @anchors show who signed a list.
+ */
+void material_keep_newer_crls(Material *material, Material *previous, Material *anchors);
 
 /* Whether its error is only that a token has yet to answer, which is nothing to report. */
 bool material_awaits_token(const Material *material);
@@ -58,6 +65,7 @@ Material *material_import(GVariant *exported);
 
 /* These need data. The result belongs to @material. */
 Anchors *material_anchors(Material *material);
+const GPtrArray *material_crls(Material *material);
 MUST_CHECK const Identity *material_identity(Material *material, GError **error);
 
 Material *material_ref(Material *material);

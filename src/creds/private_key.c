@@ -2,27 +2,35 @@
 /* Reads a key without leaving a copy of it in freed memory, and signs with it. */
 #include "creds/private_key.h"
 
+#include <openssl/core_names.h>
+#include <openssl/rsa.h>
 #include <string.h>
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PKCS8_PRIV_KEY_INFO, PKCS8_PRIV_KEY_INFO_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(X509_SIG, X509_SIG_free)
 
 static bool contains(const Secret *file, const char *text)
 {
     return memmem(file->data, file->size, text, strlen(text)) != NULL;
 }
 
-static const char *why_no_key(const Secret *file, int result)
+static const char *why_no_key(const Secret *file, const Secret *der)
 {
+    const uint8_t *start = der->data;
+    g_autoptr(X509_SIG) encrypted = d2i_X509_SIG(NULL, &start, (long)der->size);
+
     if (file->size == 0)
         return "is empty";
-    if (result == GNUTLS_E_DECRYPTION_FAILED || contains(file, "ENCRYPTED"))
+    if (encrypted || contains(file, "ENCRYPTED"))
         return "the key is encrypted; store it without a passphrase (openssl pkey) in a file that only root can read";
     if (contains(file, "BEGIN OPENSSH"))
         return "this is an SSH key, not the key of a certificate";
     if (contains(file, "-----BEGIN") && !contains(file, "PRIVATE KEY"))
         return "holds no private key; is it the certificate or the public key?";
-    return "not a private key in PEM or DER, of a type that this GnuTLS knows";
+    return "not a private key in PEM or DER, of a type that this OpenSSL knows";
 }
 
-/* GnuTLS would free its copy of a PEM key's text without wiping it. */
+/* Unlike libcrypto's reader, this takes PEM that has been indented or follows a byte order mark. */
 static Secret *key_as_der(const Secret *file)
 {
     static const char label_end[] = "PRIVATE KEY-----";
@@ -38,76 +46,105 @@ static Secret *key_as_der(const Secret *file)
     return der;
 }
 
-Secret *private_key_read(const Secret *file, GError **error)
+/* NSS, which gets the key for DTLS 1.3, needs the curve by its name, and the public point. */
+static void use_plain_form(EVP_PKEY *key)
 {
-    g_autoptr(Secret) decoded = key_as_der(file);
-    gnutls_datum_t data = datum_view(decoded->data, decoded->size);
-    g_auto(gnutls_x509_privkey_t) key = NULL;
-    g_auto(gnutls_datum_t) der = { 0 };
-    Secret *pkcs8;
-    int result = gnutls_x509_privkey_init(&key);
+    if (!EVP_PKEY_is_a(key, "EC"))
+        return;
+    EVP_PKEY_set_utf8_string_param(key, OSSL_PKEY_PARAM_EC_ENCODING, OSSL_PKEY_EC_ENCODING_GROUP);
+    EVP_PKEY_set_utf8_string_param(key, OSSL_PKEY_PARAM_EC_POINT_CONVERSION_FORMAT,
+                                   OSSL_PKEY_EC_POINT_CONVERSION_FORMAT_UNCOMPRESSED);
+    EVP_PKEY_set_int_param(key, OSSL_PKEY_PARAM_EC_INCLUDE_PUBLIC, true);
+}
 
-    if (result >= 0)
-        result = gnutls_x509_privkey_import2(key, &data, GNUTLS_X509_FMT_DER, NULL, 0);
-    if (result >= 0)
-        result = gnutls_x509_privkey_export2_pkcs8(key, GNUTLS_X509_FMT_DER, NULL,
-                                                   GNUTLS_PKCS_PLAIN, &der);
-    if (result < 0)
-        return reject_null(error, "%s", why_no_key(file, result));
-    pkcs8 = der.size <= PRIVATE_KEY_MAX_BYTES
-                ? secret_new(der.data, der.size)
-                : reject_null(error, "the key is larger than the limit of %zu KiB",
-                              PRIVATE_KEY_MAX_BYTES / KIB);
-    explicit_bzero(der.data, der.size);
+static Secret *to_pkcs8(const EVP_PKEY *key, GError **error)
+{
+    g_autoptr(PKCS8_PRIV_KEY_INFO) info = EVP_PKEY2PKCS8(key);
+    int size = info ? i2d_PKCS8_PRIV_KEY_INFO(info, NULL) : 0;
+    Secret *pkcs8;
+    uint8_t *end;
+
+    if (size <= 0)
+        return reject_null(error, "unusable private key: %s", libcrypto_reason());
+    if ((size_t)size > PRIVATE_KEY_MAX_BYTES)
+        return reject_null(error, "the key is larger than the limit of %zu KiB",
+                           PRIVATE_KEY_MAX_BYTES / KIB);
+    pkcs8 = secret_new(NULL, (size_t)size);
+    end = pkcs8->data;
+    libcrypto_assert(i2d_PKCS8_PRIV_KEY_INFO(info, &end) == size);
     return pkcs8;
 }
 
-gnutls_privkey_t private_key_import(const gnutls_datum_t *pkcs8, GError **error)
+Secret *private_key_read(const Secret *file, GError **error)
 {
-    g_auto(gnutls_privkey_t) key = NULL;
-    int result = gnutls_privkey_init(&key);
+    g_autoptr(Secret) der = key_as_der(file);
+    g_autoptr(EVP_PKEY) key = private_key_import(der->data, der->size, NULL);
 
-    if (result >= 0)
-        result = gnutls_privkey_import_x509_raw(key, pkcs8, GNUTLS_X509_FMT_DER, NULL, 0);
-    if (!x509_check(result, CAUSE_NO_CREDENTIALS, "unusable private key", error))
-        return NULL;
-    return g_steal_pointer(&key);
+    if (!key)
+        return reject_null(error, "%s", why_no_key(file, der));
+    use_plain_form(key);
+    return to_pkcs8(key, error);
 }
 
-Secret *private_key_sign(gnutls_privkey_t key, gnutls_sign_algorithm_t algorithm, bool is_hash,
+EVP_PKEY *private_key_import(const void *pkcs8, size_t size, GError **error)
+{
+    const uint8_t *start = pkcs8;
+    EVP_PKEY *key = d2i_AutoPrivateKey(NULL, &start, (long)size);
+
+    return key ? key : reject_null(error, "unusable private key: %s", libcrypto_reason());
+}
+
+/* NULL for an algorithm that signs the message itself, as EdDSA does. */
+static const EVP_MD *hash_of(gnutls_sign_algorithm_t algorithm)
+{
+    gnutls_pk_algorithm_t type = gnutls_sign_get_pk_algorithm(algorithm);
+    const char *name = gnutls_digest_get_name(gnutls_sign_get_hash_algorithm(algorithm));
+
+    if (type != GNUTLS_PK_RSA && type != GNUTLS_PK_RSA_PSS && type != GNUTLS_PK_ECDSA)
+        return NULL;
+    return name ? EVP_get_digestbyname(name) : NULL;
+}
+
+/* TLS wants a salt as long as the hash (RFC 8446, section 4.2.3). */
+static bool set_padding(EVP_PKEY_CTX *context, gnutls_sign_algorithm_t algorithm)
+{
+    return gnutls_sign_get_pk_algorithm(algorithm) != GNUTLS_PK_RSA_PSS ||
+           (EVP_PKEY_CTX_set_rsa_padding(context, RSA_PKCS1_PSS_PADDING) == 1 &&
+            EVP_PKEY_CTX_set_rsa_pss_saltlen(context, RSA_PSS_SALTLEN_DIGEST) == 1);
+}
+
+/* Raw RSA is how DTLS 1.2's PKCS #1 signatures arrive, with the DigestInfo already in place. */
+static bool sign_hash(EVP_PKEY *key, gnutls_sign_algorithm_t algorithm, const gnutls_datum_t *hash,
+                      Secret *signature)
+{
+    g_autoptr(EVP_PKEY_CTX) context = EVP_PKEY_CTX_new_from_pkey(NULL, key, NULL);
+
+    return context && EVP_PKEY_sign_init(context) == 1 &&
+           (algorithm == GNUTLS_SIGN_RSA_RAW ||
+            (hash_of(algorithm) &&
+             EVP_PKEY_CTX_set_signature_md(context, hash_of(algorithm)) == 1)) &&
+           set_padding(context, algorithm) &&
+           EVP_PKEY_sign(context, signature->data, &signature->size, hash->data, hash->size) == 1;
+}
+
+static bool sign_message(EVP_PKEY *key, gnutls_sign_algorithm_t algorithm,
+                         const gnutls_datum_t *message, Secret *signature)
+{
+    g_autoptr(EVP_MD_CTX) context = EVP_MD_CTX_new();
+    EVP_PKEY_CTX *settings;
+
+    return context && EVP_DigestSignInit(context, &settings, hash_of(algorithm), NULL, key) == 1 &&
+           set_padding(settings, algorithm) &&
+           EVP_DigestSign(context, signature->data, &signature->size, message->data,
+                          message->size) == 1;
+}
+
+Secret *private_key_sign(EVP_PKEY *key, gnutls_sign_algorithm_t algorithm, bool is_hash,
                          const gnutls_datum_t *data, GError **error)
 {
-    g_auto(gnutls_datum_t) signature = { 0 };
-    int result;
+    g_autoptr(Secret) signature = secret_new(NULL, (size_t)MAX(EVP_PKEY_get_size(key), 0));
 
-    /* Raw RSA is how DTLS 1.2's PKCS #1 signatures arrive, with the DigestInfo already in place. */
-    if (algorithm == GNUTLS_SIGN_RSA_RAW)
-        result = gnutls_privkey_sign_hash2(key, algorithm, GNUTLS_PRIVKEY_SIGN_FLAG_TLS1_RSA, data,
-                                           &signature);
-    else if (is_hash)
-        result = gnutls_privkey_sign_hash2(key, algorithm, 0, data, &signature);
-    else
-        result = gnutls_privkey_sign_data2(key, algorithm, 0, data, &signature);
-    if (!x509_check(result, CAUSE_NO_CREDENTIALS, "our private key cannot sign", error))
-        return NULL;
-    return secret_new(signature.data, signature.size);
-}
-
-/* A signature settles it for every type of key. Key IDs differ between RSA and RSA-PSS. */
-bool private_key_matches(gnutls_x509_crt_t certificate, gnutls_privkey_t key)
-{
-    static const char text[] = "tlshd: does this key match its certificate?";
-    gnutls_datum_t message = datum_view(text, sizeof(text));
-    g_auto(gnutls_datum_t) signature = { 0 };
-    g_auto(gnutls_pubkey_t) public = NULL;
-    gnutls_digest_algorithm_t digest;
-    gnutls_sign_algorithm_t algorithm;
-
-    if (gnutls_pubkey_init(&public) < 0 || gnutls_pubkey_import_x509(public, certificate, 0) < 0 ||
-        gnutls_pubkey_get_preferred_hash_algorithm(public, &digest, NULL) < 0)
-        return false;
-    algorithm = gnutls_pk_to_sign(
-        (gnutls_pk_algorithm_t)gnutls_pubkey_get_pk_algorithm(public, NULL), digest);
-    return gnutls_privkey_sign_data2(key, algorithm, 0, &message, &signature) >= 0 &&
-           gnutls_pubkey_verify_data2(public, algorithm, 0, &message, &signature) >= 0;
+    if (!(is_hash ? sign_hash : sign_message)(key, algorithm, data, signature))
+        return reject_null(error, "our private key cannot sign: %s", libcrypto_reason());
+    return g_steal_pointer(&signature);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/file.h"
+#include "creds/libcrypto.h"
 #include "creds/x509.h"
 
 #define PRIVATE_KEY_MAX_BYTES (16 * KIB) /* as PKCS #8 */
@@ -11,10 +12,8 @@
 MUST_CHECK Secret *private_key_read(const Secret *file, GError **error);
 
 /* Makes a key that can sign from what private_key_read() gave. */
-MUST_CHECK gnutls_privkey_t private_key_import(const gnutls_datum_t *pkcs8, GError **error);
+MUST_CHECK EVP_PKEY *private_key_import(const void *pkcs8, size_t size, GError **error);
 
-/* Signs @data, which has been hashed already if @is_hash. */
-MUST_CHECK Secret *private_key_sign(gnutls_privkey_t key, gnutls_sign_algorithm_t algorithm,
-                                    bool is_hash, const gnutls_datum_t *data, GError **error);
-
-bool private_key_matches(gnutls_x509_crt_t certificate, gnutls_privkey_t key);
+/* Signs @data as GnuTLS asks for it. It has been hashed already if @is_hash. */
+MUST_CHECK Secret *private_key_sign(EVP_PKEY *key, gnutls_sign_algorithm_t algorithm, bool is_hash,
+                                    const gnutls_datum_t *data, GError **error);

@@ -1,19 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Loads the configuration, its tags and its materials, and decides what a reload keeps. */
+/* A snapshot's life: what it is asked, whether it is out of date, and its form for workers. */
 #include "creds/snapshot.h"
 
-#include "config/changes.h"
-#include "creds/tag_files.h"
+#include <time.h>
 
-#include <unistd.h>
+/* The configuration, the tag files, the materials, an index or -1 for each slot, and the level. */
+#define EXPORT_TYPE "(vvavaiu)"
 
-/* The configuration, the tag files, the materials, and an index or -1 for each slot. */
-#define EXPORT_TYPE "(vvavai)"
-
-#define NO_DANE                                                                                    \
-    "%s: [authenticate] has dane = require, but tlshd has no DANE, so it trusts no server's certificate; remove that line, and consider x509.pin"
-
-static Snapshot *snapshot_new(void)
+Snapshot *snapshot_new(void)
 {
     Snapshot *snapshot = g_rc_box_new0(Snapshot);
 
@@ -57,211 +51,38 @@ bool snapshot_require(const Snapshot *snapshot, const Profile *profile, Slot slo
     const Material *material = snapshot_material(snapshot, profile, slot);
 
     if (slot == SLOT_ANCHORS && profile->role == ROLE_CLIENT && snapshot->config->requires_dane)
-        return reject(error, NO_DANE, snapshot->config->path);
+        return reject(error, SNAPSHOT_NO_DANE, snapshot->config->path);
     return !material || material->data ||
            fail(error, material->cause, "%s: [%s] %s", snapshot->config->path, profile->section,
                 material->error);
 }
 
-static Config *read_config(const char *path, LoadReason reason, Stamps *stamps, GPtrArray *problems)
+/* Peers most likely trust the roots that this host does, in one role or the other. */
+unsigned snapshot_identity_needed(const Snapshot *snapshot, const Profile *profile,
+                                  const Identity *identity)
 {
-    g_autoptr(GError) error = NULL;
-    g_autoptr(Secret) file = NULL;
+    const GPtrArray *all = snapshot->config->profiles;
+    const Profile *profiles[] = { profile, all->pdata[ROLE_CLIENT], all->pdata[ROLE_SERVER] };
+    unsigned needed = identity->length;
 
-    if (!path && access(SNAPSHOT_OLD_PATH, F_OK) == 0) {
-        path = SNAPSHOT_OLD_PATH;
-    } else if (!path) {
-        stamps_add(stamps, SNAPSHOT_OLD_PATH);
-        path = SNAPSHOT_DEFAULT_PATH;
+    for (size_t i = 0; i < G_N_ELEMENTS(profiles) && needed > 1; i++) {
+        Material *store = snapshot_material(snapshot, profiles[i], SLOT_ANCHORS);
+
+        needed =
+            MIN(needed, identity_needed(identity, store->data ? material_anchors(store) : NULL));
     }
-    file = file_read(path, CONFIG_MAX_BYTES, stamps, &error);
-    if (!file) {
-        problems_add(problems, SEVERITY_ERROR, "%s", error->message);
+    return needed;
+}
+
+char *snapshot_identity_problem(const Snapshot *snapshot, const Profile *profile,
+                                const Identity *identity)
+{
+    int64_t now = time(NULL);
+
+    if (validity_holds(identity->validity, now))
         return NULL;
-    }
-    if (reason == LOAD_CHECK)
-        return config_parse_anyway(path, (const char *)file->data, file->size, problems);
-    return config_parse(path, (const char *)file->data, file->size, problems);
-}
-
-/* Whether the files of @next look whole. One that is still being written is no error. */
-static bool looks_finished(const Snapshot *next, const Snapshot *previous)
-{
-    g_autoptr(GPtrArray) tag_rules = config_tag_rules(next->config);
-    g_autoptr(GError) error = NULL;
-
-    if (stamps_half_written(next->stamps) ||
-        (tag_rules->len > 0 && stamps_half_written(next->tag_stamps)))
-        return false;
-    if (changes_look_finished(previous->config, next->config, &error) &&
-        tag_files_look_finished(next->config, previous->tags, next->tags, &error))
-        return true;
-    problems_add(next->problems, SEVERITY_ERROR, "%s", error->message);
-    return false;
-}
-
-/* Rules name tags, so the two are taken together or not at all. */
-static bool load_policy(Snapshot *snapshot, const char *path, const Snapshot *previous,
-                        LoadReason reason)
-{
-    bool usable;
-
-    snapshot->config = read_config(path, reason, snapshot->stamps, snapshot->problems);
-    if (!snapshot->config)
-        return false;
-    snapshot->tags = tag_files_load(snapshot->config, snapshot->stamps, snapshot->tag_stamps,
-                                    &usable, snapshot->problems);
-    if (reason == LOAD_CHECK)
-        return true;
-    return usable && (!previous || reason != LOAD_AUTOMATIC || looks_finished(snapshot, previous));
-}
-
-static void keep_policy(Snapshot *snapshot, const Snapshot *previous)
-{
-    g_clear_pointer(&snapshot->config, config_unref);
-    g_clear_pointer(&snapshot->tags, tags_unref);
-    snapshot->config = config_ref(previous->config);
-    snapshot->tags = tags_ref(previous->tags);
-    snapshot->config_is_stale = true;
-}
-
-/* What @previous has in the same slot of the section with the same name. */
-static Material *predecessor(const Snapshot *previous, const Profile *profile, Slot slot)
-{
-    const Profile *old = previous ? config_find_profile(previous->config, profile->section) : NULL;
-
-    return old ? snapshot_material(previous, old, slot) : NULL;
-}
-
-static Material *find_source(const Snapshot *snapshot, const char *source)
-{
-    for (unsigned i = 0; snapshot && i < snapshot->materials->len; i++) {
-        Material *material = snapshot->materials->pdata[i];
-
-        if (g_str_equal(material->source, source))
-            return material;
-    }
-    return NULL;
-}
-
-static void report(Snapshot *snapshot, const Profile *profile, const Material *material,
-                   LoadReason reason)
-{
-    const char *path = snapshot->config->path;
-
-    if (material->error && !material_awaits_token(material))
-        problems_add(snapshot->problems, SEVERITY_ERROR, "%s: [%s] %s; %s", path, profile->section,
-                     material->error,
-                     material->data ? "the last good version stays in use"
-                                    : "handshakes that need it are refused");
-    for (unsigned i = 0; i < material->warnings->len; i++) {
-        const Problem *warning = material->warnings->pdata[i];
-
-        problems_add(snapshot->problems,
-                     reason == LOAD_CHECK ? warning->severity : SEVERITY_WARNING, "%s: [%s] %s",
-                     path, profile->section, warning->text);
-    }
-}
-
-/* Whether a peer section has what its role has in @slot. */
-static bool inherits(const Profile *profile, Slot slot, const char *source)
-{
-    g_autofree char *roles = profile->parent ? material_source(profile->parent, slot) : NULL;
-
-    return g_strcmp0(roles, source) == 0;
-}
-
-/* What stands in for broken files is one section's own last good identity, and no other's. */
-static bool is_shareable(const Material *material, Slot slot)
-{
-    return !material->error || slot < SLOT_IDENTITY;
-}
-
-/* Loads @source, or shares what @previous has of it if no file has changed. */
-static Material *renew(const Profile *profile, Slot slot, const char *source,
-                       const Snapshot *previous, LoadReason reason)
-{
-    Material *own = predecessor(previous, profile, slot), *same = find_source(previous, source);
-
-    if (same && same != own && !is_shareable(same, slot))
-        same = NULL;
-    if (same && reason == LOAD_AUTOMATIC && !stamps_changed(same->stamps))
-        return material_ref(same);
-    return material_load(profile, slot, same ? same : own);
-}
-
-/* Sections with equal settings share one material. It belongs to @snapshot. */
-static Material *fill_slot(Snapshot *snapshot, const Profile *profile, Slot slot,
-                           const Snapshot *previous, LoadReason reason)
-{
-    g_autofree char *source = material_source(profile, slot);
-    Material *material;
-
-    if (!source)
-        return NULL;
-    if (inherits(profile, slot, source))
-        return snapshot_material(snapshot, profile->parent, slot);
-    material = find_source(snapshot, source);
-    if (material && is_shareable(material, slot))
-        return material;
-
-    material = renew(profile, slot, source, previous, reason);
-    g_ptr_array_add(snapshot->materials, material);
-    report(snapshot, profile, material, reason);
-    return material;
-}
-
-/* Warns of a server that has no certificate, or that trusts every public CA. */
-static void advise_server(Snapshot *snapshot)
-{
-    const Config *config = snapshot->config;
-    const Profile *server = config->profiles->pdata[ROLE_SERVER], *on_system_trust = NULL;
-    bool serves = false;
-
-    for (unsigned i = 0; i < config->profiles->len; i++) {
-        const Profile *profile = config->profiles->pdata[i];
-
-        if (profile->role != ROLE_SERVER || (!profile->certificate[IDENTITY_CLASSICAL] &&
-                                             !profile->certificate[IDENTITY_POST_QUANTUM]))
-            continue;
-        serves = true;
-        if (!profile->truststore && !on_system_trust)
-            on_system_trust = profile->by_sni ? server : profile;
-    }
-    if (!serves)
-        problems_add(
-            snapshot->problems, SEVERITY_WARNING,
-            "%s: [%s] has no x509.certificate, so an NFS server on this host cannot use TLS",
-            config->path, server->section);
-    if (on_system_trust)
-        problems_add(
-            snapshot->problems, SEVERITY_WARNING,
-            "%s: [%s] has no x509.truststore, so a certificate from any public CA in the system's store counts as mTLS; name your own CA",
-            config->path, on_system_trust->section);
-}
-
-Snapshot *snapshot_load(const char *path, const Snapshot *previous, LoadReason reason,
-                        GPtrArray *problems)
-{
-    g_autoptr(Snapshot) snapshot = snapshot_new();
-
-    snapshot->problems = g_ptr_array_ref(problems);
-    if (!load_policy(snapshot, path, previous, reason)) {
-        if (!previous)
-            return NULL;
-        keep_policy(snapshot, previous);
-    }
-
-    for (unsigned i = 0; i < snapshot->config->profiles->len; i++) {
-        for (Slot slot = 0; slot < N_SLOTS; slot++)
-            g_ptr_array_add(
-                snapshot->slots,
-                fill_slot(snapshot, snapshot->config->profiles->pdata[i], slot, previous, reason));
-    }
-    advise_server(snapshot);
-    if (snapshot->config->requires_dane)
-        problems_add(problems, SEVERITY_ERROR, NO_DANE, snapshot->config->path);
-    return g_steal_pointer(&snapshot);
+    return identity_date_problem(identity, snapshot_identity_needed(snapshot, profile, identity),
+                                 now);
 }
 
 static bool profile_is_outdated(const Snapshot *snapshot, const Profile *profile)
@@ -305,7 +126,8 @@ GBytes *snapshot_export(const Snapshot *snapshot)
         g_variant_builder_add(&slots, "i", filled ? (int)index : -1);
     }
     whole = g_variant_ref_sink(g_variant_new(EXPORT_TYPE, config_export(snapshot->config),
-                                             tags_files(snapshot->tags), &materials, &slots));
+                                             tags_files(snapshot->tags), &materials, &slots,
+                                             snapshot->security_bits));
     return g_variant_get_data_as_bytes(whole);
 }
 
@@ -322,7 +144,8 @@ Snapshot *snapshot_import(GBytes *exported)
     GVariant *material;
     int index;
 
-    g_variant_get(whole, EXPORT_TYPE, &config, &tag_files, &materials, &slots);
+    g_variant_get(whole, EXPORT_TYPE, &config, &tag_files, &materials, &slots,
+                  &snapshot->security_bits);
     snapshot->config = config_import(config);
     snapshot->tags = tags_new(tag_files, already_reported);
     while (g_variant_iter_loop(materials, "v", &material))

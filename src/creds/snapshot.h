@@ -13,11 +13,15 @@
 #define SNAPSHOT_OLD_PATH SYSCONFDIR "/tlshd.conf"
 #define SNAPSHOT_DEFAULT_PATH SYSCONFDIR "/tlshd/config"
 
+#define SNAPSHOT_NO_DANE                                                                           \
+    "%s: [authenticate] has dane = require, but tlshd has no DANE, so it trusts no server's certificate; remove that line, and consider x509.pin"
+
 typedef struct {
     Config *config;
     Tags *tags;
-    GPtrArray *slots;     /* N_SLOTS for each profile; a Material or NULL */
-    GPtrArray *materials; /* each of those once */
+    GPtrArray *slots;       /* N_SLOTS for each profile; a Material or NULL */
+    GPtrArray *materials;   /* each of those once */
+    unsigned security_bits; /* The system's crypto policy asks this of keys and signatures. */
 
     /* Only in the supervisor. */
     Stamps *stamps;       /* of the configuration file, and the directory of tag files */
@@ -32,6 +36,9 @@ typedef enum {
     LOAD_CHECK,     /* only to list its problems: go on past errors, and be harder on credentials */
 } LoadReason;
 
+/* An empty one, for snapshot_load() to fill. */
+Snapshot *snapshot_new(void);
+
 /*
  * Loads @path, or the default file if that is NULL. What does not load is taken from @previous,
  * if given, as far as that is safe. Adds all that is wrong to @problems, which the snapshot keeps.
@@ -39,6 +46,9 @@ typedef enum {
  */
 Snapshot *snapshot_load(const char *path, const Snapshot *previous, LoadReason reason,
                         GPtrArray *problems);
+
+/* For a tool: loads @path likewise, and fails with its first error if it cannot be used. */
+MUST_CHECK Snapshot *snapshot_load_once(const char *path, GError **error);
 
 /*
  * Whether any file has changed. Given @terms it looks only at those of the section that governs,
@@ -52,6 +62,14 @@ Material *snapshot_material(const Snapshot *snapshot, const Profile *profile, Sl
 /* Fails, naming the file, if @profile fills @slot but nothing good has ever loaded from there. */
 MUST_CHECK bool snapshot_require(const Snapshot *snapshot, const Profile *profile, Slot slot,
                                  GError **error);
+
+/* How many of the certificates of @identity its peers need; see identity_needed(). */
+unsigned snapshot_identity_needed(const Snapshot *snapshot, const Profile *profile,
+                                  const Identity *identity);
+
+/* Why peers will refuse @identity now, or NULL if the dates of those certificates are good. */
+char *snapshot_identity_problem(const Snapshot *snapshot, const Profile *profile,
+                                const Identity *identity);
 
 /* Everything but the private keys, for workers. Equal snapshots give equal bytes. */
 GBytes *snapshot_export(const Snapshot *snapshot);

@@ -31,6 +31,7 @@ extern const Command command_sessions;
 extern const Command command_reload;
 extern const Command command_kill;
 extern const Command command_metrics;
+extern const Command command_verify;
 extern const Command command_probe;
 extern const Command command_connect;
 extern const Command command_listen;

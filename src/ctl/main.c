@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* tlshdctl: finds the command, reads its options, and reports its failure. */
+#include "creds/libcrypto.h"
 #include "ctl/command.h"
 #include "ctl/output.h"
 
@@ -8,8 +9,8 @@
 #include <stdio.h>
 
 static const Command *const commands[] = {
-    &command_status, &command_sessions, &command_reload, &command_kill, &command_metrics,
-    &command_probe,  &command_connect,  &command_listen, NULL,
+    &command_status, &command_sessions, &command_reload,  &command_kill,   &command_metrics,
+    &command_verify, &command_probe,    &command_connect, &command_listen, NULL,
 };
 
 typedef struct {
@@ -103,6 +104,7 @@ int main(int argc, char **argv)
     Common common = { 0 };
     int status;
 
+    libcrypto_start(true);
     setlocale(LC_CTYPE, "");
     status = dispatch(&common, &words, &error);
     if (!error && (fflush(stdout) != 0 || ferror(stdout)))

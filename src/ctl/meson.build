@@ -12,6 +12,8 @@ sources = files(
   'selection.c',
   'sessions.c',
   'status.c',
+  'verdict.c',
+  'verify.c',
   'probe/command.c',
   'probe/psk.c',
   'probe/report.c',

@@ -15,6 +15,7 @@ static const char *const labels[N_RULE_KINDS] = {
     [RULE_URI] = "URI",
     [RULE_SUBJECT] = "subject",
     [RULE_ISSUER] = "issuer",
+    [RULE_SERIAL] = "serial number and issuer",
     [RULE_FINGERPRINT] = "fingerprint",
     [RULE_KEY] = "key",
     [RULE_PSK] = "PSK identity",

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Collects the claims of a peer. Those of certificates come from tls/claims.c. */
+/* Collects the claims of a peer. Those of certificates come from verify/claims.c. */
 #include "policy/facts.h"
 
 #include <string.h>

@@ -2,7 +2,7 @@
 /* Loading a module, logging in without ever locking the token, and signing. */
 #include "signer/pkcs11.h"
 
-#include "creds/private_key.h"
+#include "creds/chain.h"
 
 #include <errno.h>
 #include <gnutls/pkcs11.h>
@@ -97,29 +97,43 @@ static bool open_key(Pkcs11Identity *identity, GError **error)
     return check(identity, result, "key", error);
 }
 
-/* Peers have the root already, so it is left out. */
-static void add_issuers(GPtrArray *certificates, const char *token)
+/* Adds @leaf and its issuers on the token. Peers have the root already, so it is left out. */
+static bool add_chain(GPtrArray *certificates, gnutls_x509_crt_t leaf, const char *token,
+                      GError **error)
 {
-    while (certificates->len < CHAIN_MAX_CERTIFICATES) {
-        g_auto(gnutls_x509_crt_t) issuer = NULL;
-        g_auto(gnutls_datum_t) der = { 0 };
+    g_auto(gnutls_x509_crt_t) issuer = NULL;
+    gnutls_x509_crt_t last = leaf;
 
-        if (gnutls_pkcs11_get_raw_issuer(token, certificates->pdata[certificates->len - 1], &der,
-                                         GNUTLS_X509_FMT_DER,
+    while (certificates->len < CHAIN_MAX_CERTIFICATES) {
+        g_auto(gnutls_datum_t) der = { 0 };
+        g_auto(gnutls_datum_t) next = { 0 };
+        X509 *certificate;
+
+        if (!x509_check(gnutls_x509_crt_export2(last, GNUTLS_X509_FMT_DER, &der),
+                        CAUSE_NO_CREDENTIALS, "unreadable certificate", error))
+            return false;
+        certificate = certificate_load((Cursor){ der.data, der.size }, error);
+        if (!certificate)
+            return false;
+        g_ptr_array_add(certificates, certificate);
+        if (gnutls_pkcs11_get_raw_issuer(token, last, &next, GNUTLS_X509_FMT_DER,
                                          GNUTLS_PKCS11_OBJ_FLAG_RETRIEVE_ANY) < 0)
-            return;
-        issuer = x509_parse(&der, CAUSE_NO_CREDENTIALS, NULL);
-        if (!issuer || gnutls_x509_crt_check_issuer(issuer, issuer))
-            return;
-        g_ptr_array_add(certificates, g_steal_pointer(&issuer));
+            break;
+        g_clear_pointer(&issuer, gnutls_x509_crt_deinit);
+        if (gnutls_x509_crt_init(&issuer) < 0 ||
+            gnutls_x509_crt_import(issuer, &next, GNUTLS_X509_FMT_DER) < 0 ||
+            gnutls_x509_crt_check_issuer(issuer, issuer))
+            break;
+        last = issuer;
     }
+    return true;
 }
 
 static GPtrArray *fetch_certificates(Pkcs11Identity *identity, GError **error)
 {
     const TokenSpec *spec = &identity->spec;
     g_auto(gnutls_x509_crt_t) leaf = NULL;
-    GPtrArray *certificates;
+    g_autoptr(GPtrArray) certificates = certificate_list_new();
     int result;
 
     if (!require_token(spec->certificate, error))
@@ -131,12 +145,27 @@ static GPtrArray *fetch_certificates(Pkcs11Identity *identity, GError **error)
         result = gnutls_x509_crt_import_url(
             leaf, spec->certificate, !*spec->key && *spec->pin ? GNUTLS_PKCS11_OBJ_FLAG_LOGIN : 0);
     }
-    if (!check(identity, result, "certificate", error))
+    if (!check(identity, result, "certificate", error) ||
+        !add_chain(certificates, leaf, spec->token, error))
         return NULL;
-    certificates = x509_list_new();
-    g_ptr_array_add(certificates, g_steal_pointer(&leaf));
-    add_issuers(certificates, spec->token);
-    return certificates;
+    return g_steal_pointer(&certificates);
+}
+
+static Secret *sign(void *key, gnutls_sign_algorithm_t algorithm, bool is_hash,
+                    const gnutls_datum_t *data)
+{
+    g_auto(gnutls_datum_t) signature = { 0 };
+    int result;
+
+    /* Raw RSA is how DTLS 1.2's PKCS #1 signatures arrive, with the DigestInfo already in place. */
+    if (algorithm == GNUTLS_SIGN_RSA_RAW)
+        result = gnutls_privkey_sign_hash2(key, algorithm, GNUTLS_PRIVKEY_SIGN_FLAG_TLS1_RSA, data,
+                                           &signature);
+    else if (is_hash)
+        result = gnutls_privkey_sign_hash2(key, algorithm, 0, data, &signature);
+    else
+        result = gnutls_privkey_sign_data2(key, algorithm, 0, data, &signature);
+    return result < 0 ? NULL : secret_new(signature.data, signature.size);
 }
 
 Pkcs11Identity *pkcs11_open(const TokenSpec *spec, GVariant *given, GError **error)
@@ -152,8 +181,8 @@ Pkcs11Identity *pkcs11_open(const TokenSpec *spec, GVariant *given, GError **err
         given ? chain_parse(given, error) : fetch_certificates(identity, error);
     if (!identity->certificates)
         return NULL;
-    chain = identity->key ? chain_for_key(identity->certificates, identity->key, error)
-                          : chain_of_certificates(identity->certificates, error);
+    chain = identity->key ? chain_for_key(identity->certificates, sign, identity->key, error)
+                          : chain_of_certificates(identity->certificates);
     if (!chain)
         return NULL;
     identity->chain = g_variant_ref_sink(chain);
@@ -179,13 +208,13 @@ GVariant *pkcs11_chain(const Pkcs11Identity *identity)
 Secret *pkcs11_sign(Pkcs11Identity *identity, gnutls_sign_algorithm_t algorithm, bool is_hash,
                     const gnutls_datum_t *data, GError **error)
 {
-    Secret *signature = private_key_sign(identity->key, algorithm, is_hash, data, NULL);
+    Secret *signature = sign(identity->key, algorithm, is_hash, data);
     const char *name = gnutls_sign_get_name(algorithm);
 
     if (signature)
         return signature;
     /* The peer chooses the algorithm, and must not be able to make a sound token look broken. */
-    if (private_key_matches(identity->certificates->pdata[0], identity->key))
+    if (chain_key_matches(identity->certificates->pdata[0], sign, identity->key))
         g_set_error(error, CAUSE_ERROR, CAUSE_NO_COMMON_ALGORITHM,
                     "our token cannot make a signature of type %s", name ? name : "unknown");
     else

@@ -9,7 +9,7 @@ G_STATIC_ASSERT(PRIVATE_KEY_MAX_BYTES <= MESSAGE_MAX_KEY);
 
 static void key_free(void *key)
 {
-    gnutls_privkey_deinit(key);
+    EVP_PKEY_free(key);
 }
 
 /* A key comes with its first use, and is kept if the supervisor gives it a number. */
@@ -17,9 +17,10 @@ static Secret *sign(GHashTable *keys, const Message *message, GError **error)
 {
     const SignBody *body = message->body;
     gnutls_datum_t data = datum_view(message->tail, body->data_size);
-    gnutls_datum_t pkcs8 = datum_view(data.data + data.size, message->tail_size - data.size);
-    gnutls_privkey_t key = g_hash_table_lookup(keys, &body->key);
-    g_auto(gnutls_privkey_t) sent = key ? NULL : private_key_import(&pkcs8, error);
+    EVP_PKEY *key = g_hash_table_lookup(keys, &body->key);
+    g_autoptr(EVP_PKEY) sent =
+        key ? NULL
+            : private_key_import(data.data + data.size, message->tail_size - data.size, error);
 
     if (sent)
         key = sent;

@@ -2,7 +2,6 @@
 sources = files(
   'alerts.c',
   'ciphers.c',
-  'claims.c',
   'context.c',
   'dtls.c',
   'dtls_engines.c',
@@ -16,14 +15,10 @@ sources = files(
   'gnutls/tickets.c',
   'greeter.c',
   'hello.c',
-  'judge.c',
   'padding.c',
-  'peer.c',
   'record.c',
   'session.c',
   'session_credentials.c',
-  'twin.c',
-  'verify.c',
   'wire.c',
 )
 

@@ -8,8 +8,6 @@
 #include "tls/dtls_engines.h"
 #include "tls/gnutls/engine.h"
 
-#include <time.h>
-
 Session *session_new(Context *context, const Terms *terms, int fd, const SessionHooks *hooks,
                      void *owner)
 {
@@ -154,8 +152,9 @@ static bool finish(Session *session, TrafficKeys *keys)
         return false;
     /* A TLS 1.3 client is done before the server has judged it, so this is its only warning. */
     if (session->identity)
-        caveat = identity_date_problem(session->identity->identity, time(NULL));
-    TEXT_SET(session->outcome.detail, caveat);
+        caveat = snapshot_identity_problem(session->context->snapshot, session->identity_profile,
+                                           session->identity->identity);
+    TEXT_SET(session->outcome.detail, caveat ? caveat : session->verdict->caveat);
     session->outcome.certified = session->peer != NULL;
     session->outcome.cause = CAUSE_NONE;
     return true;

@@ -8,7 +8,6 @@
  *   gnutls/    the engine for TLS 1.3 and DTLS 1.2
  *   nss/       the engine for DTLS 1.3
  *   ciphers.h  the algorithms on offer
- *   judge.h    the checks on a peer
  *   wire.h     DTLS records, to and from the socket
  */
 #pragma once
@@ -16,8 +15,8 @@
 #include "base/traffic.h"
 #include "tls/context.h"
 #include "tls/hello.h"
-#include "tls/judge.h"
 #include "tls/wire.h"
+#include "verify/judge.h"
 
 #include <gnutls/dtls.h>
 

@@ -72,28 +72,16 @@ void jobs_remove(Jobs *jobs, uint64_t request)
     }
 }
 
-/* The peer's chain for the registry, or NULL. One that cannot be kept makes @verdict a failure. */
-static GByteArray *pack_chain(const Peer *peer, VerdictBody *verdict)
-{
-    g_autoptr(GError) error = NULL;
-    GByteArray *packed;
-
-    if (!verdict->outcome.certified)
-        return NULL;
-    packed = peer_pack(peer, &error);
-    if (packed)
-        verdict->expires = x509_validity(peer->chain).until;
-    else
-        outcome_set_error(&verdict->outcome, error);
-    return packed;
-}
-
 /* Frees @job. The socket is let go first: once the verdict is out, it is the consumer's alone. */
 static void conclude(Job *job)
 {
     VerdictBody verdict = { job->caller.request, job->session->outcome, 0 };
-    g_autoptr(GByteArray) chain = pack_chain(job->session->peer, &verdict);
+    g_autoptr(GByteArray) chain = NULL;
 
+    if (verdict.outcome.certified) {
+        chain = g_byte_array_ref(job->session->peer->packed);
+        verdict.expires = job->session->verdict->validity.until;
+    }
     jobs_remove(job->jobs, verdict.request);
     startup_send(&(Message){ .type = MESSAGE_VERDICT,
                              .body = &verdict,

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "sandbox/startup.h"
-#include "tls/judge.h"
+#include "verify/judge.h"
 
 static void set_cause(JudgementBody *judgement, const GError *error)
 {

@@ -21,10 +21,11 @@ unit_tests = [
   'policy/tags',
   'supervisor/registry',
   'supervisor/stats',
-  'tls/judge',
+  'tls/padding',
   'tls/record',
   'tls/session',
-  'tls/twin',
+  'verify/judge',
+  'verify/respell',
 ]
 
 foreach path : unit_tests

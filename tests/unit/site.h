@@ -10,6 +10,8 @@
 #include <string.h>
 #include <time.h>
 
+G_DEFINE_AUTO_CLEANUP_FREE_FUNC(gnutls_x509_crl_t, gnutls_x509_crl_deinit, NULL)
+
 #define DAY ((time_t)24 * 60 * 60)
 #define SUCCEEDS(call) g_assert_cmpint(call, >=, 0)
 
@@ -70,8 +72,9 @@ static inline void site_add_extensions(gnutls_x509_crt_t certificate, const Wish
     in_addr_t ip = wish->ip ? inet_addr(wish->ip) : 0;
 
     SUCCEEDS(gnutls_x509_crt_set_basic_constraints(certificate, wish->ca, -1));
-    SUCCEEDS(gnutls_x509_crt_set_key_usage(certificate, wish->ca ? GNUTLS_KEY_KEY_CERT_SIGN
-                                                                 : GNUTLS_KEY_DIGITAL_SIGNATURE));
+    SUCCEEDS(gnutls_x509_crt_set_key_usage(certificate,
+                                           wish->ca ? GNUTLS_KEY_KEY_CERT_SIGN | GNUTLS_KEY_CRL_SIGN
+                                                    : GNUTLS_KEY_DIGITAL_SIGNATURE));
     if (wish->dns)
         site_add_name(certificate, GNUTLS_SAN_DNSNAME, wish->dns, strlen(wish->dns));
     if (wish->uri)

@@ -87,20 +87,6 @@ static int read_target(Probe *probe, const Invocation *invocation, GError **erro
     return EXIT_SUCCESS;
 }
 
-static bool load(Probe *probe, GError **error)
-{
-    g_autoptr(GPtrArray) problems = problems_new();
-
-    probe->snapshot = snapshot_load(given.config, NULL, LOAD_REQUESTED, problems);
-    for (unsigned i = 0; !probe->snapshot && i < problems->len; i++) {
-        const Problem *problem = problems->pdata[i];
-
-        if (problem->severity == SEVERITY_ERROR)
-            return reject(error, "%s", problem->text);
-    }
-    return true;
-}
-
 /* Which section applies, and so whether there is a certificate, goes by the server's address. */
 static void settle_mode(Probe *probe)
 {
@@ -142,7 +128,8 @@ static int run(const Invocation *invocation, GError **error)
     if (check_options(error) != EXIT_SUCCESS ||
         read_target(&probe, invocation, error) != EXIT_SUCCESS)
         return EXIT_USAGE;
-    if (!load(&probe, error))
+    probe.snapshot = snapshot_load_once(given.config, error);
+    if (!probe.snapshot)
         return EXIT_FAILURE;
     probe.timeout_us = (uint64_t)given.timeout_s * SEC;
     probe.terms.mode = given.nvme                             ? MODE_PSK

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/probe/report.h"
 
-#include "base/text.h"
-#include "ctl/output.h"
+#include "ctl/verdict.h"
 #include "tls/gnutls/engine.h"
 
 static const char *const stage_names[N_STAGES] = {
@@ -18,15 +17,6 @@ static Peer *shown_by_server(const Probe *probe)
         tls && probe->terms.mode != MODE_PSK ? gnutls_certificate_get_peers(tls, &length) : NULL;
 
     return chain && length > 0 ? peer_parse(chain, length, NULL) : NULL;
-}
-
-static char *fingerprint(gnutls_x509_crt_t certificate)
-{
-    g_auto(gnutls_datum_t) der = { 0 };
-
-    if (gnutls_x509_crt_export2(certificate, GNUTLS_X509_FMT_DER, &der) < 0)
-        return g_strdup("");
-    return g_compute_checksum_for_data(G_CHECKSUM_SHA256, der.data, der.size);
 }
 
 static const char *remedy(const Probe *probe)
@@ -54,43 +44,6 @@ static const char *sent_identity(const Probe *probe)
     return probe->session ? or_null(probe->session->outcome.local_identity) : NULL;
 }
 
-static void print_certificate(gnutls_x509_crt_t certificate, unsigned number)
-{
-    g_autofree char *label = g_strdup_printf("Cert %u", number);
-    g_autofree char *subject = x509_subject(certificate);
-    g_autofree char *issuer = x509_issuer(certificate);
-    g_autofree char *from = text_date(gnutls_x509_crt_get_activation_time(certificate));
-    g_autofree char *until = text_date(gnutls_x509_crt_get_expiration_time(certificate));
-    g_auto(GStrv) names = x509_alt_names(certificate);
-    g_autofree char *all_names = g_strjoinv(", ", names);
-    g_autofree char *digest = fingerprint(certificate);
-
-    output_field(label, "%s", subject);
-    output_field("", "issued by %s", issuer);
-    output_field("", "valid from %s to %s", from, until);
-    if (*all_names)
-        output_field("", "names %s", all_names);
-    output_field("", "SHA-256 %s", digest);
-}
-
-static void print_verdict(const Verdict *verdict)
-{
-    g_autofree char *tags = g_strjoinv(", ", verdict->tags);
-    const char *label = "Checks";
-
-    for (Check check = 0; check < N_CHECKS; check++) {
-        const GError *failure = verdict->failure[check];
-
-        if (!verdict->applies[check])
-            continue;
-        output_field(label, "%-12s %s%s", check_name(check), failure ? "FAILED: " : "ok",
-                     failure ? failure->message : "");
-        label = "";
-    }
-    if (*tags)
-        output_field("Tags", "%s", tags);
-}
-
 static void print_session(const Probe *probe)
 {
     const Session *session = probe->session;
@@ -98,10 +51,7 @@ static void print_session(const Probe *probe)
     g_autoptr(Peer) peer = shown_by_server(probe);
 
     output_field("Settings", "%s [%s]", probe->snapshot->config->path, session->profile->section);
-    for (unsigned i = 0; peer && i < peer->chain->len; i++)
-        print_certificate(peer->chain->pdata[i], i + 1);
-    if (session->verdict)
-        print_verdict(session->verdict);
+    verdict_print(peer, session->verdict);
     if (probe->psk_identity)
         output_field("PSK", "%s", probe->psk_identity);
     else if (sent_identity(probe))
@@ -153,66 +103,6 @@ void probe_print(const Probe *probe)
     print_result(probe);
 }
 
-static void begin_array(JsonBuilder *json, const char *name)
-{
-    json_builder_set_member_name(json, name);
-    json_builder_begin_array(json);
-}
-
-static void add_texts(JsonBuilder *json, const char *name, char **texts)
-{
-    begin_array(json, name);
-    for (; texts && *texts; texts++)
-        output_json_text(json, NULL, *texts);
-    json_builder_end_array(json);
-}
-
-static void add_certificate(JsonBuilder *json, gnutls_x509_crt_t certificate)
-{
-    g_autofree char *subject = x509_subject(certificate);
-    g_autofree char *issuer = x509_issuer(certificate);
-    g_autofree char *digest = fingerprint(certificate);
-    g_auto(GStrv) names = x509_alt_names(certificate);
-
-    json_builder_begin_object(json);
-    output_json_text(json, "subject", subject);
-    output_json_text(json, "issuer", issuer);
-    output_json_number(json, "not_before", gnutls_x509_crt_get_activation_time(certificate));
-    output_json_number(json, "not_after", gnutls_x509_crt_get_expiration_time(certificate));
-    add_texts(json, "names", names);
-    output_json_text(json, "fingerprint", digest);
-    json_builder_end_object(json);
-}
-
-static void add_failure(JsonBuilder *json, const GError *failure)
-{
-    output_json_text(json, "result", failure ? "failed" : "ok");
-    output_json_text(json, "cause", failure ? cause_info(cause_of(failure))->name : NULL);
-    output_json_text(json, "detail", failure ? failure->message : NULL);
-}
-
-static void add_peer(JsonBuilder *json, const Probe *probe)
-{
-    const Verdict *verdict = probe->session ? probe->session->verdict : NULL;
-    g_autoptr(Peer) peer = shown_by_server(probe);
-
-    begin_array(json, "chain");
-    for (unsigned i = 0; peer && i < peer->chain->len; i++)
-        add_certificate(json, peer->chain->pdata[i]);
-    json_builder_end_array(json);
-    begin_array(json, "checks");
-    for (Check check = 0; verdict && check < N_CHECKS; check++) {
-        if (!verdict->applies[check])
-            continue;
-        json_builder_begin_object(json);
-        output_json_text(json, "name", check_name(check));
-        add_failure(json, verdict->failure[check]);
-        json_builder_end_object(json);
-    }
-    json_builder_end_array(json);
-    add_texts(json, "tags", verdict ? verdict->tags : NULL);
-}
-
 static void add_handshake(JsonBuilder *json, const Probe *probe)
 {
     static const Outcome none;
@@ -231,10 +121,11 @@ static void add_handshake(JsonBuilder *json, const Probe *probe)
 void probe_print_json(const Probe *probe)
 {
     g_autoptr(JsonBuilder) json = json_builder_new();
+    g_autoptr(Peer) peer = shown_by_server(probe);
     AddressText host = address_host(&probe->terms.peer);
 
     json_builder_begin_object(json);
-    add_failure(json, probe->error);
+    verdict_add_json_result(json, probe->error);
     output_json_text(json, "stage", stage_names[probe->stage]);
     output_json_text(json, "refused_by", cause_info(cause_of(probe->error))->refused_by);
     output_json_text(json, "remedy", remedy(probe));
@@ -242,7 +133,7 @@ void probe_print_json(const Probe *probe)
     output_json_number(json, "peer_port", probe->port);
     output_json_text(json, "mode", mode_name(probe->terms.mode));
     add_handshake(json, probe);
-    add_peer(json, probe);
+    verdict_add_json(json, peer, probe->session ? probe->session->verdict : NULL);
     json_builder_end_object(json);
     output_json(json);
 }

@@ -59,15 +59,14 @@ static Secret *sign(const Material *identity, Pkcs11Identity *opened, const Mess
 {
     SignHow how = ((const SignCallBody *)call->body)->how;
     gnutls_sign_algorithm_t algorithm = (gnutls_sign_algorithm_t)how.algorithm;
-    gnutls_datum_t data = datum_view(call->tail, call->tail_size), pkcs8;
-    g_auto(gnutls_privkey_t) key = NULL;
+    gnutls_datum_t data = datum_view(call->tail, call->tail_size);
+    g_autoptr(EVP_PKEY) key = NULL;
 
     if (opened && *identity->asked->spec.key)
         return pkcs11_sign(opened, algorithm, how.is_hash, &data, error);
     if (!identity || !identity->key)
         _exit(EXIT_FAILURE);
-    pkcs8 = datum_view(identity->key->data, identity->key->size);
-    key = private_key_import(&pkcs8, error);
+    key = private_key_import(identity->key->data, identity->key->size, error);
     return key ? private_key_sign(key, algorithm, how.is_hash, &data, error) : NULL;
 }
 

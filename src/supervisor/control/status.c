@@ -2,7 +2,6 @@
 #include "supervisor/control/status.h"
 
 #include "base/log.h"
-#include "creds/crl.h"
 #include "kernel/kdtls.h"
 #include "kernel/ktls.h"
 #include "supervisor/connections/connections.h"
@@ -101,15 +100,28 @@ static void find_problems(const Supervisor *supervisor, const Census *census, GP
 }
 
 /* A certificate can run out long after it was loaded, so its dates are judged here. */
-static void describe_credential(GVariantBuilder *list, const Profile *profile, Slot slot,
-                                Material *material, GPtrArray *problems)
+/* When the first part of @material that is needed runs out, or INT64_MAX. */
+static int64_t expiry_of(const Snapshot *snapshot, const Profile *profile, Slot slot,
+                         Material *material, const Identity *identity)
 {
+    if (identity)
+        return certificates_validity(identity->certificates,
+                                     snapshot_identity_needed(snapshot, profile, identity))
+            .until;
+    if (slot == SLOT_CRL && material->data)
+        return crl_validity(crls_first_due(material_crls(material))).until;
+    return INT64_MAX;
+}
+
+static void describe_credential(GVariantBuilder *list, const Snapshot *snapshot,
+                                const Profile *profile, Slot slot, GPtrArray *problems)
+{
+    Material *material = snapshot_material(snapshot, profile, slot);
     const Identity *identity =
         slot >= SLOT_IDENTITY && material->data ? material_identity(material, NULL) : NULL;
-    int64_t expires = identity                             ? identity->validity.until
-                      : slot == SLOT_CRL && material->data ? crl_next_update(material->data)
-                                                           : INT64_MAX;
-    g_autofree char *dates = identity ? identity_date_problem(identity, time(NULL)) : NULL;
+    int64_t expires = expiry_of(snapshot, profile, slot, material, identity);
+    g_autofree char *dates =
+        identity ? snapshot_identity_problem(snapshot, profile, identity) : NULL;
     GVariantBuilder entry = DICT_INIT;
 
     dict_text(&entry, "section", profile->section);
@@ -136,10 +148,8 @@ static void describe_credentials(GVariantBuilder *dict, const Snapshot *snapshot
         const Profile *profile = snapshot->config->profiles->pdata[i];
 
         for (Slot slot = 0; slot < N_SLOTS; slot++) {
-            Material *material = snapshot_material(snapshot, profile, slot);
-
-            if (material)
-                describe_credential(&list, profile, slot, material, problems);
+            if (snapshot_material(snapshot, profile, slot))
+                describe_credential(&list, snapshot, profile, slot, problems);
         }
     }
     dict_nest(dict, "credentials", &list);

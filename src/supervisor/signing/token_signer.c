@@ -102,7 +102,7 @@ static GVariant *read_chain(const Secret *bytes, GError **error)
 {
     g_autoptr(GVariant) sent = chain_of_bytes(bytes->data, bytes->size);
     g_autoptr(GPtrArray) certificates = chain_parse(sent, error);
-    GVariant *chain = certificates ? chain_of_certificates(certificates, error) : NULL;
+    GVariant *chain = certificates ? chain_of_certificates(certificates) : NULL;
 
     return chain ? g_variant_ref_sink(chain) : NULL;
 }

@@ -58,7 +58,7 @@ const Ticket *tickets_find(const Session *session, const CacheKey *key)
 
 void tickets_keep(const Session *session, const CacheKey *key, gnutls_session_t tls)
 {
-    Validity validity = x509_validity(session->peer->chain);
+    Validity validity = session->verdict->validity;
     g_auto(gnutls_datum_t) data = { 0 };
     Ticket *ticket;
 

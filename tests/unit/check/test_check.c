@@ -50,7 +50,7 @@ static void test_good_and_nearly_good(void)
     use_identity((Wish){ "CN=own", .issuer = ca }, NULL);
     found = check(GOOD);
     g_assert_cmpstr(found, ==, "");
-    expect(GOOD "x509.crls = a", "warning: config:9: *unknown key*did you mean x509.crl?");
+    expect(GOOD "x509.certifcate = a", "warning: config:9: *unknown key*mean x509.certificate?");
     expect(HEAD CLIENT IDENTITY, "warning: *[authenticate.server] has no x509.truststore*");
     expect(HEAD IDENTITY "x509.truststore = ca", "warning: *client] has no x509.truststore*");
     expect(GOOD "tls.groups = none\ntls.psk_only_exchange = no", "error: *tls.groups leaves none*");

@@ -55,7 +55,8 @@ static void test_mistakes_are_errors(void)
         { "[authenticate.server sni a]\nallow.dns = a", "only certificates and keys" },
         { "[authenticate.client a]\nx509.truststor = a", "did you mean x509.truststore?" },
         { "[authenticate.client a]\nx509.crl =", "has no value" },
-        { "[authenticate.client a]\nx509.crl = a\nx509.crl = b", "contradicts line 2" },
+        { "[authenticate.client a]\nx509.truststore = a\nx509.truststore = b",
+          "contradicts line 2" },
         { "[authenticate.client a]\nx509.certificate = a", "both the certificate and" },
         { "[authenticate]\ndeny.dns = a", "it belongs in [authenticate.client] or" },
         { SERVER "denny.dns = a", "f:2: [authenticate.server] denny.dns: unknown key; did you" },
@@ -121,7 +122,7 @@ static void test_classic_mistakes_are_warnings(void)
         { SERVER "x509.privatekey = a", "did you mean x509.private_key?" },
         { SERVER "colour = red", "unknown key, ignored" },
         { SERVER "x509.crl =", "counts as not set" },
-        { SERVER "x509.crl = a\nx509.crl = b", "overrides line 2" },
+        { SERVER "x509.truststore = a\nx509.truststore = b", "overrides line 2" },
         { "[debug]\nloglevel = high", "not a whole number" },
     };
 
@@ -205,7 +206,7 @@ static void test_inheritance_and_export(void)
                                      "x509.certificate = own\nx509.private_key = SECRET\n"
                                      "x509.bind_address = no\n"
                                      "[authenticate.server sni a.test]\n" SERVER
-                                     "x509.crl = crl\nx509.bind_address = yes\n"
+                                     "x509.crl = crl\nx509.crl = next\nx509.bind_address = yes\n"
                                      "x509.pq.certificate = pq\nx509.pq.private_key = SECRET\n"
                                      "tls.groups = secp384r1:ffdhe3072\nunknown = SECRET\n");
     g_autoptr(GVariant) exported = g_variant_ref_sink(config_export(parsed));
@@ -217,7 +218,7 @@ static void test_inheritance_and_export(void)
     const Profile *by_sni = config_identity_profile(config, &inside, "A.test");
 
     g_assert_null(memmem(g_variant_get_data(exported), g_variant_get_size(exported), "SECRET", 6));
-    g_assert_cmpstr(profile->crl, ==, "crl");
+    g_assert_cmpstrv(profile->crls, ((const char *[]){ "crl", "next", NULL }));
     g_assert_cmpuint(profile->groups, ==, 1 << GROUP_SECP384R1 | 1 << GROUP_FFDHE3072);
     g_assert_false(profile->bind_address);
     g_assert_nonnull(profile->certificate[IDENTITY_CLASSICAL]);

@@ -15,8 +15,7 @@ static Secret *sign(void *owner, IdentityRef identity, gnutls_sign_algorithm_t a
                     bool is_hash, const gnutls_datum_t *data, GError **error)
 {
     const Secret *pkcs8 = (*(Session **)owner)->identity->key;
-    gnutls_datum_t bytes = datum_view(pkcs8->data, pkcs8->size);
-    g_auto(gnutls_privkey_t) key = private_key_import(&bytes, error);
+    g_autoptr(EVP_PKEY) key = private_key_import(pkcs8->data, pkcs8->size, error);
 
     return private_key_sign(key, algorithm, is_hash, data, error);
 }

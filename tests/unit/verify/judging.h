@@ -4,7 +4,7 @@
 
 #include "../site.h"
 #include "base/text.h"
-#include "tls/judge.h"
+#include "verify/judge.h"
 
 #define HEAD "[authenticate]\ntags_directory = .\n"
 #define TRUST "x509.truststore = ca\n"

@@ -208,7 +208,7 @@ static void test_tags_of_a_real_certificate(void)
     expect("", leaf, NULL, "+lab");
     expect("allow.tag = lab", leaf, NULL, "+lab");
     expect("deny.tag = lab", leaf, NULL, "rules banned +lab");
-    expect("allow.tag = lab", ca, NULL, "rules banned +root");
+    expect("allow.tag = lab", ca, NULL, "purpose rules banned +root");
     SUCCEEDS(g_remove("t.yml"));
 }
 

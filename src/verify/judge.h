@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "tls/verify.h"
+#include "verify/path.h"
 
 /* In the order in which failures are best mended. */
 typedef enum {
@@ -30,6 +30,7 @@ typedef struct {
     const char *alpn;  /* as negotiated */
     bool alpn_pending; /* the handshake has not come that far, so skip that check */
     bool in_handshake; /* so spend no time on the rules and tags of an untrusted chain */
+    int64_t time;      /* This is the Unix time to judge at, or 0 for now. */
 } Evidence;
 
 typedef struct {
@@ -37,6 +38,11 @@ typedef struct {
     bool applies[N_CHECKS];    /* false where there was nothing to check */
     GError *failure[N_CHECKS]; /* NULL unless the check failed */
     char **tags;               /* sorted and never NULL; only a claim if the chain failed */
+    char *caveat; /* This says which certificate no CRL covers, if that is tolerated. */
+
+    /* These are of the path of a peer that showed a certificate. */
+    Validity validity;
+    IssuerSet issuers; /* No CRL of any other issuer has a say in the verdict. */
 } Verdict;
 
 /* Never NULL. Works on the supervisor's snapshot as on a worker's. */

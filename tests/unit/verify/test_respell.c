@@ -268,9 +268,9 @@ int main(int argc, char **argv)
 
     g_test_init(&argc, &argv, NULL);
     site_enter();
-    g_test_add_func("/twin/second-fingerprint-of-ecdsa", test_second_fingerprint_of_ecdsa);
+    g_test_add_func("/respell/second-fingerprint-of-ecdsa", test_second_fingerprint_of_ecdsa);
     for (size_t i = 0; i < G_N_ELEMENTS(issuers); i++) {
-        g_autofree char *path = g_strconcat("/twin/respelling/", issuers[i].subject + 3, NULL);
+        g_autofree char *path = g_strconcat("/respell/respelling/", issuers[i].subject + 3, NULL);
 
         g_test_add_data_func(path, &issuers[i], test_respelling);
     }

@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Which checks apply to a peer under a profile, and running each into the verdict. */
-#include "tls/judge.h"
+#include "verify/judge.h"
 
+#include "config/dn.h"
 #include "policy/decide.h"
-#include "tls/claims.h"
+#include "verify/claims.h"
+#include "verify/names.h"
+#include "verify/revocation.h"
 
 #include <string.h>
+#include <time.h>
 
 const char *check_name(Check check)
 {
@@ -76,29 +80,48 @@ static void check_presence(Verdict *verdict, const Peer *peer)
                     certificate_demand(profile));
 }
 
-static void check_chain(Verdict *verdict, const Snapshot *snapshot, const Peer *peer,
-                        GPtrArray *certificates)
+static GError *copy_error(const GError *error)
 {
-    ChainFaults faults = verify_chain(peer, snapshot, verdict->profile, certificates);
-
-    *begin(verdict, CHECK_CHAIN) = faults.path;
-    *begin(verdict, CHECK_DATES) = faults.dates;
-    if (verdict->profile->crl)
-        *begin(verdict, CHECK_REVOCATION) = faults.revocation;
-    /* GnuTLS does not look at the purposes of a chain that leads nowhere. */
-    if (!faults.path)
-        *begin(verdict, CHECK_PURPOSE) = faults.purpose;
+    return error ? g_error_copy(error) : NULL;
 }
 
-static void check_names(Verdict *verdict, const Terms *terms, const Peer *peer)
+static void check_chain(Verdict *verdict, const Snapshot *snapshot, const Peer *peer,
+                        const Path *path, int64_t now)
 {
     const Profile *profile = verdict->profile;
-    g_autofree char *name = terms->role == ROLE_CLIENT ? judge_expected_name(profile, terms) : NULL;
 
-    if ((!name || verify_name(peer, name, begin(verdict, CHECK_NAME))) && profile->strict_rfc9289)
-        verify_no_wildcard(peer, name, begin(verdict, CHECK_NAME));
+    verdict->validity = path->validity;
+    *begin(verdict, CHECK_CHAIN) = copy_error(path->fault);
+    *begin(verdict, CHECK_DATES) = copy_error(path->dates);
+    /* The purposes of a chain that leads nowhere are not looked at. */
+    if (!path->fault)
+        *begin(verdict, CHECK_PURPOSE) = copy_error(path->purpose);
+    if (snapshot_material(snapshot, profile, SLOT_CRL) || profile->strict_revocation) {
+        verdict->issuers = path_issuers(path);
+        revocation_check(snapshot, profile, peer, path, now, &verdict->caveat,
+                         begin(verdict, CHECK_REVOCATION));
+    }
+}
+
+/* Only tlshdctl verify can know neither a server's name nor its address. */
+static char *name_to_check(const Profile *profile, const Terms *terms)
+{
+    if (terms->role == ROLE_SERVER ||
+        (!profile->name && !*terms->peer_name && !address_is_known(&terms->peer)))
+        return NULL;
+    return judge_expected_name(profile, terms);
+}
+
+static void check_names(Verdict *verdict, const Terms *terms, const Peer *peer, const Path *path)
+{
+    const Profile *profile = verdict->profile;
+    g_autofree char *name = name_to_check(profile, terms);
+
+    if ((!name || names_check_server(peer, path, name, begin(verdict, CHECK_NAME))) &&
+        profile->strict_rfc9289)
+        names_check_no_wildcard(peer, name, begin(verdict, CHECK_NAME));
     if (profile->bind_address)
-        verify_address(peer, &terms->peer, begin(verdict, CHECK_ADDRESS));
+        names_check_address(peer, &terms->peer, begin(verdict, CHECK_ADDRESS));
 }
 
 void verdict_add_alpn(Verdict *verdict, const Terms *terms, const char *alpn)
@@ -124,11 +147,14 @@ static bool check_pin(const Profile *profile, const Facts *facts, GError **error
     for (unsigned i = 0; i < facts->claims->len; i++) {
         const Claim *claim = &g_array_index(facts->claims, Claim, i);
 
-        if (claim->kind == RULE_KEY && !claim->deny_only)
+        if (claim->kind != RULE_KEY || claim->deny_only)
+            continue;
+        if (rules_find(decide_pins(profile), RULE_KEY, claim->value))
+            return true;
+        if (!key)
             key = claim->value;
     }
-    return rules_find(decide_pins(profile), RULE_KEY, key) ||
-           fail(error, CAUSE_CERT_PIN, "the peer's key, sha256:%s, is no x509.pin of [%s]",
+    return fail(error, CAUSE_CERT_PIN, "the peer's key, sha256:%s, is no x509.pin of [%s]",
                 key ? key : "unknown", profile->section);
 }
 
@@ -139,17 +165,25 @@ static RuleKinds wanted_kinds(const Snapshot *snapshot, const GPtrArray *profile
            (tags_count(snapshot->tags) ? RULE_BIT(RULE_TAG) : 0);
 }
 
-static Facts *gather(const Terms *terms, const Evidence *evidence, const GPtrArray *certificates,
-                     RuleKinds wanted)
+static Facts *gather(const Terms *terms, const Evidence *evidence, const Path *path,
+                     Material *store, RuleKinds wanted)
 {
     Facts *facts = facts_new();
 
     facts_add_text(facts, RULE_ADDRESS, address_host(&terms->peer).text, false);
     if (evidence->psk_identity && *evidence->psk_identity)
         facts_add_psk(facts, evidence->psk_identity, terms->role == ROLE_SERVER);
-    for (unsigned i = 0; i < certificates->len; i++)
-        (i == 0 ? claims_add_leaf : claims_add_issuer)(facts, certificates->pdata[i], wanted);
+    if (evidence->peer)
+        claims_add(facts, evidence->peer, path, store->data ? material_anchors(store) : NULL,
+                   wanted);
     return facts;
+}
+
+static bool is_text(const char *name)
+{
+    g_auto(GStrv) attributes = name ? dn_parse_name(name) : NULL;
+
+    return attributes != NULL;
 }
 
 static void check_policy(Verdict *verdict, const Snapshot *snapshot, const GPtrArray *profiles,
@@ -158,8 +192,9 @@ static void check_policy(Verdict *verdict, const Snapshot *snapshot, const GPtrA
     verdict->tags = tags_match(snapshot->tags, facts);
     for (char **tag = verdict->tags; *tag; tag++)
         facts_add_text(facts, RULE_TAG, *tag, false);
-    /* Filters pass over a name that is not text, so such a certificate might have any tag. */
-    if (facts->has_certificate && (!facts->fields[FIELD_SUBJECT] || !facts->fields[FIELD_ISSUER]))
+    /* A filter cannot match a name that is not text, so such a certificate might have any tag. */
+    if (facts->has_certificate &&
+        (!is_text(facts->fields[FIELD_SUBJECT]) || !is_text(facts->fields[FIELD_ISSUER])))
         facts_add_text(facts, RULE_TAG, NULL, true);
     if (facts->has_certificate && decide_pins(verdict->profile))
         check_pin(verdict->profile, facts, begin(verdict, CHECK_PIN));
@@ -170,7 +205,8 @@ static void check_policy(Verdict *verdict, const Snapshot *snapshot, const GPtrA
 Verdict *judge_peer(const Snapshot *snapshot, const Terms *terms, const Evidence *evidence)
 {
     g_autoptr(GPtrArray) profiles = config_matches(snapshot->config, terms);
-    g_autoptr(GPtrArray) certificates = g_ptr_array_new();
+    int64_t now = evidence->time ? evidence->time : time(NULL);
+    g_autoptr(Path) path = NULL;
     RuleKinds wanted = wanted_kinds(snapshot, profiles);
     Verdict *verdict = g_new0(Verdict, 1);
 
@@ -178,14 +214,16 @@ Verdict *judge_peer(const Snapshot *snapshot, const Terms *terms, const Evidence
     if (terms->mode != MODE_PSK)
         check_presence(verdict, evidence->peer);
     if (evidence->peer) {
-        check_chain(verdict, snapshot, evidence->peer, certificates);
-        check_names(verdict, terms, evidence->peer);
+        path = path_find(snapshot, verdict->profile, evidence->peer, now);
+        check_chain(verdict, snapshot, evidence->peer, path, now);
+        check_names(verdict, terms, evidence->peer, path);
     }
     if (!evidence->alpn_pending)
         verdict_add_alpn(verdict, terms, evidence->alpn);
     if ((wanted || decide_has_rules(profiles)) &&
         !(evidence->in_handshake && verdict->failure[CHECK_CHAIN])) {
-        g_autoptr(Facts) facts = gather(terms, evidence, certificates, wanted);
+        Material *store = snapshot_material(snapshot, verdict->profile, SLOT_ANCHORS);
+        g_autoptr(Facts) facts = gather(terms, evidence, path, store, wanted);
 
         check_policy(verdict, snapshot, profiles, facts);
     } else {
@@ -199,6 +237,7 @@ void verdict_free(Verdict *verdict)
     for (Check check = 0; check < N_CHECKS; check++)
         g_clear_error(&verdict->failure[check]);
     g_strfreev(verdict->tags);
+    g_free(verdict->caveat);
     g_free(verdict);
 }
 

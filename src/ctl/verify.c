@@ -1,0 +1,189 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* tlshdctl verify: judges a file of certificates as the daemon would judge a peer that sent them.
+ */
+#include "base/text.h"
+#include "ctl/command.h"
+#include "ctl/verdict.h"
+
+#include <string.h>
+
+#define NFS_PORT 2049
+#define MAX_FILE_BYTES MIB
+
+static struct {
+    char *config;
+    gboolean server;
+    char *address;
+    int port;
+    char *name;
+    char *time;
+} given = { .port = NFS_PORT };
+
+static const GOptionEntry options[] = {
+    { "config", 'c', 0, G_OPTION_ARG_FILENAME, (void *)&given.config,
+      "Read FILE, not the default configuration", "FILE" },
+    { "server", 0, 0, G_OPTION_ARG_NONE, &given.server, "Judge a server, not a client", NULL },
+    { "address", 0, 0, G_OPTION_ARG_STRING, (void *)&given.address, "The peer has this address",
+      "ADDRESS" },
+    { "port", 0, 0, G_OPTION_ARG_INT, &given.port, "The server listens on this port (2049)",
+      "PORT" },
+    { "name", 0, 0, G_OPTION_ARG_STRING, (void *)&given.name,
+      "With --server, the server's name in the mount command", "NAME" },
+    { "time", 0, 0, G_OPTION_ARG_STRING, (void *)&given.time,
+      "Judge at this time in UTC, such as \"2030-01-31 12:00:00\"", "TIME" },
+    G_OPTION_ENTRY_NULL,
+};
+
+static int read_terms(Terms *terms, GError **error)
+{
+    terms->role = given.server ? ROLE_CLIENT : ROLE_SERVER;
+    terms->mode = MODE_X509;
+    if (given.address && !address_parse(&terms->peer, given.address))
+        return fail_usage(error, "%s is not an IPv4 or IPv6 address", given.address);
+    if (given.port < 1 || given.port > UINT16_MAX)
+        return fail_usage(error, "%d is not a port from 1 to 65535", given.port);
+    if (given.name && !given.server)
+        return fail_usage(error, "--name is for --server; a client is known by its --address");
+    if (given.name && (!*given.name || strlen(given.name) >= PEER_NAME_SIZE))
+        return fail_usage(error, "The name must have 1 to %d bytes", PEER_NAME_SIZE - 1);
+    /* A mount by address connects to that address. */
+    if (given.name && !given.address)
+        address_parse(&terms->peer, given.name);
+    TEXT_SET(terms->peer_name, given.name);
+    terms->peer.port = terms->local.port = (uint16_t)given.port;
+    return EXIT_SUCCESS;
+}
+
+static int read_time(int64_t *when, GError **error)
+{
+    g_autoptr(GTimeZone) utc = g_time_zone_new_utc();
+    g_autoptr(GString) text = g_string_new(given.time);
+    g_autoptr(GDateTime) parsed = NULL;
+
+    if (!given.time)
+        return EXIT_SUCCESS;
+    /* Messages write times with this ending. */
+    g_string_replace(text, " UTC", "Z", 1);
+    if (text->len == strlen("2030-01-31"))
+        g_string_append(text, " 00:00:00");
+    parsed = g_date_time_new_from_iso8601(text->str, utc);
+    if (!parsed || g_date_time_to_unix(parsed) <= 0)
+        return fail_usage(error, "%s is not a time such as \"2030-01-31 12:00:00\"", given.time);
+    *when = g_date_time_to_unix(parsed);
+    return EXIT_SUCCESS;
+}
+
+/* The daemon puts its own file in order before it sends it, so that such a file may be given. */
+static void put_leaf_first(GPtrArray *certificates)
+{
+    X509 *first = certificates->pdata[0];
+
+    for (unsigned i = 1; X509_check_ca(first) && i < certificates->len; i++) {
+        if (!X509_check_ca(certificates->pdata[i])) {
+            g_ptr_array_insert(certificates, 0, g_ptr_array_steal_index(certificates, i));
+            return;
+        }
+    }
+}
+
+static Peer *read_peer(const char *path, GError **error)
+{
+    g_autoptr(Stamps) stamps = stamps_new();
+    g_autoptr(Secret) file = file_read(path, MAX_FILE_BYTES, stamps, error);
+    g_autoptr(GPtrArray) certificates = file ? chain_read_certificates(file, error) : NULL;
+
+    if (file && !certificates)
+        g_prefix_error(error, "%s: ", path);
+    if (!certificates)
+        return NULL;
+    put_leaf_first(certificates);
+    return peer_of_certificates(certificates, error);
+}
+
+/* Says what was left out for want of --address or --name, or NULL. */
+static const char *omission(const Snapshot *snapshot, const Verdict *verdict, const Terms *terms)
+{
+    if (given.server && !verdict->applies[CHECK_NAME])
+        return "the server's name was not checked; give --name";
+    if (address_is_known(&terms->peer))
+        return NULL;
+    if (verdict->profile->bind_address || snapshot->config->profiles->len > N_ROLES ||
+        rules_have_kind(verdict->profile->allow, RULE_ADDRESS) ||
+        rules_have_kind(verdict->profile->deny, RULE_ADDRESS))
+        return "the result may depend on the peer's address; give --address";
+    return NULL;
+}
+
+static char *join_warnings(const char *caveat, const char *omitted)
+{
+    if (caveat && omitted)
+        return g_strconcat(caveat, "; ", omitted, NULL);
+    return g_strdup(caveat ? caveat : omitted);
+}
+
+static void print_text(const Snapshot *snapshot, const Peer *peer, const Verdict *verdict,
+                       const char *warning)
+{
+    const GError *failure = verdict_error(verdict);
+    const CauseInfo *info = cause_info(cause_of(failure));
+
+    output_field("Settings", "%s [%s]", snapshot->config->path, verdict->profile->section);
+    verdict_print(peer, verdict);
+    if (warning)
+        output_field("Warning", "%s", warning);
+    if (!failure) {
+        output_field("Result", "accepted");
+        return;
+    }
+    output_field("Result", "refused [%s]: %s", info->name, failure->message);
+    output_field("Remedy", "%s", info->remedy);
+}
+
+static void print_json(const Peer *peer, const Verdict *verdict, const char *warning)
+{
+    g_autoptr(JsonBuilder) json = json_builder_new();
+
+    json_builder_begin_object(json);
+    verdict_add_json_result(json, verdict_error(verdict));
+    output_json_text(json, "remedy", cause_info(cause_of(verdict_error(verdict)))->remedy);
+    output_json_text(json, "section", verdict->profile->section);
+    output_json_text(json, "warning", warning);
+    verdict_add_json(json, peer, verdict);
+    json_builder_end_object(json);
+    output_json(json);
+}
+
+static int run(const Invocation *invocation, GError **error)
+{
+    Evidence evidence = { .alpn_pending = true };
+    g_autoptr(Snapshot) snapshot = NULL;
+    g_autoptr(Peer) peer = NULL;
+    g_autoptr(Verdict) verdict = NULL;
+    g_autofree char *warning = NULL;
+    Terms terms = { 0 };
+
+    if (read_terms(&terms, error) != EXIT_SUCCESS ||
+        read_time(&evidence.time, error) != EXIT_SUCCESS)
+        return EXIT_USAGE;
+    evidence.peer = peer = read_peer(invocation->arguments[0], error);
+    snapshot = peer ? snapshot_load_once(given.config, error) : NULL;
+    if (!snapshot)
+        return EXIT_USAGE;
+    verdict = judge_peer(snapshot, &terms, &evidence);
+    warning = join_warnings(verdict->caveat, omission(snapshot, verdict, &terms));
+    if (invocation->json)
+        print_json(peer, verdict, warning);
+    else
+        print_text(snapshot, peer, verdict, warning);
+    return verdict_error(verdict) ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+const Command command_verify = {
+    .name = "verify",
+    .synopsis = "CHAIN",
+    .summary = "Say whether a peer with the certificates in this file would get in",
+    .min_arguments = 1,
+    .max_arguments = 1,
+    .options = options,
+    .run = run,
+};

@@ -1,0 +1,12 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+sources = files(
+  'claims.c',
+  'constraints.c',
+  'judge.c',
+  'names.c',
+  'path.c',
+  'peer.c',
+  'respell.c',
+  'revocation.c',
+  'validate.c',
+)

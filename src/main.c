@@ -52,7 +52,9 @@ int main(int argc, char **argv)
     }
     if (check)
         return check_main(config_path);
-    if (!to_stderr)
+    if (to_stderr)
+        log_to_stderr();
+    else
         log_to_system();
     return supervisor_main(config_path);
 }

@@ -189,6 +189,8 @@ static void write_all(Writer *out, GVariant *status)
     sample(out, "", LABELS(LABEL(status, "version")), 1);
     gauge(out, "healthy", "Whether tlshdctl status finds no error.", reply_flag(status, "healthy"));
     gauge(out, "start_time_seconds", "When the daemon started.", number(status, "started"));
+    family(out, "log_lines_lost_total", "counter", "Lines that the log did not take.");
+    sample(out, "", NO_LABELS, number(status, "log_lines_lost"));
     write_handshakes(out, status);
     write_sessions(out, status);
     write_credentials(out, status);

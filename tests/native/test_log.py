@@ -88,9 +88,43 @@ class SystemLog(Datagrams):
         self.options = {"flags": (), "prefix": prefix, "stderr": subprocess.DEVNULL}
 
 
+class Stream(Reader):
+    def __init__(self, fds, blocking=True):
+        super().__init__()
+        self.fd, self.theirs = fds
+        self.blocking, self.partial = blocking, b""
+        os.set_blocking(self.theirs, blocking)
+        self.options = {"stderr": self.theirs}
+
+    def read(self):
+        *lines, self.partial = (self.partial + os.read(self.fd, 1 << 16)).split(b"\n")
+        return [line.decode().strip() for line in lines if line.strip()]
+
+    def check_flags(self):
+        """The daemon shares them with us, and must leave them alone."""
+        assert os.get_blocking(self.theirs) == self.blocking
+
+    def fill(self):
+        self.check_flags()
+        os.set_blocking(self.theirs, False)
+        with contextlib.suppress(BlockingIOError):
+            while True:
+                os.write(self.theirs, b"\n" * 512)
+        os.set_blocking(self.theirs, self.blocking)
+
+    def close(self):
+        self.check_flags()
+        os.close(self.fd)
+        os.close(self.theirs)
+
+
 READERS = {
     "journal": lambda directory: SystemLog(directory, "/run/systemd/journal/socket"),
     "syslog": lambda directory: SystemLog(directory, "/dev/log"),
+    "pipe": lambda _: Stream(os.pipe()),
+    "nonblocking-pipe": lambda _: Stream(os.pipe(), blocking=False),
+    "socket": lambda _: Stream([end.detach() for end in socket.socketpair()]),
+    "terminal": lambda _: Stream(os.openpty()),
 }
 
 
@@ -117,9 +151,10 @@ def names_in(entries):
 
 
 def lost(tlshd):
-    """The count, on which the JSON and the text must agree."""
+    """The count, on which the JSON, the text and the metric must agree."""
     count = tlshd.ask("status")["log_lines_lost"]
     assert re.search(rf"Log:? +{count} lines lost", tlshd.ctl("status").stdout)
+    assert f"\ntlshd_log_lines_lost_total {count}\n" in tlshd.ctl("metrics").stdout
     return count
 
 
@@ -160,7 +195,7 @@ def test_the_journal_gets_every_field(stopped_tlshd, reader):
         assert sorted(fields) == sorted((k, v.replace("\n", r"\x0a")) for k, v in wanted.items())
 
 
-@only("journal", "syslog")
+@only("journal", "syslog", "pipe")
 def test_lost_lines_are_counted(stopped_tlshd, reader):
     reader.fill()
     flood(stopped_tlshd)
@@ -189,7 +224,7 @@ def test_lines_for_a_journal_that_is_gone_are_counted(stopped_tlshd, reader):
     assert names_in(reader.until("\nTLSHD_LOST=2\n")) == ["back"]
 
 
-@only("journal")
+@only("journal", "pipe")
 def test_queued_lines_are_written_at_exit(stopped_tlshd, reader):
     reader.fill()
     shake_hands(stopped_tlshd, "last")
@@ -199,7 +234,7 @@ def test_queued_lines_are_written_at_exit(stopped_tlshd, reader):
     assert stopped_tlshd.process.wait(PATIENCE_S) == 0
 
 
-@only("syslog")
+@only("syslog", "pipe")
 def test_a_frozen_log_does_not_prevent_exit(stopped_tlshd, reader):
     reader.fill()
     shake_hands(stopped_tlshd, "last")

@@ -7,6 +7,7 @@ sources = files(
   'handshake.c',
   'log.c',
   'loop.c',
+  'notify.c',
   'outbox.c',
   'problems.c',
   'runtime.c',

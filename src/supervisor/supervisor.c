@@ -3,6 +3,7 @@
 
 #include "base/fd.h"
 #include "base/log.h"
+#include "base/notify.h"
 #include "kernel/ktls.h"
 #include "supervisor/connections/connections.h"
 #include "supervisor/control/commands.h"
@@ -21,7 +22,6 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <systemd/sd-daemon.h>
 
 #define TICK_US SEC
 
@@ -57,7 +57,7 @@ static void on_child_started(void *owner, bool ok)
     tokens_tend(supervisor->tokens);
     log_info("tlshd %s is ready%s", TLSHD_VERSION,
              gnutls_fips140_mode_enabled() ? ", with GnuTLS in FIPS mode" : "");
-    sd_notify(false, "READY=1");
+    notify_send("READY=1");
 }
 
 static int on_reload(sd_event_source *source, const struct signalfd_siginfo *info, void *supervisor)
@@ -119,8 +119,7 @@ static bool start_loop(Supervisor *supervisor, GError **error)
     for (size_t i = 0; result >= 0 && i < G_N_ELEMENTS(signals); i++)
         result = sd_event_add_signal(supervisor->loop, NULL, signals[i].number, signals[i].handler,
                                      supervisor);
-    return loop_check(result, error) &&
-           loop_check(sd_event_set_watchdog(supervisor->loop, true), error) &&
+    return loop_check(result, error) && notify_start_watchdog(supervisor->loop, error) &&
            loop_add_timer(supervisor->loop, NULL, loop_now_us() + TICK_US, on_tick, supervisor,
                           error);
 }
@@ -193,7 +192,7 @@ static bool start(Supervisor *supervisor, const char *config_path, GError **erro
 static void stop(Supervisor *supervisor)
 {
     supervisor->is_stopping = true;
-    sd_notify(false, "STOPPING=1");
+    notify_send("STOPPING=1");
     namespaces_free(supervisor->namespaces);
     listener_free(supervisor->listener);
     request_stop_all(supervisor);

@@ -256,3 +256,17 @@ def test_every_series_is_there_from_the_start(tlshd, pki):
     live.await_reset()
     assert 'tlshd_sessions_closed_total{cause="policy-denied"} 1\n' in tlshd.ctl("metrics").stdout
     assert series() == at_start
+
+
+def test_a_frozen_service_manager(stopped_tlshd):
+    with contextlib.closing(Datagrams(stopped_tlshd.directory)) as manager:
+        manager.fill()
+        stopped_tlshd.environment |= {"NOTIFY_SOCKET": manager.address, "WATCHDOG_USEC": "200000"}
+        stopped_tlshd.start()
+        shake_hands(stopped_tlshd, "meanwhile")
+        assert "FDSTORE=1" in "".join(manager.until("READY=1"))
+        assert manager.descriptors == 1
+        for _ in range(3):
+            manager.until("WATCHDOG=1")
+        stopped_tlshd.stop()
+        manager.until("STOPPING=1")

@@ -3,6 +3,7 @@
 
 #include "base/fd.h"
 #include "base/log.h"
+#include "base/notify.h"
 #include "supervisor/requests/request.h"
 
 #include <errno.h>
@@ -72,7 +73,7 @@ static int subscribe(Upcall *upcall, GError **error)
         return SD_LISTEN_FDS_START;
     fd = upcall_subscribe(upcall, error);
     if (fd >= 0)
-        sd_pid_notify_with_fds(0, false, "FDSTORE=1\nFDNAME=upcall\nFDPOLL=0", &fd, 1);
+        notify_store_fd("upcall", fd);
     return fd;
 }
 

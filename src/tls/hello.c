@@ -48,6 +48,7 @@ static void parse_psk(Hello *hello, Cursor data)
     Cursor identities, binders, binder;
 
     hello->offers_psk = true;
+    hello->psk_extension = data;
     if (cursor_vector(&data, 2, &identities) &&
         cursor_vector(&identities, 2, &hello->psk_identity) && cursor_vector(&data, 2, &binders) &&
         cursor_vector(&binders, 1, &binder))

@@ -17,6 +17,7 @@ typedef struct {
 
     /* These last as long as the parsed bytes. */
     Cursor alpn_list;
+    Cursor psk_extension;
     Cursor psk_identity; /* the first */
     size_t psk_binder_size;
 } Hello;

@@ -10,6 +10,7 @@ sources = files(
   'gnutls/datagram.c',
   'gnutls/engine.c',
   'gnutls/failure.c',
+  'gnutls/psk_choice.c',
   'gnutls/resume.c',
   'gnutls/stream.c',
   'gnutls/tickets.c',

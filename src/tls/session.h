@@ -123,4 +123,7 @@ MUST_CHECK bool session_choose_identity(Session *session, bool peer_takes_post_q
 /* A server's PSK for the identity that the client offers. */
 MUST_CHECK Secret *session_find_psk(Session *session, const gnutls_datum_t *identity);
 
+/* The same, except that an unknown identity gives NULL and does not fail the session. */
+Secret *session_try_psk(Session *session, const gnutls_datum_t *identity);
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Session, session_free)

@@ -100,22 +100,36 @@ bool session_choose_identity(Session *session, bool peer_takes_post_quantum)
     return true;
 }
 
-Secret *session_find_psk(Session *session, const gnutls_datum_t *identity)
+static Secret *look_up_psk(Session *session, const gnutls_datum_t *identity, GError **error)
 {
     g_autofree char *name = g_strndup((const char *)identity->data, identity->size);
-    GError *error = NULL;
-    Secret *psk;
 
     if (identity->size == 0 || identity->size >= PSK_IDENTITY_SIZE ||
         strlen(name) != identity->size) {
-        session_failf(session, CAUSE_PSK_UNKNOWN,
-                      "the peer's PSK identity is not text of 1 to %d bytes",
-                      PSK_IDENTITY_SIZE - 1);
+        g_set_error(error, CAUSE_ERROR, CAUSE_PSK_UNKNOWN,
+                    "the peer's PSK identity is not text of 1 to %d bytes", PSK_IDENTITY_SIZE - 1);
         return NULL;
     }
     TEXT_SET(session->outcome.identity, name);
-    psk = session->hooks->find_psk(session->owner, name, &error);
+    return session->hooks->find_psk(session->owner, name, error);
+}
+
+Secret *session_find_psk(Session *session, const gnutls_datum_t *identity)
+{
+    GError *error = NULL;
+    Secret *psk = look_up_psk(session, identity, &error);
+
     if (!psk)
         session_fail(session, error);
+    return psk;
+}
+
+Secret *session_try_psk(Session *session, const gnutls_datum_t *identity)
+{
+    g_autoptr(GError) error = NULL;
+    Secret *psk = look_up_psk(session, identity, &error);
+
+    if (!psk && cause_of(error) != CAUSE_PSK_UNKNOWN)
+        session_fail(session, g_steal_pointer(&error));
     return psk;
 }

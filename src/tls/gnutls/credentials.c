@@ -136,7 +136,7 @@ static int on_psk_offered(gnutls_session_t tls, const gnutls_datum_t *identity, 
 {
     Session *session = gnutls_session_get_ptr(tls);
     GnutlsState *state = session->engine_state;
-    g_autoptr(Secret) psk = session_find_psk(session, identity);
+    const Secret *psk = gtls_find_psk(session, identity);
 
     state->found_psk = psk != NULL;
     return psk && hand_over(psk, key) == 0 ? 0 : -1;
@@ -174,7 +174,7 @@ static int set_client_psk(Session *session, GnutlsState *state)
                       : gnutls_credentials_set(state->tls, GNUTLS_CRD_PSK, state->psk_client);
 }
 
-static int set_server_psk(GnutlsState *state)
+static int set_server_psk(const Session *session, GnutlsState *state)
 {
 #if HAVE_PSK_HASH_CHOICE
     /* Told no hash, GnuTLS goes by the length of the client's binder. */
@@ -186,6 +186,8 @@ static int set_server_psk(GnutlsState *state)
     if (result < 0)
         return result;
     gnutls_psk_set_server_credentials_function2(state->psk_server, on_psk_offered);
+    if (!session->terms.datagram)
+        gnutls_handshake_set_post_client_hello_function(state->tls, gtls_choose_psk);
     return gnutls_credentials_set(state->tls, GNUTLS_CRD_PSK, state->psk_server);
 }
 
@@ -196,7 +198,7 @@ int gtls_set_credentials(Session *session)
     if (session->terms.mode != MODE_PSK)
         return set_certificates(session, state);
     return session->terms.role == ROLE_CLIENT ? set_client_psk(session, state)
-                                              : set_server_psk(state);
+                                              : set_server_psk(session, state);
 }
 
 void gtls_free_credentials(GnutlsState *state)
@@ -205,4 +207,5 @@ void gtls_free_credentials(GnutlsState *state)
     g_clear_pointer(&state->certificates, gnutls_certificate_free_credentials);
     g_clear_pointer(&state->psk_client, gnutls_psk_free_client_credentials);
     g_clear_pointer(&state->psk_server, gnutls_psk_free_server_credentials);
+    g_clear_pointer(&state->chosen_psk, secret_free);
 }

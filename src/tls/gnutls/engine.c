@@ -12,8 +12,16 @@
 /* After a HelloRetryRequest there is a second ClientHello, which must not change anything. */
 static int on_client_hello(Session *session, GnutlsState *state, Cursor body)
 {
-    if (session->terms.role != ROLE_SERVER || state->saw_hello)
+    if (session->terms.role != ROLE_SERVER)
         return 0;
+    if (state->saw_hello) {
+        Hello second = { 0 };
+
+        /* The bytes of the first are gone, and the PSKs come with new binders. */
+        hello_parse_client(&second, body, session->terms.datagram);
+        state->hello.psk_extension = second.psk_extension;
+        return 0;
+    }
     state->saw_hello = true;
     hello_parse_client(&state->hello, body, session->terms.datagram);
     session->peer_never_pads = state->hello.never_pads;

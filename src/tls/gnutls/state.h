@@ -18,6 +18,7 @@ typedef struct {
     Hello hello; /* the peer's extensions */
     bool saw_hello;
     bool found_psk;
+    Secret *chosen_psk;     /* A server's key for outcome.identity. */
     bool owes_proof;        /* we asked for a certificate, and no CertificateVerify has come */
     bool verified;          /* the judge has accepted the peer's certificates, or their absence */
     bool finished;          /* gnutls_handshake() has succeeded */
@@ -49,6 +50,12 @@ bool gtls_peer_takes_post_quantum(Session *session);
 
 /* Passes the peer's certificates to session_verify_peer(), once. */
 MUST_CHECK bool gtls_verify(Session *session);
+
+/* psk_choice.c: a TLS 1.3 server's callback for each ClientHello, before GnuTLS reads its PSKs. */
+int gtls_choose_psk(gnutls_session_t tls);
+
+/* As session_find_psk(), but the session keeps the result and does not look it up twice. */
+MUST_CHECK const Secret *gtls_find_psk(Session *session, const gnutls_datum_t *identity);
 
 /* resume.c: a client offers before its first step, and a server accepts on the ClientHello. */
 bool gtls_resume_applies(const Session *session);

@@ -148,7 +148,7 @@ static void add_rule(Builder *builder, const IniEntry *entry, RuleSet **set)
         give_up(builder, entry, RULES_MAX, "rules; a CRL holds more");
     if (builder->n_patterns > RULES_MAX_PATTERNS)
         give_up(builder, entry, RULES_MAX_PATTERNS,
-                "subject, issuer, psk and nqn rules with wildcards");
+                "subject, issuer, serial, psk and nqn rules with wildcards");
 }
 
 static void set_key(Builder *builder, const IniEntry *entry, const Key *key, void *field)
@@ -277,6 +277,10 @@ static void inherit(Builder *builder, Profile *profile)
 {
     const IniEntry *own_identity = identity_entry(profile);
 
+    if (!profile->truststore)
+        profile->misspelt_truststore = profile->parent->misspelt_truststore;
+    if (!profile->crls)
+        profile->misspelt_crl = profile->parent->misspelt_crl;
     for (int kind = 0; own_identity && kind < N_IDENTITIES; kind++) {
         if (!profile->certificate[kind] != !profile->private_key[kind])
             complain(builder, own_identity, SEVERITY_ERROR,
@@ -301,11 +305,6 @@ static void inherit(Builder *builder, Profile *profile)
  */
 static void settle_misspellings(Profile *profile)
 {
-    if (profile->parent) {
-        if (!g_hash_table_contains(profile->settings, key_find(SCOPE_PROFILE, "x509.crl")))
-            profile->misspelt_crl = profile->parent->misspelt_crl;
-        profile->misspelt_truststore = profile->parent->misspelt_truststore;
-    }
     if (profile->truststore)
         profile->misspelt_truststore = NULL;
     if (profile->misspelt_crl && profile->crls) {
@@ -334,8 +333,8 @@ void build_config(Config *config, GPtrArray *problems)
         else if (builder.heading)
             apply_key(&builder, entry);
     }
+    for (Role role = 0; role < N_ROLES; role++)
+        settle_misspellings(config->profiles->pdata[role]);
     for (unsigned i = N_ROLES; i < config->profiles->len; i++)
         inherit(&builder, config->profiles->pdata[i]);
-    for (unsigned i = 0; i < config->profiles->len; i++)
-        settle_misspellings(config->profiles->pdata[i]);
 }

@@ -1,6 +1,104 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* A list of warnings and errors, in the order in which they were found. */
+/* The table of the kinds of problem, and lists of problems in the order in which they were found.
+ */
 #include "base/problems.h"
+
+static const ProblemInfo kinds[N_PROBLEM_KINDS] = {
+    [PROBLEM_CONFIG_UNREADABLE] = { "config-unreadable", ERROR_ALWAYS,
+                                    "Make the file readable, or name another with -c." },
+    [PROBLEM_CONFIG_INVALID] = { "config-invalid", ERROR_ALWAYS,
+                                 "Correct the line that is named, and try it with tlshd --check." },
+    [PROBLEM_CONFIG_DOUBTFUL] = { "config-doubtful", ERROR_NEVER,
+                                  "Correct or remove the line that is named." },
+    [PROBLEM_CONFIG_HELD_BACK] = { "config-held-back", ERROR_ALWAYS,
+                                   "If the change is what you meant, run tlshdctl reload." },
+    [PROBLEM_CONFIG_STALE] = { "config-stale", ERROR_NEVER,
+                               "Fix the other problems with the configuration, and run tlshdctl reload." },
+    [PROBLEM_CONFIG_SHADOWED] = { "config-shadowed", ERROR_NEVER,
+                                  "Remove one of the two configuration files." },
+    [PROBLEM_TAGS_INVALID] = { "tags-invalid", ERROR_ALWAYS,
+                               "Correct the tag file or the rule that is named." },
+    [PROBLEM_TAGS_DOUBTFUL] = { "tags-doubtful", ERROR_NEVER, "Correct the filter that is named." },
+    [PROBLEM_LOAD_FAILED] = { "load-failed", ERROR_ALWAYS,
+                              "Read the log, fix what it names, and run tlshdctl reload." },
+    [PROBLEM_DANE_UNSUPPORTED] = { "dane-unsupported", ERROR_ALWAYS,
+                                   "Remove dane = require, and consider x509.pin." },
+    [PROBLEM_NO_ALGORITHMS] = { "no-algorithms", ERROR_IN_CHECK,
+                                "Allow a suite and a group that the system's crypto policy allows too." },
+    [PROBLEM_ALPN_CONFLICT] = { "alpn-conflict", ERROR_IN_CHECK,
+                                "Change rfc9289.strict or tls.alpn." },
+    [PROBLEM_CRYPTO_POLICY_UNKNOWN] = { "crypto-policy-unknown", ERROR_NEVER,
+                                        "Use certificates as strong as RSA-3072, or let the system's crypto policy allow P-384." },
+    [PROBLEM_SYSTEM_TRUST] = { "system-trust", ERROR_NEVER,
+                               "Name your own CA in x509.truststore." },
+    [PROBLEM_NO_SERVER_CERTIFICATE] = { "no-server-certificate", ERROR_NEVER,
+                                        "Set x509.certificate and x509.private_key in [authenticate.server]." },
+    [PROBLEM_FILE_UNUSABLE] = { "file-unusable", ERROR_ALWAYS,
+                                "Repair or replace the file that is named." },
+    [PROBLEM_FILE_SKIPPED] = { "file-skipped", ERROR_NEVER,
+                               "Rename the file if it is meant to count, or else move it away." },
+    [PROBLEM_FILE_DAMAGED] = { "file-damaged", ERROR_IN_CHECK,
+                               "Fetch the file again, or remove the damaged entry." },
+    [PROBLEM_KEY_EXPOSED] = { "key-exposed", ERROR_NEVER,
+                              "Take away others' permission to read the private key." },
+    [PROBLEM_TOKEN_UNCHECKED] = { "token-unchecked", ERROR_NEVER,
+                                  "Run tlshdctl status, which shows what the daemon got from the token." },
+    [PROBLEM_TOKEN_UNAVAILABLE] = { "token-unavailable", ERROR_ALWAYS,
+                                    "Check that the token is there and open to tlshd's signer." },
+    [PROBLEM_CERTIFICATE_EXPIRING] = { "certificate-expiring", ERROR_NEVER,
+                                       "Renew the certificate that is named." },
+    [PROBLEM_CERTIFICATE_EXPIRED] = { "certificate-expired", ERROR_IN_STATUS,
+                                      "Renew the certificate, or correct this host's clock." },
+    [PROBLEM_CERTIFICATE_REVOKED] = { "certificate-revoked", ERROR_IN_CHECK,
+                                      "Get a new certificate, with a new key." },
+    [PROBLEM_CERTIFICATE_PURPOSE] = { "certificate-purpose", ERROR_IN_CHECK,
+                                      "Have the certificate issued again, with the key usages that its role needs." },
+    [PROBLEM_CHAIN_INVALID] = { "chain-invalid", ERROR_IN_CHECK,
+                                "Have the certificate issued again, or put the right CA certificates after it." },
+    [PROBLEM_CHAIN_UNTRUSTED] = { "chain-untrusted", ERROR_NEVER,
+                                  "Add the intermediate certificates to the file, or its CA to x509.truststore." },
+    [PROBLEM_CA_EXPIRING] = { "ca-expiring", ERROR_NEVER,
+                              "Add the CA's next certificate to the trust store on every host." },
+    [PROBLEM_CA_EXPIRED] = { "ca-expired", ERROR_NEVER,
+                             "Replace the CA's certificate in the trust store, or remove it." },
+    [PROBLEM_TRUSTSTORE_EXPIRED] = { "truststore-expired", ERROR_IN_CHECK,
+                                     "Replace the CA's certificate in the trust store." },
+    [PROBLEM_CRL_EXPIRING] = { "crl-expiring", ERROR_NEVER, "Fetch a newer CRL." },
+    [PROBLEM_CRL_EXPIRED] = { "crl-expired", ERROR_IN_CHECK, "Fetch a newer CRL." },
+    [PROBLEM_CRL_REQUIRED] = { "crl-required", ERROR_IN_CHECK,
+                               "Name the CRLs in x509.crl, or remove x509.revocation = strict." },
+    [PROBLEM_CRL_MISSING] = { "crl-missing", ERROR_NEVER,
+                              "Add the CRL of each CA that is named to x509.crl." },
+    [PROBLEM_CRL_PARTIAL] = { "crl-partial", ERROR_NEVER,
+                              "Add the CA's complete CRL to x509.crl." },
+    [PROBLEM_CRL_BAD_SIGNATURE] = { "crl-bad-signature", ERROR_IN_CHECK,
+                                    "Fetch the CRL again, or add the certificate of its key to the trust store." },
+    [PROBLEM_CRL_UNKNOWN_ISSUER] = { "crl-unknown-issuer", ERROR_NEVER,
+                                     "Name the right CRL, or add its CA's certificate to the trust store." },
+    [PROBLEM_CRL_ROLLED_BACK] = { "crl-rolled-back", ERROR_NEVER,
+                                  "Put the newer CRL back, or run tlshdctl reload to accept the change." },
+    [PROBLEM_NO_UPCALL] = { "no-upcall", ERROR_ALWAYS,
+                            "Run a kernel that has CONFIG_NET_HANDSHAKE." },
+    [PROBLEM_NO_KTLS] = { "no-ktls", ERROR_ALWAYS, "Load the kernel's tls module." },
+    [PROBLEM_STARTING] = { "starting", ERROR_ALWAYS, "Wait a moment; if it lasts, read the log." },
+    [PROBLEM_NAMESPACE_UNSERVED] = { "namespace-unserved", ERROR_ALWAYS,
+                                     "Correct network_namespaces, or the service's permissions." },
+    [PROBLEM_CANNOT_CLOSE] = { "cannot-close", ERROR_NEVER,
+                               "Run a kernel that has CONFIG_INET_DIAG_DESTROY, and load tcp_diag." },
+    [PROBLEM_REGISTRY_FAILED] = { "registry-failed", ERROR_ALWAYS,
+                                  "Check the space and permissions under /run/tlshd." },
+    [PROBLEM_REGISTRY_UNSAVED] = { "registry-unsaved", ERROR_NEVER,
+                                   "Check the space and permissions under /run/tlshd." },
+    [PROBLEM_SESSIONS_STUCK] = { "sessions-stuck", ERROR_ALWAYS,
+                                 "Find them with tlshdctl sessions --flagged, and close them another way." },
+    [PROBLEM_SESSIONS_UNCHECKED] = { "sessions-unchecked", ERROR_NEVER,
+                                     "Read the log, and run tlshdctl reload to check them again." },
+};
+
+const ProblemInfo *problem_info(ProblemKind kind)
+{
+    return &kinds[kind];
+}
 
 static void problem_free(void *data)
 {
@@ -15,15 +113,35 @@ GPtrArray *problems_new(void)
     return g_ptr_array_new_with_free_func(problem_free);
 }
 
-void problems_add(GPtrArray *problems, Severity severity, const char *format, ...)
+void problems_add(GPtrArray *problems, ProblemKind kind, const char *format, ...)
 {
+    Severity severity = kinds[kind].error_scope == ERROR_ALWAYS ? SEVERITY_ERROR : SEVERITY_WARNING;
     Problem *problem = g_new(Problem, 1);
     va_list args;
 
     va_start(args, format);
-    *problem = (Problem){ severity, g_strdup_vprintf(format, args) };
+    *problem = (Problem){ kind, severity, g_strdup_vprintf(format, args) };
     va_end(args);
     g_ptr_array_add(problems, problem);
+}
+
+void problems_extend(GPtrArray *problems, const GPtrArray *more)
+{
+    for (unsigned i = 0; i < more->len; i++) {
+        const Problem *problem = more->pdata[i];
+
+        problems_add(problems, problem->kind, "%s", problem->text);
+    }
+}
+
+void problems_escalate(GPtrArray *problems, ErrorScope scope)
+{
+    for (unsigned i = 0; i < problems->len; i++) {
+        Problem *problem = problems->pdata[i];
+
+        if (kinds[problem->kind].error_scope >= scope)
+            problem->severity = SEVERITY_ERROR;
+    }
 }
 
 unsigned problems_count(const GPtrArray *problems, Severity severity)

@@ -1,25 +1,120 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* What is wrong with a configuration. Loaders list all that they find, not only the first. */
+/*
+ * A problem is whatever keeps the configured policy from being in force. One table gives each kind
+ * its name, severity and remedy, for tlshd --check, the log, tlshdctl status and the metrics.
+ * Loaders list all that they find, not only the first.
+ */
 #pragma once
 
 #include <glib.h>
 #include <stdbool.h>
 
 typedef enum {
+    /* The configuration file and tag files. */
+    PROBLEM_CONFIG_UNREADABLE,
+    PROBLEM_CONFIG_INVALID,
+    PROBLEM_CONFIG_DOUBTFUL,
+    PROBLEM_CONFIG_HELD_BACK,
+    PROBLEM_CONFIG_STALE,
+    PROBLEM_CONFIG_SHADOWED,
+    PROBLEM_TAGS_INVALID,
+    PROBLEM_TAGS_DOUBTFUL,
+    PROBLEM_LOAD_FAILED,
+
+    /* Settings that load, but do not do their job. */
+    PROBLEM_DANE_UNSUPPORTED,
+    PROBLEM_NO_ALGORITHMS,
+    PROBLEM_ALPN_CONFLICT,
+    PROBLEM_CRYPTO_POLICY_UNKNOWN,
+    PROBLEM_SYSTEM_TRUST,
+    PROBLEM_NO_SERVER_CERTIFICATE,
+
+    /* Files that the configuration names. */
+    PROBLEM_FILE_UNUSABLE,
+    PROBLEM_FILE_SKIPPED,
+    PROBLEM_FILE_DAMAGED,
+    PROBLEM_KEY_EXPOSED,
+    PROBLEM_TOKEN_UNCHECKED,
+    PROBLEM_TOKEN_UNAVAILABLE,
+
+    /* This host's certificates. */
+    PROBLEM_CERTIFICATE_EXPIRING,
+    PROBLEM_CERTIFICATE_EXPIRED,
+    PROBLEM_CERTIFICATE_REVOKED,
+    PROBLEM_CERTIFICATE_PURPOSE,
+    PROBLEM_CHAIN_INVALID,
+    PROBLEM_CHAIN_UNTRUSTED,
+
+    /* Trust stores and CRLs. */
+    PROBLEM_CA_EXPIRING,
+    PROBLEM_CA_EXPIRED,
+    PROBLEM_TRUSTSTORE_EXPIRED,
+    PROBLEM_CRL_EXPIRING,
+    PROBLEM_CRL_EXPIRED,
+    PROBLEM_CRL_REQUIRED,
+    PROBLEM_CRL_MISSING,
+    PROBLEM_CRL_PARTIAL,
+    PROBLEM_CRL_BAD_SIGNATURE,
+    PROBLEM_CRL_UNKNOWN_ISSUER,
+    PROBLEM_CRL_ROLLED_BACK,
+
+    /* The kernel and the running daemon. */
+    PROBLEM_NO_UPCALL,
+    PROBLEM_NO_KTLS,
+    PROBLEM_STARTING,
+    PROBLEM_NAMESPACE_UNSERVED,
+
+    /* Live connections. */
+    PROBLEM_CANNOT_CLOSE,
+    PROBLEM_REGISTRY_FAILED,
+    PROBLEM_REGISTRY_UNSAVED,
+    PROBLEM_SESSIONS_STUCK,
+    PROBLEM_SESSIONS_UNCHECKED,
+
+    N_PROBLEM_KINDS
+} ProblemKind;
+
+typedef enum {
     SEVERITY_WARNING,
     SEVERITY_ERROR
 } Severity;
 
+/*
+ * Where a kind is an error; elsewhere it is a warning. A reload fails only if something did not
+ * take effect, status also if the daemon cannot do its job, and --check for all that must be fixed.
+ */
+typedef enum {
+    ERROR_NEVER,
+    ERROR_IN_CHECK,
+    ERROR_IN_STATUS, /* It is an error in --check too. */
+    ERROR_ALWAYS,
+} ErrorScope;
+
 typedef struct {
-    Severity severity;
+    const char *name; /* This is stable: JSON, journal fields and metrics carry it. */
+    ErrorScope error_scope;
+    const char *remedy;
+} ProblemInfo;
+
+typedef struct {
+    ProblemKind kind;
+    Severity severity; /* It is that for a reload, until problems_escalate() raises it. */
     char *text;
 } Problem;
+
+const ProblemInfo *problem_info(ProblemKind kind);
 
 /* An array of Problem, which it owns. */
 GPtrArray *problems_new(void);
 
 G_GNUC_PRINTF(3, 4)
-void problems_add(GPtrArray *problems, Severity severity, const char *format, ...);
+void problems_add(GPtrArray *problems, ProblemKind kind, const char *format, ...);
+
+/* Adds a copy of each of @more. */
+void problems_extend(GPtrArray *problems, const GPtrArray *more);
+
+/* Turns each problem that is an error in @scope into one. */
+void problems_escalate(GPtrArray *problems, ErrorScope scope);
 
 unsigned problems_count(const GPtrArray *problems, Severity severity);
 bool problems_contain(const GPtrArray *problems, const char *text);

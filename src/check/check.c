@@ -24,10 +24,10 @@ static void check_algorithms(const Snapshot *snapshot, const Profile *profile)
     if (priority)
         gnutls_priority_deinit(priority);
     else
-        problems_add(snapshot->problems, SEVERITY_ERROR, "%s: %s; allow another",
+        problems_add(snapshot->problems, PROBLEM_NO_ALGORITHMS, "%s: %s; allow another",
                      snapshot->config->path, error->message);
     if (profile->strict_rfc9289 && profile->alpn && !*profile->alpn)
-        problems_add(snapshot->problems, SEVERITY_ERROR,
+        problems_add(snapshot->problems, PROBLEM_ALPN_CONFLICT,
                      "%s: [%s] rfc9289.strict needs ALPN, but tls.alpn is none; change one of them",
                      snapshot->config->path, profile->section);
 }
@@ -36,7 +36,7 @@ static void check_choice_of_file(const Config *config, GPtrArray *problems)
 {
     if (!g_str_equal(config->path, SNAPSHOT_DEFAULT_PATH) &&
         access(SNAPSHOT_DEFAULT_PATH, F_OK) == 0)
-        problems_add(problems, SEVERITY_WARNING,
+        problems_add(problems, PROBLEM_CONFIG_SHADOWED,
                      "%s: is not read, because %s exists; remove one of the two",
                      SNAPSHOT_DEFAULT_PATH, config->path);
 }
@@ -53,12 +53,13 @@ Snapshot *check_files(const char *path, GPtrArray *problems)
     client = snapshot->config->profiles->pdata[ROLE_CLIENT];
     if (!client->truststore)
         problems_add(
-            problems, SEVERITY_WARNING,
+            problems, PROBLEM_SYSTEM_TRUST,
             "%s: [%s] has no x509.truststore, so NFS mounts trust every public CA in the system's store, and no other; name your own CA",
             snapshot->config->path, client->section);
     credentials_check(snapshot);
     for (unsigned i = 0; i < snapshot->config->profiles->len; i++)
         check_algorithms(snapshot, snapshot->config->profiles->pdata[i]);
+    problems_escalate(problems, ERROR_IN_CHECK);
     return snapshot;
 }
 
@@ -70,7 +71,7 @@ static void check_diag(GPtrArray *problems)
 
     if (!diag || !diag_probe_list(diag, &error) ||
         (geteuid() == 0 && !diag_probe_destroy(diag, &error)))
-        problems_add(problems, SEVERITY_WARNING,
+        problems_add(problems, PROBLEM_CANNOT_CLOSE,
                      "%s; the connections of a revoked peer will stay open", error->message);
 }
 
@@ -81,9 +82,9 @@ static void check_kernel(GPtrArray *problems)
     g_autoptr(Upcall) upcall = upcall_open(&no_upcall);
 
     if (!upcall)
-        problems_add(problems, SEVERITY_ERROR, "%s", no_upcall->message);
+        problems_add(problems, PROBLEM_NO_UPCALL, "%s", no_upcall->message);
     if (!ktls_probe(&no_ktls))
-        problems_add(problems, SEVERITY_ERROR, "%s%s", no_ktls->message,
+        problems_add(problems, PROBLEM_NO_KTLS, "%s%s", no_ktls->message,
                      geteuid() == 0 ? "" : " (only root can load it)");
     check_diag(problems);
 }

@@ -22,7 +22,7 @@ typedef struct {
 } Item;
 
 G_GNUC_PRINTF(3, 4)
-static void note(const Item *item, Severity severity, const char *format, ...)
+static void note(const Item *item, ProblemKind kind, const char *format, ...)
 {
     g_autofree char *text = NULL;
     va_list args;
@@ -30,13 +30,12 @@ static void note(const Item *item, Severity severity, const char *format, ...)
     va_start(args, format);
     text = g_strdup_vprintf(format, args);
     va_end(args);
-    problems_add(item->snapshot->problems, severity, "%s: [%s] %s: %s",
-                 item->snapshot->config->path, item->profile->section, item->material->source,
-                 text);
+    problems_add(item->snapshot->problems, kind, "%s: [%s] %s: %s", item->snapshot->config->path,
+                 item->profile->section, item->material->source, text);
 }
 
 /* Certificates that live for hours are always within a month of their end. */
-static void check_expiry(const Item *item, const X509 *certificate)
+static void check_expiry(const Item *item, const X509 *certificate, ProblemKind kind)
 {
     Validity validity = certificate_validity(certificate);
     int64_t left = validity.until - time(NULL), lifetime = validity.until - validity.from;
@@ -44,11 +43,10 @@ static void check_expiry(const Item *item, const X509 *certificate)
     g_autofree char *date = text_date(validity.until);
 
     if (left >= 0 && left < MIN(CERTIFICATE_NOTICE, lifetime / 4))
-        note(item, SEVERITY_WARNING, "certificate \"%s\" expires soon, on %s; renew it", name,
-             date);
+        note(item, kind, "certificate \"%s\" expires soon, on %s; renew it", name, date);
 }
 
-static void check_anchor(const Item *item, const X509 *anchor, Severity if_expired)
+static void check_anchor(const Item *item, const X509 *anchor, ProblemKind if_expired)
 {
     int64_t until = certificate_validity(anchor).until;
 
@@ -58,7 +56,7 @@ static void check_anchor(const Item *item, const X509 *anchor, Severity if_expir
 
         note(item, if_expired, "certificate \"%s\" expired on %s; replace it", name, date);
     } else {
-        check_expiry(item, anchor);
+        check_expiry(item, anchor, PROBLEM_CA_EXPIRING);
     }
 }
 
@@ -70,7 +68,8 @@ static void check_anchors(const Item *item)
     if (!item->profile->truststore || count > MAX_ANCHORS_CHECKED)
         return;
     for (unsigned i = 0; i < count; i++)
-        check_anchor(item, anchors_get(anchors, i), count == 1 ? SEVERITY_ERROR : SEVERITY_WARNING);
+        check_anchor(item, anchors_get(anchors, i),
+                     count == 1 ? PROBLEM_TRUSTSTORE_EXPIRED : PROBLEM_CA_EXPIRED);
 }
 
 static void check_crl(const Item *item)
@@ -81,7 +80,7 @@ static void check_crl(const Item *item)
     if (due >= now && due - now < CRL_NOTICE) {
         g_autofree char *date = text_date(due);
 
-        note(item, SEVERITY_WARNING, "expires soon, on %s; fetch a newer one", date);
+        note(item, PROBLEM_CRL_EXPIRING, "expires soon, on %s; fetch a newer one", date);
     }
 }
 
@@ -100,12 +99,13 @@ static bool check_as_peer(const Item *item, const Peer *us, const Profile *trust
     if (path->issuer_unknown || cause_of(path->fault) == CAUSE_NO_CREDENTIALS)
         return false;
     if (path->fault)
-        note(item, SEVERITY_ERROR, "%s; reissue it, or mend its chain", path->fault->message);
+        note(item, PROBLEM_CHAIN_INVALID, "%s; reissue it, or mend its chain",
+             path->fault->message);
     if (!revocation_check(item->snapshot, &peer, us, path, time(NULL), &caveat, &revoked) &&
         cause_of(revoked) == CAUSE_CERT_REVOKED)
-        note(item, SEVERITY_ERROR, "%s; get a new one", revoked->message);
+        note(item, PROBLEM_CERTIFICATE_REVOKED, "%s; get a new one", revoked->message);
     if (path->purpose)
-        note(item, SEVERITY_ERROR, "%s; reissue it", path->purpose->message);
+        note(item, PROBLEM_CERTIFICATE_PURPOSE, "%s; reissue it", path->purpose->message);
     return true;
 }
 
@@ -120,7 +120,7 @@ static void check_links(const Item *item, const Peer *us)
             g_autofree char *name = certificate_subject(issuer);
 
             note(
-                item, SEVERITY_ERROR,
+                item, PROBLEM_CHAIN_INVALID,
                 "the chain is broken at \"%s\", which did not sign what precedes it or is no CA; put the right certificate there",
                 name);
         }
@@ -139,7 +139,7 @@ static void check_chain(const Item *item, const Peer *us)
         return;
     check_links(item, us);
     note(
-        item, SEVERITY_WARNING,
+        item, PROBLEM_CHAIN_UNTRUSTED,
         "the chain ends at the issuer \"%s\", which this host does not trust; unless peers do, add the intermediate certificates to the file",
         issuer);
 }
@@ -154,7 +154,7 @@ static void check_identity(const Item *item)
         return;
     needed = snapshot_identity_needed(item->snapshot, item->profile, identity);
     for (unsigned i = 0; i < needed; i++)
-        check_expiry(item, us->chain->pdata[i]);
+        check_expiry(item, us->chain->pdata[i], PROBLEM_CERTIFICATE_EXPIRING);
     check_chain(item, us);
 }
 
@@ -162,7 +162,7 @@ static void check_identity(const Item *item)
 static void check_material(const Item *item, Slot slot)
 {
     if (material_awaits_token(item->material))
-        note(item, SEVERITY_WARNING,
+        note(item, PROBLEM_TOKEN_UNCHECKED,
              "not checked, as only the daemon talks to tokens; see tlshdctl status");
     else if (!item->material->data)
         return;

@@ -50,9 +50,10 @@ static void complain(Builder *builder, const IniEntry *entry, Severity severity,
     va_start(args, format);
     text = g_strdup_vprintf(format, args);
     va_end(args);
-    problems_add(builder->problems, severity, "%s:%u: [%.200s]%s%.80s: %s%s", builder->config->path,
-                 entry->line, entry->section, entry->key ? " " : "", entry->key ? entry->key : "",
-                 text, hint_for(entry));
+    problems_add(builder->problems,
+                 severity == SEVERITY_ERROR ? PROBLEM_CONFIG_INVALID : PROBLEM_CONFIG_DOUBTFUL,
+                 "%s:%u: [%.200s]%s%.80s: %s%s", builder->config->path, entry->line, entry->section,
+                 entry->key ? " " : "", entry->key ? entry->key : "", text, hint_for(entry));
 }
 
 static void give_up(Builder *builder, const IniEntry *entry, unsigned limit, const char *what)

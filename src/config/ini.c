@@ -84,7 +84,7 @@ GPtrArray *ini_parse(const char *path, const char *text, size_t size, GPtrArray 
     unsigned bad_lines = 0;
 
     if (!rest)
-        problems_add(problems, SEVERITY_ERROR, "%s", error->message);
+        problems_add(problems, PROBLEM_CONFIG_INVALID, "%s", error->message);
     for (unsigned number = 1; rest && bad_lines < MAX_BAD_LINES; number++) {
         char *line = g_strstrip(strsep(&rest, "\n"));
         const char *hint = ini_hint(line);
@@ -93,7 +93,8 @@ GPtrArray *ini_parse(const char *path, const char *text, size_t size, GPtrArray 
                                 : parse_line(entries, number, line);
 
         if (wrong) {
-            problems_add(problems, SEVERITY_ERROR, "%s:%u: %s%s", path, number, wrong, hint);
+            problems_add(problems, PROBLEM_CONFIG_INVALID, "%s:%u: %s%s", path, number, wrong,
+                         hint);
             bad_lines++;
         }
     }

@@ -6,15 +6,13 @@
 
 #include <time.h>
 
-void advice_add_warnings(Snapshot *snapshot, const Profile *profile, const GPtrArray *warnings,
-                         LoadReason reason)
+void advice_add_warnings(Snapshot *snapshot, const Profile *profile, const GPtrArray *warnings)
 {
     for (unsigned i = 0; i < warnings->len; i++) {
         const Problem *warning = warnings->pdata[i];
 
-        problems_add(snapshot->problems,
-                     reason == LOAD_CHECK ? warning->severity : SEVERITY_WARNING, "%s: [%s] %s",
-                     snapshot->config->path, profile->section, warning->text);
+        problems_add(snapshot->problems, warning->kind, "%s: [%s] %s", snapshot->config->path,
+                     profile->section, warning->text);
     }
 }
 
@@ -37,12 +35,12 @@ static void advise_server(Snapshot *snapshot)
     }
     if (!serves)
         problems_add(
-            snapshot->problems, SEVERITY_WARNING,
+            snapshot->problems, PROBLEM_NO_SERVER_CERTIFICATE,
             "%s: [%s] has no x509.certificate, so an NFS server on this host cannot use TLS",
             config->path, server->section);
     if (on_system_trust)
         problems_add(
-            snapshot->problems, SEVERITY_WARNING,
+            snapshot->problems, PROBLEM_SYSTEM_TRUST,
             "%s: [%s] has no x509.truststore, so a certificate from any public CA in the system's store counts as mTLS; name your own CA",
             config->path, on_system_trust->section);
 }
@@ -63,7 +61,7 @@ static void advise_identity(const Snapshot *snapshot, const Profile *profile, Id
     g_autofree char *shown = token_redact(profile->certificate[kind]);
 
     if (dates)
-        problems_add(warnings, SEVERITY_ERROR, "x509.%scertificate %s: %s; renew it",
+        problems_add(warnings, PROBLEM_CERTIFICATE_EXPIRED, "x509.%scertificate %s: %s; renew it",
                      kind == IDENTITY_POST_QUANTUM ? "pq." : "", shown, dates);
 }
 
@@ -75,8 +73,8 @@ static void advise_crl_dates(Snapshot *snapshot, const Profile *profile, const G
     g_autofree char *date = text_date(due);
 
     if (due < time(NULL))
-        problems_add(warnings, SEVERITY_ERROR, "x509.crl %s: expired on %s; %s fetch a newer one",
-                     first->path, date,
+        problems_add(warnings, PROBLEM_CRL_EXPIRED,
+                     "x509.crl %s: expired on %s; %s fetch a newer one", first->path, date,
                      profile->strict_revocation ? "the peers that it covered are refused, so"
                                                 : "it still applies, but");
     else if (due < INT64_MAX)
@@ -106,7 +104,7 @@ static void advise_revocation(Snapshot *snapshot, const Profile *profile, GPtrAr
 
     if (!crls && profile->strict_revocation)
         problems_add(
-            warnings, SEVERITY_ERROR,
+            warnings, PROBLEM_CRL_REQUIRED,
             "has x509.revocation = strict and no x509.crl, so every certificate from a CA is refused; name the CRLs");
     if (!crls || !crls->data || !store->data)
         return;
@@ -123,8 +121,7 @@ static bool is_first_use(GHashTable *seen, const void *first, const void *second
     return g_hash_table_add(seen, g_strdup_printf("%p %p %d", first, second, more));
 }
 
-static void advise_profile(Snapshot *snapshot, const Profile *profile, GHashTable *seen,
-                           LoadReason reason)
+static void advise_profile(Snapshot *snapshot, const Profile *profile, GHashTable *seen)
 {
     g_autoptr(GPtrArray) warnings = problems_new();
 
@@ -135,7 +132,7 @@ static void advise_profile(Snapshot *snapshot, const Profile *profile, GHashTabl
     if (is_first_use(seen, snapshot_material(snapshot, profile, SLOT_ANCHORS),
                      snapshot_material(snapshot, profile, SLOT_CRL), profile->strict_revocation))
         advise_revocation(snapshot, profile, warnings);
-    advice_add_warnings(snapshot, profile, warnings, reason);
+    advice_add_warnings(snapshot, profile, warnings);
 }
 
 void advice_add(Snapshot *snapshot, LoadReason reason)
@@ -144,8 +141,10 @@ void advice_add(Snapshot *snapshot, LoadReason reason)
     const Config *config = snapshot->config;
 
     for (unsigned i = 0; i < config->profiles->len; i++)
-        advise_profile(snapshot, config->profiles->pdata[i], seen, reason);
+        advise_profile(snapshot, config->profiles->pdata[i], seen);
     advise_server(snapshot);
     if (config->requires_dane)
-        problems_add(snapshot->problems, SEVERITY_ERROR, SNAPSHOT_NO_DANE, config->path);
+        problems_add(snapshot->problems, PROBLEM_DANE_UNSUPPORTED, SNAPSHOT_NO_DANE, config->path);
+    if (reason == LOAD_CHECK)
+        problems_escalate(snapshot->problems, ERROR_IN_CHECK);
 }

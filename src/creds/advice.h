@@ -7,6 +7,5 @@
 /* Adds it to the problems of @snapshot, whose slots are all filled. */
 void advice_add(Snapshot *snapshot, LoadReason reason);
 
-/* Adds @warnings about a section. Only for LOAD_CHECK can one of them be an error. */
-void advice_add_warnings(Snapshot *snapshot, const Profile *profile, const GPtrArray *warnings,
-                         LoadReason reason);
+/* Adds @warnings about a section. */
+void advice_add_warnings(Snapshot *snapshot, const Profile *profile, const GPtrArray *warnings);

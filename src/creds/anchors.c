@@ -92,7 +92,7 @@ static bool add_or_warn(void *data, GBytes *der, const char *path, GError **erro
         g_autofree char *fingerprint = sha256_hex(cursor_of_bytes(der));
 
         problems_add(
-            indexing->warnings, SEVERITY_ERROR,
+            indexing->warnings, PROBLEM_FILE_DAMAGED,
             "x509.truststore %s: the entry with the SHA-256 hash %s is %s; it is not trusted, so replace or remove it",
             path, fingerprint, unreadable->message);
     }

@@ -105,7 +105,7 @@ static void warn_of_loss(Crl *old, const GPtrArray *now, GPtrArray *warnings)
                                               : "was replaced by an older one";
     }
     problems_add(
-        warnings, SEVERITY_WARNING,
+        warnings, PROBLEM_CRL_ROLLED_BACK,
         "x509.crl %s: the CRL that \"%s\" issued on %s %s, which would let revoked peers in; it stays in force until you reload tlshd",
         old->path, issuer, date, fate);
 }
@@ -207,17 +207,17 @@ static void check_list(const GPtrArray *crls, Crl *crl, const GPtrArray *cas, GH
     }
     if (flaw)
         problems_add(
-            problems, SEVERITY_WARNING,
+            problems, PROBLEM_CRL_PARTIAL,
             "x509.crl %s: the CRL of \"%s\" %s, so it revokes what it lists but covers no other certificate",
             crl->path, issuer, flaw);
     else if (!is_signed && cas->len > 0)
         problems_add(
-            problems, SEVERITY_ERROR,
+            problems, PROBLEM_CRL_BAD_SIGNATURE,
             "x509.crl %s: the CRL of \"%s\" does not have the signature of that CA, so it covers nobody; fetch it again, or add the certificate of its key to the trust store",
             crl->path, issuer);
     else if (!is_signed)
         problems_add(
-            problems, SEVERITY_WARNING,
+            problems, PROBLEM_CRL_UNKNOWN_ISSUER,
             "x509.crl %s: the CRL of \"%s\" is from no CA in the trust store, so it covers nobody but peers that send that CA's certificate; name the right CRL, or add that certificate to the trust store",
             crl->path, issuer);
 }
@@ -241,7 +241,7 @@ static void report_uncovered(Anchors *anchors, GHashTable *covered, GPtrArray *p
         g_string_append_printf(names, " and %u more", count - MAX_CAS_NAMED);
     if (count > 0)
         problems_add(
-            problems, SEVERITY_WARNING,
+            problems, PROBLEM_CRL_MISSING,
             "x509.crl has no CRL of the CA%s %s, so tlshd cannot tell what is revoked there; add it to x509.crl",
             count > 1 ? "s" : "", names->str);
 }

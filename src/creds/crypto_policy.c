@@ -155,7 +155,7 @@ unsigned crypto_policy_security_bits(GPtrArray *problems)
 
     if (!make_credentials(&trial) || !shake_hands(&trial)) {
         problems_add(
-            problems, SEVERITY_WARNING,
+            problems, PROBLEM_CRYPTO_POLICY_UNKNOWN,
             "the system's crypto policy allows no TLS 1.3 handshake with a P-384 key, by which tlshd learns its least key size; certificates must be as strong as RSA-3072");
         return gnutls_sec_param_to_symmetric_bits(GNUTLS_SEC_PARAM_HIGH);
     }

@@ -152,7 +152,7 @@ void identity_settings_warn(Material *material, const Profile *profile, Identity
     struct stat st;
 
     if (material->key && stat(key, &st) == 0 && st.st_mode & S_IROTH)
-        problems_add(material->warnings, SEVERITY_WARNING,
+        problems_add(material->warnings, PROBLEM_KEY_EXPOSED,
                      "%s.private_key %s: others can read this key (mode %04o); chmod o-r it",
                      prefixes[kind], key, st.st_mode & 07777);
 }

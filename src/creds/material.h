@@ -30,7 +30,7 @@ typedef struct {
     TokenIdentity *token;
     TokenIdentity *asked; /* what the settings want from a token, whatever it has answered */
     Stamps *stamps;
-    GPtrArray *warnings; /* of Problem; their severity is that for tlshd --check */
+    GPtrArray *warnings; /* of Problem */
 
     /* Parsed from data on first use. */
     Anchors *anchors;

@@ -21,7 +21,7 @@ static Config *read_config(const char *path, LoadReason reason, Stamps *stamps, 
     }
     file = file_read(path, CONFIG_MAX_BYTES, stamps, &error);
     if (!file) {
-        problems_add(problems, SEVERITY_ERROR, "%s", error->message);
+        problems_add(problems, PROBLEM_CONFIG_UNREADABLE, "%s", error->message);
         return NULL;
     }
     if (reason == LOAD_CHECK)
@@ -41,7 +41,7 @@ static bool looks_finished(const Snapshot *next, const Snapshot *previous)
     if (changes_look_finished(previous->config, next->config, &error) &&
         tag_files_look_finished(next->config, previous->tags, next->tags, &error))
         return true;
-    problems_add(next->problems, SEVERITY_ERROR, "%s", error->message);
+    problems_add(next->problems, PROBLEM_CONFIG_HELD_BACK, "%s", error->message);
     return false;
 }
 
@@ -89,15 +89,14 @@ static Material *find_source(const Snapshot *snapshot, const char *source)
     return NULL;
 }
 
-static void report(Snapshot *snapshot, const Profile *profile, const Material *material,
-                   LoadReason reason)
+static void report(Snapshot *snapshot, const Profile *profile, const Material *material)
 {
     if (material->error && !material_awaits_token(material))
-        problems_add(snapshot->problems, SEVERITY_ERROR, "%s: [%s] %s; %s", snapshot->config->path,
-                     profile->section, material->error,
+        problems_add(snapshot->problems, PROBLEM_FILE_UNUSABLE, "%s: [%s] %s; %s",
+                     snapshot->config->path, profile->section, material->error,
                      material->data ? "the last good version stays in use"
                                     : "handshakes that need it are refused");
-    advice_add_warnings(snapshot, profile, material->warnings, reason);
+    advice_add_warnings(snapshot, profile, material->warnings);
 }
 
 /* Whether a peer section has what its role has in @slot. */
@@ -149,7 +148,7 @@ static Material *fill_slot(Snapshot *snapshot, const Profile *profile, Slot slot
 
     material = renew(snapshot, profile, slot, source, previous, reason);
     g_ptr_array_add(snapshot->materials, material);
-    report(snapshot, profile, material, reason);
+    report(snapshot, profile, material);
     return material;
 }
 

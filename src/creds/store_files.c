@@ -37,9 +37,9 @@ static bool has_fitting_suffix(const char *path)
     return is_hashed || g_strv_contains(suffixes, suffix);
 }
 
-static void warn(const Reading *reading, Severity severity, const char *path, const char *text)
+static void warn(const Reading *reading, ProblemKind kind, const char *path, const char *text)
 {
-    problems_add(reading->reader->warnings, severity, "%s %s: %s", reading->reader->setting, path,
+    problems_add(reading->reader->warnings, kind, "%s %s: %s", reading->reader->setting, path,
                  text);
 }
 
@@ -53,7 +53,7 @@ static void warn_of_stray_text(const Reading *reading, const char *path, const S
         line += *at == '\n';
     text = g_strdup_printf(
         "line %u starts something that is no CRL, and is passed over; fetch the file again", line);
-    warn(reading, SEVERITY_ERROR, path, text);
+    warn(reading, PROBLEM_FILE_DAMAGED, path, text);
 }
 
 static bool add_objects(Reading *reading, const GPtrArray *objects, const char *path,
@@ -88,7 +88,7 @@ static bool parse_file(Reading *reading, const char *path, const Secret *file, b
             (bundle.kind == BUNDLE_CRLS && !bundle.has_other_kind && has_fitting_suffix(path)))
             return reject(error, "%s", nothing->message);
         if (!bundle.has_other_kind)
-            warn(reading, SEVERITY_WARNING, path, nothing->message);
+            warn(reading, PROBLEM_FILE_SKIPPED, path, nothing->message);
     } else if (bundle.kind == BUNDLE_CRLS && bundle.stray) {
         warn_of_stray_text(reading, path, file, bundle.stray);
     }
@@ -120,12 +120,12 @@ static bool read_member(Reading *reading, const char *directory, const char *nam
 
     if (stat(path, &st) < 0 || S_ISDIR(st.st_mode)) {
         stamps_add(reading->reader->stamps, path);
-        warn(reading, SEVERITY_WARNING, path,
+        warn(reading, PROBLEM_FILE_SKIPPED, path,
              "is a directory or a link to nothing, and is passed over");
         return true;
     }
     if (wants_certificates && !has_fitting_suffix(name) && strpbrk(name, ".~#")) {
-        warn(reading, SEVERITY_WARNING, path,
+        warn(reading, PROBLEM_FILE_SKIPPED, path,
              "is not trusted, because of its name; end that in .pem or .crt, or move the file");
         return true;
     }

@@ -36,15 +36,16 @@ static GPtrArray *list_files(const Config *config, GPtrArray *problems)
     const char *name;
 
     if (error && (config->tags_directory || error->code != G_FILE_ERROR_NOENT))
-        problems_add(problems, SEVERITY_ERROR, "%s: tags_directory: %s", config->path,
+        problems_add(problems, PROBLEM_TAGS_INVALID, "%s: tags_directory: %s", config->path,
                      error->message);
     while (directory && paths->len <= MAX_FILES && (name = g_dir_read_name(directory))) {
         if (is_tag_file(name))
             g_ptr_array_add(paths, g_build_filename(directory_of(config), name, NULL));
     }
     if (paths->len > MAX_FILES) {
-        problems_add(problems, SEVERITY_ERROR, "%s: over the limit of %d tag files; merge some",
-                     directory_of(config), MAX_FILES);
+        problems_add(problems, PROBLEM_TAGS_INVALID,
+                     "%s: over the limit of %d tag files; merge some", directory_of(config),
+                     MAX_FILES);
         g_ptr_array_set_size(paths, 0);
     }
     g_ptr_array_sort(paths, compare_paths);
@@ -64,10 +65,10 @@ static GVariant *read_files(const GPtrArray *paths, Stamps *stamps, GPtrArray *p
 
         total += file ? file->size : 0;
         if (!file)
-            problems_add(problems, SEVERITY_ERROR, "%s", error->message);
+            problems_add(problems, PROBLEM_TAGS_INVALID, "%s", error->message);
         else if (total > MAX_BYTES)
-            problems_add(problems, SEVERITY_ERROR, "%s: over the limit of %d MiB for all tag files",
-                         path, MAX_MIB);
+            problems_add(problems, PROBLEM_TAGS_INVALID,
+                         "%s: over the limit of %d MiB for all tag files", path, MAX_MIB);
         else
             g_variant_builder_add(
                 &files, "(^ay@ay)", path,
@@ -87,7 +88,7 @@ static bool serves_rules(const Config *config, const Tags *tags, bool broken, GP
 
         if (!broken && tags_contain(tags, rule->terms[0]))
             continue;
-        problems_add(problems, SEVERITY_ERROR, "%s:%u: [%s] %s: %s %s defines the tag \"%s\"",
+        problems_add(problems, PROBLEM_TAGS_INVALID, "%s:%u: [%s] %s: %s %s defines the tag \"%s\"",
                      config->path, rule->entry->line, rule->entry->section, rule->entry->key,
                      broken ? "mend the tag files first, as it is unsure how" : "no file in",
                      directory_of(config), rule->terms[0]);

@@ -111,9 +111,9 @@ static void define(Tags *tags, const char *path, const Definition *definition, G
     else if (!definition->is_tag)
         text = filter_doubt(g_hash_table_lookup(tags->filters, definition->name));
     if (text)
-        problems_add(problems, error ? SEVERITY_ERROR : SEVERITY_WARNING, "%s:%u: %s \"%.80s\": %s",
-                     path, definition->line, definition->is_tag ? "tag" : "filter",
-                     definition->name, text);
+        problems_add(problems, error ? PROBLEM_TAGS_INVALID : PROBLEM_TAGS_DOUBTFUL,
+                     "%s:%u: %s \"%.80s\": %s", path, definition->line,
+                     definition->is_tag ? "tag" : "filter", definition->name, text);
 }
 
 typedef struct {
@@ -142,9 +142,9 @@ static GArray *parse_files(GVariant *contents, GPtrArray *problems)
         text = g_variant_get_data_as_bytes(content);
         file.definitions = tag_syntax_parse(file.path, text, &error);
         if (!file.definitions) {
-            problems_add(problems, SEVERITY_ERROR, "%s", error->message);
+            problems_add(problems, PROBLEM_TAGS_INVALID, "%s", error->message);
         } else if (total + file.definitions->len > TAGS_MAX_DEFINITIONS) {
-            problems_add(problems, SEVERITY_ERROR,
+            problems_add(problems, PROBLEM_TAGS_INVALID,
                          "%s: over the limit of %d filters and tags in all", file.path,
                          TAGS_MAX_DEFINITIONS);
             file_clear(&file);

@@ -50,7 +50,7 @@ static unsigned list_all_problems(GVariantBuilder *list, const Snapshot *snapsho
 static void note_stuck(GPtrArray *problems, unsigned count)
 {
     if (count > 0)
-        problems_add(problems, SEVERITY_ERROR,
+        problems_add(problems, PROBLEM_SESSIONS_STUCK,
                      "%u refused sessions could not be closed; see tlshdctl sessions --flagged",
                      count);
 }
@@ -71,12 +71,14 @@ unsigned status_list_reload_problems(Supervisor *supervisor, bool loaded, GVaria
     namespaces_add_problems(supervisor->namespaces, problems);
     note_stuck(problems, stuck);
     if (unchecked > 0)
-        problems_add(problems, SEVERITY_WARNING, "%u sessions could not be checked", unchecked);
+        problems_add(problems, PROBLEM_SESSIONS_UNCHECKED, "%u sessions could not be checked",
+                     unchecked);
     if (supervisor->connections->list_error)
-        problems_add(problems, SEVERITY_WARNING, "Live sessions were not checked, because %s",
+        problems_add(problems, PROBLEM_SESSIONS_UNCHECKED,
+                     "Live sessions were not checked, because %s",
                      supervisor->connections->list_error->message);
     if (!loaded && problems_count(snapshot->problems, SEVERITY_ERROR) == 0)
-        problems_add(problems, SEVERITY_ERROR, "The files could not be loaded; see the log");
+        problems_add(problems, PROBLEM_LOAD_FAILED, "The files could not be loaded; see the log");
     return list_all_problems(list, snapshot, problems);
 }
 
@@ -85,15 +87,16 @@ static void find_problems(const Supervisor *supervisor, const Census *census, GP
     const Connections *connections = supervisor->connections;
 
     if (!supervisor->is_serving)
-        problems_add(problems, SEVERITY_ERROR, "tlshd is still starting");
+        problems_add(problems, PROBLEM_STARTING, "tlshd is still starting");
     if (supervisor->loader->snapshot->config_is_stale)
-        problems_add(problems, SEVERITY_WARNING, "The last good configuration stays in use");
+        problems_add(problems, PROBLEM_CONFIG_STALE, "The last good configuration stays in use");
     if (registry_problem(connections->registry))
-        problems_add(problems, SEVERITY_ERROR, "%s", registry_problem(connections->registry));
+        problems_add(problems, PROBLEM_REGISTRY_FAILED, "%s",
+                     registry_problem(connections->registry));
     if (connections->save_error)
-        problems_add(problems, SEVERITY_WARNING, "%s", connections->save_error);
+        problems_add(problems, PROBLEM_REGISTRY_UNSAVED, "%s", connections->save_error);
     if (connections->close_error || census->error)
-        problems_add(problems, SEVERITY_WARNING,
+        problems_add(problems, PROBLEM_CANNOT_CLOSE,
                      "Revoked peers keep their live connections, because %s",
                      (census->error ? census->error : connections->close_error)->message);
     note_stuck(problems, census->stuck);
@@ -133,9 +136,10 @@ static void describe_credential(GVariantBuilder *list, const Snapshot *snapshot,
     status_add_time(&entry, "expires", expires == INT64_MAX ? 0 : expires);
     list_append(list, &entry);
     if (!material->data && material_awaits_token(material))
-        problems_add(problems, SEVERITY_ERROR, "[%s] %s", profile->section, material->error);
+        problems_add(problems, PROBLEM_TOKEN_UNAVAILABLE, "[%s] %s", profile->section,
+                     material->error);
     if (dates)
-        problems_add(problems, SEVERITY_ERROR, "[%s] peers will refuse this host: %s",
+        problems_add(problems, PROBLEM_CERTIFICATE_EXPIRED, "[%s] peers will refuse this host: %s",
                      profile->section, dates);
 }
 
@@ -288,6 +292,7 @@ void status_describe(Supervisor *supervisor, const Census *census, GVariantBuild
     describe_credentials(dict, snapshot, problems);
     namespaces_add_problems(supervisor->namespaces, problems);
     find_problems(supervisor, census, problems);
+    problems_escalate(problems, ERROR_IN_STATUS);
     dict_flag(dict, "healthy", list_all_problems(&list, snapshot, problems) == 0);
     dict_nest(dict, "problems", &list);
     describe_handshakes(dict, supervisor);

@@ -97,8 +97,8 @@ static void consider(Namespaces *namespaces, const char *path, GPtrArray *proble
     if (netns)
         netns->listed = true;
     else if (!serve(namespaces, path, id, &error))
-        problems_add(problems, SEVERITY_ERROR, "Cannot serve the network namespace %s: %s", path,
-                     error->message);
+        problems_add(problems, PROBLEM_NAMESPACE_UNSERVED,
+                     "Cannot serve the network namespace %s: %s", path, error->message);
 }
 
 static void consider_all(Namespaces *namespaces, const char *entry, GPtrArray *problems)
@@ -146,9 +146,8 @@ void namespaces_tend(Namespaces *namespaces)
 
 void namespaces_add_problems(const Namespaces *namespaces, GPtrArray *problems)
 {
-    for (unsigned i = 0; namespaces && i < namespaces->problems->len; i++)
-        problems_add(problems, SEVERITY_ERROR, "%s",
-                     ((const Problem *)namespaces->problems->pdata[i])->text);
+    if (namespaces)
+        problems_extend(problems, namespaces->problems);
 }
 
 static int on_mounts_changed(sd_event_source *source, int fd, uint32_t events, void *data)

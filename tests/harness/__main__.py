@@ -9,7 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from . import builds, fuzz, lint, unit, vm
+from . import build, builds, fuzz, lint, unit, vm
 from .host import HarnessError
 from .machine import Machine
 from .report import Report
@@ -45,6 +45,10 @@ def add_test_commands(commands):
 def add_tool_commands(commands):
     sub = commands.add_parser("chroot", help="run a command natively, in the guest's tree")
     sub.add_argument("argv", nargs=argparse.REMAINDER, metavar="COMMAND")
+
+    sub = commands.add_parser("build", help="build some of ninja's targets, under build-tests/")
+    sub.add_argument("flavour", choices=build.OPTIONS)
+    sub.add_argument("targets", nargs="*", metavar="TARGET")
 
     commands.add_parser("native", help="run tests/native; further arguments go to pytest")
 
@@ -104,6 +108,9 @@ def main():
     args = parse_arguments()
     if args.command == "chroot":
         return subprocess.call(Tree().command(*args.argv or ["bash"]))
+    if args.command == "build":
+        build.compile_targets(Tree(), args.flavour, *args.targets)
+        return 0
     if args.command == "exec":
         hardware = (args.smp, args.memory_mb, args.append, args.qemu_flags)
         machine = Machine("exec", *hardware, install=not args.no_install)

@@ -6,11 +6,23 @@
 
 #include <stdint.h>
 
-#define NETNS_OURS "/proc/self/ns/net"
+typedef struct {
+    char *path;
+    uint64_t id; /* No other living namespace has this number. */
+    int fd;      /* It keeps the namespace alive. It is -1 if the path could not be opened. */
+    int errnum;  /* Why it could not. */
+} Netns;
 
-/* A number that no other living namespace has, or 0 if @path is no namespace. */
-uint64_t netns_id(const char *path);
+/*
+ * The namespaces that the glob(7) @pattern leads to, each once, as an array of Netns. This
+ * process's own may be among them. It waits on every file system on the way, and may run in any
+ * thread.
+ */
+GArray *netns_find(const char *pattern);
 
-/* Moves to the namespace @id, which is at @path. Returns what netns_return() needs, or -1. */
-MUST_CHECK int netns_enter(const char *path, uint64_t id, GError **error);
+/* The id of the namespace that this thread is in. */
+uint64_t netns_current_id(void);
+
+/* Moves this thread to @netns. Returns what netns_return() needs, or -1. */
+MUST_CHECK int netns_enter(const Netns *netns, GError **error);
 void netns_return(int home);

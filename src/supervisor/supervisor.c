@@ -84,7 +84,7 @@ static int on_tick(sd_event_source *source, uint64_t now_us, void *data)
     /* A daemon that cannot start is started over and over, and must not try a PIN each time. */
     if (supervisor->is_serving) {
         tokens_tend(supervisor->tokens);
-        namespaces_tend(supervisor->namespaces);
+        namespaces_tick(supervisor->namespaces);
     }
     spawner_reap_orphans(supervisor->spawner);
     connections_tend(supervisor->connections);

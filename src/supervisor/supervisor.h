@@ -14,7 +14,7 @@
  *   connections/  live connections: recording, rechecking and closing them
  *   signing/      the signers
  *   children/     starting, hearing and ending child processes
- *   loader, stats, lock
+ *   loader, stats, lock, background
  */
 #pragma once
 

@@ -217,6 +217,10 @@ class Kernel:
         """How many KeyUpdates kTLS has received."""
         replace_file(self.directory / "counts", str(count))
 
+    def hang(self, name):
+        """Makes lookups of this user or this namespace's path hang; "" lets them go on."""
+        replace_file(self.directory / "hung", name)
+
     def wait(self, condition, what):
         """Returns the first true value of condition(), which is tried after each event."""
         with self._changed:

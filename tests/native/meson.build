@@ -18,6 +18,7 @@ replaced = [
   'keyring_read',
   'keyrings_get',
   'log_record',
+  'netns_find',
   'setsockopt',
   'upcall_accept',
   'upcall_done',

@@ -163,9 +163,9 @@ void child_free(Child *child)
     if (!child)
         return;
     loop_remove(&child->exit_source);
-    /* A token's driver can hold a dying process for ever. It is reaped as an orphan instead. */
-    if (child->pid && kill(child->pid, SIGKILL) == 0 && child->kind != CHILD_TOKEN_SIGNER)
-        waitpid(child->pid, NULL, 0);
+    /* A driver or a file system can hold a dying process for ever, so it is reaped as an orphan. */
+    if (child->pid)
+        kill(child->pid, SIGKILL);
     spawner_forget(child->spawner, child->pid);
     child->spawner->starting -= child->starting;
     channel_free(child->channel);

@@ -3,8 +3,10 @@
 
 #include "base/fd.h"
 #include "base/log.h"
+#include "base/loop.h"
 #include "base/runtime.h"
 #include "kernel/capability.h"
+#include "supervisor/background.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,24 +15,47 @@
 
 #define USER "tlshd"
 
-static void choose_user(SetupBody *setup)
+/* A name service may be down, or may itself be waiting for the storage that needs us. */
+#define LOOKUP_US (5 * SEC)
+
+/* Leaves the uid at 0 if there is no such user. */
+static void look_up_user(void *data)
 {
+    const struct passwd *entry = getpwnam(USER);
+    struct passwd *ids = data;
+
+    if (entry)
+        *ids = (struct passwd){ .pw_uid = entry->pw_uid, .pw_gid = entry->pw_gid };
+}
+
+static bool choose_user(SetupBody *setup, GError **error)
+{
+    g_autoptr(Background) lookup = NULL;
     const struct passwd *user;
 
     setup->change_user = geteuid() == 0;
     if (!setup->change_user)
-        return;
-    user = getpwnam(USER);
+        return true;
+    lookup = background_start(look_up_user, g_new0(struct passwd, 1), g_free, error);
+    if (!lookup)
+        return false;
+    user = background_wait(lookup, loop_now_us() + LOOKUP_US);
     if (user && user->pw_uid != 0) {
         setup->uid = user->pw_uid;
         setup->gid = user->pw_gid;
-        return;
+        return true;
     }
-    log_warning(
-        "There is no unprivileged user " USER
-        ", so workers run as nobody. Run systemd-sysusers, or add a system user of that name.");
+    if (user)
+        log_warning(
+            "There is no unprivileged user " USER
+            ", so workers run as nobody. Run systemd-sysusers, or add a system user of that name.");
+    else
+        log_warning(
+            "The name service does not answer for the user " USER
+            ", so workers run as nobody. Run systemd-sysusers, and put \"files\" first in nsswitch.conf.");
     setup->uid = NOBODY;
     setup->gid = NOBODY;
+    return true;
 }
 
 static bool check_capabilities(GError **error)
@@ -67,8 +92,8 @@ static void open_keylog(Jail *jail)
 
     if (!path || !*path)
         return;
-    jail->keylog =
-        open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NOFOLLOW, 0600);
+    jail->keylog = open(
+        path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NOFOLLOW | O_NONBLOCK, 0600);
     jail->setup.has_keylog = jail->keylog >= 0;
     if (jail->setup.has_keylog)
         log_warning("SSLKEYLOGFILE is set: whoever reads %s can decrypt every connection", path);
@@ -79,9 +104,8 @@ static void open_keylog(Jail *jail)
 
 bool jail_prepare(Jail *jail, GError **error)
 {
-    if (!check_capabilities(error))
+    if (!check_capabilities(error) || !choose_user(&jail->setup, error))
         return false;
-    choose_user(&jail->setup);
     open_keylog(jail);
     /* Only root's children still have the capability after exec. */
     return geteuid() != 0 || !capability_is_held(CAP_SYS_CHROOT) || make_empty_root(jail, error);

@@ -6,16 +6,22 @@
 #include "base/problems.h"
 #include "kernel/netns.h"
 #include "kernel/upcall.h"
+#include "supervisor/background.h"
 #include "supervisor/connections/connections.h"
 #include "supervisor/loader.h"
 #include "supervisor/requests/listener.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <glob.h>
 #include <string.h>
 
 #define DIRECTORY "/run/netns/"
+
+/* A start or a reload waits this long for its paths, so that it can report on them. */
+#define PATIENCE_US (200 * MSEC)
+
+/* A lookup that takes this long is reported. */
+#define HUNG_US (5 * SEC)
 
 typedef struct {
     uint64_t id;
@@ -27,10 +33,29 @@ typedef struct {
     bool listed;
 } Namespace;
 
+/* This is all that the thread of a lookup touches. */
+typedef struct {
+    char *pattern;
+    GArray *found; /* of Netns */
+} Lookup;
+
+/* One item of network_namespaces. Each has its own lookups, so that one that hangs stops no other.
+ */
+typedef struct {
+    Namespaces *namespaces;
+    char *text;
+    Background *lookup; /* NULL between lookups. */
+    sd_event_source *returned;
+    uint64_t started_us;
+    bool is_outdated;    /* Something has changed since the running lookup began. */
+    GArray *ids;         /* What the last lookup found, or NULL before the first has returned. */
+    GPtrArray *problems; /* These have been logged. */
+} Entry;
+
 struct Namespaces {
     Supervisor *supervisor;
     GHashTable *served;  /* id -> Namespace */
-    GPtrArray *problems; /* of the last look, which have been logged */
+    GHashTable *entries; /* text -> Entry */
     int mounts;
     sd_event_source *mounts_changed;
 };
@@ -64,17 +89,17 @@ static bool open_sockets(Namespace *netns, Supervisor *supervisor, GError **erro
     return true;
 }
 
-static bool serve(Namespaces *namespaces, const char *path, uint64_t id, GError **error)
+static bool serve(Namespaces *namespaces, const Netns *found, GError **error)
 {
+    const char *path = found->path;
     g_autoptr(Namespace) netns = g_new0(Namespace, 1);
-    int home = netns_enter(path, id, error);
+    int home = netns_enter(found, error);
     bool opened;
 
     if (home < 0)
         return false;
-    netns->id = id;
+    netns->id = found->id;
     netns->name = g_strdup(path + (g_str_has_prefix(path, DIRECTORY) ? strlen(DIRECTORY) : 0));
-    netns->listed = true;
     opened = open_sockets(netns, namespaces->supervisor, error);
     netns_return(home);
     if (!opened)
@@ -85,34 +110,6 @@ static bool serve(Namespaces *namespaces, const char *path, uint64_t id, GError 
     return true;
 }
 
-static void consider(Namespaces *namespaces, const char *path, GPtrArray *problems)
-{
-    g_autoptr(GError) error = NULL;
-    uint64_t id = netns_id(path);
-    Namespace *netns = g_hash_table_lookup(namespaces->served, &id);
-
-    /* ip-netns(8) makes a plain file first, and mounts the namespace on it a moment later. */
-    if (id == 0 || id == netns_id(NETNS_OURS))
-        return;
-    if (netns)
-        netns->listed = true;
-    else if (!serve(namespaces, path, id, &error))
-        problems_add(problems, PROBLEM_NAMESPACE_UNSERVED,
-                     "Cannot serve the network namespace %s: %s", path, error->message);
-}
-
-static void consider_all(Namespaces *namespaces, const char *entry, GPtrArray *problems)
-{
-    g_autofree char *pattern = g_strconcat(*entry == '/' ? "" : DIRECTORY, entry, NULL);
-    glob_t found = { 0 };
-
-    if (glob(pattern, 0, NULL, &found) == 0) {
-        for (size_t i = 0; i < found.gl_pathc; i++)
-            consider(namespaces, found.gl_pathv[i], problems);
-    }
-    globfree(&found);
-}
-
 static gboolean is_gone(void *id, void *data, void *unused)
 {
     Namespace *netns = data;
@@ -120,34 +117,221 @@ static gboolean is_gone(void *id, void *data, void *unused)
 
     if (gone)
         log_info("No longer serving the network namespace %s", netns->name);
-    netns->listed = false;
     return gone;
+}
+
+static bool is_hung(const Entry *entry)
+{
+    return entry->lookup && loop_now_us() - entry->started_us >= HUNG_US;
+}
+
+static void drop_unlisted(Namespaces *namespaces)
+{
+    GHashTableIter iter;
+    Namespace *netns;
+    Entry *entry;
+
+    g_hash_table_iter_init(&iter, namespaces->served);
+    while (g_hash_table_iter_next(&iter, NULL, (void **)&netns))
+        netns->listed = false;
+    g_hash_table_iter_init(&iter, namespaces->entries);
+    while (g_hash_table_iter_next(&iter, NULL, (void **)&entry)) {
+        /* A new entry may be about to list what an old one did. */
+        if (!entry->ids && entry->lookup && !is_hung(entry))
+            return;
+        for (unsigned i = 0; entry->ids && i < entry->ids->len; i++) {
+            netns =
+                g_hash_table_lookup(namespaces->served, &g_array_index(entry->ids, uint64_t, i));
+            if (netns)
+                netns->listed = true;
+        }
+    }
+    g_hash_table_foreach_remove(namespaces->served, is_gone, NULL);
+}
+
+/* Takes @problems, and logs those that are new. */
+static void set_problems(Entry *entry, GPtrArray *problems)
+{
+    for (unsigned i = 0; i < problems->len; i++) {
+        const Problem *problem = problems->pdata[i];
+
+        if (!problems_contain(entry->problems, problem->text))
+            log_error("%s", problem->text);
+    }
+    g_ptr_array_unref(entry->problems);
+    entry->problems = problems;
+}
+
+static void set_lookup_problem(Entry *entry, const char *why)
+{
+    GPtrArray *problems = problems_new();
+
+    problems_add(
+        problems, PROBLEM_NAMESPACE_UNSERVED,
+        "Cannot look up the network namespace %s: %s. What it led to before is still served",
+        entry->text, why);
+    set_problems(entry, problems);
+}
+
+static void serve_all(Entry *entry, const GArray *found)
+{
+    GPtrArray *problems = problems_new();
+    uint64_t ours = netns_current_id();
+
+    g_clear_pointer(&entry->ids, g_array_unref);
+    entry->ids = g_array_new(false, false, sizeof(uint64_t));
+    for (unsigned i = 0; i < found->len; i++) {
+        const Netns *netns = &g_array_index(found, Netns, i);
+        g_autoptr(GError) error = NULL;
+
+        g_array_append_val(entry->ids, netns->id);
+        if (netns->id != ours && !g_hash_table_contains(entry->namespaces->served, &netns->id) &&
+            !serve(entry->namespaces, netns, &error))
+            problems_add(problems, PROBLEM_NAMESPACE_UNSERVED,
+                         "Cannot serve the network namespace %s: %s", netns->path, error->message);
+    }
+    set_problems(entry, problems);
+}
+
+static void lookup_run(void *data)
+{
+    Lookup *lookup = data;
+
+    lookup->found = netns_find(lookup->pattern);
+}
+
+static void lookup_free(void *data)
+{
+    Lookup *lookup = data;
+
+    g_clear_pointer(&lookup->found, g_array_unref);
+    g_free(lookup->pattern);
+    g_free(lookup);
+}
+
+static void end_lookup(Entry *entry)
+{
+    loop_remove(&entry->returned);
+    g_clear_pointer(&entry->lookup, background_free);
+}
+
+static int on_returned(sd_event_source *source, int fd, uint32_t events, void *data);
+
+static void start_lookup(Entry *entry)
+{
+    Lookup *lookup = g_new0(Lookup, 1);
+    g_autoptr(GError) error = NULL;
+
+    lookup->pattern = g_strconcat(*entry->text == '/' ? "" : DIRECTORY, entry->text, NULL);
+    entry->started_us = loop_now_us();
+    entry->is_outdated = false;
+    entry->lookup = background_start(lookup_run, lookup, lookup_free, &error);
+    if (entry->lookup &&
+        loop_check(sd_event_add_io(entry->namespaces->supervisor->loop, &entry->returned,
+                                   background_fd(entry->lookup), EPOLLIN, on_returned, entry),
+                   &error))
+        return;
+    end_lookup(entry);
+    set_lookup_problem(entry, error->message);
+}
+
+/* Acts on the running lookup, if it returns by @deadline_us. */
+static void finish_lookup(Entry *entry, uint64_t deadline_us)
+{
+    const Lookup *lookup;
+
+    while (entry->lookup && (lookup = background_wait(entry->lookup, deadline_us))) {
+        serve_all(entry, lookup->found);
+        end_lookup(entry);
+        if (entry->is_outdated)
+            start_lookup(entry);
+    }
+}
+
+static int on_returned(sd_event_source *source, int fd, uint32_t events, void *data)
+{
+    Entry *entry = data;
+
+    finish_lookup(entry, 0);
+    drop_unlisted(entry->namespaces);
+    return 0;
+}
+
+static void entry_free(void *data)
+{
+    Entry *entry = data;
+
+    end_lookup(entry);
+    g_clear_pointer(&entry->ids, g_array_unref);
+    g_ptr_array_unref(entry->problems);
+    g_free(entry->text);
+    g_free(entry);
+}
+
+static Entry *find_or_add_entry(Namespaces *namespaces, const char *text)
+{
+    Entry *entry = g_hash_table_lookup(namespaces->entries, text);
+
+    if (!entry) {
+        entry = g_new(Entry, 1);
+        *entry = (Entry){ namespaces, g_strdup(text), .problems = problems_new() };
+        g_hash_table_insert(namespaces->entries, entry->text, entry);
+    }
+    return entry;
+}
+
+static gboolean is_unconfigured(void *text, void *entry, void *configured)
+{
+    return !g_strv_contains(configured, text);
+}
+
+/* If @has_changed, a lookup that is already running is followed by another. */
+static void look_again(Namespaces *namespaces, bool has_changed)
+{
+    char **texts = namespaces->supervisor->loader->snapshot->config->namespaces;
+
+    /* A host with many containers mounts all the time. */
+    sd_event_source_set_enabled(namespaces->mounts_changed, *texts ? SD_EVENT_ON : SD_EVENT_OFF);
+    g_hash_table_foreach_remove(namespaces->entries, is_unconfigured, (void *)texts);
+    for (; *texts; texts++) {
+        Entry *entry = find_or_add_entry(namespaces, *texts);
+
+        entry->is_outdated |= has_changed;
+        if (!entry->lookup)
+            start_lookup(entry);
+        else if (is_hung(entry))
+            set_lookup_problem(entry, "a file system on that path does not answer");
+    }
+    drop_unlisted(namespaces);
+}
+
+void namespaces_tick(Namespaces *namespaces)
+{
+    look_again(namespaces, false);
 }
 
 void namespaces_tend(Namespaces *namespaces)
 {
-    char **entries = namespaces->supervisor->loader->snapshot->config->namespaces;
-    GPtrArray *problems = problems_new();
+    GHashTableIter iter;
+    Entry *entry;
 
-    /* A host with many containers mounts all the time. */
-    sd_event_source_set_enabled(namespaces->mounts_changed, *entries ? SD_EVENT_ON : SD_EVENT_OFF);
-    for (; *entries; entries++)
-        consider_all(namespaces, *entries, problems);
-    g_hash_table_foreach_remove(namespaces->served, is_gone, NULL);
-    for (unsigned i = 0; i < problems->len; i++) {
-        const Problem *problem = problems->pdata[i];
-
-        if (!problems_contain(namespaces->problems, problem->text))
-            log_error("%s", problem->text);
-    }
-    g_ptr_array_unref(namespaces->problems);
-    namespaces->problems = problems;
+    look_again(namespaces, true);
+    g_hash_table_iter_init(&iter, namespaces->entries);
+    while (g_hash_table_iter_next(&iter, NULL, (void **)&entry))
+        finish_lookup(entry, entry->started_us + PATIENCE_US);
+    drop_unlisted(namespaces);
 }
 
 void namespaces_add_problems(const Namespaces *namespaces, GPtrArray *problems)
 {
-    if (namespaces)
-        problems_extend(problems, namespaces->problems);
+    GHashTableIter iter;
+    const Entry *entry;
+
+    if (!namespaces)
+        return;
+    g_hash_table_iter_init(&iter, namespaces->entries);
+    while (g_hash_table_iter_next(&iter, NULL, (void **)&entry))
+        problems_extend(problems, entry->problems);
 }
 
 static int on_mounts_changed(sd_event_source *source, int fd, uint32_t events, void *data)
@@ -155,7 +339,7 @@ static int on_mounts_changed(sd_event_source *source, int fd, uint32_t events, v
     Namespaces *namespaces = data;
 
     loader_refresh(namespaces->supervisor->loader, NULL);
-    namespaces_tend(namespaces);
+    look_again(namespaces, true);
     return 0;
 }
 
@@ -178,7 +362,7 @@ Namespaces *namespaces_new(Supervisor *supervisor, GError **error)
     namespaces->supervisor = supervisor;
     namespaces->served =
         g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, (GDestroyNotify)namespace_free);
-    namespaces->problems = problems_new();
+    namespaces->entries = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, entry_free);
     if (!watch_mounts(namespaces, error)) {
         namespaces_free(namespaces);
         return NULL;
@@ -194,6 +378,6 @@ void namespaces_free(Namespaces *namespaces)
     loop_remove(&namespaces->mounts_changed);
     fd_clear(&namespaces->mounts);
     g_hash_table_unref(namespaces->served);
-    g_ptr_array_unref(namespaces->problems);
+    g_hash_table_unref(namespaces->entries);
     g_free(namespaces);
 }

@@ -11,7 +11,11 @@
 MUST_CHECK Namespaces *namespaces_new(Supervisor *supervisor, GError **error);
 void namespaces_free(Namespaces *namespaces);
 
-/* Brings them in step with the paths. Call it once a second; a change of mounts does so itself. */
+/* Looks the paths up again in the background. Call it once a second. A change of mounts does too.
+ */
+void namespaces_tick(Namespaces *namespaces);
+
+/* The same for a reload, which waits a moment for the result, unless a path is known to hang. */
 void namespaces_tend(Namespaces *namespaces);
 
 /* Adds an error for each listed namespace that cannot be served. @namespaces may be NULL. */

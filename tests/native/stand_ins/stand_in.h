@@ -7,6 +7,7 @@
  *   clock     how far the clocks are from the true time
  *   fake-*    a listening socket for each lane whose workers are to be fakes
  *   counts    how many KeyUpdates kTLS has received
+ *   hung      while it exists, the lookup of the user or the namespace that it names hangs
  *   keys/     a file for each key and keyring, named by its serial
  *   sockets/  a symbolic link for each live connection, named by its cookie
  */

@@ -1,0 +1,53 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Handshakes go on while something that the supervisor calls on does not answer."""
+
+import os
+
+import pytest
+from support import openssl
+from support.system import wait_for
+
+HUNG_PATH = "/mnt/hung/net"
+
+
+@pytest.fixture
+def shake_hands(stopped_tlshd, pki):
+    return lambda: stopped_tlshd.serve(openssl.client(pki.ca, pki.client)).succeeded()
+
+
+def test_a_namespace_on_a_hung_file_system(stopped_tlshd, shake_hands):
+    tlshd = stopped_tlshd
+    # The second is a namespace of another kind, so its error shows that it was looked up.
+    listed = f"{HUNG_PATH}; /proc/self/ns/uts"
+    tlshd.configure(sections={"authenticate": {"network_namespaces": listed}})
+    tlshd.kernel.hang(HUNG_PATH)
+    tlshd.start()
+    shake_hands()
+    tlshd.message("Cannot serve the network namespace /proc/self/ns/uts")
+
+    tlshd.clock.advance(5)
+    assert HUNG_PATH in tlshd.ctl("reload", status=1).stdout
+    tlshd.message(f"Cannot look up the network namespace {HUNG_PATH}", "does not answer")
+    shake_hands()
+
+    tlshd.kernel.hang("")
+    wait_for(lambda: HUNG_PATH not in tlshd.ctl("status", status=1).stdout, "the recovery")
+    tlshd.kernel.hang(HUNG_PATH)
+    tlshd.reload(status=1)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root looks up a user for its children")
+@pytest.mark.parametrize("is_hung", [False, True])
+def test_a_name_service_that_hangs(stopped_tlshd, shake_hands, is_hung):
+    stopped_tlshd.kernel.hang("tlshd" if is_hung else "")
+    stopped_tlshd.start()
+    shake_hands()
+    assert bool(stopped_tlshd.messages("The name service does not answer")) == is_hung
+
+
+def test_a_key_log_that_nobody_reads(stopped_tlshd, shake_hands):
+    fifo = stopped_tlshd.directory / "keys"
+    os.mkfifo(fifo)
+    stopped_tlshd.environment["SSLKEYLOGFILE"] = str(fifo)
+    stopped_tlshd.start().message("error: SSLKEYLOGFILE")
+    shake_hands()

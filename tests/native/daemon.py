@@ -118,12 +118,12 @@ class Daemon:
         self.start()
 
     def children(self, *arguments):
-        """The pids of the children that have these arguments, such as "--worker", "server"."""
+        """The pids of the live children that have these arguments, such as "--worker", "server"."""
         found = []
         for process in Path("/proc").glob("[0-9]*"):
             try:
-                parent = (process / "stat").read_text().rpartition(")")[2].split()[1]
-                if int(parent) == self.process.pid:
+                state, parent = (process / "stat").read_text().rpartition(")")[2].split()[:2]
+                if int(parent) == self.process.pid and state != "Z":
                     argv = (process / "cmdline").read_text().split("\0")
                     found += [int(process.name)] * (set(arguments) <= set(argv))
             except (FileNotFoundError, ProcessLookupError):
@@ -147,7 +147,11 @@ class Daemon:
         return shake_hands(request, context, server_side=True)
 
     def _run(self, argv, status):
-        options = {"env": self.environment, "timeout": 2 * PATIENCE_S, "encoding": "utf-8"}
+        environment = self.environment
+        # A probe ends inside a seccomp filter, where the leak check cannot run.
+        if "probe" in argv:
+            environment = environment | {"LSAN_OPTIONS": "detect_leaks=0"}
+        options = {"env": environment, "timeout": 2 * PATIENCE_S, "encoding": "utf-8"}
         result = subprocess.run([*map(str, argv)], capture_output=True, **options)
         assert status is None or result.returncode == status, result.stdout + result.stderr
         self.kernel.sync()

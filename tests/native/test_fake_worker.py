@@ -209,6 +209,16 @@ def test_a_second_verdict_changes_nothing(tlshd, fake):
     assert (request.status, request.peer_id) == (errno.ETIMEDOUT, 0)
 
 
+def test_a_worker_that_exits(tlshd, fake):
+    tlshd.children_may_die = True
+    worker = fake("server")
+    request = tlshd.request("server")
+    worker.job()
+    worker.link.close()
+    assert request.failed("child-died").status == errno.ETIMEDOUT
+    tlshd.message("The server worker", "exited with status 1")
+
+
 @pytest.mark.parametrize("message", ["ready", "judgement"])
 def test_a_message_out_of_place(tlshd, fake, message):
     worker = fake("server")

@@ -142,5 +142,5 @@ int stand_in_worker_main(const char *lane)
         else
             break;
     }
-    return EXIT_FAILURE;
+    exit(EXIT_FAILURE);
 }

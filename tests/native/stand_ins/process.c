@@ -8,8 +8,10 @@
 
 #include <fcntl.h>
 #include <pwd.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -83,6 +85,17 @@ static void report_memory_error(const char *report)
 int __lsan_is_turned_off(void)
 {
     return is_child;
+}
+
+/* ASan asks for the signal stack before each exit(), and aborts if the seccomp filter refuses. */
+int sigaltstack(const stack_t *restrict stack, stack_t *restrict old)
+{
+    int result = (int)syscall(SYS_sigaltstack, stack, old);
+
+    if (result == 0 || stack || !old)
+        return result;
+    *old = (stack_t){ .ss_flags = SS_DISABLE };
+    return 0;
 }
 
 __attribute__((constructor)) static void connect_to_test(void)

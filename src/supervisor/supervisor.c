@@ -150,7 +150,7 @@ static void open_control(Supervisor *supervisor)
     }
 }
 
-static bool start_children(Supervisor *supervisor, GError **error)
+static bool start_children(Supervisor *supervisor, const char *keylog_path, GError **error)
 {
     const SignatureSink sink = { worker_calls_deliver_signature, supervisor };
     Spawner *spawner = supervisor->spawner;
@@ -158,12 +158,16 @@ static bool start_children(Supervisor *supervisor, GError **error)
     supervisor->key_signer = key_signer_new(spawner, supervisor->loader, sink);
     supervisor->tokens = tokens_new(spawner, supervisor->loader, sink);
     supervisor->pool = pool_new(spawner, supervisor->loader, &worker_calls_handlers, supervisor);
-    return spawner_prepare(spawner, error) && key_signer_start(supervisor->key_signer, error) &&
-           pool_start(supervisor->pool, error);
+    return spawner_prepare(spawner, keylog_path, error) &&
+           key_signer_start(supervisor->key_signer, error) && pool_start(supervisor->pool, error);
 }
 
 static bool start(Supervisor *supervisor, const char *config_path, GError **error)
 {
+    g_autofree char *keylog_path = g_strdup(g_getenv("SSLKEYLOGFILE"));
+
+    /* GnuTLS would create that file itself, following links and readable by all. */
+    g_unsetenv("SSLKEYLOGFILE");
     /* Keys pass through this process. */
     prctl(PR_SET_DUMPABLE, 0);
     /* Huge pages would round small heaps up to 2 MiB. Children inherit this. */
@@ -186,7 +190,7 @@ static bool start(Supervisor *supervisor, const char *config_path, GError **erro
     if (!supervisor->connections)
         return false;
     open_control(supervisor);
-    return start_children(supervisor, error);
+    return start_children(supervisor, keylog_path, error);
 }
 
 static void stop(Supervisor *supervisor)

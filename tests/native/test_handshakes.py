@@ -66,5 +66,13 @@ def test_psk_in_both_roles(tlshd):
     assert request.succeeded().peer_id == serial
 
 
+def test_the_key_log_is_private_and_holds_only_the_peers(stopped_tlshd, pki):
+    path = stopped_tlshd.directory / "keys"
+    stopped_tlshd.environment["SSLKEYLOGFILE"] = str(path)
+    stopped_tlshd.start().serve(openssl.client(pki.ca)).succeeded()
+    assert path.stat().st_mode & 0o777 == 0o600
+    assert path.read_text().count("CLIENT_HANDSHAKE_TRAFFIC_SECRET") == 1
+
+
 def test_check_passes(tlshd):
     tlshd.check()

@@ -86,10 +86,8 @@ static bool make_empty_root(Jail *jail, GError **error)
     return (jail->empty_root >= 0 && rmdir(path) == 0) || fail_errno(error, errno, path);
 }
 
-static void open_keylog(Jail *jail)
+static void open_keylog(Jail *jail, const char *path)
 {
-    const char *path = getenv("SSLKEYLOGFILE");
-
     if (!path || !*path)
         return;
     jail->keylog = open(
@@ -102,11 +100,11 @@ static void open_keylog(Jail *jail)
                   path, g_strerror(errno));
 }
 
-bool jail_prepare(Jail *jail, GError **error)
+bool jail_prepare(Jail *jail, const char *keylog_path, GError **error)
 {
     if (!check_capabilities(error) || !choose_user(&jail->setup, error))
         return false;
-    open_keylog(jail);
+    open_keylog(jail, keylog_path);
     /* Only root's children still have the capability after exec. */
     return geteuid() != 0 || !capability_is_held(CAP_SYS_CHROOT) || make_empty_root(jail, error);
 }

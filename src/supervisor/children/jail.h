@@ -12,6 +12,6 @@ typedef struct {
 
 #define JAIL_INIT { .empty_root = -1, .keylog = -1 }
 
-/* Call jail_clear() whether or not this succeeds. */
-MUST_CHECK bool jail_prepare(Jail *jail, GError **error);
+/* Call jail_clear() whether or not this succeeds. @keylog_path may be NULL. */
+MUST_CHECK bool jail_prepare(Jail *jail, const char *keylog_path, GError **error);
 void jail_clear(Jail *jail);

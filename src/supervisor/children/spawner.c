@@ -5,7 +5,7 @@
 
 Spawner *spawner_new(sd_event *loop, StartHandler on_started, void *owner)
 {
-    static const char *const ours_alone[] = { "NOTIFY_SOCKET", "LISTEN_FDS", "SSLKEYLOGFILE" };
+    static const char *const ours_alone[] = { "NOTIFY_SOCKET", "LISTEN_FDS" };
     Spawner *spawner = g_new(Spawner, 1);
 
     *spawner = (Spawner){ loop,
@@ -29,9 +29,9 @@ void spawner_free(Spawner *spawner)
     g_free(spawner);
 }
 
-bool spawner_prepare(Spawner *spawner, GError **error)
+bool spawner_prepare(Spawner *spawner, const char *keylog_path, GError **error)
 {
-    return jail_prepare(&spawner->jail, error);
+    return jail_prepare(&spawner->jail, keylog_path, error);
 }
 
 /* /proc/self/exe is this very version, even after an upgrade has replaced the file. */

@@ -28,7 +28,7 @@ Spawner *spawner_new(sd_event *loop, StartHandler on_started, void *owner);
 void spawner_free(Spawner *spawner);
 
 /* Call it before the first child. Fails if we lack the privileges to confine one. */
-MUST_CHECK bool spawner_prepare(Spawner *spawner, GError **error);
+MUST_CHECK bool spawner_prepare(Spawner *spawner, const char *keylog_path, GError **error);
 
 /* Executes a child, and returns its pid or 0. Only a worker has a @lane and @replies. */
 MUST_CHECK pid_t spawner_run(Spawner *spawner, ChildKind kind, const char *lane, int channel,

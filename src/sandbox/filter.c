@@ -89,6 +89,9 @@ static const Permit permits[] = {
     /* Keys go in. There is no getsockopt() for them, which would give any socket's keys back. */
     IF(TCP_WORKER, setsockopt, 1, SOL_TLS),
 
+    /* Some kernels corrupt data with TLS_RX_EXPECT_NO_PAD. */
+    ANY(TCP_WORKER, uname),
+
     /* kdtls shares its level with IP's options, but no other option has these numbers. */
     IF(DTLS_WORKER, setsockopt, 2, KDTLS_TX),
     IF(DTLS_WORKER, setsockopt, 2, KDTLS_RX),

@@ -27,6 +27,7 @@ struct Jobs {
     sd_event *loop;
     GHashTable *running; /* request -> Job, which it owns */
     unsigned peak;       /* the most that have run at once since memory was last given back */
+    struct utsname kernel;
 };
 
 typedef struct {
@@ -37,8 +38,6 @@ typedef struct {
     sd_event_source *io;
     sd_event_source *timer;
 } Job;
-
-static struct utsname kernel;
 
 static void job_free(void *data)
 {
@@ -56,6 +55,8 @@ Jobs *jobs_new(sd_event *loop)
 {
     Jobs *jobs = g_new0(Jobs, 1);
 
+    /* A failure leaves the release empty, which counts as unsafe. */
+    uname(&jobs->kernel);
     jobs->loop = loop;
     jobs->running = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, job_free);
     return jobs;
@@ -89,24 +90,19 @@ static void conclude(Job *job)
                              .tail_size = chain ? chain->len : 0 });
 }
 
-/* Runs before main(), since the sandbox forbids uname(). A failure leaves the release empty. */
-__attribute__((constructor)) static void read_kernel_release(void)
-{
-    uname(&kernel);
-}
-
 static bool apply_padding(Job *job, GError **error)
 {
     Outcome *outcome = &job->session->outcome;
+    const char *release = job->jobs->kernel.release;
 
     if (!padding_expect_none(job->session))
         return true;
-    if (padding_kernel_is_safe(kernel.release))
+    if (padding_kernel_is_safe(release))
         return ktls_expect_no_padding(job->fd, error);
     if (job->session->profile->expect_no_padding == EXPECT_NO_PADDING_YES && !*outcome->detail)
         g_snprintf(outcome->detail, sizeof(outcome->detail),
                    "tls.expect_no_padding is ignored, since Linux %s may corrupt data with it",
-                   kernel.release);
+                   release);
     return true;
 }
 

@@ -42,6 +42,8 @@ def test_not_over_dtls(stopped_tlshd):
 
 
 def test_not_from_a_probe(stopped_tlshd):
+    # The leak check traces its own process, which a probe's seccomp filter forbids.
+    stopped_tlshd.environment["LSAN_OPTIONS"] = "detect_leaks=0"
     with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as pool:
         listener.settimeout(PATIENCE_S)
         arguments = ("probe", "-c", stopped_tlshd.config, *listener.getsockname())

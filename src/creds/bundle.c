@@ -158,11 +158,23 @@ static Cursor take_until(Cursor *text, const char *marker)
     return before;
 }
 
+/* Whether the last line of @text, which may be cut short, is a comment. */
+static bool ends_in_comment(Cursor text)
+{
+    size_t start = text.size;
+    Cursor line;
+
+    while (start > 0 && text.data[start - 1] != '\n' && text.data[start - 1] != '\r')
+        start--;
+    line = without_blanks((Cursor){ text.data + start, text.size - start });
+    return starts_with(line, "#") || starts_with(line, ";");
+}
+
 /* Comments are harmless, and so is what openssl crl and certtool print before a list. */
 static void note_stray_text(Bundle *bundle, Cursor text)
 {
     static const char *const descriptions[] = { "Certificate", "X.509 Certificate" };
-    static const char *const lines[] = { "#",           "issuer=",     "subject=",
+    static const char *const lines[] = { "#",           ";",           "issuer=",   "subject=",
                                          "lastUpdate=", "nextUpdate=", "crlNumber=" };
 
     while (!bundle->stray && (text = without_blanks(text)).size > 0) {
@@ -211,17 +223,25 @@ static bool read_pem_block(Bundle *bundle, Cursor block, unsigned number, GError
 
 static bool read_pem(Bundle *bundle, Cursor text, GError **error)
 {
+    Cursor before;
+
     if (starts_with(text, BYTE_ORDER_MARK))
         text = (Cursor){ text.data + strlen(BYTE_ORDER_MARK), text.size - strlen(BYTE_ORDER_MARK) };
-    note_stray_text(bundle, take_until(&text, PEM_BEGIN));
+    before = take_until(&text, PEM_BEGIN);
+    note_stray_text(bundle, before);
     for (unsigned number = 1; text.size > 0; number++) {
         Cursor block = text, skipped;
 
         cursor_take(&text, strlen(PEM_BEGIN), &skipped);
         take_until(&text, PEM_BEGIN);
         block.size -= text.size;
-        if (!read_pem_block(bundle, block, number, error))
+        if (ends_in_comment(before)) {
+            take_until(&block, "\n");
+            note_stray_text(bundle, block);
+        } else if (!read_pem_block(bundle, block, number, error)) {
             return false;
+        }
+        before = block;
     }
     return true;
 }
@@ -253,6 +273,8 @@ bool bundle_require_objects(const Bundle *bundle, const Secret *file, GError **e
         return reject(error, "is empty");
     if (is_der(file))
         return reject(error, "holds no %s", kinds[bundle->kind].noun);
+    if (memmem(file->data, file->size, PEM_BEGIN, strlen(PEM_BEGIN)))
+        return reject(error, "has only PEM blocks that are commented out");
     return reject(error, "is neither DER nor PEM (which must be ASCII or UTF-8)");
 }
 

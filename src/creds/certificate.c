@@ -6,6 +6,7 @@
 
 #include <arpa/inet.h>
 #include <gnutls/x509.h>
+#include <openssl/err.h>
 #include <string.h>
 #include <time.h>
 
@@ -14,8 +15,11 @@ typedef X509 *(*Decoder)(X509 **reused, const unsigned char **der, long size);
 static X509 *decode(Decoder decoder, Cursor der, Cause cause, GError **error)
 {
     const uint8_t *end = der.data;
-    g_autoptr(X509) certificate = decoder(NULL, &end, (long)der.size);
+    g_autoptr(X509) certificate = NULL;
 
+    /* Otherwise the reason could be that for another peer's bad signature. */
+    ERR_clear_error();
+    certificate = decoder(NULL, &end, (long)der.size);
     if (!certificate)
         return fail_null(error, cause, "not a valid certificate: %s", libcrypto_reason());
     if (end != der.data + der.size)
@@ -88,14 +92,12 @@ Validity certificates_validity(const GPtrArray *certificates, unsigned count)
     return all;
 }
 
-/* Appends @value with the escapes of RFC 4514. False, with nothing appended, if it is not text. */
-static bool append_text_value(GString *out, const ASN1_STRING *value)
+/* Appends @text with the escapes of RFC 4514. False, with nothing appended, if it is not UTF-8. */
+static bool append_escaped(GString *out, const uint8_t *text, int size)
 {
-    uint8_t *text = NULL;
-    int size = ASN1_STRING_to_UTF8(&text, value);
-    bool is_text = size == 0 || (size > 0 && g_utf8_validate_len((char *)text, size, NULL));
-
-    for (int i = 0; is_text && i < size; i++) {
+    if (size < 0 || (size > 0 && !g_utf8_validate_len((const char *)text, size, NULL)))
+        return false;
+    for (int i = 0; i < size; i++) {
         bool at_edge = i == 0 || i == size - 1;
 
         if (strchr(",+\"\\<>;", text[i]) || (text[i] == '#' && i == 0) ||
@@ -103,6 +105,21 @@ static bool append_text_value(GString *out, const ASN1_STRING *value)
             g_string_append_c(out, '\\');
         g_string_append_c(out, (char)text[i]);
     }
+    return true;
+}
+
+/* Some CAs put UTF-8 into these three types of string, which libcrypto would read as Latin-1. */
+static bool append_text_value(GString *out, const ASN1_STRING *value)
+{
+    int type = ASN1_STRING_type(value), size;
+    uint8_t *text = NULL;
+    bool is_text;
+
+    if ((type == V_ASN1_PRINTABLESTRING || type == V_ASN1_IA5STRING || type == V_ASN1_T61STRING) &&
+        append_escaped(out, ASN1_STRING_get0_data(value), ASN1_STRING_length(value)))
+        return true;
+    size = ASN1_STRING_to_UTF8(&text, value);
+    is_text = append_escaped(out, text, size);
     OPENSSL_free(text);
     return is_text;
 }

@@ -2,8 +2,10 @@
 /* Splits a CRL into its header and its entries, searches those, and checks its signature. */
 #include "creds/crl.h"
 
+#include <openssl/err.h>
 #include <string.h>
 
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(AUTHORITY_KEYID, AUTHORITY_KEYID_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ISSUING_DIST_POINT, ISSUING_DIST_POINT_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(X509_EXTENSION, X509_EXTENSION_free)
 
@@ -76,6 +78,20 @@ static X509_CRL *parse_header(const Pieces *pieces)
     return d2i_X509_CRL(NULL, &der, whole->len);
 }
 
+/* A key identifier still holds when its CA is renewed. A serial number beside it does not. */
+static void keep_only_key_id(X509_CRL *header)
+{
+    g_autoptr(AUTHORITY_KEYID) authority =
+        X509_CRL_get_ext_d2i(header, NID_authority_key_identifier, NULL, NULL);
+
+    if (!authority || !authority->keyid)
+        return;
+    g_clear_pointer(&authority->issuer, GENERAL_NAMES_free);
+    g_clear_pointer(&authority->serial, ASN1_INTEGER_free);
+    libcrypto_assert(X509_CRL_add1_ext_i2d(header, NID_authority_key_identifier, authority, false,
+                                           X509V3_ADD_REPLACE) == 1);
+}
+
 /*
  * libcrypto applies a delta only if the base list or the certificate says where to fetch one. Here
  * the administrator has fetched it, so every header is given an empty freshestCRL extension.
@@ -85,6 +101,7 @@ static GBytes *encode_header(X509_CRL *header)
     g_autoptr(ASN1_STRING) empty = ASN1_OCTET_STRING_new();
     g_autoptr(X509_EXTENSION) freshest = NULL;
 
+    keep_only_key_id(header);
     libcrypto_assert(empty &&
                      ASN1_OCTET_STRING_set(empty, (const uint8_t[]){ DER_SEQUENCE, 0 }, 2));
     freshest = X509_EXTENSION_create_by_NID(NULL, NID_freshest_crl, false, empty);
@@ -107,6 +124,17 @@ static bool has_unknown_critical(const STACK_OF(X509_EXTENSION) * extensions)
             return true;
     }
     return false;
+}
+
+/* libcrypto would take a list whose scope or base it cannot read for a complete one. */
+static bool has_unreadable_scope(const X509_CRL *header)
+{
+    int scope_flag, base_flag; /* Each is -1 only if there is no such extension. */
+    g_autoptr(ISSUING_DIST_POINT) scope =
+        X509_CRL_get_ext_d2i(header, NID_issuing_distribution_point, &scope_flag, NULL);
+    g_autoptr(ASN1_STRING) base = X509_CRL_get_ext_d2i(header, NID_delta_crl, &base_flag, NULL);
+
+    return (!scope && scope_flag != -1) || (!base && base_flag != -1);
 }
 
 static Cursor serial_at(Cursor signed_part, uint32_t offset)
@@ -151,10 +179,10 @@ static GVariant *sorted_rows(GArray *unsorted)
 static GVariant *index_entries(const Pieces *pieces, bool *unknown_critical, GError **error)
 {
     g_autoptr(GArray) unsorted = g_array_new(false, false, sizeof(Unsorted));
-    const uint8_t *at = pieces->entries.data, *end = at + pieces->entries.size;
+    const uint8_t *at = pieces->entries.data, *end = at ? at + pieces->entries.size : NULL;
     Row row = { 0 };
 
-    while (at < end) {
+    while (at != end) {
         g_autoptr(X509_REVOKED) entry = NULL;
         Unsorted item;
 
@@ -203,19 +231,22 @@ GVariant *crl_index(GBytes *der, const char *path, GError **error)
 {
     Cursor whole = cursor_of_bytes(der);
     Pieces pieces = { 0 };
-    g_autoptr(X509_CRL) header = split(whole, &pieces) ? parse_header(&pieces) : NULL;
+    g_autoptr(X509_CRL) header = NULL;
     g_autoptr(ISSUING_DIST_POINT) scope = NULL;
     g_autoptr(GBytes) header_der = NULL;
     g_autoptr(GBytes) signed_part = NULL;
     bool unknown_critical;
     GVariant *rows;
 
+    ERR_clear_error();
+    header = split(whole, &pieces) ? parse_header(&pieces) : NULL;
     if (!header)
         return reject_null(error, "not a valid CRL: %s", libcrypto_reason());
     /* The header has entries only if their list has no definite length, which DER forbids. */
     if (X509_CRL_get_REVOKED(header))
         return reject_null(error, "not a valid CRL: it is not in DER");
-    unknown_critical = has_unknown_critical(X509_CRL_get0_extensions(header));
+    unknown_critical =
+        has_unknown_critical(X509_CRL_get0_extensions(header)) || has_unreadable_scope(header);
     rows = index_entries(&pieces, &unknown_critical, error);
     if (!rows)
         return NULL;
@@ -388,6 +419,17 @@ static const ASN1_OCTET_STRING *scope_of(Crl *crl)
     return position < 0 ? NULL : X509_EXTENSION_get_data(X509_CRL_get_ext(crl->header, position));
 }
 
+unsigned crl_scope_hash(Crl *crl)
+{
+    const ASN1_OCTET_STRING *scope = scope_of(crl);
+    g_autoptr(GBytes) bytes = NULL;
+
+    if (!scope)
+        return crl->issuer_hash;
+    bytes = g_bytes_new_static(ASN1_STRING_get0_data(scope), (size_t)ASN1_STRING_length(scope));
+    return crl->issuer_hash ^ g_bytes_hash(bytes);
+}
+
 bool crl_same_scope(Crl *a, Crl *b)
 {
     if (a->issuer_hash != b->issuer_hash ||
@@ -400,10 +442,12 @@ bool crl_same_scope(Crl *a, Crl *b)
 
 bool crl_is_later(Crl *a, Crl *b)
 {
-    int order = crl_compare_numbers(a, b);
+    int order;
 
-    return crl_same_scope(a, b) &&
-           (order ? order > 0 : crl_validity(a).from > crl_validity(b).from);
+    if (!crl_same_scope(a, b))
+        return false;
+    order = crl_compare_numbers(a, b);
+    return order ? order > 0 : crl_validity(a).from > crl_validity(b).from;
 }
 
 static X509_REVOKED *entry_at(Cursor signed_part, uint32_t offset)

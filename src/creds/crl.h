@@ -54,6 +54,9 @@ bool crl_is_signed_by(Crl *crl, X509 *issuer);
 /* Whether both lists are of one issuer and key, and cover the same certificates. */
 bool crl_same_scope(Crl *a, Crl *b);
 
+/* This is equal for lists of the same scope. */
+unsigned crl_scope_hash(Crl *crl);
+
 /* Compares their CRL numbers. That gives 0 unless both have one. */
 int crl_compare_numbers(Crl *a, Crl *b);
 

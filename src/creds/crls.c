@@ -69,6 +69,30 @@ GPtrArray *crls_new(GVariant *index)
     return crls;
 }
 
+/* A CA may split its CRL into thousands of parts, so lists are compared only within their scope. */
+static GHashTable *group_by_scope(const GPtrArray *crls)
+{
+    GHashTable *groups = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
+
+    for (unsigned i = 0; i < crls->len; i++) {
+        void *key = GUINT_TO_POINTER(crl_scope_hash(crls->pdata[i]));
+
+        if (!g_hash_table_contains(groups, key))
+            g_hash_table_insert(groups, key, g_ptr_array_new());
+        g_ptr_array_add(g_hash_table_lookup(groups, key), crls->pdata[i]);
+    }
+    return groups;
+}
+
+/* The lists that may have the scope of @crl, with the newest first. */
+static const GPtrArray *group_of(GHashTable *groups, Crl *crl)
+{
+    static const GPtrArray none;
+    const GPtrArray *group = g_hash_table_lookup(groups, GUINT_TO_POINTER(crl_scope_hash(crl)));
+
+    return group ? group : &none;
+}
+
 /* Whether @new, which may be the same list, says all that @old has to say. */
 static bool supersedes(Crl *new, Crl *old, Anchors *anchors)
 {
@@ -91,37 +115,43 @@ static char *issuer_of(Crl *crl)
     return name_shown(X509_CRL_get_issuer(crl_header(crl)));
 }
 
-static void warn_of_loss(Crl *old, const GPtrArray *now, GPtrArray *warnings)
+static const char *fate_of(Crl *old, const GPtrArray *now)
 {
-    g_autofree char *issuer = issuer_of(old);
-    g_autofree char *date = text_date(crl_validity(old).from);
-    const char *fate = "is gone";
-
     for (unsigned i = 0; i < now->len; i++) {
         Crl *new = now->pdata[i];
 
         if (crl_same_scope(new, old) && crl_is_delta(new) == crl_is_delta(old))
-            fate = supersedes(new, old, NULL) ? "was replaced by one that its CA did not sign"
+            return supersedes(new, old, NULL) ? "was replaced by one that its CA did not sign"
                                               : "was replaced by an older one";
     }
+    return "is gone";
+}
+
+static void warn_of_loss(Crl *old, const GPtrArray *now, GPtrArray *warnings)
+{
+    g_autofree char *issuer = issuer_of(old);
+    g_autofree char *date = text_date(crl_validity(old).from);
+
     problems_add(
         warnings, PROBLEM_CRL_ROLLED_BACK,
         "x509.crl %s: the CRL that \"%s\" issued on %s %s, which would let revoked peers in; it stays in force until you reload tlshd",
-        old->path, issuer, date, fate);
+        old->path, issuer, date, fate_of(old, now));
 }
 
 GVariant *crls_keep_newer(const GPtrArray *now, const GPtrArray *before, Anchors *anchors,
                           GPtrArray *warnings)
 {
+    g_autoptr(GHashTable) groups = group_by_scope(now);
     g_autoptr(GPtrArray) all = g_ptr_array_new();
 
     for (unsigned i = 0; i < before->len; i++) {
+        const GPtrArray *group = group_of(groups, before->pdata[i]);
         bool is_superseded = false;
 
-        for (unsigned n = 0; !is_superseded && n < now->len; n++)
-            is_superseded = supersedes(now->pdata[n], before->pdata[i], anchors);
+        for (unsigned n = 0; !is_superseded && n < group->len; n++)
+            is_superseded = supersedes(group->pdata[n], before->pdata[i], anchors);
         if (!is_superseded) {
-            warn_of_loss(before->pdata[i], now, warnings);
+            warn_of_loss(before->pdata[i], group, warnings);
             g_ptr_array_add(all, before->pdata[i]);
         }
     }
@@ -133,15 +163,18 @@ GVariant *crls_keep_newer(const GPtrArray *now, const GPtrArray *before, Anchors
 
 Crl *crls_first_due(const GPtrArray *crls)
 {
+    g_autoptr(GHashTable) groups = group_by_scope(crls);
     Crl *first = NULL;
 
     for (unsigned i = 0; i < crls->len; i++) {
-        bool counts = !first || crl_validity(crls->pdata[i]).until < crl_validity(first).until;
+        Crl *crl = crls->pdata[i];
+        const GPtrArray *group = group_of(groups, crl);
+        bool counts = !first || crl_validity(crl).until < crl_validity(first).until;
 
-        for (unsigned newer = 0; counts && newer < i; newer++)
-            counts = !supersedes(crls->pdata[newer], crls->pdata[i], NULL);
+        for (unsigned newer = 0; counts && group->pdata[newer] != crl; newer++)
+            counts = !supersedes(group->pdata[newer], crl, NULL);
         if (counts)
-            first = crls->pdata[i];
+            first = crl;
     }
     return first;
 }
@@ -181,7 +214,7 @@ static GPtrArray *namesakes(Crl *crl, Anchors *anchors, const GPtrArray *other_c
 static const char *find_flaw(const GPtrArray *crls, Crl *crl, X509 *signer)
 {
     if (crl->has_unknown_critical)
-        return "has a critical extension that tlshd does not know";
+        return "has a critical extension that tlshd cannot read";
     if (crl_is_delta(crl) && !has_base(crls, crl))
         return "is a delta without its base CRL";
     if (!(X509_get_key_usage(signer) & KU_CRL_SIGN))
@@ -249,12 +282,13 @@ static void report_uncovered(Anchors *anchors, GHashTable *covered, GPtrArray *p
 void crls_check_coverage(const GPtrArray *crls, Anchors *anchors, const GPtrArray *other_cas,
                          GPtrArray *problems)
 {
+    g_autoptr(GHashTable) groups = group_by_scope(crls);
     g_autoptr(GHashTable) covered = g_hash_table_new(NULL, NULL);
 
     for (unsigned i = 0; i < crls->len; i++) {
         g_autoptr(GPtrArray) cas = namesakes(crls->pdata[i], anchors, other_cas);
 
-        check_list(crls, crls->pdata[i], cas, covered, problems);
+        check_list(group_of(groups, crls->pdata[i]), crls->pdata[i], cas, covered, problems);
     }
     report_uncovered(anchors, covered, problems);
 }

@@ -121,14 +121,35 @@ static char *join_warnings(const char *caveat, const char *omitted)
     return g_strdup(caveat ? caveat : omitted);
 }
 
+/* What was passed over in the configuration, the trust store and the CRLs can explain a verdict. */
+static GPtrArray *find_problems(const Snapshot *snapshot, const Profile *profile)
+{
+    const Material *crls = snapshot_material(snapshot, profile, SLOT_CRL);
+    GPtrArray *problems = problems_new();
+
+    for (unsigned i = 0; i < snapshot->problems->len; i++) {
+        const Problem *problem = snapshot->problems->pdata[i];
+
+        if (problem->kind == PROBLEM_CONFIG_DOUBTFUL)
+            problems_add(problems, problem->kind, "%s", problem->text);
+    }
+    problems_extend(problems, snapshot_material(snapshot, profile, SLOT_ANCHORS)->warnings);
+    if (crls)
+        problems_extend(problems, crls->warnings);
+    return problems;
+}
+
 static void print_text(const Snapshot *snapshot, const Peer *peer, const Verdict *verdict,
                        const char *warning)
 {
+    g_autoptr(GPtrArray) problems = find_problems(snapshot, verdict->profile);
     const GError *failure = verdict_error(verdict);
     const CauseInfo *info = cause_info(cause_of(failure));
 
     output_field("Settings", "%s [%s]", snapshot->config->path, verdict->profile->section);
     verdict_print(peer, verdict);
+    for (unsigned i = 0; i < problems->len; i++)
+        output_field("Warning", "%s", ((const Problem *)problems->pdata[i])->text);
     if (warning)
         output_field("Warning", "%s", warning);
     if (!failure) {
@@ -139,8 +160,10 @@ static void print_text(const Snapshot *snapshot, const Peer *peer, const Verdict
     output_field("Remedy", "%s", info->remedy);
 }
 
-static void print_json(const Peer *peer, const Verdict *verdict, const char *warning)
+static void print_json(const Snapshot *snapshot, const Peer *peer, const Verdict *verdict,
+                       const char *warning)
 {
+    g_autoptr(GPtrArray) problems = find_problems(snapshot, verdict->profile);
     g_autoptr(JsonBuilder) json = json_builder_new();
 
     json_builder_begin_object(json);
@@ -148,6 +171,17 @@ static void print_json(const Peer *peer, const Verdict *verdict, const char *war
     output_json_text(json, "remedy", cause_info(cause_of(verdict_error(verdict)))->remedy);
     output_json_text(json, "section", verdict->profile->section);
     output_json_text(json, "warning", warning);
+    json_builder_set_member_name(json, "problems");
+    json_builder_begin_array(json);
+    for (unsigned i = 0; i < problems->len; i++) {
+        const Problem *problem = problems->pdata[i];
+
+        json_builder_begin_object(json);
+        output_json_text(json, "name", problem_info(problem->kind)->name);
+        output_json_text(json, "text", problem->text);
+        json_builder_end_object(json);
+    }
+    json_builder_end_array(json);
     verdict_add_json(json, peer, verdict);
     json_builder_end_object(json);
     output_json(json);
@@ -172,7 +206,7 @@ static int run(const Invocation *invocation, GError **error)
     verdict = judge_peer(snapshot, &terms, &evidence);
     warning = join_warnings(verdict->caveat, omission(snapshot, verdict, &terms));
     if (invocation->json)
-        print_json(peer, verdict, warning);
+        print_json(snapshot, peer, verdict, warning);
     else
         print_text(snapshot, peer, verdict, warning);
     return verdict_error(verdict) ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -16,6 +16,11 @@ static bool has_constraints(const GPtrArray *path)
     return false;
 }
 
+static bool is_empty_uri(const GENERAL_NAME *name)
+{
+    return name->type == GEN_URI && ASN1_STRING_length(name->d.ia5) == 0;
+}
+
 /*
  * Active Directory's CAs write an empty URI to permit all, and constrain user principal names,
  * which libcrypto cannot compare. No rule or check of ours looks at those names.
@@ -27,9 +32,31 @@ static void drop_windows_subtrees(STACK_OF(GENERAL_SUBTREE) * subtrees, bool are
 
         if ((base->type == GEN_OTHERNAME &&
              OBJ_obj2nid(base->d.otherName->type_id) == NID_ms_upn) ||
-            (are_permitted && base->type == GEN_URI && ASN1_STRING_length(base->d.ia5) == 0))
+            (are_permitted && is_empty_uri(base)))
             GENERAL_SUBTREE_free(sk_GENERAL_SUBTREE_delete(subtrees, i));
     }
+}
+
+/* The empty URI stands for all where it is excluded, too. To libcrypto it stands for none. */
+static bool excludes_all_uris(const NAME_CONSTRAINTS *constraints)
+{
+    for (int i = 0; i < sk_GENERAL_SUBTREE_num(constraints->excludedSubtrees); i++) {
+        if (is_empty_uri(sk_GENERAL_SUBTREE_value(constraints->excludedSubtrees, i)->base))
+            return true;
+    }
+    return false;
+}
+
+static bool has_uri(const X509 *certificate)
+{
+    g_autoptr(GENERAL_NAMES) names =
+        X509_get_ext_d2i(certificate, NID_subject_alt_name, NULL, NULL);
+
+    for (int i = 0; i < sk_GENERAL_NAME_num(names); i++) {
+        if (sk_GENERAL_NAME_value(names, i)->type == GEN_URI)
+            return true;
+    }
+    return false;
 }
 
 /* libcrypto's verdict on the names of @bearer under the constraints of @ca. */
@@ -41,6 +68,8 @@ static int compare(X509 *bearer, X509 *ca, bool as_written)
     if (!constraints)
         return X509_V_OK;
     if (!as_written) {
+        if (excludes_all_uris(constraints) && has_uri(bearer))
+            return X509_V_ERR_EXCLUDED_VIOLATION;
         drop_windows_subtrees(constraints->permittedSubtrees, true);
         drop_windows_subtrees(constraints->excludedSubtrees, false);
     }

@@ -74,7 +74,8 @@ char **respell_fingerprints(X509 *certificate, X509 *issuer)
     /* libcrypto writes all but the signed part in plain DER, however it was spelt. */
     g_autoptr(GBytes) der = certificate_der(certificate);
     g_autoptr(GStrvBuilder) list = g_strv_builder_new();
-    const EVP_PKEY *key = issuer ? X509_get0_pubkey(issuer) : NULL;
+    /* An anchor that names itself as its issuer need not have signed itself. */
+    const EVP_PKEY *key = issuer && issuer != certificate ? X509_get0_pubkey(issuer) : NULL;
     int type = key ? EVP_PKEY_get_base_id(key) : EVP_PKEY_NONE;
     g_autoptr(GByteArray) other = NULL;
     const ASN1_BIT_STRING *bits;

@@ -12,6 +12,7 @@ typedef struct {
     const GPtrArray *path;
     IssuerSet issuers; /* These are the issuers along the path. */
     bool is_strict;
+    int64_t now;
 
     X509_CRL *unusable; /* libcrypto has found fault with this list, and goes on to search it. */
     GError *revoked;
@@ -41,6 +42,32 @@ static bool is_forged(Crl *crl, Anchors *anchors)
     return named->len > 0;
 }
 
+static bool is_certified_on_path(const Checker *checker, X509 *certificate)
+{
+    for (unsigned i = 1; i < checker->path->len; i++) {
+        if (certificate_is_signed_by(certificate, checker->path->pdata[i]))
+            return true;
+    }
+    return false;
+}
+
+/* Whether the store has a certificate from the path for a key that signs only lists such as @crl.
+ */
+static bool is_signed_by_separate_key(const Checker *checker, Crl *crl)
+{
+    g_autoptr(GPtrArray) named =
+        anchors_named(checker->anchors, X509_CRL_get_issuer(crl_header(crl)));
+
+    for (unsigned i = 0; i < named->len; i++) {
+        X509 *signer = named->pdata[i];
+
+        if (!X509_check_ca(signer) && X509_get_key_usage(signer) & KU_CRL_SIGN &&
+            crl_is_signed_by(crl, signer) && is_certified_on_path(checker, signer))
+            return true;
+    }
+    return false;
+}
+
 /*
  * Whether @crl can revoke @certificate. If no key of @issuer is known, or an indirect list's, the
  * administrator's word for the file must do: otherwise a peer could get in by sending less.
@@ -51,19 +78,24 @@ static bool can_revoke(const Checker *checker, Crl *crl, X509 *certificate, X509
 
     if (!crl_names_issuer(crl, name, NULL))
         return crl->is_indirect && !(checker->anchors && is_forged(crl, checker->anchors));
-    if (issuer)
-        return crl_is_signed_by(crl, issuer);
+    if (issuer && (crl_is_signed_by(crl, issuer) || is_signed_by_separate_key(checker, crl)))
+        return true;
+    /* An anchor can have the name of its CA without having signed itself. */
+    if (issuer && (issuer != certificate || certificate_is_signed_by(certificate, certificate)))
+        return false;
     return crl_names_issuer(crl, name, X509_get0_authority_key_id(certificate));
 }
 
-/* Only a hold can be lifted: by a later delta that says so, or by a later full list. */
-static bool hold_is_lifted(const GPtrArray *lists, Crl *holder, X509 *certificate)
+/* Only a hold can be lifted: by a later delta that says so and is current, or by a later full list.
+ */
+static bool hold_is_lifted(const GPtrArray *lists, Crl *holder, X509 *certificate, int64_t now)
 {
     for (unsigned i = 0; i < lists->len; i++) {
         Crl *later = lists->pdata[i];
         CrlEntry entry;
 
-        if (!crl_is_later(later, holder))
+        if (!crl_is_later(later, holder) || later->has_unknown_critical ||
+            (crl_is_delta(later) && !validity_holds(crl_validity(later), now)))
             continue;
         if (crl_find(later, certificate, &entry) ? entry.reason == CRL_REASON_REMOVE_FROM_CRL
                                                  : !crl_is_delta(later))
@@ -85,13 +117,13 @@ static void search_lists(Checker *checker, X509 *certificate, X509 *issuer)
             can_revoke(checker, crl, certificate, issuer))
             g_ptr_array_add(lists, crl);
     }
-    for (unsigned i = 0; i < lists->len; i++) {
+    for (unsigned i = 0; i < lists->len && !checker->revoked; i++) {
         CrlEntry entry;
 
         if (crl_find(lists->pdata[i], certificate, &entry) &&
             entry.reason != CRL_REASON_REMOVE_FROM_CRL &&
             !(entry.reason == CRL_REASON_CERTIFICATE_HOLD &&
-              hold_is_lifted(lists, lists->pdata[i], certificate)))
+              hold_is_lifted(lists, lists->pdata[i], certificate, checker->now)))
             note_revoked(checker, certificate, entry);
     }
 }
@@ -192,6 +224,20 @@ static bool is_missing_or_stale(int error)
            error == X509_V_ERR_CRL_NOT_YET_VALID;
 }
 
+/*
+ * A separate key is often covered only by its own list, which libcrypto takes for a loop. That is
+ * no worse than having no list, and a key in the store needs none.
+ */
+static bool signer_may_go_on(X509_STORE_CTX *context, int error)
+{
+    const Checker *checker = checker_of(context);
+
+    if (error == X509_V_ERR_CRL_PATH_VALIDATION_ERROR)
+        return !checker->is_strict ||
+               anchors_find(checker->anchors, X509_STORE_CTX_get_current_cert(context));
+    return is_missing_or_stale(error) && !checker->is_strict;
+}
+
 /* The path itself has been validated, so what libcrypto says of that here is passed over. */
 static int on_verify(int ok, X509_STORE_CTX *context)
 {
@@ -202,7 +248,7 @@ static int on_verify(int ok, X509_STORE_CTX *context)
     if (ok || (is_about_crl && !current_issuer(context)))
         return true;
     if (is_for_signer(context))
-        return is_missing_or_stale(error) && !checker->is_strict;
+        return signer_may_go_on(context, error);
     if (validate_complete_chain(checker->path, context) || !is_about_crl)
         return true;
     if (!is_missing_or_stale(error))
@@ -223,27 +269,43 @@ static void add_all(X509Stack *stack, const GPtrArray *certificates)
         libcrypto_assert(sk_X509_push(stack, certificates->pdata[i]));
 }
 
+static bool is_signed_on_path(const Checker *checker, Crl *crl)
+{
+    for (unsigned i = 1; i < checker->path->len; i++) {
+        if (crl_is_signed_by(crl, checker->path->pdata[i]))
+            return true;
+    }
+    return false;
+}
+
 /*
  * A CA may have a separate key for its lists, or leave them to another issuer. The store can supply
  * those certificates. Another CA that only has the same name is not one of them.
  */
 static void add_signers(X509Stack *stack, const Checker *checker)
 {
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+
     for (unsigned i = 0; i < checker->crls->len; i++) {
         Crl *crl = checker->crls->pdata[i];
         g_autoptr(GPtrArray) named = NULL;
 
         if (!crl->is_indirect && !(checker->issuers & ISSUER_BIT(crl->issuer_hash)))
             continue;
+        if (is_signed_on_path(checker, crl))
+            continue;
         named = anchors_named(checker->anchors, X509_CRL_get_issuer(crl_header(crl)));
         for (unsigned n = 0; n < named->len; n++) {
-            if (crl->is_indirect || !X509_check_ca(named->pdata[n]))
-                libcrypto_assert(sk_X509_push(stack, named->pdata[n]));
+            X509 *signer = named->pdata[n];
+
+            if (crl_is_signed_by(crl, signer) && g_hash_table_add(seen, signer) &&
+                (crl->is_indirect || is_certified_on_path(checker, signer)))
+                libcrypto_assert(sk_X509_push(stack, signer));
         }
     }
 }
 
-static void check_cover(Checker *checker, const Peer *peer, int64_t now)
+static void check_cover(Checker *checker, const Peer *peer)
 {
     const GPtrArray *path = checker->path;
     g_autoptr(X509_STORE) store = X509_STORE_new();
@@ -256,13 +318,14 @@ static void check_cover(Checker *checker, const Peer *peer, int64_t now)
     X509_STORE_set_lookup_crls(store, on_lookup);
     X509_STORE_set_cert_crl(store, on_search);
     X509_STORE_set_verify_cb(store, on_verify);
+    /* libcrypto tries only the first signer with the right name, so a peer's decoy comes last. */
     add_all(others, path);
-    add_all(others, peer->chain);
     add_signers(others, checker);
+    add_all(others, peer->chain);
     libcrypto_assert(X509_STORE_CTX_init(context, store, path->pdata[0], others) &&
                      X509_STORE_CTX_set_app_data(context, checker));
     X509_STORE_CTX_set_verify(context, skip_signatures);
-    X509_STORE_CTX_set_time(context, 0, (time_t)now);
+    X509_STORE_CTX_set_time(context, 0, (time_t)checker->now);
     X509_STORE_CTX_set_flags(
         context, X509_V_FLAG_PARTIAL_CHAIN | X509_V_FLAG_CRL_CHECK | X509_V_FLAG_CRL_CHECK_ALL |
                      X509_V_FLAG_EXTENDED_CRL_SUPPORT | X509_V_FLAG_USE_DELTAS);
@@ -278,7 +341,9 @@ bool revocation_check(const Snapshot *snapshot, const Profile *profile, const Pe
 {
     Material *store = snapshot_material(snapshot, profile, SLOT_ANCHORS);
     Material *crls = snapshot_material(snapshot, profile, SLOT_CRL);
-    Checker checker = { .path = path->certificates, .is_strict = profile->strict_revocation };
+    Checker checker = { .path = path->certificates,
+                        .is_strict = profile->strict_revocation,
+                        .now = now };
     g_autofree char *gap = NULL;
 
     if (!snapshot_require(snapshot, profile, SLOT_CRL, error))
@@ -289,7 +354,7 @@ bool revocation_check(const Snapshot *snapshot, const Profile *profile, const Pe
     for (unsigned i = 0; i < checker.path->len; i++)
         search_lists(&checker, checker.path->pdata[i], path_signer(path, i));
     if (!checker.revoked && !path->fault && checker.path->len > 1)
-        check_cover(&checker, peer, now);
+        check_cover(&checker, peer);
 
     gap = checker.gap;
     if (checker.revoked) {

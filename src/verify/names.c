@@ -21,7 +21,16 @@ static bool lists_address(X509 *certificate, const Address *address)
            1;
 }
 
-/* The common name counts only if there is just one, and no DNS name or address is listed. */
+static bool identifies_server(const GENERAL_NAME *name)
+{
+    return name->type == GEN_DNS || name->type == GEN_IPADD || name->type == GEN_URI ||
+           (name->type == GEN_OTHERNAME && OBJ_obj2nid(name->d.otherName->type_id) == NID_SRVName);
+}
+
+/*
+ * The common name counts only if there is just one, and no alternative name says which server this
+ * is (RFC 6125, section 6.4.4).
+ */
 static bool common_name_counts(X509 *certificate)
 {
     g_autoptr(GENERAL_NAMES) names =
@@ -30,24 +39,44 @@ static bool common_name_counts(X509 *certificate)
     int first = X509_NAME_get_index_by_NID(subject, NID_commonName, -1);
 
     for (int i = 0; i < sk_GENERAL_NAME_num(names); i++) {
-        int type = sk_GENERAL_NAME_value(names, i)->type;
-
-        if (type == GEN_DNS || type == GEN_IPADD)
+        if (identifies_server(sk_GENERAL_NAME_value(names, i)))
             return false;
     }
     return first >= 0 && X509_NAME_get_index_by_NID(subject, NID_commonName, first) < 0;
 }
 
-/* To libcrypto, a @host that starts with a dot would stand for all names below it. */
-static bool lists_host(X509 *certificate, const char *host, unsigned flags)
+/* To libcrypto, a @name that starts with a dot would stand for all names below it. */
+static bool lists_name(X509 *certificate, const char *name)
 {
-    if (!host || *host == '.')
+    unsigned flags = X509_CHECK_FLAG_NO_WILDCARDS |
+                     (common_name_counts(certificate) ? 0 : X509_CHECK_FLAG_NEVER_CHECK_SUBJECT);
+
+    return *name != '.' && X509_check_host(certificate, name, 0, flags, NULL) == 1;
+}
+
+/*
+ * A wildcard stands for the first label, and at least two must follow it. libcrypto's own matching
+ * of wildcards refuses a name with an underscore.
+ */
+static bool lists_wildcard_for(X509 *certificate, const char *host)
+{
+    const char *domain = strchr(host, '.');
+    g_autofree char *wildcard = NULL;
+
+    if (!domain || domain == host || !strchr(domain + 1, '.') || g_str_has_suffix(domain, "."))
         return false;
-    if (X509_check_host(certificate, host, 0, flags | X509_CHECK_FLAG_NEVER_CHECK_SUBJECT, NULL) ==
-        1)
-        return true;
-    return common_name_counts(certificate) &&
-           X509_check_host(certificate, host, 0, flags, NULL) == 1;
+    wildcard = g_strconcat("*", domain, NULL);
+    return lists_name(certificate, wildcard);
+}
+
+/* GLib follows the older IDNA rules, which turn some names into those of other domains. */
+static char *ascii_form(const char *name)
+{
+    g_auto(gnutls_datum_t) ascii = { 0 };
+
+    if (gnutls_idna_map(name, (unsigned)strlen(name), &ascii, 0) < 0)
+        return g_strdup(name);
+    return g_strndup((const char *)ascii.data, ascii.size);
 }
 
 bool names_check_server(const Peer *peer, const Path *path, const char *name, GError **error)
@@ -60,9 +89,9 @@ bool names_check_server(const Peer *peer, const Path *path, const char *name, GE
         if (lists_address(leaf, &address))
             return true;
     } else {
-        g_autofree char *host = g_hostname_to_ascii(name);
+        g_autofree char *host = ascii_form(name);
 
-        if (lists_host(leaf, host, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS))
+        if (lists_name(leaf, host) || lists_wildcard_for(leaf, host))
             return constraints_check_host(path->certificates, host, error);
     }
     offered = offered_names(peer);
@@ -91,9 +120,9 @@ bool names_check_no_wildcard(const Peer *peer, const char *name, GError **error)
 
     /* This is for a wildcard in the common name. */
     if (name && !address_parse(&address, name)) {
-        g_autofree char *host = g_hostname_to_ascii(name);
+        g_autofree char *host = ascii_form(name);
 
-        wild = !lists_host(leaf, host, X509_CHECK_FLAG_NO_WILDCARDS);
+        wild = !lists_name(leaf, host);
     }
     for (char **each = names; *each; each++)
         wild |= g_str_has_prefix(*each, "DNS:") && strchr(*each, '*');

@@ -10,6 +10,7 @@ unit_tests = [
   'check/check',
   'config/config',
   'config/rules',
+  'creds/certificate',
   'creds/reload',
   'creds/token',
   'ipc/channel',
@@ -25,6 +26,7 @@ unit_tests = [
   'tls/record',
   'tls/session',
   'verify/judge',
+  'verify/names',
   'verify/respell',
 ]
 

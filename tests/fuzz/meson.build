@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # Each is a libFuzzer target, with its first inputs in seeds/NAME.
 fuzzers = {
+  'bundle': 'creds',
+  'chain': 'verify',
   'config': 'config',
   'control': 'ipc',
   'framing': 'tls',

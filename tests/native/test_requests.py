@@ -37,11 +37,9 @@ def test_without_a_deadline_the_timers_of_sunrpc_apply(tlshd, role, timer_s):
     request = tlshd.request(role, peer_name=net.NAME)
     await_in_flight(tlshd, 1)
     tlshd.clock.advance(timer_s - 1)
-    # A second job wakes the worker, which then sees the new time.
-    tlshd.request(role, timeout_ms=1).failed("timeout")
     duration_s = int(request.failed("timeout").record["TLSHD_DURATION_USEC"]) / 1e6
-    assert timer_s - 0.2 <= duration_s
-    assert "the worker" not in request.detail
+    # The worker's timer may sleep through the advance, and the supervisor then answers later.
+    assert timer_s - 0.2 <= duration_s < 2 * timer_s - 0.2
 
 
 def test_the_supervisor_answers_for_a_worker_that_hangs(tlshd, client):

@@ -15,14 +15,16 @@
 int main(int argc, char **argv)
 {
     g_autofree char *config_path = NULL;
-    gboolean check = false, to_stderr = false, version = false;
+    gboolean check = false, json = false, strict = false, to_stderr = false, version = false;
     const GOptionEntry entries[] = {
         { "check", 0, 0, G_OPTION_ARG_NONE, &check,
           "Check the configuration and the kernel, and exit", NULL },
         { "config", 'c', 0, G_OPTION_ARG_FILENAME, (void *)&config_path,
           "Read FILE, not the default configuration", "FILE" },
+        { "json", 0, 0, G_OPTION_ARG_NONE, &json, "With --check, print JSON", NULL },
         { "stderr", 's', 0, G_OPTION_ARG_NONE, &to_stderr, "Log to standard error, not the journal",
           NULL },
+        { "strict", 0, 0, G_OPTION_ARG_NONE, &strict, "With --check, fail on a warning too", NULL },
         { "version", 'v', 0, G_OPTION_ARG_NONE, &version, "Print the version and exit", NULL },
         { NULL, 0, 0, 0, NULL, NULL, NULL },
     };
@@ -46,12 +48,16 @@ int main(int argc, char **argv)
                   error ? "" : argv[1]);
         return EXIT_USAGE;
     }
+    if ((json || strict) && !check) {
+        log_error("--json and --strict go with --check; see tlshd --help");
+        return EXIT_USAGE;
+    }
     if (version) {
         printf("tlshd %s\n", TLSHD_VERSION);
         return EXIT_SUCCESS;
     }
     if (check)
-        return check_main(config_path);
+        return check_main(&(CheckOptions){ config_path, strict, json });
     if (to_stderr)
         log_to_stderr();
     else

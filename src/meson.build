@@ -11,11 +11,12 @@ layers = [
   ['ipc', ['base'], []],
   ['kernel', ['base'], [keyutils, libnl]],
   ['tls', ['verify'], []],
+  ['findings', ['kernel', 'tls'], []],
   ['sandbox', ['ipc'], [keyutils, seccomp]],
   ['signer', ['creds', 'sandbox'], []],
   ['worker', ['kernel', 'sandbox', 'tls'], []],
-  ['supervisor', ['creds', 'ipc', 'kernel'], []],
-  ['check', ['kernel', 'tls'], []],
+  ['supervisor', ['findings', 'ipc'], []],
+  ['check', ['supervisor'], []],
   ['ctl', ['kernel', 'signer', 'tls'], []],
 ]
 

@@ -21,6 +21,15 @@ static inline bool validity_holds(Validity validity, int64_t now)
     return now >= validity.from && now <= validity.until;
 }
 
+/*
+ * From when to warn of a certificate's end: in its last 30 days, but not before the last quarter of
+ * its life, or one that lives for hours would always be warned of.
+ */
+static inline int64_t validity_notice(Validity validity)
+{
+    return validity.until - MIN((int64_t)30 * 24 * 60 * 60, (validity.until - validity.from) / 4);
+}
+
 typedef struct Cache Cache;
 
 /* @free_value may be NULL. */

@@ -32,6 +32,7 @@ struct Stamps {
     bool unsettled; /* equal states would prove nothing */
     bool half_written;
     int64_t expires_at; /* This is a Unix time, or 0 for never. */
+    int64_t valid_from; /* The latest such time that had passed already, or 0. */
 };
 
 static uint64_t to_ns(struct timespec time)
@@ -92,13 +93,15 @@ void stamps_expire(Stamps *stamps)
 
 void stamps_expire_at(Stamps *stamps, int64_t unix_time)
 {
-    if (unix_time > time(NULL) && (!stamps->expires_at || unix_time < stamps->expires_at))
+    if (unix_time <= time(NULL))
+        stamps->valid_from = MAX(stamps->valid_from, unix_time);
+    else if (!stamps->expires_at || unix_time < stamps->expires_at)
         stamps->expires_at = unix_time;
 }
 
 bool stamps_changed(const Stamps *stamps)
 {
-    if (stamps->unsettled || stamps->half_written ||
+    if (stamps->unsettled || stamps->half_written || time(NULL) < stamps->valid_from ||
         (stamps->expires_at && time(NULL) >= stamps->expires_at))
         return true;
     for (unsigned i = 0; i < stamps->files->len; i++) {

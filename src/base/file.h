@@ -20,7 +20,7 @@ void stamps_add(Stamps *stamps, const char *path);
 /* Makes stamps_changed() true, for a change that no file shows. */
 void stamps_expire(Stamps *stamps);
 
-/* Makes it true once the clock has reached @unix_time, unless that is past already. */
+/* Makes it true once the clock has crossed @unix_time, which it can do backwards when it is set. */
 void stamps_expire_at(Stamps *stamps, int64_t unix_time);
 
 /* Whether reading the paths again could give something else. Costs one stat() each. */

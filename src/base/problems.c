@@ -3,6 +3,10 @@
  */
 #include "base/problems.h"
 
+#include "base/log.h"
+
+#define MESSAGE_ID_PROBLEM "6c1e8b3f52d7490ab4e9a07d3f65c218"
+
 static const ProblemInfo kinds[N_PROBLEM_KINDS] = {
     [PROBLEM_CONFIG_UNREADABLE] = { "config-unreadable", ERROR_ALWAYS,
                                     "Make the file readable, or name another with -c." },
@@ -23,9 +27,9 @@ static const ProblemInfo kinds[N_PROBLEM_KINDS] = {
                               "Read the log, fix what it names, and run tlshdctl reload." },
     [PROBLEM_DANE_UNSUPPORTED] = { "dane-unsupported", ERROR_ALWAYS,
                                    "Remove dane = require, and consider x509.pin." },
-    [PROBLEM_NO_ALGORITHMS] = { "no-algorithms", ERROR_IN_CHECK,
+    [PROBLEM_NO_ALGORITHMS] = { "no-algorithms", ERROR_IN_STATUS,
                                 "Allow a suite and a group that the system's crypto policy allows too." },
-    [PROBLEM_ALPN_CONFLICT] = { "alpn-conflict", ERROR_IN_CHECK,
+    [PROBLEM_ALPN_CONFLICT] = { "alpn-conflict", ERROR_IN_STATUS,
                                 "Change rfc9289.strict or tls.alpn." },
     [PROBLEM_CRYPTO_POLICY_UNKNOWN] = { "crypto-policy-unknown", ERROR_NEVER,
                                         "Use certificates as strong as RSA-3072, or let the system's crypto policy allow P-384." },
@@ -33,6 +37,12 @@ static const ProblemInfo kinds[N_PROBLEM_KINDS] = {
                                "Name your own CA in x509.truststore." },
     [PROBLEM_NO_SERVER_CERTIFICATE] = { "no-server-certificate", ERROR_NEVER,
                                         "Set x509.certificate and x509.private_key in [authenticate.server]." },
+    [PROBLEM_PSK_UNUSABLE] = { "psk-unusable", ERROR_NEVER,
+                               "Add a suite with the PSK's hash to tls.suites, or to a peer section for the NVMe port." },
+    [PROBLEM_NO_PADDING_ON_CLIENT] = { "no-padding-on-client", ERROR_NEVER,
+                                       "Remove tls.expect_no_padding = yes from the client's section." },
+    [PROBLEM_NO_PADDING_IGNORED] = { "no-padding-ignored", ERROR_NEVER,
+                                     "Upgrade the kernel, or remove tls.expect_no_padding = yes." },
     [PROBLEM_FILE_UNUSABLE] = { "file-unusable", ERROR_ALWAYS,
                                 "Repair or replace the file that is named." },
     [PROBLEM_FILE_SKIPPED] = { "file-skipped", ERROR_NEVER,
@@ -41,19 +51,17 @@ static const ProblemInfo kinds[N_PROBLEM_KINDS] = {
                                "Fetch the file again, or remove the damaged entry." },
     [PROBLEM_KEY_EXPOSED] = { "key-exposed", ERROR_NEVER,
                               "Take away others' permission to read the private key." },
-    [PROBLEM_TOKEN_UNCHECKED] = { "token-unchecked", ERROR_NEVER,
-                                  "Run tlshdctl status, which shows what the daemon got from the token." },
     [PROBLEM_TOKEN_UNAVAILABLE] = { "token-unavailable", ERROR_ALWAYS,
                                     "Check that the token is there and open to tlshd's signer." },
     [PROBLEM_CERTIFICATE_EXPIRING] = { "certificate-expiring", ERROR_NEVER,
                                        "Renew the certificate that is named." },
     [PROBLEM_CERTIFICATE_EXPIRED] = { "certificate-expired", ERROR_IN_STATUS,
                                       "Renew the certificate, or correct this host's clock." },
-    [PROBLEM_CERTIFICATE_REVOKED] = { "certificate-revoked", ERROR_IN_CHECK,
+    [PROBLEM_CERTIFICATE_REVOKED] = { "certificate-revoked", ERROR_IN_STATUS,
                                       "Get a new certificate, with a new key." },
-    [PROBLEM_CERTIFICATE_PURPOSE] = { "certificate-purpose", ERROR_IN_CHECK,
+    [PROBLEM_CERTIFICATE_PURPOSE] = { "certificate-purpose", ERROR_IN_STATUS,
                                       "Have the certificate issued again, with the key usages that its role needs." },
-    [PROBLEM_CHAIN_INVALID] = { "chain-invalid", ERROR_IN_CHECK,
+    [PROBLEM_CHAIN_INVALID] = { "chain-invalid", ERROR_IN_STATUS,
                                 "Have the certificate issued again, or put the right CA certificates after it." },
     [PROBLEM_CHAIN_UNTRUSTED] = { "chain-untrusted", ERROR_NEVER,
                                   "Add the intermediate certificates to the file, or its CA to x509.truststore." },
@@ -61,7 +69,7 @@ static const ProblemInfo kinds[N_PROBLEM_KINDS] = {
                               "Add the CA's next certificate to the trust store on every host." },
     [PROBLEM_CA_EXPIRED] = { "ca-expired", ERROR_NEVER,
                              "Replace the CA's certificate in the trust store, or remove it." },
-    [PROBLEM_TRUSTSTORE_EXPIRED] = { "truststore-expired", ERROR_IN_CHECK,
+    [PROBLEM_TRUSTSTORE_EXPIRED] = { "truststore-expired", ERROR_IN_STATUS,
                                      "Replace the CA's certificate in the trust store." },
     [PROBLEM_CRL_EXPIRING] = { "crl-expiring", ERROR_NEVER, "Fetch a newer CRL." },
     [PROBLEM_CRL_EXPIRED] = { "crl-expired", ERROR_IN_CHECK, "Fetch a newer CRL." },
@@ -93,11 +101,39 @@ static const ProblemInfo kinds[N_PROBLEM_KINDS] = {
                                  "Find them with tlshdctl sessions --flagged, and close them another way." },
     [PROBLEM_SESSIONS_UNCHECKED] = { "sessions-unchecked", ERROR_NEVER,
                                      "Read the log, and run tlshdctl reload to check them again." },
+    [PROBLEM_RECHECK_FAILING] = { "recheck-failing", ERROR_IN_STATUS,
+                                  "Read the log for why the worker does not run, and check the service's limits." },
+    [PROBLEM_SESSIONS_UNJUDGED] = { "sessions-unjudged", ERROR_NEVER,
+                                    "Run tlshdctl reconnect --unjudged, at a time when clients can reconnect." },
+    [PROBLEM_SESSIONS_FLAGGED] = { "sessions-flagged", ERROR_NEVER,
+                                   "List them with tlshdctl sessions --flagged, and close them with tlshdctl kill." },
+    [PROBLEM_PEER_EXPIRING] = { "peer-expiring", ERROR_NEVER,
+                                "Renew the peer's certificate, and then have it reconnect, as with tlshdctl kill." },
 };
 
 const ProblemInfo *problem_info(ProblemKind kind)
 {
     return &kinds[kind];
+}
+
+const char *severity_name(Severity severity)
+{
+    return severity == SEVERITY_ERROR ? "error" : "warning";
+}
+
+void problem_log(ProblemKind kind, const char *text)
+{
+    const ProblemInfo *info = &kinds[kind];
+    g_autofree char *message = g_strdup_printf("%s [%s]", text, info->name);
+    const LogField fields[] = {
+        { "MESSAGE_ID", MESSAGE_ID_PROBLEM },
+        { "TLSHD_PROBLEM", info->name },
+        { "TLSHD_DETAIL", text },
+        { "TLSHD_REMEDY", info->remedy },
+    };
+
+    log_record(info->error_scope >= ERROR_IN_STATUS ? LOG_ERR : LOG_WARNING, message, fields,
+               G_N_ELEMENTS(fields));
 }
 
 static void problem_free(void *data)

@@ -28,13 +28,15 @@ typedef enum {
     PROBLEM_CRYPTO_POLICY_UNKNOWN,
     PROBLEM_SYSTEM_TRUST,
     PROBLEM_NO_SERVER_CERTIFICATE,
+    PROBLEM_PSK_UNUSABLE,
+    PROBLEM_NO_PADDING_ON_CLIENT,
+    PROBLEM_NO_PADDING_IGNORED,
 
     /* Files that the configuration names. */
     PROBLEM_FILE_UNUSABLE,
     PROBLEM_FILE_SKIPPED,
     PROBLEM_FILE_DAMAGED,
     PROBLEM_KEY_EXPOSED,
-    PROBLEM_TOKEN_UNCHECKED,
     PROBLEM_TOKEN_UNAVAILABLE,
 
     /* This host's certificates. */
@@ -70,6 +72,10 @@ typedef enum {
     PROBLEM_REGISTRY_UNSAVED,
     PROBLEM_SESSIONS_STUCK,
     PROBLEM_SESSIONS_UNCHECKED,
+    PROBLEM_RECHECK_FAILING,
+    PROBLEM_SESSIONS_UNJUDGED,
+    PROBLEM_SESSIONS_FLAGGED,
+    PROBLEM_PEER_EXPIRING,
 
     N_PROBLEM_KINDS
 } ProblemKind;
@@ -103,6 +109,11 @@ typedef struct {
 } Problem;
 
 const ProblemInfo *problem_info(ProblemKind kind);
+
+const char *severity_name(Severity severity);
+
+/* Logs a problem, with its name and remedy, and with the severity that status gives it. */
+void problem_log(ProblemKind kind, const char *text);
 
 /* An array of Problem, which it owns. */
 GPtrArray *problems_new(void);

@@ -4,8 +4,14 @@
 
 #include "creds/snapshot.h"
 
+typedef struct {
+    const char *path; /* This is NULL if none was given. */
+    bool strict;      /* A warning fails the check too. */
+    bool json;
+} CheckOptions;
+
 /* Adds what is wrong with the files to @problems. NULL if @path cannot even be read. */
 Snapshot *check_files(const char *path, GPtrArray *problems);
 
 /* Checks the files and the kernel, prints the result, and returns the exit status. */
-int check_main(const char *path);
+int check_main(const CheckOptions *options);

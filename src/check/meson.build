@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 sources = files(
   'check.c',
-  'credentials.c',
+  'report.c',
 )

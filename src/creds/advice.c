@@ -16,24 +16,30 @@ void advice_add_warnings(Snapshot *snapshot, const Profile *profile, const GPtrA
     }
 }
 
-/* Warns of a server that has no certificate, or that trusts every public CA. */
+static bool has_certificate(const Profile *profile)
+{
+    return profile->certificate[IDENTITY_CLASSICAL] || profile->certificate[IDENTITY_POST_QUANTUM];
+}
+
+/* Warns of a server that is set up for certificates but has none, or that trusts every public CA.
+ */
 static void advise_server(Snapshot *snapshot)
 {
     const Config *config = snapshot->config;
     const Profile *server = config->profiles->pdata[ROLE_SERVER], *on_system_trust = NULL;
-    bool serves = false;
+    bool serves = false, is_meant_to = false;
 
     for (unsigned i = 0; i < config->profiles->len; i++) {
         const Profile *profile = config->profiles->pdata[i];
 
-        if (profile->role != ROLE_SERVER || (!profile->certificate[IDENTITY_CLASSICAL] &&
-                                             !profile->certificate[IDENTITY_POST_QUANTUM]))
+        if (profile->role != ROLE_SERVER)
             continue;
-        serves = true;
-        if (!profile->truststore && !on_system_trust)
+        is_meant_to |= profile->truststore || profile->crls || profile->require_certificate;
+        serves |= has_certificate(profile);
+        if (has_certificate(profile) && !profile->truststore && !on_system_trust)
             on_system_trust = profile->by_sni ? server : profile;
     }
-    if (!serves)
+    if (is_meant_to && !serves)
         problems_add(
             snapshot->problems, PROBLEM_NO_SERVER_CERTIFICATE,
             "%s: [%s] has no x509.certificate, so an NFS server on this host cannot use TLS",
@@ -43,6 +49,23 @@ static void advise_server(Snapshot *snapshot)
             snapshot->problems, PROBLEM_SYSTEM_TRUST,
             "%s: [%s] has no x509.truststore, so a certificate from any public CA in the system's store counts as mTLS; name your own CA",
             config->path, on_system_trust->section);
+}
+
+/* A client needs no settings at all, so the daemon also warns when it sees such a mount. */
+static void advise_client(Snapshot *snapshot)
+{
+    const Config *config = snapshot->config;
+
+    for (unsigned i = 0; i < config->profiles->len; i++) {
+        const Profile *profile = config->profiles->pdata[i];
+
+        if (profile->role == ROLE_CLIENT && !profile->truststore &&
+            (has_certificate(profile) || profile->crls || profile->name)) {
+            problems_add(snapshot->problems, PROBLEM_SYSTEM_TRUST, ADVICE_CLIENT_ON_SYSTEM_TRUST,
+                         config->path, profile->section);
+            return;
+        }
+    }
 }
 
 static const Identity *identity_in(const Snapshot *snapshot, const Profile *profile, Slot slot)
@@ -77,7 +100,7 @@ static void advise_crl_dates(Snapshot *snapshot, const Profile *profile, const G
                      "x509.crl %s: expired on %s; %s fetch a newer one", first->path, date,
                      profile->strict_revocation ? "the peers that it covered are refused, so"
                                                 : "it still applies, but");
-    else if (due < INT64_MAX)
+    if (due < INT64_MAX)
         stamps_expire_at(snapshot->stamps, due + 1);
 }
 
@@ -135,16 +158,15 @@ static void advise_profile(Snapshot *snapshot, const Profile *profile, GHashTabl
     advice_add_warnings(snapshot, profile, warnings);
 }
 
-void advice_add(Snapshot *snapshot, LoadReason reason)
+void advice_add(Snapshot *snapshot)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     const Config *config = snapshot->config;
 
     for (unsigned i = 0; i < config->profiles->len; i++)
         advise_profile(snapshot, config->profiles->pdata[i], seen);
+    advise_client(snapshot);
     advise_server(snapshot);
     if (config->requires_dane)
         problems_add(snapshot->problems, PROBLEM_DANE_UNSUPPORTED, SNAPSHOT_NO_DANE, config->path);
-    if (reason == LOAD_CHECK)
-        problems_escalate(snapshot->problems, ERROR_IN_CHECK);
 }

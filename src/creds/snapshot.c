@@ -13,6 +13,7 @@ Snapshot *snapshot_new(void)
 
     snapshot->slots = g_ptr_array_new();
     snapshot->materials = g_ptr_array_new_with_free_func((GDestroyNotify)material_unref);
+    snapshot->expiries = g_array_new(false, true, sizeof(int64_t));
     snapshot->stamps = stamps_new();
     snapshot->tag_stamps = stamps_new();
     return snapshot;
@@ -26,6 +27,7 @@ static void snapshot_clear(void *data)
     g_ptr_array_unref(snapshot->slots);
     g_ptr_array_unref(snapshot->materials);
     g_clear_pointer(&snapshot->tags, tags_unref);
+    g_array_unref(snapshot->expiries);
     stamps_free(snapshot->stamps);
     stamps_free(snapshot->tag_stamps);
     g_clear_pointer(&snapshot->problems, g_ptr_array_unref);

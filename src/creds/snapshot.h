@@ -27,6 +27,7 @@ typedef struct {
     Stamps *stamps;       /* of the configuration file, and the directory of tag files */
     Stamps *tag_stamps;   /* of the files in that */
     GPtrArray *problems;  /* of Problem */
+    GArray *expiries;     /* For each slot, the int64_t time at which it runs out, or 0. */
     bool config_is_stale; /* the file could not be used, so this is the last good configuration */
 } Snapshot;
 

@@ -174,7 +174,7 @@ Snapshot *snapshot_load(const char *path, const Snapshot *previous, LoadReason r
         snapshot->security_bits = previous->security_bits;
     else
         snapshot->security_bits = crypto_policy_security_bits(problems);
-    advice_add(snapshot, reason);
+    advice_add(snapshot);
     return g_steal_pointer(&snapshot);
 }
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* tlshdctl metrics: the status, in Prometheus' text format. No peer's text is in any label. */
 #include "base/handshake.h"
+#include "base/problems.h"
 #include "ctl/command.h"
 #include "ctl/daemon.h"
 #include "ctl/output.h"
@@ -155,6 +156,12 @@ static void write_sessions(Writer *out, GVariant *status)
     gauge(out, "sessions", "Live kernel TLS connections.", number(sessions, "live"));
     gauge(out, "sessions_flagged", "Live connections that would now be refused.",
           number(sessions, "flagged"));
+    gauge(out, "sessions_unjudged", "Live connections that this daemon did not judge.",
+          number(sessions, "foreign"));
+    family(out, "peer_expiry_timestamp_seconds", "gauge",
+           "When the first certificate path of a live peer runs out.");
+    if (reply_number(sessions, "first_expiry"))
+        sample(out, "", NO_LABELS, number(sessions, "first_expiry"));
     family(out, "sessions_closed_total", "counter", "Connections that tlshd has closed.");
     for (unsigned i = 0; i < closed->len; i++)
         sample(out, "", LABELS(LABEL(closed->pdata[i], "cause")),
@@ -170,8 +177,9 @@ static void write_credentials(Writer *out, GVariant *status)
 {
     g_autoptr(GPtrArray) credentials = reply_list(status, "credentials");
 
-    family(out, "credential_expiry_timestamp_seconds", "gauge",
-           "When a certificate chain of this host runs out, or a CRL is due to be replaced.");
+    family(
+        out, "credential_expiry_timestamp_seconds", "gauge",
+        "When a certificate path of this host or a CA in a trust store runs out, or a CRL is due to be replaced.");
     for (unsigned i = 0; i < credentials->len; i++) {
         GVariant *of = credentials->pdata[i];
 
@@ -183,6 +191,23 @@ static void write_credentials(Writer *out, GVariant *status)
     }
 }
 
+static void write_problems(Writer *out, GVariant *status)
+{
+    g_autoptr(GPtrArray) problems = reply_list(status, "problems");
+
+    family(out, "problems", "gauge", "Problems of each kind that tlshdctl status lists.");
+    for (ProblemKind kind = 0; kind < N_PROBLEM_KINDS; kind++) {
+        const ProblemInfo *info = problem_info(kind);
+        Severity severity =
+            info->error_scope >= ERROR_IN_STATUS ? SEVERITY_ERROR : SEVERITY_WARNING;
+        unsigned count = 0;
+
+        for (unsigned i = 0; i < problems->len; i++)
+            count += has_labels(problems->pdata[i], LABELS("name", info->name));
+        sample(out, "", LABELS("name", info->name, "severity", severity_name(severity)), count);
+    }
+}
+
 static void write_all(Writer *out, GVariant *status)
 {
     family(out, "build_info", "gauge", "The version of the running daemon.");
@@ -191,6 +216,7 @@ static void write_all(Writer *out, GVariant *status)
     gauge(out, "start_time_seconds", "When the daemon started.", number(status, "started"));
     family(out, "log_lines_lost_total", "counter", "Lines that the log did not take.");
     sample(out, "", NO_LABELS, number(status, "log_lines_lost"));
+    write_problems(out, status);
     write_handshakes(out, status);
     write_sessions(out, status);
     write_credentials(out, status);

@@ -58,7 +58,15 @@ void reply_print_problems(GVariant *dict)
 {
     g_autoptr(GPtrArray) problems = reply_list(dict, "problems");
 
-    for (unsigned i = 0; i < problems->len; i++)
-        output_line("%s: %s", reply_text(problems->pdata[i], "severity"),
-                    reply_text(problems->pdata[i], "text"));
+    for (unsigned i = 0; i < problems->len; i++) {
+        GVariant *problem = problems->pdata[i];
+        const char *name = reply_text(problem, "name");
+
+        /* An older daemon, which runs until an upgrade has restarted it, sends no names. */
+        output_line("%s: %s%s%s%s", reply_text(problem, "severity"), reply_text(problem, "text"),
+                    name ? " [" : "", name ? name : "", name ? "]" : "");
+        if (name && (i + 1 == problems->len ||
+                     g_strcmp0(name, reply_text(problems->pdata[i + 1], "name")) != 0))
+            output_line("    %s", reply_text(problem, "remedy"));
+    }
 }

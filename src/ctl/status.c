@@ -8,6 +8,20 @@
 #include <inttypes.h>
 #include <time.h>
 
+static gboolean is_strict;
+
+static const GOptionEntry options[] = {
+    { "strict", 0, 0, G_OPTION_ARG_NONE, &is_strict, "Fail on a warning too", NULL },
+    G_OPTION_ENTRY_NULL,
+};
+
+static bool has_problems(GVariant *status)
+{
+    g_autoptr(GPtrArray) problems = reply_list(status, "problems");
+
+    return problems->len > 0;
+}
+
 /* "3m 20s ago", "in 12d 3h" */
 static char *from_now(int64_t when)
 {
@@ -15,6 +29,15 @@ static char *from_now(int64_t when)
     g_autofree char *span = output_duration(ABS(ahead));
 
     return ahead > 0 ? g_strconcat("in ", span, NULL) : g_strconcat(span, " ago", NULL);
+}
+
+/* "2030-01-31 (in 12d 3h)" */
+static char *expiry_text(int64_t expires)
+{
+    g_autofree char *date = text_date(expires);
+    g_autofree char *span = from_now(expires);
+
+    return g_strdup_printf("%.10s (%s)", date, span);
 }
 
 static void print_kernel(GVariant *status)
@@ -48,9 +71,16 @@ static void print_counts(GVariant *status)
     output_field("Handshakes", "%" PRId64 " succeeded, %" PRId64 " failed, %" PRId64 " in flight",
                  total(handshakes, "outcomes", "ok"), total(handshakes, "outcomes", "failed"),
                  reply_number(handshakes, "in_flight"));
-    output_field("Sessions", "%" PRId64 " live, %" PRId64 " flagged; %" PRId64 " closed by tlshd",
+    output_field("Sessions",
+                 "%" PRId64 " live, %" PRId64 " flagged, %" PRId64 " unjudged; %" PRId64
+                 " closed by tlshd",
                  reply_number(sessions, "live"), reply_number(sessions, "flagged"),
-                 total(sessions, "closed", NULL));
+                 reply_number(sessions, "foreign"), total(sessions, "closed", NULL));
+    if (reply_number(sessions, "first_expiry")) {
+        g_autofree char *when = expiry_text(reply_number(sessions, "first_expiry"));
+
+        output_field("", "the first certificate of a live peer ends on %s", when);
+    }
     output_field("Log", "%" PRId64 " lines lost", reply_number(status, "log_lines_lost"));
 }
 
@@ -64,9 +94,7 @@ static void print_credentials(GVariant *status)
         GVariant *entry = credentials->pdata[i];
         int64_t expires = reply_number(entry, "expires");
         const char *subject = reply_text(entry, "subject");
-        g_autofree char *date = text_date(expires);
-        g_autofree char *span = from_now(expires);
-        g_autofree char *when = g_strdup_printf("%.10s (%s)", date, span);
+        g_autofree char *when = expiry_text(expires);
 
         TABLE_ADD(table, reply_text(entry, "section"), reply_text(entry, "kind"),
                   reply_text(entry, "state"), expires ? when : NULL,
@@ -103,7 +131,9 @@ static void print_text(GVariant *status)
     g_autofree char *started = from_now(reply_number(status, "started"));
 
     output_line("tlshd %s is %s (process %" PRId64 ", started %s)", reply_text(status, "version"),
-                reply_flag(status, "healthy") ? "healthy" : "NOT healthy",
+                !reply_flag(status, "healthy") ? "NOT healthy"
+                : has_problems(status)         ? "serving, with warnings"
+                                               : "healthy",
                 reply_number(status, "pid"), started);
     reply_print_problems(status);
     output_line("%s", "");
@@ -129,11 +159,13 @@ static int run(const Invocation *invocation, GError **error)
         output_json_variant(status);
     else
         print_text(status);
-    return reply_flag(status, "healthy") ? EXIT_SUCCESS : EXIT_FAILURE;
+    return reply_flag(status, "healthy") && !(is_strict && has_problems(status)) ? EXIT_SUCCESS
+                                                                                 : EXIT_FAILURE;
 }
 
 const Command command_status = {
     .name = "status",
     .summary = "Show health, credentials, counts and the latest failures",
+    .options = options,
     .run = run,
 };

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "base/cache.h"
 #include "base/handshake.h"
 #include "base/secret.h"
 
@@ -74,6 +75,8 @@ typedef struct {
     uint64_t cookie;
     Terms terms;
     char alpn[32];
+    char suite[48];
+    char group[32];
     char psk_identity[PSK_IDENTITY_SIZE];
 } RecheckBody;
 
@@ -102,12 +105,15 @@ typedef struct {
     uint64_t request;
     Outcome outcome;
     int64_t expires; /* when the chain does */
+    int64_t notice;  /* From this time on, that end is near. */
 } VerdictBody;
 
 typedef struct {
     uint64_t cookie;
     uint32_t cause;  /* of a new handshake with that peer */
     uint32_t banned; /* it is revoked or denied */
+    int64_t expires; /* These are as in a verdict, for the path that the peer has now. */
+    int64_t notice;
     char detail[768];
 } JudgementBody;
 

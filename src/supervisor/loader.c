@@ -3,6 +3,7 @@
 
 #include "base/fd.h"
 #include "base/log.h"
+#include "findings/findings.h"
 #include "ipc/sealed.h"
 #include "kernel/upcall.h"
 
@@ -14,8 +15,7 @@ static void log_problems(const GPtrArray *problems, const GPtrArray *known)
         const Problem *problem = problems->pdata[i];
 
         if (!known || !problems_contain(known, problem->text))
-            log_at(problem->severity == SEVERITY_ERROR ? LOG_ERR : LOG_WARNING, "%s",
-                   problem->text);
+            problem_log(problem->kind, problem->text);
     }
 }
 
@@ -46,6 +46,8 @@ static bool load(Loader *loader, LoadReason reason, GError **error)
     uint64_t generation = loader->generation;
     const GPtrArray *known = reason == LOAD_AUTOMATIC ? loader->snapshot->problems : NULL;
 
+    if (next)
+        findings_add(next);
     log_problems(problems, known);
     if (!next)
         return reject(error, "the configuration cannot be used");
@@ -53,7 +55,7 @@ static bool load(Loader *loader, LoadReason reason, GError **error)
         return false;
     if (next->config_is_stale && problems_count(problems, SEVERITY_ERROR) > 0 &&
         (reason == LOAD_REQUESTED || !loader->snapshot->config_is_stale))
-        log_warning("The last good configuration stays in use");
+        problem_log(PROBLEM_CONFIG_STALE, "The last good configuration stays in use");
     else if (reason == LOAD_REQUESTED || generation != loader->generation)
         log_info("Loaded the configuration from %s", next->config->path);
 

@@ -17,6 +17,7 @@ sources = files(
   'connections/registry_format.c',
   'connections/scanner.c',
   'control/commands.c',
+  'control/health.c',
   'control/server.c',
   'control/status.c',
   'requests/admission.c',

@@ -9,6 +9,7 @@ typedef struct Admission Admission;
 typedef struct Connections Connections;
 typedef struct Control Control;
 typedef struct HandshakeLog HandshakeLog;
+typedef struct Health Health;
 typedef struct Keyrings Keyrings;
 typedef struct KeySigner KeySigner;
 typedef struct Listener Listener;
@@ -41,6 +42,7 @@ typedef struct {
     Listener *listener;     /* NULL until is_serving */
     Namespaces *namespaces; /* likewise */
 
+    Health *health;
     Control *control; /* NULL if we cannot have the socket */
 
     bool is_serving; /* the first children are ready, and requests are being taken */

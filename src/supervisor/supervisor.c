@@ -7,6 +7,7 @@
 #include "kernel/ktls.h"
 #include "supervisor/connections/connections.h"
 #include "supervisor/control/commands.h"
+#include "supervisor/control/health.h"
 #include "supervisor/lock.h"
 #include "supervisor/reload.h"
 #include "supervisor/requests/handshake_log.h"
@@ -54,6 +55,7 @@ static void on_child_started(void *owner, bool ok)
         return;
     }
     supervisor->is_serving = true;
+    health_tend(supervisor->health);
     tokens_tend(supervisor->tokens);
     log_info("tlshd %s is ready%s", TLSHD_VERSION,
              gnutls_fips140_mode_enabled() ? ", with GnuTLS in FIPS mode" : "");
@@ -85,6 +87,7 @@ static int on_tick(sd_event_source *source, uint64_t now_us, void *data)
     if (supervisor->is_serving) {
         tokens_tend(supervisor->tokens);
         namespaces_tick(supervisor->namespaces);
+        health_tend(supervisor->health);
     }
     spawner_reap_orphans(supervisor->spawner);
     connections_tend(supervisor->connections);
@@ -178,6 +181,7 @@ static bool start(Supervisor *supervisor, const char *config_path, GError **erro
     ticket_key_tend(&supervisor->ticket_key, loop_now_us());
     supervisor->handshake_log = handshake_log_new();
     supervisor->stats = stats_new();
+    supervisor->health = health_new(supervisor);
     if (!start_loop(supervisor, error))
         return false;
     supervisor->loader = loader_new(config_path, error);
@@ -201,6 +205,7 @@ static void stop(Supervisor *supervisor)
     listener_free(supervisor->listener);
     request_stop_all(supervisor);
     control_free(supervisor->control);
+    health_free(supervisor->health);
     connections_free(supervisor->connections);
     fd_clear(&supervisor->lock);
     key_signer_free(supervisor->key_signer);

@@ -192,3 +192,40 @@ gnutls_mac_algorithm_t ciphers_psk_hash(const char *identity)
 
     return sha384 ? GNUTLS_MAC_SHA384 : GNUTLS_MAC_SHA256;
 }
+
+bool ciphers_allow_psk(const Profile *profile, gnutls_mac_algorithm_t hash, GError **error)
+{
+    const AlgorithmSet with_sha384 = 1U << CIPHER_AES_256_GCM;
+    bool sha384 = HAVE_PSK_HASH_CHOICE && hash == GNUTLS_MAC_SHA384;
+
+    return profile->suites & (sha384 ? with_sha384 : ~with_sha384) ||
+           fail(error, CAUSE_NO_COMMON_ALGORITHM,
+                "[%s] tls.suites has no suite with %s, which %s; add %s", profile->section,
+                sha384 ? "SHA-384" : "SHA-256",
+                HAVE_PSK_HASH_CHOICE ? "this PSK needs" : "this host's GnuTLS needs for any PSK",
+                algorithm_suites[sha384 ? CIPHER_AES_256_GCM : CIPHER_AES_128_GCM].name);
+}
+
+bool ciphers_still_allow(const Profile *profile, const char *suite, const char *group,
+                         GError **error)
+{
+    /* The names of DTLS 1.2's suites have these in them too. */
+    static const char *const in_name[N_CIPHERS] = {
+        [CIPHER_AES_128_GCM] = "AES_128_GCM",
+        [CIPHER_AES_256_GCM] = "AES_256_GCM",
+        [CIPHER_CHACHA20_POLY1305] = "CHACHA20_POLY1305",
+        [CIPHER_AES_128_CCM] = "AES_128_CCM",
+    };
+
+    for (Cipher i = 0; i < N_CIPHERS; i++) {
+        if (!algorithms_have(profile->suites, i) && strstr(suite, in_name[i]))
+            return fail(error, CAUSE_NO_COMMON_ALGORITHM,
+                        "it uses %s, which [%s] tls.suites forbids", suite, profile->section);
+    }
+    for (Group i = 0; i < N_GROUPS; i++) {
+        if (!algorithms_have(profile->groups, i) && g_str_equal(group, groups[i].name))
+            return fail(error, CAUSE_NO_COMMON_ALGORITHM,
+                        "it uses %s, which [%s] tls.groups forbids", group, profile->section);
+    }
+    return true;
+}

@@ -22,3 +22,11 @@ MUST_CHECK bool ciphers_from_gnutls(gnutls_cipher_algorithm_t algorithm, Cipher 
 
 /* The hash that goes with a PSK: NVMe writes it into the identity, and others use SHA-256. */
 gnutls_mac_algorithm_t ciphers_psk_hash(const char *identity);
+
+/* Fails, saying what to add, unless @profile has a TLS 1.3 suite for a PSK that goes with @hash. */
+MUST_CHECK bool ciphers_allow_psk(const Profile *profile, gnutls_mac_algorithm_t hash,
+                                  GError **error);
+
+/* Fails if @profile forbids the @suite or the @group of an earlier handshake's Outcome. */
+MUST_CHECK bool ciphers_still_allow(const Profile *profile, const char *suite, const char *group,
+                                    GError **error);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Whether a session has the credentials that it needs, and which of them it uses. */
 #include "base/text.h"
+#include "tls/ciphers.h"
 #include "tls/session.h"
 
 #include <string.h>
@@ -40,6 +41,13 @@ static bool require_identity(const Session *session, GError **error)
                   snapshot->config->path, session->identity_profile->section);
 }
 
+/* A server does not know the PSK yet, and DTLS has other rules for its hash. */
+static bool require_suite_for_psk(const Session *session, GError **error)
+{
+    return !session->psk || session->terms.datagram ||
+           ciphers_allow_psk(session->profile, ciphers_psk_hash(session->outcome.identity), error);
+}
+
 bool session_require_credentials(Session *session)
 {
     const Snapshot *snapshot = session->context->snapshot;
@@ -48,7 +56,8 @@ bool session_require_credentials(Session *session)
     if ((!wants_certificate(session) ||
          (snapshot_require(snapshot, session->profile, SLOT_ANCHORS, &error) &&
           snapshot_require(snapshot, session->profile, SLOT_CRL, &error))) &&
-        (!shows_certificate(session) || require_identity(session, &error)))
+        (!shows_certificate(session) || require_identity(session, &error)) &&
+        require_suite_for_psk(session, &error))
         return true;
     session_fail(session, error);
     return false;

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "sandbox/startup.h"
+#include "tls/ciphers.h"
 #include "verify/judge.h"
 
 static void set_cause(JudgementBody *judgement, const GError *error)
@@ -31,6 +32,11 @@ static void judge(const Snapshot *snapshot, const Message *message, JudgementBod
     verdict = judge_peer(snapshot, &body->terms, &evidence);
     judgement->banned = verdict_ban(verdict) != NULL;
     set_cause(judgement, judgement->banned ? verdict_ban(verdict) : verdict_error(verdict));
+    if (!verdict_error(verdict) &&
+        !ciphers_still_allow(verdict->profile, body->suite, body->group, &error))
+        set_cause(judgement, error);
+    judgement->expires = verdict->validity.until;
+    judgement->notice = validity_notice(verdict->validity);
 }
 
 void recheck_answer(const Snapshot *snapshot, const Message *message)

@@ -14,6 +14,7 @@ STRING = r'"(?:[^"\\\n]|\\.)*"'
 FLAG = r'"([\w-]+)",\s*(?:\'.\'|0),\s*\w+,[\s\\]*G_OPTION_ARG_'
 LETTER = r"'(.)',\s*\w+,[\s\\]*G_OPTION_ARG_"
 CAUSE = r'\[CAUSE_(?!NONE\b)\w+\] =\s*\{\s*"([\w-]+)"'
+PROBLEM = r'\[PROBLEM_\w+\] =\s*\{\s*"([\w-]+)"'
 COMMAND = r'const Command \w+ = \{\s*\.name = "([\w-]+)"'
 FOREIGN = "## What other programs say"  # tests/vm/test_howto.py makes them say it
 
@@ -36,6 +37,7 @@ KINDS = (
     Kind("filter", r'\{ "(x509\.\w+\.[\w.]+)", \w+, matches_', "man/tlshd-tags.5", ITEM),
     Kind("cause", CAUSE, DAEMON, ITEM, r"(?m)^ +CAUSE_(?!NONE\b|ERROR\b)\w+,(?: */\*.*)?$"),
     Kind("cause", CAUSE, TROUBLE, r"^\| `\[NAME\]"),
+    Kind("problem", PROBLEM, DAEMON, ITEM, r"(?m)^ +PROBLEM_\w+,$"),
     Kind("journal field", r'"(TLSHD_\w+)"', DAEMON, r"^\.(It )?Li .*\bNAME\b"),
     Kind("message id", r'"([0-9a-f]{32})"', DAEMON, r"\bNAME\b"),
     Kind("command", COMMAND, CTL, r"^\.Ss NAME( |$)", r"(?m)^const Command \w+ ="),

@@ -80,7 +80,7 @@ def test_default_config_serves_psks_and_has_no_certificate(
     swap_file("/etc/ssl/certs/ca-certificates.crt", pki.ca.cert_file.read_text())
     replace_file(CONFIG, (product("installs") / "fresh/etc/tlshd/config").read_text())
     tlshd.restart()
-    assert [text for text in tlshd.warnings() if "x509.certificate" in text]
+    assert not [text for text in tlshd.warnings() if str(CONFIG) in text]
     assert not tlshd.messages("unknown")
     nvme_target.listen()
     peers.nvme_client(openssl.psk_client(psk)).close()

@@ -51,7 +51,7 @@ def test_status_and_metrics_explain_a_failed_mount(tlshd, pki, nfs_client):
         assert metrics[bucket] == (took <= float(bound))
     labels = {"section": "authenticate.server", "role": "server", "kind": "certificate"}
     ends = series("tlshd_credential_expiry_timestamp_seconds", **labels, subject="CN=server")
-    assert metrics[ends] == expiry(pki.server)
+    assert metrics[ends] == min(expiry(pki.server), expiry(pki.ca))
     assert {series(m["name"], **m["labels"]): m["value"] for m in as_json} == pytest.approx(metrics)
 
 

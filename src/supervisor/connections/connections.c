@@ -18,7 +18,7 @@ static void open_registry(Connections *connections, uint64_t netns, int *lock)
     if (!lock_claim_registry(lock, netns, &error)) {
         connections->save_error =
             lock_explain("Connections cannot be revoked after a restart", error);
-        log_warning("%s", connections->save_error);
+        problem_log(PROBLEM_REGISTRY_UNSAVED, connections->save_error);
     }
     connections->registry = registry_new(error ? NULL : path);
 }
@@ -27,9 +27,12 @@ static void probe_kernel(Connections *connections, Diag *diag)
 {
     if (!diag_probe_list(diag, &connections->list_error))
         connections->close_error = g_error_copy(connections->list_error);
-    if (connections->close_error || !diag_probe_destroy(diag, &connections->close_error))
-        log_warning("Revoked peers keep their live connections, because %s",
-                    connections->close_error->message);
+    if (connections->close_error || !diag_probe_destroy(diag, &connections->close_error)) {
+        g_autofree char *text =
+            g_strdup_printf(CONNECTIONS_CANNOT_CLOSE, connections->close_error->message);
+
+        problem_log(PROBLEM_CANNOT_CLOSE, text);
+    }
 }
 
 Connections *connections_new(Spawner *spawner, const Loader *loader, Stats *stats, int *lock,
@@ -102,6 +105,9 @@ Connection *connections_record(Connections *connections, int fd, const Terms *te
         },
         .chain = { verdict->tail, verdict->tail_size },
     };
+    Connection *connection = registry_add(connections->registry, &link, &description);
 
-    return registry_add(connections->registry, &link, &description);
+    connection->expires = body->expires;
+    connection->notice = body->notice;
+    return connection;
 }

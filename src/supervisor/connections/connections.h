@@ -8,6 +8,8 @@
 #include "supervisor/connections/key_updates.h"
 #include "supervisor/connections/rechecker.h"
 
+#define CONNECTIONS_CANNOT_CLOSE "Revoked peers keep their live connections, because %s"
+
 typedef struct Connections {
     Registry *registry;
     Scanner *scanner;

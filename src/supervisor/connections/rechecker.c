@@ -50,6 +50,7 @@ struct Rechecker {
 
     Child *worker;
     uint64_t last_asked_us;
+    unsigned failures; /* Workers in a row that did not start, or ended before any answer. */
 };
 
 static void ask_more(Rechecker *rechecker);
@@ -108,6 +109,11 @@ unsigned rechecker_backlog(const Rechecker *rechecker)
     return count_due(rechecker, time(NULL));
 }
 
+bool rechecker_is_failing(const Rechecker *rechecker)
+{
+    return rechecker->failures > 1;
+}
+
 /* A file that does not load, or trouble of our own, says nothing against the peer. */
 static bool is_against_peer(Cause cause)
 {
@@ -142,10 +148,13 @@ static bool on_message(void *owner, const Message *message)
         judgement->cause >= N_CAUSES || (judgement->banned && !is_against_peer(judgement->cause)))
         return false;
     TEXT_TERMINATE(judgement->detail);
+    rechecker->failures = 0;
     watch_clock(rechecker);
     connection = registry_find(rechecker->registry, oldest->cookie);
     if (connection) {
         rechecker_note_judged(connection, oldest->generation, oldest->asked_us);
+        connection->expires = judgement->expires;
+        connection->notice = judgement->notice;
         act_on(rechecker, connection, judgement);
     }
     g_free(g_queue_pop_head(&rechecker->asked));
@@ -170,6 +179,7 @@ static void on_worker_exit(void *owner)
     const Question *oldest = g_queue_peek_head(&rechecker->asked);
     Connection *suspect = oldest ? registry_find(rechecker->registry, oldest->cookie) : NULL;
 
+    rechecker->failures += oldest != NULL;
     if (suspect && ++suspect->crashes >= MAX_CRASHES) {
         suspect->judged = oldest->generation;
         suspect->judged_us = oldest->asked_us;
@@ -206,6 +216,8 @@ static void ask(Rechecker *rechecker, const Connection *connection)
 
     TEXT_SET(body.terms.peer_name, party->text[PARTY_PEER_NAME]);
     TEXT_SET(body.alpn, party->text[PARTY_ALPN]);
+    TEXT_SET(body.suite, party->text[PARTY_SUITE]);
+    TEXT_SET(body.group, party->text[PARTY_GROUP]);
     if (party->mode == MODE_PSK)
         TEXT_SET(body.psk_identity, party->text[PARTY_IDENTITY]);
     child_send(rechecker->worker,
@@ -224,6 +236,7 @@ static void ask_more(Rechecker *rechecker)
             continue;
         if (!prepare_worker(rechecker, &error)) {
             log_warning("Cannot check the live connections yet: %s", error->message);
+            rechecker->failures++;
             give_up_round(rechecker);
             return;
         }

@@ -26,6 +26,9 @@ void rechecker_tend(Rechecker *rechecker);
 /* How many connections are due. */
 unsigned rechecker_backlog(const Rechecker *rechecker);
 
+/* Whether its workers keep failing to start, or to give any verdict. */
+bool rechecker_is_failing(const Rechecker *rechecker);
+
 /* Calls @done, perhaps at once, when none is due. */
 void rechecker_await(Rechecker *rechecker, void (*done)(void *owner), void *owner);
 void rechecker_cancel(Rechecker *rechecker, void *owner);

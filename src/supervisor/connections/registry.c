@@ -3,6 +3,7 @@
 
 #include "base/fd.h"
 #include "base/log.h"
+#include "base/problems.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -143,7 +144,7 @@ static void fall_behind(Registry *registry, int errnum)
     registry->problem = g_strdup_printf(
         "Cannot write %s: %s. After a restart, newer connections could not be revoked",
         registry->path, g_strerror(errnum));
-    log_error("%s", registry->problem);
+    problem_log(PROBLEM_REGISTRY_FAILED, registry->problem);
 }
 
 static bool write_all(int fd, const GString *bytes)

@@ -36,6 +36,8 @@ typedef struct {
     uint64_t judged;    /* the loader's generation that it was last held against, or 0 */
     uint64_t judged_us; /* When that verdict was asked for. */
     int64_t recheck_at; /* The Unix time at which its chain expires, or a retry is due. */
+    int64_t expires;    /* When its path did, as of that verdict. It is 0 if there is none. */
+    int64_t notice;     /* From this time on, that end is near. */
     unsigned crashes;   /* Workers in a row that died while rechecking it. */
     Cause flag;         /* why a new handshake would be refused, or CAUSE_NONE */
     char *flag_detail;

@@ -38,13 +38,9 @@ static void task_free(void *data)
 
 static void count_session(void *owner, const Sighting *sighting)
 {
-    Census *census = &((Task *)owner)->census;
-    const Connection *connection = sighting->connection;
+    Task *task = owner;
 
-    census->live++;
-    census->foreign += !connection;
-    census->flagged += connection && connection->flag != CAUSE_NONE;
-    census->stuck += connection && connection->is_stuck;
+    health_count(task->supervisor->health, &task->census, sighting);
 }
 
 static void finish_status(void *owner, const GError *error)

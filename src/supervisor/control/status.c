@@ -5,9 +5,7 @@
 #include "kernel/kdtls.h"
 #include "kernel/ktls.h"
 #include "supervisor/connections/connections.h"
-#include "supervisor/requests/namespaces.h"
 
-#include <time.h>
 #include <unistd.h>
 
 static const char *const slot_names[N_SLOTS] = {
@@ -25,106 +23,35 @@ void status_add_time(GVariantBuilder *dict, const char *name, int64_t time)
         dict_null(dict, name);
 }
 
-static void list_problems(GVariantBuilder *list, const GPtrArray *problems)
+/* Returns how many are errors. */
+static unsigned list_problems(GVariantBuilder *list, const GPtrArray *problems)
 {
     for (unsigned i = 0; i < problems->len; i++) {
         const Problem *problem = problems->pdata[i];
         GVariantBuilder entry = DICT_INIT;
 
-        dict_text(&entry, "severity", problem->severity == SEVERITY_ERROR ? "error" : "warning");
+        dict_text(&entry, "name", problem_info(problem->kind)->name);
+        dict_text(&entry, "severity", severity_name(problem->severity));
         dict_text(&entry, "text", problem->text);
+        dict_text(&entry, "remedy", problem_info(problem->kind)->remedy);
         list_append(list, &entry);
     }
-}
-
-/* Lists the snapshot's problems and @others. Returns how many are errors. */
-static unsigned list_all_problems(GVariantBuilder *list, const Snapshot *snapshot,
-                                  const GPtrArray *others)
-{
-    list_problems(list, snapshot->problems);
-    list_problems(list, others);
-    return problems_count(snapshot->problems, SEVERITY_ERROR) +
-           problems_count(others, SEVERITY_ERROR);
-}
-
-static void note_stuck(GPtrArray *problems, unsigned count)
-{
-    if (count > 0)
-        problems_add(problems, PROBLEM_SESSIONS_STUCK,
-                     "%u refused sessions could not be closed; see tlshdctl sessions --flagged",
-                     count);
+    return problems_count(problems, SEVERITY_ERROR);
 }
 
 unsigned status_list_reload_problems(Supervisor *supervisor, bool loaded, GVariantBuilder *list)
 {
-    const Snapshot *snapshot = supervisor->loader->snapshot;
-    g_autoptr(GPtrArray) all = registry_list(supervisor->connections->registry);
-    g_autoptr(GPtrArray) problems = problems_new();
-    unsigned stuck = 0, unchecked = 0;
+    g_autoptr(GPtrArray) problems = health_after_reload(supervisor->health, loaded);
 
-    for (unsigned i = 0; i < all->len; i++) {
-        const Connection *connection = all->pdata[i];
-
-        stuck += connection->is_stuck && !connection->misses;
-        unchecked += connection->flag == CAUSE_CHILD_DIED && !connection->misses;
-    }
-    namespaces_add_problems(supervisor->namespaces, problems);
-    note_stuck(problems, stuck);
-    if (unchecked > 0)
-        problems_add(problems, PROBLEM_SESSIONS_UNCHECKED, "%u sessions could not be checked",
-                     unchecked);
-    if (supervisor->connections->list_error)
-        problems_add(problems, PROBLEM_SESSIONS_UNCHECKED,
-                     "Live sessions were not checked, because %s",
-                     supervisor->connections->list_error->message);
-    if (!loaded && problems_count(snapshot->problems, SEVERITY_ERROR) == 0)
-        problems_add(problems, PROBLEM_LOAD_FAILED, "The files could not be loaded; see the log");
-    return list_all_problems(list, snapshot, problems);
-}
-
-static void find_problems(const Supervisor *supervisor, const Census *census, GPtrArray *problems)
-{
-    const Connections *connections = supervisor->connections;
-
-    if (!supervisor->is_serving)
-        problems_add(problems, PROBLEM_STARTING, "tlshd is still starting");
-    if (supervisor->loader->snapshot->config_is_stale)
-        problems_add(problems, PROBLEM_CONFIG_STALE, "The last good configuration stays in use");
-    if (registry_problem(connections->registry))
-        problems_add(problems, PROBLEM_REGISTRY_FAILED, "%s",
-                     registry_problem(connections->registry));
-    if (connections->save_error)
-        problems_add(problems, PROBLEM_REGISTRY_UNSAVED, "%s", connections->save_error);
-    if (connections->close_error || census->error)
-        problems_add(problems, PROBLEM_CANNOT_CLOSE,
-                     "Revoked peers keep their live connections, because %s",
-                     (census->error ? census->error : connections->close_error)->message);
-    note_stuck(problems, census->stuck);
-}
-
-/* A certificate can run out long after it was loaded, so its dates are judged here. */
-/* When the first part of @material that is needed runs out, or INT64_MAX. */
-static int64_t expiry_of(const Snapshot *snapshot, const Profile *profile, Slot slot,
-                         Material *material, const Identity *identity)
-{
-    if (identity)
-        return certificates_validity(identity->certificates,
-                                     snapshot_identity_needed(snapshot, profile, identity))
-            .until;
-    if (slot == SLOT_CRL && material->data)
-        return crl_validity(crls_first_due(material_crls(material))).until;
-    return INT64_MAX;
+    return list_problems(list, problems);
 }
 
 static void describe_credential(GVariantBuilder *list, const Snapshot *snapshot,
-                                const Profile *profile, Slot slot, GPtrArray *problems)
+                                const Profile *profile, Slot slot)
 {
     Material *material = snapshot_material(snapshot, profile, slot);
     const Identity *identity =
         slot >= SLOT_IDENTITY && material->data ? material_identity(material, NULL) : NULL;
-    int64_t expires = expiry_of(snapshot, profile, slot, material, identity);
-    g_autofree char *dates =
-        identity ? snapshot_identity_problem(snapshot, profile, identity) : NULL;
     GVariantBuilder entry = DICT_INIT;
 
     dict_text(&entry, "section", profile->section);
@@ -133,18 +60,12 @@ static void describe_credential(GVariantBuilder *list, const Snapshot *snapshot,
     dict_text(&entry, "source", material->source);
     dict_text(&entry, "state", !material->error ? "ok" : material->data ? "stale" : "missing");
     dict_text(&entry, "subject", identity ? identity->subject : NULL);
-    status_add_time(&entry, "expires", expires == INT64_MAX ? 0 : expires);
+    status_add_time(&entry, "expires",
+                    g_array_index(snapshot->expiries, int64_t, profile->index *N_SLOTS + slot));
     list_append(list, &entry);
-    if (!material->data && material_awaits_token(material))
-        problems_add(problems, PROBLEM_TOKEN_UNAVAILABLE, "[%s] %s", profile->section,
-                     material->error);
-    if (dates)
-        problems_add(problems, PROBLEM_CERTIFICATE_EXPIRED, "[%s] peers will refuse this host: %s",
-                     profile->section, dates);
 }
 
-static void describe_credentials(GVariantBuilder *dict, const Snapshot *snapshot,
-                                 GPtrArray *problems)
+static void describe_credentials(GVariantBuilder *dict, const Snapshot *snapshot)
 {
     GVariantBuilder list = LIST_INIT;
 
@@ -153,7 +74,7 @@ static void describe_credentials(GVariantBuilder *dict, const Snapshot *snapshot
 
         for (Slot slot = 0; slot < N_SLOTS; slot++) {
             if (snapshot_material(snapshot, profile, slot))
-                describe_credential(&list, snapshot, profile, slot, problems);
+                describe_credential(&list, snapshot, profile, slot);
         }
     }
     dict_nest(dict, "credentials", &list);
@@ -247,6 +168,7 @@ static void describe_sessions(GVariantBuilder *dict, const Supervisor *superviso
     dict_number(&sessions, "foreign", census->foreign);
     dict_number(&sessions, "flagged", census->flagged);
     dict_number(&sessions, "unchecked", rechecker_backlog(supervisor->connections->rechecker));
+    status_add_time(&sessions, "first_expiry", census->first_expiry);
     dict_nest(&sessions, "closed", &closed);
     dict_nest(dict, "sessions", &sessions);
 }
@@ -280,7 +202,7 @@ static void describe_failures(GVariantBuilder *dict, const Stats *stats)
 void status_describe(Supervisor *supervisor, const Census *census, GVariantBuilder *dict)
 {
     const Snapshot *snapshot = supervisor->loader->snapshot;
-    g_autoptr(GPtrArray) problems = problems_new();
+    g_autoptr(GPtrArray) problems = health_review(supervisor->health, census);
     GVariantBuilder list = LIST_INIT;
 
     dict_text(dict, "version", TLSHD_VERSION);
@@ -289,11 +211,8 @@ void status_describe(Supervisor *supervisor, const Census *census, GVariantBuild
     dict_text(dict, "config", snapshot->config->path);
     dict_number(dict, "log_lines_lost", (int64_t)log_lost());
     describe_kernel(dict, supervisor->connections);
-    describe_credentials(dict, snapshot, problems);
-    namespaces_add_problems(supervisor->namespaces, problems);
-    find_problems(supervisor, census, problems);
-    problems_escalate(problems, ERROR_IN_STATUS);
-    dict_flag(dict, "healthy", list_all_problems(&list, snapshot, problems) == 0);
+    describe_credentials(dict, snapshot);
+    dict_flag(dict, "healthy", list_problems(&list, problems) == 0);
     dict_nest(dict, "problems", &list);
     describe_handshakes(dict, supervisor);
     describe_sessions(dict, supervisor, census);

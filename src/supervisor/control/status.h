@@ -3,13 +3,7 @@
 #pragma once
 
 #include "ipc/control.h"
-#include "supervisor/state.h"
-
-/* What a scan found. */
-typedef struct {
-    unsigned live, foreign, flagged, stuck;
-    const GError *error;
-} Census;
+#include "supervisor/control/health.h"
 
 void status_describe(Supervisor *supervisor, const Census *census, GVariantBuilder *dict);
 

@@ -156,7 +156,7 @@ static void set_problems(Entry *entry, GPtrArray *problems)
         const Problem *problem = problems->pdata[i];
 
         if (!problems_contain(entry->problems, problem->text))
-            log_error("%s", problem->text);
+            problem_log(problem->kind, problem->text);
     }
     g_ptr_array_unref(entry->problems);
     entry->problems = problems;

@@ -9,6 +9,7 @@
  * otherwise, it would check a wrong binder or ask for an unknown identity, and so refuse the
  * client.
  */
+#include "tls/ciphers.h"
 #include "tls/gnutls/state.h"
 
 #include <string.h>
@@ -71,6 +72,24 @@ static void hide_offers_before(Offers offers, Cursor chosen)
         memset((uint8_t *)offer.age.data, 0xff, AGE_SIZE);
 }
 
+/* GnuTLS would pass over all the offers, and the failure would blame the keys. */
+static bool have_suite_for_any(Session *session, Offers offers)
+{
+    GError *error = NULL;
+    Offer offer;
+
+    while (take_offer(&offers, &offer)) {
+        g_clear_error(&error);
+        if (ciphers_allow_psk(
+                session->profile,
+                offer.binder.size == SHA256_SIZE ? GNUTLS_MAC_SHA256 : GNUTLS_MAC_SHA384, &error))
+            return true;
+    }
+    if (error)
+        session_fail(session, error);
+    return !error;
+}
+
 int gtls_choose_psk(gnutls_session_t tls)
 {
     Session *session = gnutls_session_get_ptr(tls);
@@ -84,6 +103,8 @@ int gtls_choose_psk(gnutls_session_t tls)
     if (!cursor_vector(&extension, 2, &offers.identities) ||
         !cursor_vector(&extension, 2, &offers.binders))
         return 0;
+    if (!have_suite_for_any(session, offers))
+        return GNUTLS_E_USER_ERROR;
     add_candidates(&candidates, offers, true);
     /* These cannot succeed, but if nothing else is known, their failure says what to mend. */
     add_candidates(&candidates, offers, false);

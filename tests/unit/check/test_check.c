@@ -52,7 +52,8 @@ static void test_good_and_nearly_good(void)
     g_assert_cmpstr(found, ==, "");
     expect(GOOD "x509.certifcate = a", "warning: config:9: *unknown key*mean x509.certificate?");
     expect(HEAD CLIENT IDENTITY, "warning: *[authenticate.server] has no x509.truststore*");
-    expect(HEAD IDENTITY "x509.truststore = ca", "warning: *client] has no x509.truststore*");
+    expect(HEAD "[authenticate.client]\n" OWN IDENTITY "x509.truststore = ca",
+           "warning: *client] has no x509.truststore*");
     expect(GOOD "tls.groups = none\ntls.psk_only_exchange = no", "error: *tls.groups leaves none*");
     SUCCEEDS(g_chmod("own", 0644));
     expect(GOOD, "warning: *others can read this key (mode 0644)*");

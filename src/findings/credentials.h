@@ -4,5 +4,5 @@
 
 #include "creds/snapshot.h"
 
-/* Adds them to the snapshot's problems. */
+/* Adds them to the snapshot's problems, and fills in its expiries. */
 void credentials_check(const Snapshot *snapshot);

@@ -1,0 +1,15 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* What tlshd --check prints, as text or as JSON. The names in the JSON are an interface. */
+#pragma once
+
+#include "creds/snapshot.h"
+
+typedef struct {
+    const Snapshot *snapshot; /* This is NULL if the file could not be read. */
+    const GPtrArray *problems;
+    const GPtrArray *notes; /* These strings say what was checked, or was not. */
+    bool ok;
+} Report;
+
+void report_print(const Report *report);
+void report_print_json(const Report *report);

@@ -1,0 +1,272 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Looks ahead at the dates of all that has loaded, and judges our chains as a peer would. */
+#include "findings/credentials.h"
+
+#include "base/text.h"
+#include "verify/revocation.h"
+
+#include <time.h>
+
+#define CRL_NOTICE_S ((int64_t)24 * 60 * 60)
+
+/* A store with more is a bundle of public CAs, some of which are always near their end. */
+#define MAX_ANCHORS_CHECKED 32
+
+/* One material under examination, with the section that findings about it name. */
+typedef struct {
+    const Snapshot *snapshot;
+    const Profile *profile;
+    Material *material;
+    int64_t *expires; /* This is lowered to the end of each part that is needed. */
+} Item;
+
+G_GNUC_PRINTF(3, 4)
+static void note(const Item *item, ProblemKind kind, const char *format, ...)
+{
+    g_autofree char *text = NULL;
+    va_list args;
+
+    va_start(args, format);
+    text = g_strdup_vprintf(format, args);
+    va_end(args);
+    problems_add(item->snapshot->problems, kind, "%s: [%s] %s: %s", item->snapshot->config->path,
+                 item->profile->section, item->material->source, text);
+}
+
+/* Whether the end of @validity is near, counting from @notice. Each date calls for a new look. */
+static bool ends_soon(const Item *item, Validity validity, int64_t notice)
+{
+    int64_t now = time(NULL);
+
+    if (validity.until == INT64_MAX)
+        return false;
+    *item->expires = MIN(*item->expires, validity.until);
+    stamps_expire_at(item->snapshot->stamps, validity.from);
+    stamps_expire_at(item->snapshot->stamps, notice);
+    stamps_expire_at(item->snapshot->stamps, validity.until + 1);
+    return now >= notice && now <= validity.until;
+}
+
+static void check_expiry(const Item *item, const X509 *certificate, ProblemKind kind)
+{
+    Validity validity = certificate_validity(certificate);
+
+    if (ends_soon(item, validity, validity_notice(validity))) {
+        g_autofree char *name = certificate_subject(certificate);
+        g_autofree char *date = text_date(validity.until);
+
+        note(item, kind, "certificate \"%s\" expires soon, on %s; renew it", name, date);
+    }
+}
+
+static void check_anchor(const Item *item, const X509 *anchor, ProblemKind if_expired)
+{
+    int64_t until = certificate_validity(anchor).until;
+
+    check_expiry(item, anchor, PROBLEM_CA_EXPIRING);
+    if (until < time(NULL)) {
+        g_autofree char *date = text_date(until);
+        g_autofree char *name = certificate_subject(anchor);
+
+        note(item, if_expired, "certificate \"%s\" expired on %s; replace it", name, date);
+    }
+}
+
+/* The certificate in @anchors with the name and key of @anchor that goes on for longest after it.
+ */
+static X509 *latest_renewal(Anchors *anchors, X509 *anchor)
+{
+    g_autoptr(GPtrArray) named = anchors_named(anchors, X509_get_subject_name(anchor));
+
+    for (unsigned i = 0; i < named->len; i++) {
+        Validity old = certificate_validity(anchor), new = certificate_validity(named->pdata[i]);
+
+        if (new.until > old.until &&new.from <= MAX(old.until, time(NULL)) &&
+            X509_PUBKEY_eq(X509_get_X509_PUBKEY(anchor), X509_get_X509_PUBKEY(named->pdata[i])) ==
+                1)
+            anchor = named->pdata[i];
+    }
+    return anchor;
+}
+
+/* In any other store, an anchor counts only as a part of our own path, or of a live peer's. */
+static bool is_checked_whole(const Profile *profile, Anchors *anchors)
+{
+    return profile->truststore && anchors_count(anchors) <= MAX_ANCHORS_CHECKED;
+}
+
+static void check_anchors(const Item *item)
+{
+    Anchors *anchors = material_anchors(item->material);
+    unsigned count = anchors_count(anchors);
+
+    for (unsigned i = 0; is_checked_whole(item->profile, anchors) && i < count; i++) {
+        X509 *anchor = anchors_get(anchors, i);
+
+        if (latest_renewal(anchors, anchor) == anchor)
+            check_anchor(item, anchor,
+                         count == 1 ? PROBLEM_TRUSTSTORE_EXPIRED : PROBLEM_CA_EXPIRED);
+    }
+}
+
+static void check_crl(const Item *item)
+{
+    Validity validity = crl_validity(crls_first_due(material_crls(item->material)));
+    /* A CRL that is issued daily is always in its last day. */
+    int64_t notice = MAX(validity.until - CRL_NOTICE_S, validity_notice(validity));
+
+    if (ends_soon(item, validity, notice)) {
+        g_autofree char *date = text_date(validity.until);
+
+        note(item, PROBLEM_CRL_EXPIRING, "expires soon, on %s; fetch a newer one", date);
+    }
+}
+
+/* Checks the dates of the CAs that our path takes from the trust store of @trusting. */
+static void check_path_dates(const Item *item, const Peer *us, const Path *path,
+                             const Profile *trusting)
+{
+    Anchors *anchors = material_anchors(snapshot_material(item->snapshot, trusting, SLOT_ANCHORS));
+
+    for (unsigned i = 1; i < path->certificates->len; i++) {
+        X509 *ca = path->certificates->pdata[i];
+
+        if (g_ptr_array_find(us->chain, ca, NULL))
+            continue;
+        ca = latest_renewal(anchors, ca);
+        if (is_checked_whole(trusting, anchors))
+            *item->expires = MIN(*item->expires, certificate_validity(ca).until);
+        else
+            check_anchor(item, ca, PROBLEM_CA_EXPIRED);
+    }
+}
+
+/* What peers have said of our chain so far, so that each fault is reported once. */
+typedef struct {
+    bool is_known; /* One of them has its CA. */
+    bool is_revoked;
+} Opinion;
+
+/* Judges our chain as would a peer that has the trust store and the CRLs of @trusting. */
+static void check_as_peer(const Item *item, const Peer *us, const Profile *trusting,
+                          Opinion *opinion)
+{
+    const Profile *server = item->snapshot->config->profiles->pdata[ROLE_SERVER];
+    g_autoptr(GError) revoked = NULL;
+    g_autofree char *caveat = NULL;
+    g_autoptr(Path) path = NULL;
+    Profile peer = *trusting;
+
+    peer.role = item->profile->role == ROLE_CLIENT ? ROLE_SERVER : ROLE_CLIENT;
+    peer.accept_server_auth = server->accept_server_auth;
+    path = path_find(item->snapshot, &peer, us, time(NULL));
+    if (!opinion->is_revoked &&
+        !revocation_check(item->snapshot, &peer, us, path, time(NULL), &caveat, &revoked) &&
+        cause_of(revoked) == CAUSE_CERT_REVOKED) {
+        note(item, PROBLEM_CERTIFICATE_REVOKED, "%s; get a new one", revoked->message);
+        opinion->is_revoked = true;
+    }
+    if (opinion->is_known || path->issuer_unknown || cause_of(path->fault) == CAUSE_NO_CREDENTIALS)
+        return;
+    opinion->is_known = true;
+    if (path->fault)
+        note(item, PROBLEM_CHAIN_INVALID, "%s; reissue it, or mend its chain",
+             path->fault->message);
+    else
+        check_path_dates(item, us, path, trusting);
+    if (path->purpose)
+        note(item, PROBLEM_CERTIFICATE_PURPOSE, "%s; reissue it", path->purpose->message);
+}
+
+/* With no anchor to verify against, each certificate can still be held against the next. */
+static void check_links(const Item *item, const Peer *us)
+{
+    for (unsigned i = 0; i + 1 < us->chain->len; i++) {
+        X509 *certificate = us->chain->pdata[i], *issuer = us->chain->pdata[i + 1];
+
+        if (certificate_names_issuer(certificate, issuer) &&
+            (!X509_check_ca(issuer) || !certificate_is_signed_by(certificate, issuer))) {
+            g_autofree char *name = certificate_subject(issuer);
+
+            note(
+                item, PROBLEM_CHAIN_INVALID,
+                "the chain is broken at \"%s\", which did not sign what precedes it or is no CA; put the right certificate there",
+                name);
+        }
+    }
+}
+
+/* Peers may trust a CA that this host does not, so an unknown one is only a warning. */
+static void check_chain(const Item *item, const Peer *us)
+{
+    const GPtrArray *profiles = item->snapshot->config->profiles;
+    g_autofree char *issuer = certificate_issuer(us->chain->pdata[us->chain->len - 1]);
+    Opinion opinion = { 0 };
+
+    check_as_peer(item, us, item->profile, &opinion);
+    for (Role role = 0; role < N_ROLES; role++) {
+        if (profiles->pdata[role] != item->profile)
+            check_as_peer(item, us, profiles->pdata[role], &opinion);
+    }
+    if (opinion.is_known)
+        return;
+    check_links(item, us);
+    note(
+        item, PROBLEM_CHAIN_UNTRUSTED,
+        "the chain ends at the issuer \"%s\", which this host does not trust; unless peers do, add the intermediate certificates to the file",
+        issuer);
+}
+
+static void check_identity(const Item *item)
+{
+    const Identity *identity = material_identity(item->material, NULL);
+    g_autoptr(Peer) us = identity ? peer_of_certificates(identity->certificates, NULL) : NULL;
+    unsigned needed;
+
+    if (!us)
+        return;
+    needed = snapshot_identity_needed(item->snapshot, item->profile, identity);
+    for (unsigned i = 0; i < needed; i++)
+        check_expiry(item, us->chain->pdata[i], PROBLEM_CERTIFICATE_EXPIRING);
+    check_chain(item, us);
+}
+
+/* The loader has reported what did not load, and what has expired. */
+static void check_material(const Item *item, Slot slot)
+{
+    if (slot == SLOT_ANCHORS)
+        check_anchors(item);
+    else if (slot == SLOT_CRL)
+        check_crl(item);
+    else
+        check_identity(item);
+}
+
+void credentials_check(const Snapshot *snapshot)
+{
+    /* These map each material to its first slot's expiry. */
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) seen_as_server = g_hash_table_new(NULL, NULL);
+
+    g_array_set_size(snapshot->expiries, snapshot->slots->len);
+    for (unsigned i = 0; i < snapshot->slots->len; i++) {
+        const Item item = { snapshot, snapshot->config->profiles->pdata[i / N_SLOTS],
+                            snapshot->slots->pdata[i],
+                            &g_array_index(snapshot->expiries, int64_t, i) };
+        Slot slot = i % N_SLOTS;
+        /* One certificate may suit one role and not the other. */
+        GHashTable *table =
+            item.profile->role == ROLE_SERVER && slot >= SLOT_IDENTITY ? seen_as_server : seen;
+        const int64_t *known = g_hash_table_lookup(table, item.material);
+
+        if (known) {
+            *item.expires = *known;
+        } else if (item.material && item.material->data) {
+            *item.expires = INT64_MAX;
+            check_material(&item, slot);
+            if (*item.expires == INT64_MAX)
+                *item.expires = 0;
+            g_hash_table_insert(table, item.material, item.expires);
+        }
+    }
+}

@@ -1,0 +1,292 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "supervisor/control/health.h"
+
+#include "base/text.h"
+#include "creds/advice.h"
+#include "findings/findings.h"
+#include "kernel/socket.h"
+#include "supervisor/connections/connections.h"
+#include "supervisor/requests/namespaces.h"
+#include "supervisor/requests/request.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+#define PERIOD_US (600 * SEC)
+
+struct Health {
+    Supervisor *supervisor;
+    bool is_logged[N_PROBLEM_KINDS]; /* This goes by kind, since the texts hold changing counts. */
+
+    /* These are for the scans that it starts by itself. */
+    Census census;
+    bool is_scanning;
+    uint64_t due_us;
+    uint64_t generation;
+    bool recheck_was_failing;
+
+    GHashTable *in_flight; /* The cookies of the requests' sockets, as of this request. */
+    uint64_t in_flight_as_of;
+};
+
+/* A socket has its keys a moment before its worker's verdict enters it in the registry. */
+static bool is_in_flight(Health *health, uint64_t cookie)
+{
+    const Supervisor *supervisor = health->supervisor;
+
+    if (health->in_flight_as_of != supervisor->last_request_id) {
+        g_autoptr(GList) requests = g_hash_table_get_values(supervisor->requests);
+
+        g_hash_table_remove_all(health->in_flight);
+        for (const GList *item = requests; item; item = item->next) {
+            uint64_t each = socket_cookie(((const Request *)item->data)->fd);
+
+            g_hash_table_add(health->in_flight, g_memdup2(&each, sizeof(each)));
+        }
+        health->in_flight_as_of = supervisor->last_request_id;
+    }
+    return g_hash_table_size(supervisor->requests) > 0 &&
+           g_hash_table_contains(health->in_flight, &cookie);
+}
+
+static bool is_on_system_trust(const Config *config, const Connection *connection)
+{
+    const Description *party = &connection->party->is;
+    Terms terms = { .role = party->role,
+                    .mode = party->mode,
+                    .peer = connection->link.peer,
+                    .local = connection->link.local };
+
+    if (party->role != ROLE_CLIENT || party->mode == MODE_PSK)
+        return false;
+    TEXT_SET(terms.peer_name, party->text[PARTY_PEER_NAME]);
+    return !config_profile(config, &terms)->truststore;
+}
+
+static void count_expiry(Census *census, const Connection *connection)
+{
+    int64_t now = time(NULL);
+
+    if (!connection->expires)
+        return;
+    if (!census->first_expiry || connection->expires < census->first_expiry)
+        census->first_expiry = connection->expires;
+    /* One that has expired is flagged. */
+    if (now < connection->notice || now > connection->expires)
+        return;
+    if (census->expiring++ == 0 || connection->expires < census->first_expiring_at) {
+        census->first_expiring = connection->link.cookie;
+        census->first_expiring_at = connection->expires;
+    }
+}
+
+void health_count(Health *health, Census *census, const Sighting *sighting)
+{
+    const Connection *connection = sighting->connection;
+
+    census->live++;
+    if (!connection) {
+        census->foreign += !is_in_flight(health, sighting->socket->id.cookie);
+        return;
+    }
+    census->flagged += connection->flag != CAUSE_NONE;
+    census->stuck += connection->is_stuck;
+    census->unchecked += connection->flag == CAUSE_CHILD_DIED;
+    census->system_trust +=
+        is_on_system_trust(health->supervisor->loader->snapshot->config, connection);
+    count_expiry(census, connection);
+}
+
+static const char *plural(unsigned count)
+{
+    return count == 1 ? "" : "s";
+}
+
+static void add_unenforced(GPtrArray *problems, const Census *census)
+{
+    if (census->stuck > 0)
+        problems_add(problems, PROBLEM_SESSIONS_STUCK,
+                     "%u refused sessions could not be closed; see tlshdctl sessions --flagged",
+                     census->stuck);
+    if (census->unchecked > 0)
+        problems_add(problems, PROBLEM_SESSIONS_UNCHECKED, "%u sessions could not be checked",
+                     census->unchecked);
+}
+
+static void add_of_sessions(const Supervisor *supervisor, const Census *census, GPtrArray *problems)
+{
+    const Rechecker *rechecker = supervisor->connections->rechecker;
+    const Config *config = supervisor->loader->snapshot->config;
+    const Profile *client = config->profiles->pdata[ROLE_CLIENT];
+    g_autofree char *system_trust =
+        g_strdup_printf(ADVICE_CLIENT_ON_SYSTEM_TRUST, config->path, client->section);
+    g_autofree char *date = text_date(census->first_expiring_at);
+    unsigned flagged = census->flagged - census->unchecked;
+
+    add_unenforced(problems, census);
+    if (rechecker_is_failing(rechecker) && rechecker_backlog(rechecker) + census->unchecked > 0)
+        problems_add(
+            problems, PROBLEM_RECHECK_FAILING,
+            "The worker that checks live sessions does not run, so revoked or denied peers stay connected");
+    if (census->foreign > 0)
+        problems_add(
+            problems, PROBLEM_SESSIONS_UNJUDGED,
+            "This daemon did not judge %u live session%s, so no CRL or deny rule applies there",
+            census->foreign, plural(census->foreign));
+    if (flagged > 0)
+        problems_add(problems, PROBLEM_SESSIONS_FLAGGED,
+                     "The configuration would no longer allow %u live session%s", flagged,
+                     plural(flagged));
+    if (census->expiring > 0)
+        problems_add(
+            problems, PROBLEM_PEER_EXPIRING,
+            "The peer's certificate or its CA expires soon in %u live session%s, first on %s in session %" PRIu64,
+            census->expiring, plural(census->expiring), date, census->first_expiring);
+    if (census->system_trust > 0 &&
+        !problems_contain(supervisor->loader->snapshot->problems, system_trust))
+        problems_add(problems, PROBLEM_SYSTEM_TRUST, "%s", system_trust);
+}
+
+static void add_of_tokens(const Snapshot *snapshot, GPtrArray *problems)
+{
+    for (unsigned i = 0; i < snapshot->slots->len; i++) {
+        const Profile *profile = snapshot->config->profiles->pdata[i / N_SLOTS];
+        const Material *material = snapshot->slots->pdata[i];
+
+        if (material && !material->data && material_awaits_token(material))
+            problems_add(problems, PROBLEM_TOKEN_UNAVAILABLE, "[%s] %s", profile->section,
+                         material->error);
+    }
+}
+
+/* The parts of the supervisor log these themselves, as they happen. */
+static void add_of_parts(const Supervisor *supervisor, const Census *census, GPtrArray *problems)
+{
+    const Connections *connections = supervisor->connections;
+    const Snapshot *snapshot = supervisor->loader->snapshot;
+
+    problems_extend(problems, snapshot->problems);
+    add_of_tokens(snapshot, problems);
+    namespaces_add_problems(supervisor->namespaces, problems);
+    if (!supervisor->is_serving)
+        problems_add(problems, PROBLEM_STARTING, "tlshd is still starting");
+    if (snapshot->config_is_stale)
+        problems_add(problems, PROBLEM_CONFIG_STALE, "The last good configuration stays in use");
+    if (registry_problem(connections->registry))
+        problems_add(problems, PROBLEM_REGISTRY_FAILED, "%s",
+                     registry_problem(connections->registry));
+    if (connections->save_error)
+        problems_add(problems, PROBLEM_REGISTRY_UNSAVED, "%s", connections->save_error);
+    if (connections->close_error || census->error)
+        problems_add(problems, PROBLEM_CANNOT_CLOSE, CONNECTIONS_CANNOT_CLOSE,
+                     (census->error ? census->error : connections->close_error)->message);
+}
+
+static void log_new(Health *health, const GPtrArray *problems)
+{
+    bool is_present[N_PROBLEM_KINDS] = { false };
+
+    for (unsigned i = 0; i < problems->len; i++) {
+        const Problem *problem = problems->pdata[i];
+
+        is_present[problem->kind] = true;
+        if (!health->is_logged[problem->kind])
+            problem_log(problem->kind, problem->text);
+    }
+    memcpy(health->is_logged, is_present, sizeof(is_present));
+}
+
+GPtrArray *health_review(Health *health, const Census *census)
+{
+    const Supervisor *supervisor = health->supervisor;
+    g_autoptr(GPtrArray) found_here = problems_new();
+    GPtrArray *problems = problems_new();
+
+    findings_add_host(supervisor->loader->snapshot->config, supervisor->keyrings, found_here);
+    add_of_sessions(supervisor, census, found_here);
+    log_new(health, found_here);
+
+    add_of_parts(supervisor, census, problems);
+    problems_extend(problems, found_here);
+    problems_escalate(problems, ERROR_IN_STATUS);
+    return problems;
+}
+
+GPtrArray *health_after_reload(const Health *health, bool loaded)
+{
+    const Supervisor *supervisor = health->supervisor;
+    const Snapshot *snapshot = supervisor->loader->snapshot;
+    g_autoptr(GPtrArray) all = registry_list(supervisor->connections->registry);
+    GPtrArray *problems = problems_new();
+    Census census = { 0 };
+
+    for (unsigned i = 0; i < all->len; i++) {
+        const Connection *connection = all->pdata[i];
+
+        census.stuck += connection->is_stuck && !connection->misses;
+        census.unchecked += connection->flag == CAUSE_CHILD_DIED && !connection->misses;
+    }
+    problems_extend(problems, snapshot->problems);
+    findings_add_host(snapshot->config, supervisor->keyrings, problems);
+    namespaces_add_problems(supervisor->namespaces, problems);
+    add_unenforced(problems, &census);
+    if (supervisor->connections->list_error)
+        problems_add(problems, PROBLEM_SESSIONS_UNCHECKED,
+                     "Live sessions were not checked, because %s",
+                     supervisor->connections->list_error->message);
+    if (!loaded && problems_count(snapshot->problems, SEVERITY_ERROR) == 0)
+        problems_add(problems, PROBLEM_LOAD_FAILED, "The files could not be loaded; see the log");
+    return problems;
+}
+
+static void on_sighting(void *owner, const Sighting *sighting)
+{
+    Health *health = owner;
+
+    health_count(health, &health->census, sighting);
+}
+
+static void on_scanned(void *owner, const GError *error)
+{
+    Health *health = owner;
+
+    health->is_scanning = false;
+    g_ptr_array_unref(health_review(health, &health->census));
+}
+
+void health_tend(Health *health)
+{
+    static const ScanHandlers handlers = { on_sighting, on_scanned };
+    const Supervisor *supervisor = health->supervisor;
+    bool recheck_is_failing = rechecker_is_failing(supervisor->connections->rechecker);
+
+    if (health->is_scanning ||
+        (loop_now_us() < health->due_us && health->generation == supervisor->loader->generation &&
+         health->recheck_was_failing == recheck_is_failing))
+        return;
+    health->is_scanning = true;
+    health->due_us = loop_now_us() + PERIOD_US;
+    health->generation = supervisor->loader->generation;
+    health->recheck_was_failing = recheck_is_failing;
+    health->census = (Census){ 0 };
+    scanner_request(supervisor->connections->scanner, &handlers, health);
+}
+
+Health *health_new(Supervisor *supervisor)
+{
+    Health *health = g_new0(Health, 1);
+
+    health->supervisor = supervisor;
+    health->in_flight = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    return health;
+}
+
+void health_free(Health *health)
+{
+    if (!health)
+        return;
+    if (health->is_scanning)
+        scanner_cancel(health->supervisor->connections->scanner, health);
+    g_hash_table_unref(health->in_flight);
+    g_free(health);
+}

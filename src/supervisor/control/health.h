@@ -1,0 +1,37 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * The daemon's list of problems: those of its snapshot, of its parts, and of the live connections.
+ * Some show only in a scan of the sockets. So that the log has them even if nobody asks for the
+ * status, it scans by itself at the start, after a change of the files, and every ten minutes.
+ */
+#pragma once
+
+#include "base/problems.h"
+#include "supervisor/connections/scanner.h"
+#include "supervisor/state.h"
+
+/* What a scan found. */
+typedef struct {
+    unsigned live, foreign, flagged, stuck;
+    unsigned unchecked;        /* Every worker that was to check these has ended. */
+    unsigned system_trust;     /* These are our mounts that rest on the system's trust store. */
+    unsigned expiring;         /* The certificate paths of these peers are near their end. */
+    uint64_t first_expiring;   /* This is the id of the one that ends first, */
+    int64_t first_expiring_at; /* and this is when. */
+    int64_t first_expiry;      /* When the first path of any peer ends, or 0. */
+    const GError *error;
+} Census;
+
+Health *health_new(Supervisor *supervisor);
+void health_free(Health *health);
+
+/* Once a second. */
+void health_tend(Health *health);
+
+void health_count(Health *health, Census *census, const Sighting *sighting);
+
+/* Returns the whole list, with the severities of status, and logs what is new in it. */
+GPtrArray *health_review(Health *health, const Census *census);
+
+/* Returns what is wrong after a reload that said @loaded, with the severities of a reload. */
+GPtrArray *health_after_reload(const Health *health, bool loaded);

@@ -1,0 +1,291 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""The one list of problems, as tlshd --check, tlshdctl status, the log and the metrics show it."""
+
+import contextlib
+import json
+import platform
+import shutil
+
+import fake_worker
+import pytest
+from support import openssl
+from support.nvme import Psk
+from support.pki import SERVER_AUTH, Identity
+from support.system import replace_file, wait_for
+
+AES_128, AES_256 = "TLS_AES_128_GCM_SHA256", "TLS_AES_256_GCM_SHA384"
+YEAR = (-1, 364)
+ENDS_IN_20_DAYS = (-3000, 20)
+
+
+def listed(tlshd):
+    """The problems that status lists."""
+    return tlshd.ask("status", status=None)["problems"]
+
+
+def checked(tlshd):
+    """Those that --check lists."""
+    return json.loads(tlshd.check("--json", status=None).stdout)["problems"]
+
+
+def names(problems):
+    return sorted(problem["name"] for problem in problems)
+
+
+def metrics(tlshd, name):
+    return [sample for sample in tlshd.ask("metrics")["metrics"] if sample["name"] == name]
+
+
+def assert_shown(tlshd, name, *texts, severity="warning"):
+    """It is the daemon's only kind of problem, in status, the metrics and the log alike."""
+    problem = wait_for(lambda: listed(tlshd), f"the problem {name}")[0]
+    assert set(names(listed(tlshd))) == {name}
+    assert problem["severity"] == severity and problem["remedy"]
+    assert all(str(text) in problem["text"] for text in texts), problem["text"]
+    shown = tlshd.ctl("status", status=int(severity == "error")).stdout
+    assert f"{severity}: {problem['text']} [{name}]\n" in shown and "is healthy" not in shown
+    tlshd.ctl("status", "--strict", status=1)
+    raised = [sample["labels"] for sample in metrics(tlshd, "tlshd_problems") if sample["value"]]
+    assert raised == [{"name": name, "severity": severity}]
+    tlshd.message(f"[{name}]")
+    assert tlshd.records(problem=name)[0]["TLSHD_REMEDY"] == problem["remedy"]
+
+
+def assert_agreed(tlshd, name, *texts, severity="warning", in_check=None):
+    """The same, and --check finds it in the same words."""
+    assert_shown(tlshd, name, *texts, severity=severity)
+    assert checked(tlshd) == [p | {"severity": in_check or severity} for p in listed(tlshd)]
+    tlshd.check("--strict", status=1)
+
+
+def assert_none(tlshd):
+    assert listed(tlshd) == []
+    assert "is healthy" in tlshd.ctl("status", "--strict").stdout
+
+
+def end_of(identity):
+    return identity.certificate.not_valid_after_utc.timestamp()
+
+
+def expiry(tlshd, role, kind):
+    samples = metrics(tlshd, "tlshd_credential_expiry_timestamp_seconds")
+    (value,) = (
+        s["value"] for s in samples if (s["labels"]["role"], s["labels"]["kind"]) == (role, kind)
+    )
+    return value
+
+
+def store_of(tlshd, *cas):
+    return replace_file(tlshd.directory / "store", b"".join(ca.chain() for ca in cas))
+
+
+def server_only(tlshd, store, identity):
+    keys = f"x509.certificate={identity.cert_file}\nx509.private_key={identity.key_file}\n"
+    replace_file(tlshd.config, f"[authenticate.server]\nx509.truststore={store}\n{keys}")
+    tlshd.reload()
+
+
+def bundle():
+    """More CAs than are checked one by one, and one of them near its end."""
+    return [Identity("Unused", ca=True, days=ENDS_IN_20_DAYS)] + [
+        Identity(f"Public {number}", ca=True) for number in range(32)
+    ]
+
+
+def test_a_good_host_has_none_with_any_roles(tlshd, pki):
+    both = tlshd.config.read_text()
+    client, _, server = both.partition("[authenticate.server]")
+    for text in (both, client, "[authenticate.server]" + server, "[authenticate]\n"):
+        replace_file(tlshd.config, text)
+        assert tlshd.reload()["problems"] == checked(tlshd) == []
+        assert_none(tlshd)
+    assert tlshd.records(remedy=None) == tlshd.records()
+    samples = metrics(tlshd, "tlshd_problems")
+    assert len(samples) > 40 and not any(sample["value"] for sample in samples)
+    assert len({sample["labels"]["name"] for sample in samples} - {""}) == len(samples)
+
+
+def test_exit_statuses_of_check(stopped_tlshd):
+    tlshd = stopped_tlshd
+    assert json.loads(tlshd.check("--strict", "--json").stdout)["ok"]
+    tlshd.configure(sections={"limits": {'odd"\\\x1b': 1}})
+    assert tlshd.check().stdout.endswith("0 errors, 1 warning\n")
+    report = json.loads(tlshd.check("--strict", "--json", status=1).stdout)
+    assert (report["ok"], report["config"]) == (False, str(tlshd.config))
+    assert 'odd"\\\\x1b' in report["problems"][0]["text"]
+    tlshd.config.unlink()
+    report = json.loads(tlshd.check("--json", status=1).stdout)
+    assert (report["config"], names(report["problems"])) == (None, ["config-unreadable"])
+
+
+def test_a_role_on_the_systems_trust_store(tlshd):
+    for role in ("client", "server"):
+        tlshd.configure(**{role: {"x509.truststore": None}})
+        tlshd.reload()
+        found = [p for p in listed(tlshd) if p["name"] == "system-trust"]
+        assert len(found) == 1 and f"[authenticate.{role}] has no" in found[0]["text"]
+        assert found[0] in checked(tlshd)
+
+
+def test_a_mount_shows_that_an_unconfigured_client_is_in_use(tlshd, pki):
+    mount = tlshd.connect(openssl.server(pki.server), "unauth").succeeded()
+    replace_file(tlshd.config, "[authenticate]\n")
+    tlshd.reload()
+    assert "system-trust" in names(listed(tlshd))
+    mount.close()
+    assert_none(tlshd)
+
+
+def test_a_ca_that_ends_in_20_days(tlshd):
+    ca = Identity("Old CA", ca=True, days=ENDS_IN_20_DAYS)
+    own = ca.issue_server(days=YEAR)
+    server_only(tlshd, store_of(tlshd, ca), own)
+    assert_agreed(tlshd, "ca-expiring", "CN=Old CA")
+    assert expiry(tlshd, "server", "certificate") == expiry(tlshd, "server", "truststore")
+    assert expiry(tlshd, "server", "certificate") == end_of(ca)
+
+    store_of(tlshd, ca, Identity("Old CA", ca=True, days=(-1, 3000), key=ca.key))
+    assert_none(tlshd)
+    assert expiry(tlshd, "server", "certificate") == end_of(own)
+
+
+def test_in_a_large_store_only_the_anchors_in_use_count(tlshd, pki):
+    old, others = Identity("Old CA", ca=True, days=ENDS_IN_20_DAYS), bundle()
+    server_only(tlshd, store_of(tlshd, pki.ca, old, *others), pki.server)
+    assert_none(tlshd)
+    assert metrics(tlshd, "tlshd_peer_expiry_timestamp_seconds") == []
+
+    live = tlshd.serve(openssl.client(pki.ca, old.issue_client(days=(-300, 64)))).succeeded()
+    assert_shown(tlshd, "peer-expiring", live.id)
+    (sample,) = metrics(tlshd, "tlshd_peer_expiry_timestamp_seconds")
+    assert sample["value"] == tlshd.ask("status")["sessions"]["first_expiry"] == end_of(old)
+    tlshd.restart()
+    assert_shown(tlshd, "peer-expiring", live.id)
+    live.close()
+    assert_none(tlshd)
+
+    server_only(tlshd, tlshd.directory / "store", old.issue_server(days=YEAR))
+    assert_agreed(tlshd, "ca-expiring", "CN=Old CA")
+    assert expiry(tlshd, "server", "certificate") == end_of(old)
+
+
+def test_dates_pass_while_the_files_stay(tlshd):
+    ca = Identity("CA", ca=True, days=(-1, 3000))
+    server_only(tlshd, ca.cert_file, ca.issue_server(days=YEAR))
+    assert_none(tlshd)
+    tlshd.clock.jump(days=340)
+    tlshd.message("[certificate-expiring]")
+    assert_agreed(tlshd, "certificate-expiring")
+    tlshd.clock.jump(days=30)
+    assert_agreed(tlshd, "certificate-expired", severity="error")
+    assert tlshd.reload()["ok"]
+    tlshd.clock.jump(days=-370)
+    assert_none(tlshd)
+
+
+def test_a_crl_passes_its_next_update_while_loaded(tlshd):
+    ca = Identity("CA", ca=True, days=(-1, 3000))
+    server_only(tlshd, ca.cert_file, ca.issue_server(days=YEAR))
+    replace_file(tlshd.config, f"{tlshd.config.read_text()}x509.crl={ca.crl_file()}\n")
+    assert_none(tlshd)
+    tlshd.clock.jump(days=29, seconds=3600)
+    assert_agreed(tlshd, "crl-expiring")
+    tlshd.clock.jump(days=1)
+    tlshd.message("[crl-expired]")
+    assert_agreed(tlshd, "crl-expired", in_check="error")
+
+
+def test_connections_that_this_daemon_did_not_judge(tlshd, pki):
+    live = tlshd.serve(openssl.client(pki.ca, pki.client)).succeeded()
+    tlshd.restart()
+    assert_none(tlshd)
+    tlshd.stop()
+    shutil.rmtree(tlshd.runtime)
+    tlshd.start().message("[sessions-unjudged]")
+    assert_shown(tlshd, "sessions-unjudged", " 1 live session,")
+    assert metrics(tlshd, "tlshd_sessions_unjudged")[0]["value"] == 1
+    assert len(tlshd.messages("[sessions-unjudged]")) == 1
+    live.close()
+    assert_none(tlshd)
+
+
+def test_a_renewal_that_drops_client_auth(tlshd, pki):
+    tlshd.configure(client=pki.ca.issue_client(purposes=[SERVER_AUTH]))
+    tlshd.message("[certificate-purpose]")
+    assert_agreed(tlshd, "certificate-purpose", "clientAuth", severity="error")
+    assert tlshd.reload()["ok"]
+    tlshd.configure(client=pki.ca.issue_client())
+    assert_none(tlshd)
+
+
+def test_suites_that_leave_a_loaded_psk_unusable(tlshd):
+    only_sha384 = {"tls.suites": AES_256}
+    tlshd.configure(client=only_sha384, server=only_sha384)
+    assert_none(tlshd)
+    psk = Psk()
+    serial = tlshd.keys.add("psk", psk.identity, psk.secret)
+    assert_agreed(tlshd, "psk-unusable", psk.identity, f"add {AES_128}")
+    advice = ("no-common-algorithm", "tls.suites has no suite with SHA-256", f"add {AES_128}")
+    tlshd.connect(openssl.psk_server(psk), "psk", psks=[serial]).failed(*advice)
+    tlshd.serve(openssl.psk_client(psk, suites=f"{AES_128}:{AES_256}"), "psk").failed(*advice)
+    tlshd.serve(openssl.psk_client(psk), "psk").failed(*advice)
+
+    nvme = {f"authenticate.{r} 127.0.0.1": {"tls.suites": AES_128} for r in ("client", "server")}
+    tlshd.configure(client=only_sha384, server=only_sha384, sections=nvme)
+    assert_none(tlshd)
+    tlshd.connect(openssl.psk_server(psk), "psk", psks=[serial]).succeeded()
+    tlshd.serve(openssl.psk_client(psk), "psk").succeeded()
+
+
+@pytest.mark.parametrize(
+    ("key", "option", "old", "new"),
+    [("tls.suites", "suites", AES_128, AES_256), ("tls.groups", "groups", "secp384r1", "X25519")],
+)
+def test_live_sessions_with_an_algorithm_that_is_now_forbidden(tlshd, pki, key, option, old, new):
+    stale, fine = (
+        tlshd.serve(openssl.client(pki.ca, pki.client, **{option: value})).succeeded()
+        for value in (old, new)
+    )
+    tlshd.configure(server={key: new})
+    tlshd.reload()
+    assert_shown(tlshd, "sessions-flagged", " 1 live session")
+    assert f"{key} forbids" in tlshd.session(stale)["flag_detail"]
+    assert tlshd.session(fine)["flag"] is None and not stale.was_reset
+    tlshd.configure()
+    tlshd.reload()
+    assert_none(tlshd)
+
+
+@pytest.mark.parametrize("role", ["client", "server"])
+def test_our_own_certificate_in_our_crl(tlshd, pki, role):
+    tlshd.configure(**{role: {"x509.crl": pki.ca.crl_file(pki.ca.issue_client())}})
+    assert_none(tlshd)
+    tlshd.configure(**{role: {"x509.crl": pki.ca.crl_file(pki.client)}})
+    assert_agreed(tlshd, "certificate-revoked", "[authenticate.client]", severity="error")
+
+
+def test_a_recheck_worker_that_does_not_run(tlshd, pki):
+    live = tlshd.serve(openssl.client(pki.ca, pki.client)).succeeded()
+    tlshd.children_may_die = True
+    with contextlib.ExitStack() as cleanup:
+        listener = fake_worker.take_over(tlshd, "recheck", cleanup).listener
+        tlshd.configure(server={"deny.subject": pki.client.subject})
+        for _ in range(2):
+            listener.accept()[0].close()
+        assert_shown(tlshd, "recheck-failing", severity="error")
+        assert not live.was_reset
+    live.await_reset()
+    assert_none(tlshd)
+
+
+def test_expect_no_padding(tlshd):
+    """tests/unit/tls/test_padding.c says which kernels are safe."""
+    tlshd.configure(server={"tls.expect_no_padding": "yes"})
+    tlshd.reload()
+    of_kernel = names(listed(tlshd))
+    assert of_kernel in ([], ["no-padding-ignored"])
+    if tuple(map(int, platform.release().split(".")[:2])) < (6, 12):
+        assert_agreed(tlshd, "no-padding-ignored", platform.release())
+    tlshd.configure(client={"tls.expect_no_padding": "yes"})
+    tlshd.reload()
+    assert names(listed(tlshd)) == names(checked(tlshd)) == [*of_kernel, "no-padding-on-client"]

@@ -16,13 +16,15 @@ static bool has_constraints(const GPtrArray *path)
     return false;
 }
 
-static bool is_empty_uri(const GENERAL_NAME *name)
+/* An empty URI or mailbox stands for all of its kind. To libcrypto it stands for none. */
+static bool stands_for_all(const GENERAL_NAME *base)
 {
-    return name->type == GEN_URI && ASN1_STRING_length(name->d.ia5) == 0;
+    return (base->type == GEN_URI || base->type == GEN_EMAIL) &&
+           ASN1_STRING_length(base->d.ia5) == 0;
 }
 
 /*
- * Active Directory's CAs write an empty URI to permit all, and constrain user principal names,
+ * Active Directory's CAs write empty names to permit all, and constrain user principal names,
  * which libcrypto cannot compare. No rule or check of ours looks at those names.
  */
 static void drop_windows_subtrees(STACK_OF(GENERAL_SUBTREE) * subtrees, bool are_permitted)
@@ -32,29 +34,32 @@ static void drop_windows_subtrees(STACK_OF(GENERAL_SUBTREE) * subtrees, bool are
 
         if ((base->type == GEN_OTHERNAME &&
              OBJ_obj2nid(base->d.otherName->type_id) == NID_ms_upn) ||
-            (are_permitted && is_empty_uri(base)))
+            (are_permitted && stands_for_all(base)))
             GENERAL_SUBTREE_free(sk_GENERAL_SUBTREE_delete(subtrees, i));
     }
 }
 
-/* The empty URI stands for all where it is excluded, too. To libcrypto it stands for none. */
-static bool excludes_all_uris(const NAME_CONSTRAINTS *constraints)
+static bool has_name_of_type(const X509 *certificate, int type)
 {
-    for (int i = 0; i < sk_GENERAL_SUBTREE_num(constraints->excludedSubtrees); i++) {
-        if (is_empty_uri(sk_GENERAL_SUBTREE_value(constraints->excludedSubtrees, i)->base))
-            return true;
-    }
-    return false;
-}
-
-static bool has_uri(const X509 *certificate)
-{
+    const X509_NAME *subject = X509_get_subject_name(certificate);
     g_autoptr(GENERAL_NAMES) names =
         X509_get_ext_d2i(certificate, NID_subject_alt_name, NULL, NULL);
 
     for (int i = 0; i < sk_GENERAL_NAME_num(names); i++) {
-        if (sk_GENERAL_NAME_value(names, i)->type == GEN_URI)
+        if (sk_GENERAL_NAME_value(names, i)->type == type)
             return true;
+    }
+    return type == GEN_EMAIL &&
+           X509_NAME_get_index_by_NID(subject, NID_pkcs9_emailAddress, -1) >= 0;
+}
+
+static bool has_excluded_type(const X509 *bearer, const NAME_CONSTRAINTS *constraints, int type)
+{
+    for (int i = 0; i < sk_GENERAL_SUBTREE_num(constraints->excludedSubtrees); i++) {
+        const GENERAL_NAME *base = sk_GENERAL_SUBTREE_value(constraints->excludedSubtrees, i)->base;
+
+        if (base->type == type && stands_for_all(base))
+            return has_name_of_type(bearer, type);
     }
     return false;
 }
@@ -68,7 +73,8 @@ static int compare(X509 *bearer, X509 *ca, bool as_written)
     if (!constraints)
         return X509_V_OK;
     if (!as_written) {
-        if (excludes_all_uris(constraints) && has_uri(bearer))
+        if (has_excluded_type(bearer, constraints, GEN_URI) ||
+            has_excluded_type(bearer, constraints, GEN_EMAIL))
             return X509_V_ERR_EXCLUDED_VIOLATION;
         drop_windows_subtrees(constraints->permittedSubtrees, true);
         drop_windows_subtrees(constraints->excludedSubtrees, false);

@@ -39,9 +39,11 @@ const char *bundle_noun(BundleKind kind)
 /* In a CRL, a time follows the issuer. In a certificate, a sequence of two times does. */
 static BundleKind kind_of(Cursor signed_part)
 {
+    Cursor algorithm, issuer;
+
     der_take(&signed_part, DER_INTEGER, NULL, NULL);
-    if (der_take(&signed_part, DER_SEQUENCE, NULL, NULL) &&
-        der_take(&signed_part, DER_SEQUENCE, NULL, NULL) &&
+    if (der_take(&signed_part, DER_SEQUENCE, &algorithm, NULL) &&
+        der_take(&signed_part, DER_SEQUENCE, &issuer, NULL) &&
         (der_take(&signed_part, DER_UTC_TIME, NULL, NULL) ||
          der_take(&signed_part, DER_GENERALIZED_TIME, NULL, NULL)))
         return BUNDLE_CRLS;

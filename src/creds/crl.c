@@ -39,15 +39,15 @@ static bool take_time(Cursor *der)
 /* libcrypto parses every piece afterwards, so this only finds where they lie. */
 static bool split(Cursor der, Pieces *pieces)
 {
-    Cursor fields;
+    Cursor fields, algorithm, issuer;
 
     if (!der_take(&der, DER_SEQUENCE, NULL, &pieces->signature) || der.size > 0 ||
         !der_take(&pieces->signature, DER_SEQUENCE, &pieces->signed_part, &fields))
         return false;
     pieces->before_entries = fields;
     der_take(&fields, DER_INTEGER, NULL, NULL);
-    if (!der_take(&fields, DER_SEQUENCE, NULL, NULL) ||
-        !der_take(&fields, DER_SEQUENCE, NULL, NULL) || !take_time(&fields))
+    if (!der_take(&fields, DER_SEQUENCE, &algorithm, NULL) ||
+        !der_take(&fields, DER_SEQUENCE, &issuer, NULL) || !take_time(&fields))
         return false;
     take_time(&fields);
     pieces->before_entries.size -= fields.size;

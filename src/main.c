@@ -56,8 +56,11 @@ int main(int argc, char **argv)
         printf("tlshd %s\n", TLSHD_VERSION);
         return EXIT_SUCCESS;
     }
-    if (check)
+    if (check) {
+        /* GnuTLS would add the trial handshakes to the daemon's key log. */
+        g_unsetenv("SSLKEYLOGFILE");
         return check_main(&(CheckOptions){ config_path, strict, json });
+    }
     if (to_stderr)
         log_to_stderr();
     else

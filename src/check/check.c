@@ -3,7 +3,9 @@
 #include "check/check.h"
 
 #include "check/report.h"
+#include "check/trials.h"
 #include "findings/findings.h"
+#include "ipc/ask.h"
 #include "kernel/diag.h"
 #include "kernel/ktls.h"
 #include "kernel/upcall.h"
@@ -61,11 +63,22 @@ static void note_tokens(const Snapshot *snapshot, GPtrArray *notes)
     }
 }
 
+static Snapshot *check_daemons_files(GPtrArray *problems, GPtrArray *notes)
+{
+    char *note = NULL;
+    g_autofree char *path = ask_config_path(&note);
+
+    if (note)
+        g_ptr_array_add(notes, note);
+    return check_files(path, problems);
+}
+
 int check_main(const CheckOptions *options)
 {
     g_autoptr(GPtrArray) problems = problems_new();
     g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(Snapshot) snapshot = check_files(options->path, problems);
+    g_autoptr(Snapshot) snapshot =
+        options->path ? check_files(options->path, problems) : check_daemons_files(problems, notes);
     Report report = { .snapshot = snapshot, .problems = problems, .notes = notes };
 
     if (snapshot) {
@@ -73,6 +86,7 @@ int check_main(const CheckOptions *options)
 
         findings_add_host(snapshot->config, keyrings, problems);
         note_tokens(snapshot, notes);
+        trials_run(snapshot, notes);
     }
     check_kernel(problems);
     problems_escalate(problems, ERROR_IN_CHECK);

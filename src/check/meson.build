@@ -2,4 +2,7 @@
 sources = files(
   'check.c',
   'report.c',
+  'trial.c',
+  'trial_peer.c',
+  'trials.c',
 )

@@ -114,6 +114,13 @@ GVariant *anchors_index(const char *path, Stamps *stamps, GPtrArray *warnings, G
     return sorted_index(entries);
 }
 
+GVariant *anchors_index_one(GBytes *der, GError **error)
+{
+    g_autoptr(GArray) entries = entries_new();
+
+    return add_entry(entries, der, error) ? sorted_index(entries) : NULL;
+}
+
 /* A certificate that libcrypto cannot read is left out, so that the others still count. */
 static void add_listed(GArray *entries, gnutls_x509_trust_list_t list)
 {

@@ -16,6 +16,9 @@ MUST_CHECK GVariant *anchors_index(const char *path, Stamps *stamps, GPtrArray *
                                    GError **error);
 MUST_CHECK GVariant *anchors_index_system(Stamps *stamps, GError **error);
 
+/* The index of one certificate that is in no file. */
+MUST_CHECK GVariant *anchors_index_one(GBytes *der, GError **error);
+
 Anchors *anchors_new(GVariant *index);
 void anchors_free(Anchors *anchors);
 

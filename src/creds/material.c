@@ -167,6 +167,14 @@ Material *material_new_identity(const char *source, GVariant *chain, Secret *key
     return material;
 }
 
+Material *material_new_anchors(const char *source, GVariant *index)
+{
+    Material *material = material_new(source);
+
+    set_data(material, index);
+    return material;
+}
+
 GVariant *material_export(const Material *material)
 {
     /* An identity's source names its key, which a worker needs to know only to report an error. */

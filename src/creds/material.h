@@ -59,6 +59,9 @@ bool material_awaits_token(const Material *material);
 /* An identity from outside the configuration. It takes @chain, which is floating, and @key. */
 Material *material_new_identity(const char *source, GVariant *chain, Secret *key);
 
+/* A trust store from outside the configuration. It takes @index, which is floating. */
+Material *material_new_anchors(const char *source, GVariant *index);
+
 /* The public part, as a floating reference. */
 GVariant *material_export(const Material *material);
 Material *material_import(GVariant *exported);

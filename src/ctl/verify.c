@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "ctl/command.h"
 #include "ctl/verdict.h"
+#include "ipc/ask.h"
 
 #include <string.h>
 
@@ -21,7 +22,7 @@ static struct {
 
 static const GOptionEntry options[] = {
     { "config", 'c', 0, G_OPTION_ARG_FILENAME, (void *)&given.config,
-      "Read FILE, not the default configuration", "FILE" },
+      "Read FILE, not the daemon's configuration", "FILE" },
     { "server", 0, 0, G_OPTION_ARG_NONE, &given.server, "Judge a server, not a client", NULL },
     { "address", 0, 0, G_OPTION_ARG_STRING, (void *)&given.address, "The peer has this address",
       "ADDRESS" },
@@ -191,6 +192,7 @@ static int run(const Invocation *invocation, GError **error)
 {
     Evidence evidence = { .alpn_pending = true };
     g_autoptr(Snapshot) snapshot = NULL;
+    g_autofree char *note = NULL;
     g_autoptr(Peer) peer = NULL;
     g_autoptr(Verdict) verdict = NULL;
     g_autofree char *warning = NULL;
@@ -200,6 +202,10 @@ static int run(const Invocation *invocation, GError **error)
         read_time(&evidence.time, error) != EXIT_SUCCESS)
         return EXIT_USAGE;
     evidence.peer = peer = read_peer(invocation->arguments[0], error);
+    if (!given.config)
+        given.config = ask_config_path(&note);
+    if (note && !invocation->json)
+        output_field("Note", "%s", note);
     snapshot = peer ? snapshot_load_once(given.config, error) : NULL;
     if (!snapshot)
         return EXIT_USAGE;

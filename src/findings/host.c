@@ -6,6 +6,7 @@
 #include "tls/padding.h"
 
 #include <sys/utsname.h>
+#include <unistd.h>
 
 /* The first section of @role that insists on the option, or NULL. */
 static const Profile *expects_no_padding(const Config *config, Role role)
@@ -80,9 +81,26 @@ static void check_psks(const Config *config, Keyrings *keyrings, Role role,
                      config->path, identity, error->message);
 }
 
+/* A host that uses no PSK is no worse for it. */
+static void check_keyrings(const Config *config, Keyrings *keyrings, GPtrArray *problems)
+{
+    bool misses_one = false;
+
+    if (!keyrings_are_hidden())
+        return;
+    if (!*config->keyrings)
+        misses_one =
+            access("/sys/module/nvme_tcp", F_OK) == 0 || access("/sys/module/nvmet_tcp", F_OK) == 0;
+    for (char **name = config->keyrings; *name; name++)
+        misses_one |= !keyrings_get(keyrings, *name);
+    if (misses_one)
+        problems_add(problems, PROBLEM_KEYRINGS_HIDDEN, KEYRINGS_HIDDEN);
+}
+
 void findings_add_host(const Config *config, Keyrings *keyrings, GPtrArray *problems)
 {
     check_padding(config, problems);
+    check_keyrings(config, keyrings, problems);
     for (Role role = 0; role < N_ROLES; role++) {
         check_psks(config, keyrings, role, GNUTLS_MAC_SHA256, problems);
         check_psks(config, keyrings, role, GNUTLS_MAC_SHA384, problems);

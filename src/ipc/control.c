@@ -11,10 +11,9 @@
 #define REQUEST_TYPE "(sat)"
 
 static const char *const verbs[N_CONTROL_VERBS] = {
-    [CONTROL_STATUS] = "status",
-    [CONTROL_SESSIONS] = "sessions",
-    [CONTROL_RELOAD] = "reload",
-    [CONTROL_KILL] = "kill",
+    [CONTROL_STATUS] = "status",           [CONTROL_SESSIONS] = "sessions",
+    [CONTROL_RELOAD] = "reload",           [CONTROL_KILL] = "kill",
+    [CONTROL_CONFIG_PATH] = "config-path", [CONTROL_ENVIRONMENT] = "environment",
 };
 
 bool control_address(struct sockaddr_un *address, GError **error)

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 sources = files(
+  'ask.c',
   'channel.c',
   'control.c',
   'dict.c',

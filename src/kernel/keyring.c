@@ -5,9 +5,12 @@
 
 #include <errno.h>
 #include <keyutils.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 
 #define MAX_NESTING 6 /* as deep as the kernel searches */
@@ -118,6 +121,16 @@ static key_serial_t find_by_name(const char *name)
     return found;
 }
 
+/* A mask is /dev/null, a node that cannot be opened, or a /proc without the file. */
+bool keyrings_are_hidden(void)
+{
+    struct stat st;
+    struct statfs fs;
+
+    return stat("/proc/keys", &st) < 0 || !S_ISREG(st.st_mode) ||
+           (statfs("/proc/keys", &fs) == 0 && fs.f_type != PROC_SUPER_MAGIC);
+}
+
 static key_serial_t resolve(const char *name)
 {
     bool hex = g_str_has_prefix(name, "0x");
@@ -154,10 +167,14 @@ int32_t keyrings_get(Keyrings *keyrings, const char *name)
 
 static Secret *unreadable(int32_t key, GError **error)
 {
-    g_set_error(error, CAUSE_ERROR, errno == ENOMEM ? CAUSE_OVERLOAD : CAUSE_NO_CREDENTIALS,
-                "cannot read key %d (%#x): %s%s", key, key, g_strerror(errno),
-                errno == EACCES ? "; name the keyring that holds it in [authenticate] keyrings"
-                                : "");
+    int errnum = errno;
+
+    g_set_error(error, CAUSE_ERROR, errnum == ENOMEM ? CAUSE_OVERLOAD : CAUSE_NO_CREDENTIALS,
+                "cannot read key %d (%#x): %s%s", key, key, g_strerror(errnum),
+                errnum != EACCES ? ""
+                : keyrings_are_hidden()
+                    ? "; " KEYRINGS_HIDDEN
+                    : "; name the keyring that holds it in [authenticate] keyrings");
     return NULL;
 }
 

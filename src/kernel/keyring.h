@@ -25,6 +25,12 @@ void keyrings_release(Keyrings *keyrings);
 /* Takes possession of the keyring with that name or serial. 0 if there is none yet. */
 int32_t keyrings_get(Keyrings *keyrings, const char *name);
 
+/* Whether /proc/keys is masked, as in many containers, so that no keyring is found by its name. */
+bool keyrings_are_hidden(void);
+
+#define KEYRINGS_HIDDEN                                                                            \
+    "/proc/keys is masked, so no keyring can be found by its name; unmask it, or give the keyring's serial in [authenticate] keyrings"
+
 /* The key's content. @name, if given, receives its name. */
 MUST_CHECK Secret *keyring_read(int32_t key, size_t limit, char **name, GError **error);
 

@@ -16,6 +16,7 @@ replaced = [
   'keyring_list',
   'keyring_psk_identity',
   'keyring_read',
+  'keyrings_are_hidden',
   'keyrings_get',
   'log_record',
   'netns_find',

@@ -8,7 +8,9 @@ import shutil
 
 import fake_worker
 import pytest
-from support import openssl
+from daemon import Daemon
+from kernel import connected_pair
+from support import net, openssl
 from support.nvme import Psk
 from support.pki import SERVER_AUTH, Identity
 from support.system import replace_file, wait_for
@@ -262,6 +264,47 @@ def test_our_own_certificate_in_our_crl(tlshd, pki, role):
     assert_none(tlshd)
     tlshd.configure(**{role: {"x509.crl": pki.ca.crl_file(pki.client)}})
     assert_agreed(tlshd, "certificate-revoked", "[authenticate.client]", severity="error")
+
+
+def test_a_revoked_client_counts_failures_if_the_server_promises_a_ticket(tlshd, pki):
+    """Only then does a client wait for the server's verdict. The manual names the other case."""
+
+    def mount(server):
+        near, far = connected_pair()
+        served = server.request("server", sock=far)
+        return tlshd.request("client", sock=near, peer_name=net.NAME), served
+
+    with Daemon(pki) as server:
+        for request in mount(server.start()):
+            request.succeeded()
+        crl = {"x509.crl": pki.ca.crl_file(pki.client)}
+        server.configure(server=crl)
+        for _ in range(2):
+            ours, theirs = mount(server)
+            theirs.failed("cert-revoked")
+            ours.failed("peer-refused", "revoked")
+        server.configure(server=crl | {"tls.resumption": "no"})
+        server.reload(status=None)
+        ours, theirs = mount(server)
+        theirs.failed("cert-revoked")
+        ours.succeeded()
+
+
+def test_a_masked_proc_keys_is_named(tlshd):
+    psk = Psk()
+    tlshd.keys.add("psk", psk.identity, psk.secret)
+    tlshd.serve(openssl.psk_client(psk), "psk").succeeded()
+    replace_file(tlshd.kernel.directory / "keyrings-hidden", "")
+    refused = tlshd.serve(openssl.psk_client(psk), "psk")
+    assert "Load a PSK" not in refused.failed("no-credentials", "/proc/keys").record["TLSHD_REMEDY"]
+    tlshd.configure(sections={"authenticate": {"keyrings": ".nvme"}})
+    assert_agreed(tlshd, "keyrings-hidden")
+
+    tlshd.configure(sections={"authenticate": {"keyrings": tlshd.keys.keyring(".nvme")}})
+    tlshd.reload()
+    assert_none(tlshd)
+    tlshd.serve(openssl.psk_client(psk), "psk").succeeded()
+    tlshd.serve(openssl.psk_client(Psk(subsystem="other")), "psk").failed("psk-unknown")
 
 
 def test_a_recheck_worker_that_does_not_run(tlshd, pki):

@@ -8,6 +8,7 @@
 #include "ctl/probe/report.h"
 #include "ctl/probe/signer.h"
 #include "ctl/probe/wire.h"
+#include "ipc/ask.h"
 
 #include <string.h>
 
@@ -25,7 +26,7 @@ static struct {
 
 static const GOptionEntry options[] = {
     { "config", 'c', 0, G_OPTION_ARG_FILENAME, (void *)&given.config,
-      "Read FILE, not the default configuration", "FILE" },
+      "Read FILE, not the daemon's configuration", "FILE" },
     { "xprtsec", 0, 0, G_OPTION_ARG_STRING, (void *)&given.xprtsec,
       "As in mount; mtls if this host has a certificate", "tls|mtls" },
     { "nvme", 0, 0, G_OPTION_ARG_NONE, &given.nvme, "Probe an NVMe/TCP target, not an NFS server",
@@ -41,6 +42,8 @@ static void probe_clear(Probe *probe)
 {
     g_clear_pointer(&probe->session, session_free);
     g_clear_pointer(&probe->snapshot, snapshot_unref);
+    g_free(probe->config_path);
+    g_free(probe->config_note);
     secret_free(probe->psk);
     g_free(probe->psk_identity);
     fd_clear(&probe->signer);
@@ -113,7 +116,7 @@ static bool attempt(Probe *probe, GError **error)
     if (given.nvme)
         *probe->terms.peer_name = '\0';
     settle_mode(probe);
-    return begin(probe, STAGE_CREDENTIALS) && probe_part_with_keys(probe, given.config, error) &&
+    return begin(probe, STAGE_CREDENTIALS) && probe_part_with_keys(probe, error) &&
            probe_confine(error) &&
            (given.nvme || (begin(probe, STAGE_STARTTLS) && probe_start_tls(probe, error))) &&
            begin(probe, STAGE_HANDSHAKE) && probe_shake_hands(probe, error) &&
@@ -128,7 +131,8 @@ static int run(const Invocation *invocation, GError **error)
     if (check_options(error) != EXIT_SUCCESS ||
         read_target(&probe, invocation, error) != EXIT_SUCCESS)
         return EXIT_USAGE;
-    probe.snapshot = snapshot_load_once(given.config, error);
+    probe.config_path = given.config ? g_strdup(given.config) : ask_config_path(&probe.config_note);
+    probe.snapshot = snapshot_load_once(probe.config_path, error);
     if (!probe.snapshot)
         return EXIT_FAILURE;
     probe.timeout_us = (uint64_t)given.timeout_s * SEC;

@@ -21,6 +21,8 @@ typedef struct {
     Terms terms;
     uint16_t port;
     uint64_t timeout_us; /* for each stage */
+    char *config_path;   /* This is NULL for the default. */
+    char *config_note;   /* This says how that was chosen, or is NULL. */
     Snapshot *snapshot;
     Secret *psk;
     char *psk_identity;

@@ -49,6 +49,8 @@ static void search_keyring(Search *search, int32_t keyring)
 
 static bool take(Probe *probe, const Search *search, GError **error)
 {
+    if (search->serials->len == 0 && keyrings_are_hidden())
+        return reject(error, "found no PSK; " KEYRINGS_HIDDEN);
     if (search->serials->len == 0)
         return fail(
             error, CAUSE_PSK_UNKNOWN,

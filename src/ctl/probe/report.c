@@ -98,8 +98,12 @@ void probe_print(const Probe *probe)
     if (probe->addressed)
         output_field("Server", "%s (%s%s%s)", address_text(&probe->terms.peer).text, name,
                      *name ? ", " : "", services[probe->terms.mode]);
+    if (probe->config_note)
+        output_field("Note", "%s", probe->config_note);
     if (probe->session)
         print_session(probe);
+    else
+        output_field("Settings", "%s", probe->snapshot->config->path);
     print_result(probe);
 }
 
@@ -132,6 +136,8 @@ void probe_print_json(const Probe *probe)
     output_json_text(json, "peer", probe->addressed ? host.text : NULL);
     output_json_number(json, "peer_port", probe->port);
     output_json_text(json, "mode", mode_name(probe->terms.mode));
+    output_json_text(json, "config", probe->snapshot->config->path);
+    output_json_text(json, "note", probe->config_note);
     add_handshake(json, probe);
     verdict_add_json(json, peer, probe->session ? probe->session->verdict : NULL);
     json_builder_end_object(json);

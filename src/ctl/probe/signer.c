@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "base/loop.h"
 #include "creds/private_key.h"
+#include "ipc/ask.h"
 #include "sandbox/sandbox.h"
 #include "signer/pkcs11.h"
 
@@ -94,15 +95,28 @@ static void take_answer(Probe *probe, IdentityKind kind, GVariant *chain, const 
     stamps_expire(identity_of(probe, kind)->stamps);
 }
 
-static void reload(Probe *probe, const char *config_path)
+static void reload(Probe *probe)
 {
     g_autoptr(GPtrArray) problems = problems_new();
     g_autoptr(Snapshot) previous = probe->snapshot;
 
-    probe->snapshot = snapshot_load(config_path, previous, LOAD_AUTOMATIC, problems);
+    probe->snapshot = snapshot_load(probe->config_path, previous, LOAD_AUTOMATIC, problems);
 }
 
-G_GNUC_NORETURN static void run_signer(Probe *probe, const char *config_path, int socket)
+/* A module may find its token by a variable that only the unit sets. The user's own ones win. */
+static void adopt_environment(void)
+{
+    g_auto(GStrv) environment = ask_environment();
+
+    for (char **entry = environment; entry && *entry; entry++) {
+        g_auto(GStrv) parts = g_strsplit(*entry, "=", 2);
+
+        if (parts[0] && parts[1])
+            g_setenv(parts[0], parts[1], false);
+    }
+}
+
+G_GNUC_NORETURN static void run_signer(Probe *probe, int socket)
 {
     Pkcs11Identity *opened[N_IDENTITIES] = { NULL };
     bool with_token = false;
@@ -111,6 +125,8 @@ G_GNUC_NORETURN static void run_signer(Probe *probe, const char *config_path, in
     alarm((unsigned)(N_STAGES * probe->timeout_us / SEC));
     close(probe->fd);
     close(STDOUT_FILENO);
+    if (question_of(probe, IDENTITY_CLASSICAL) || question_of(probe, IDENTITY_POST_QUANTUM))
+        adopt_environment();
     for (IdentityKind kind = 0; kind < N_IDENTITIES; kind++) {
         if (question_of(probe, kind))
             opened[kind] = open_on_token(socket, question_of(probe, kind));
@@ -119,7 +135,7 @@ G_GNUC_NORETURN static void run_signer(Probe *probe, const char *config_path, in
         with_token |= opened[kind] != NULL;
     }
     if (with_token)
-        reload(probe, config_path);
+        reload(probe);
     if (with_token || probe_confine(NULL))
         sign_once(probe, opened, socket);
     _exit(EXIT_SUCCESS);
@@ -160,7 +176,7 @@ static Secret *ask_signature(void *owner, IdentityRef identity, gnutls_sign_algo
 
 const SessionHooks probe_hooks = { .sign = ask_signature };
 
-static void hear_tokens(Probe *probe, const char *config_path)
+static void hear_tokens(Probe *probe)
 {
     bool heard = false;
 
@@ -177,10 +193,10 @@ static void hear_tokens(Probe *probe, const char *config_path)
         heard = true;
     }
     if (heard)
-        reload(probe, config_path);
+        reload(probe);
 }
 
-bool probe_part_with_keys(Probe *probe, const char *config_path, GError **error)
+bool probe_part_with_keys(Probe *probe, GError **error)
 {
     g_autoptr(GBytes) exported = NULL;
     int pair[2];
@@ -192,14 +208,14 @@ bool probe_part_with_keys(Probe *probe, const char *config_path, GError **error)
     pid = probe->terms.mode == MODE_X509 ? fork() : 1;
     if (pid == 0) {
         close(pair[0]);
-        run_signer(probe, config_path, pair[1]);
+        run_signer(probe, pair[1]);
     }
     if (pid < 0)
         cause_set_errno(error, errno, "cannot start a signer");
     close(pair[1]);
     if (pid < 0)
         return false;
-    hear_tokens(probe, config_path);
+    hear_tokens(probe);
     exported = snapshot_export(probe->snapshot);
     snapshot_unref(probe->snapshot);
     probe->snapshot = snapshot_import(exported);

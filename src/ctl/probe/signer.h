@@ -5,7 +5,7 @@
 #include "ctl/probe/probe.h"
 
 /* Starts a process that will sign once, and leaves in the snapshot only what a worker would get. */
-MUST_CHECK bool probe_part_with_keys(Probe *probe, const char *config_path, GError **error);
+MUST_CHECK bool probe_part_with_keys(Probe *probe, GError **error);
 extern const SessionHooks probe_hooks;
 
 /* Gives up root, the file system and all but a few system calls. */

@@ -2,6 +2,7 @@
 #include "supervisor/control/commands.h"
 
 #include "base/text.h"
+#include "ipc/ask.h"
 #include "supervisor/connections/connections.h"
 #include "supervisor/control/status.h"
 #include "supervisor/reload.h"
@@ -204,6 +205,16 @@ void commands_begin(void *owner, Caller *caller, ControlVerb verb, const GArray 
         g_hash_table_replace(task->targets, &target->cookie, target);
     }
     caller_attach(caller, task, task_free);
+    if (verb == CONTROL_CONFIG_PATH || verb == CONTROL_ENVIRONMENT) {
+        GVariantBuilder reply = DICT_INIT;
+
+        if (verb == CONTROL_CONFIG_PATH)
+            answer_config_path(&reply, supervisor->loader->path);
+        else
+            answer_environment(&reply);
+        caller_reply(caller, &reply);
+        return;
+    }
     if (verb == CONTROL_RELOAD) {
         task->closed_before = count_closed(supervisor->stats);
         task->loaded = reload_all(supervisor);

@@ -122,6 +122,16 @@ static int32_t search(const RequestKeys *keys, const char *identity)
     return key;
 }
 
+/* Whether search() has any keyring to look in. */
+static bool has_keyring(const RequestKeys *keys)
+{
+    bool found = keys->keyring || keyrings_get(keys->keyrings, KEYRING_NVME);
+
+    for (char **name = keys->configured; !found && *name; name++)
+        found = keyrings_get(keys->keyrings, *name);
+    return found;
+}
+
 Secret *request_keys_find_psk(RequestKeys *keys, const char *identity, GError **error)
 {
     int32_t key = search(keys, identity);
@@ -129,6 +139,9 @@ Secret *request_keys_find_psk(RequestKeys *keys, const char *identity, GError **
     keys->psk = 0;
     if (key)
         return read_psk(keys, key, error);
+    /* Every identity gets this answer then, so it tells the peer nothing about any one of them. */
+    if (!has_keyring(keys) && keyrings_are_hidden())
+        return reject_null(error, "cannot look for the PSK: " KEYRINGS_HIDDEN);
     g_set_error(error, CAUSE_ERROR, CAUSE_PSK_UNKNOWN, "no keyring holds a PSK named \"%s\"",
                 identity);
     return NULL;

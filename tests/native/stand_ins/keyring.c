@@ -4,6 +4,7 @@
 
 #include "kernel/keyring.h"
 
+STAND_IN(keyrings_are_hidden);
 STAND_IN(keyrings_get);
 STAND_IN(keyring_read);
 STAND_IN(keyring_list);
@@ -63,8 +64,17 @@ static int32_t find(int32_t keyring, const char *type, const char *name)
     return 0;
 }
 
+bool stand_in_keyrings_are_hidden(void)
+{
+    g_autofree char *path = stand_in_path("keyrings-hidden");
+
+    return g_file_test(path, G_FILE_TEST_EXISTS);
+}
+
 int32_t stand_in_keyrings_get(Keyrings *keyrings, const char *name)
 {
+    if (stand_in_keyrings_are_hidden())
+        return serial_of(name);
     return serial_of(name) ? serial_of(name) : find(0, "keyring", name);
 }
 

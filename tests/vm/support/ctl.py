@@ -63,7 +63,7 @@ def metrics():
     return found
 
 
-def series(name, **labels):
+def series(name, /, **labels):
     """A key of metrics()."""
     return name, frozenset(labels.items())
 

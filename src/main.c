@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* tlshd's command line. One executable is the supervisor, the workers and the signers. */
+/* tlshd's command line. One executable is the supervisor and each of its children. */
 #include "base/log.h"
 #include "check/check.h"
 #include "creds/libcrypto.h"
+#include "loader/loader_child.h"
 #include "signer/signer.h"
 #include "supervisor/supervisor.h"
 #include "worker/worker.h"
@@ -36,6 +37,8 @@ int main(int argc, char **argv)
     libcrypto_start(!is_worker);
     if (is_worker)
         return worker_main(argv[2]);
+    if (argc > 1 && g_str_equal(argv[1], "--loader"))
+        return loader_child_main();
     if (argc > 1 && g_str_equal(argv[1], "--signer"))
         return argc > 2 ? token_signer_main() : signer_main();
 

@@ -14,6 +14,7 @@ layers = [
   ['findings', ['kernel', 'tls'], []],
   ['sandbox', ['ipc'], [keyutils, seccomp]],
   ['signer', ['creds', 'sandbox'], []],
+  ['loader', ['findings', 'sandbox'], []],
   ['worker', ['kernel', 'sandbox', 'tls'], []],
   ['supervisor', ['findings', 'ipc'], []],
   ['check', ['supervisor'], []],
@@ -38,7 +39,13 @@ endforeach
 tlshd = executable(
   'tlshd',
   'main.c',
-  dependencies: [layer['check'], layer['signer'], layer['supervisor'], layer['worker']],
+  dependencies: [
+    layer['check'],
+    layer['loader'],
+    layer['signer'],
+    layer['supervisor'],
+    layer['worker'],
+  ],
   install: true,
   install_dir: sbindir,
 )

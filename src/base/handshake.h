@@ -34,6 +34,15 @@ typedef uint64_t IssuerSet;
 #define ISSUER_BIT(hash) ((IssuerSet)1 << (hash) % 64)
 #define ALL_ISSUERS UINT64_MAX
 
+/* Which verdicts a change of the files could overturn. */
+typedef struct {
+    uint64_t is_total; /* If this is not 0, it could be any. */
+    IssuerSet issuers; /* Otherwise only those that rest on the CRLs of these. */
+} Impact;
+
+/* The size of the key under which a token's PIN is hashed. */
+#define PIN_KEY_SIZE 32
+
 /* The limit on all messages of a handshake together. */
 #define HANDSHAKE_MAX_BYTES ((size_t)128 * 1024)
 

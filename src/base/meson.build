@@ -4,14 +4,17 @@ sources = files(
   'cache.c',
   'cause.c',
   'file.c',
+  'file_guard.c',
   'handshake.c',
   'log.c',
   'loop.c',
   'notify.c',
   'outbox.c',
+  'pack.c',
   'problems.c',
   'runtime.c',
   'secret.c',
+  'stamps.c',
   'text.c',
 )
 needs += dependency('threads')

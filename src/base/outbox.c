@@ -174,7 +174,7 @@ void outbox_send(Outbox *outbox, GString *message)
 
 uint64_t outbox_lost(Outbox *outbox)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&outbox->lock);
+    G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&outbox->lock);
 
     return outbox->lost;
 }

@@ -25,6 +25,8 @@ static const ProblemInfo kinds[N_PROBLEM_KINDS] = {
     [PROBLEM_TAGS_DOUBTFUL] = { "tags-doubtful", ERROR_NEVER, "Correct the filter that is named." },
     [PROBLEM_LOAD_FAILED] = { "load-failed", ERROR_ALWAYS,
                               "Read the log, fix what it names, and run tlshdctl reload." },
+    [PROBLEM_LOAD_SLOW] = { "load-slow", ERROR_NEVER,
+                            "Wait, or make the file smaller or move it to a local disk." },
     [PROBLEM_DANE_UNSUPPORTED] = { "dane-unsupported", ERROR_ALWAYS,
                                    "Remove dane = require, and consider x509.pin." },
     [PROBLEM_NO_ALGORITHMS] = { "no-algorithms", ERROR_IN_STATUS,
@@ -200,4 +202,24 @@ bool problems_contain(const GPtrArray *problems, const char *text)
             return true;
     }
     return false;
+}
+
+void problems_pack(const GPtrArray *problems, Secret **pack)
+{
+    pack_number(pack, problems->len);
+    for (unsigned i = 0; i < problems->len; i++) {
+        const Problem *problem = problems->pdata[i];
+
+        pack_number(pack, problem->kind);
+        pack_text(pack, problem->text);
+    }
+}
+
+void problems_unpack(GPtrArray *problems, Unpack *unpack)
+{
+    for (unsigned left = unpack_count(unpack); left > 0; left--) {
+        ProblemKind kind = (ProblemKind)unpack_below(unpack, N_PROBLEM_KINDS);
+
+        problems_add(problems, kind, "%s", unpack_text(unpack));
+    }
 }

@@ -6,6 +6,8 @@
  */
 #pragma once
 
+#include "base/pack.h"
+
 #include <glib.h>
 #include <stdbool.h>
 
@@ -20,6 +22,7 @@ typedef enum {
     PROBLEM_TAGS_INVALID,
     PROBLEM_TAGS_DOUBTFUL,
     PROBLEM_LOAD_FAILED,
+    PROBLEM_LOAD_SLOW,
 
     /* Settings that load, but do not do their job. */
     PROBLEM_DANE_UNSUPPORTED,
@@ -131,3 +134,6 @@ void problems_escalate(GPtrArray *problems, ErrorScope scope);
 
 unsigned problems_count(const GPtrArray *problems, Severity severity);
 bool problems_contain(const GPtrArray *problems, const char *text);
+
+void problems_pack(const GPtrArray *problems, Secret **pack);
+void problems_unpack(GPtrArray *problems, Unpack *unpack);

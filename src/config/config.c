@@ -126,6 +126,37 @@ Config *config_import(GVariant *exported)
     return config_new(path, entries, already_reported);
 }
 
+void config_pack(const Config *config, Secret **pack)
+{
+    pack_text(pack, config->path);
+    pack_number(pack, config->entries->len);
+    for (unsigned i = 0; i < config->entries->len; i++) {
+        const IniEntry *entry = config->entries->pdata[i];
+
+        pack_number(pack, entry->line);
+        pack_text(pack, entry->section);
+        pack_text(pack, entry->key);
+        if (entry->key)
+            pack_text(pack, entry->value);
+    }
+}
+
+Config *config_unpack(Unpack *unpack)
+{
+    g_autoptr(GPtrArray) already_reported = problems_new();
+    g_autoptr(GPtrArray) entries = ini_new();
+    const char *path = unpack_text(unpack);
+
+    for (unsigned left = unpack_count(unpack); left > 0; left--) {
+        unsigned line = (unsigned)unpack_number(unpack);
+        const char *section = unpack_text(unpack);
+        const char *key = unpack_optional_text(unpack);
+
+        ini_add(entries, line, section, key, key ? unpack_text(unpack) : NULL);
+    }
+    return config_new(path, entries, already_reported);
+}
+
 const Profile *config_find_profile(const Config *config, const char *section)
 {
     return g_hash_table_lookup(config->by_section, section);

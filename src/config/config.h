@@ -45,6 +45,10 @@ void config_unref(Config *config);
 GVariant *config_export(const Config *config);
 Config *config_import(GVariant *exported);
 
+/* The whole configuration, for the supervisor and the loader. It may hold a token's PIN. */
+void config_pack(const Config *config, Secret **pack);
+Config *config_unpack(Unpack *unpack);
+
 /* The profile whose Profile.section is @section, or NULL. */
 const Profile *config_find_profile(const Config *config, const char *section);
 

@@ -84,11 +84,18 @@ static bool make_credentials(Trial *trial)
     return leaf && gnutls_certificate_set_x509_key(trial->credentials, &leaf, 1, trial->key) >= 0;
 }
 
+/* GnuTLS would otherwise create the file that SSLKEYLOGFILE names, readable by all. */
+static int log_no_key(gnutls_session_t session, const char *label, const gnutls_datum_t *secret)
+{
+    return 0;
+}
+
 static bool start_side(const Trial *trial, gnutls_session_t *side, unsigned role, int fd)
 {
     if (gnutls_init(side, role | GNUTLS_NONBLOCK | GNUTLS_NO_TICKETS) < 0)
         return false;
     gnutls_transport_set_int(*side, fd);
+    gnutls_session_set_keylog_function(*side, log_no_key);
     return gnutls_set_default_priority_append(*side, PRIORITIES, NULL, 0) >= 0 &&
            gnutls_credentials_set(*side, GNUTLS_CRD_CERTIFICATE, trial->credentials) >= 0;
 }

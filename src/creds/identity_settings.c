@@ -149,10 +149,10 @@ GVariant *identity_settings_load(Material *material, const Profile *profile, Ide
 void identity_settings_warn(Material *material, const Profile *profile, IdentityKind kind)
 {
     const char *key = profile->private_key[kind];
-    struct stat st;
+    unsigned mode = material->key ? (unsigned)file_state(key).mode : 0;
 
-    if (material->key && stat(key, &st) == 0 && st.st_mode & S_IROTH)
+    if (mode & S_IROTH)
         problems_add(material->warnings, PROBLEM_KEY_EXPOSED,
                      "%s.private_key %s: others can read this key (mode %04o); chmod o-r it",
-                     prefixes[kind], key, st.st_mode & 07777);
+                     prefixes[kind], key, mode & 07777);
 }

@@ -15,6 +15,7 @@ sources = files(
   'private_key.c',
   'snapshot.c',
   'snapshot_load.c',
+  'snapshot_private.c',
   'store_files.c',
   'tag_files.c',
   'token.c',

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* A snapshot's life: what it is asked, whether it is out of date, and its form for workers. */
+/* A snapshot's life: what it is asked, which files it rests on, and its form for workers. */
 #include "creds/snapshot.h"
 
 #include <time.h>
@@ -87,29 +87,25 @@ char *snapshot_identity_problem(const Snapshot *snapshot, const Profile *profile
                                  now);
 }
 
-static bool profile_is_outdated(const Snapshot *snapshot, const Profile *profile)
+GPtrArray *snapshot_stamps(const Snapshot *snapshot, const Terms *terms)
 {
-    for (Slot slot = 0; slot < N_SLOTS; slot++) {
+    const Profile *profile =
+        terms && terms->mode != MODE_PSK ? config_profile(snapshot->config, terms) : NULL;
+    GPtrArray *stamps = g_ptr_array_new();
+
+    g_ptr_array_add(stamps, snapshot->stamps);
+    for (Slot slot = 0; profile && slot < N_SLOTS; slot++) {
         const Material *material = snapshot_material(snapshot, profile, slot);
 
-        if (material && stamps_changed(material->stamps))
-            return true;
+        if (material)
+            g_ptr_array_add(stamps, material->stamps);
     }
-    return false;
-}
-
-bool snapshot_is_outdated(const Snapshot *snapshot, const Terms *terms)
-{
-    if (stamps_changed(snapshot->stamps))
-        return true;
     if (terms)
-        return terms->mode != MODE_PSK &&
-               profile_is_outdated(snapshot, config_profile(snapshot->config, terms));
-    for (unsigned i = 0; i < snapshot->materials->len; i++) {
-        if (stamps_changed(((const Material *)snapshot->materials->pdata[i])->stamps))
-            return true;
-    }
-    return stamps_changed(snapshot->tag_stamps);
+        return stamps;
+    for (unsigned i = 0; i < snapshot->materials->len; i++)
+        g_ptr_array_add(stamps, ((const Material *)snapshot->materials->pdata[i])->stamps);
+    g_ptr_array_add(stamps, snapshot->tag_stamps);
+    return stamps;
 }
 
 GBytes *snapshot_export(const Snapshot *snapshot)
@@ -133,7 +129,7 @@ GBytes *snapshot_export(const Snapshot *snapshot)
     return g_variant_get_data_as_bytes(whole);
 }
 
-Snapshot *snapshot_import(GBytes *exported)
+Snapshot *snapshot_import(GBytes *exported, Config *whole_config)
 {
     g_autoptr(GVariant) whole =
         g_variant_ref_sink(g_variant_new_from_bytes(G_VARIANT_TYPE(EXPORT_TYPE), exported, true));
@@ -148,7 +144,7 @@ Snapshot *snapshot_import(GBytes *exported)
 
     g_variant_get(whole, EXPORT_TYPE, &config, &tag_files, &materials, &slots,
                   &snapshot->security_bits);
-    snapshot->config = config_import(config);
+    snapshot->config = whole_config ? config_ref(whole_config) : config_import(config);
     snapshot->tags = tags_new(tag_files, already_reported);
     while (g_variant_iter_loop(materials, "v", &material))
         g_ptr_array_add(snapshot->materials, material_import(material));

@@ -52,10 +52,10 @@ Snapshot *snapshot_load(const char *path, const Snapshot *previous, LoadReason r
 MUST_CHECK Snapshot *snapshot_load_once(const char *path, GError **error);
 
 /*
- * Whether any file has changed. Given @terms it looks only at those of the section that governs,
- * and not at each tag file and each certificate for SNI, so its cost does not grow with them.
+ * A new array of the Stamps of all its files. Given @terms it has only those of the section that
+ * governs, and not each tag file and each certificate for SNI, so it does not grow with them.
  */
-bool snapshot_is_outdated(const Snapshot *snapshot, const Terms *terms);
+GPtrArray *snapshot_stamps(const Snapshot *snapshot, const Terms *terms);
 
 /* NULL if @profile leaves @slot empty. */
 Material *snapshot_material(const Snapshot *snapshot, const Profile *profile, Slot slot);
@@ -74,7 +74,9 @@ char *snapshot_identity_problem(const Snapshot *snapshot, const Profile *profile
 
 /* Everything but the private keys, for workers. Equal snapshots give equal bytes. */
 GBytes *snapshot_export(const Snapshot *snapshot);
-Snapshot *snapshot_import(GBytes *exported);
+
+/* If @whole_config is not NULL, it takes the place of the exported one, which withholds keys. */
+Snapshot *snapshot_import(GBytes *exported, Config *whole_config);
 
 Snapshot *snapshot_ref(Snapshot *snapshot);
 void snapshot_unref(Snapshot *snapshot);

@@ -6,14 +6,12 @@
 #include "creds/snapshot.h"
 #include "creds/tag_files.h"
 
-#include <unistd.h>
-
 static Config *read_config(const char *path, LoadReason reason, Stamps *stamps, GPtrArray *problems)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(Secret) file = NULL;
 
-    if (!path && access(SNAPSHOT_OLD_PATH, F_OK) == 0) {
+    if (!path && !file_is_absent(SNAPSHOT_OLD_PATH)) {
         path = SNAPSHOT_OLD_PATH;
     } else if (!path) {
         stamps_add(stamps, SNAPSHOT_OLD_PATH);
@@ -122,7 +120,8 @@ static Material *renew(const Snapshot *snapshot, const Profile *profile, Slot sl
 
     if (same && same != own && !is_shareable(same, slot))
         same = NULL;
-    if (same && reason == LOAD_AUTOMATIC && !stamps_changed(same->stamps))
+    if (same && reason == LOAD_AUTOMATIC && !stamps_want_retry(same->stamps) &&
+        !stamps_changed(same->stamps))
         return material_ref(same);
     material = material_load(profile, slot, same ? same : own);
     if (same && reason == LOAD_AUTOMATIC && slot == SLOT_CRL)

@@ -116,9 +116,9 @@ static bool read_member(Reading *reading, const char *directory, const char *nam
 {
     g_autofree char *path = g_build_filename(directory, name, NULL);
     bool wants_certificates = reading->reader->kind == BUNDLE_CERTIFICATES;
-    struct stat st;
+    FileState state = file_state(path);
 
-    if (stat(path, &st) < 0 || S_ISDIR(st.st_mode)) {
+    if (S_ISDIR(state.mode) || (state.error && file_is_absent(path))) {
         stamps_add(reading->reader->stamps, path);
         warn(reading, PROBLEM_FILE_SKIPPED, path,
              "is a directory or a link to nothing, and is passed over");
@@ -129,9 +129,10 @@ static bool read_member(Reading *reading, const char *directory, const char *nam
              "is not trusted, because of its name; end that in .pem or .crt, or move the file");
         return true;
     }
-    if (!g_hash_table_add(
-            reading->files,
-            g_strdup_printf("%s %ju %ju", directory, (uintmax_t)st.st_dev, (uintmax_t)st.st_ino))) {
+    if (!state.error &&
+        !g_hash_table_add(reading->files,
+                          g_strdup_printf("%s %ju %ju", directory, (uintmax_t)state.device,
+                                          (uintmax_t)state.inode))) {
         stamps_add(reading->reader->stamps, path);
         return true;
     }
@@ -164,7 +165,7 @@ bool store_files_read(const StoreReader *reader, char *const *paths, GError **er
     Reading reading = { reader, .files = files, .ders = ders };
 
     for (; *paths; paths++) {
-        bool ok = g_file_test(*paths, G_FILE_TEST_IS_DIR)
+        bool ok = S_ISDIR(file_state(*paths).mode)
                       ? read_directory(&reading, *paths, error)
                       : read_file(&reading, *paths, true, error);
 

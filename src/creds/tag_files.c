@@ -4,17 +4,11 @@
 
 #include "base/problems.h"
 
-#include <string.h>
-
 #define DEFAULT_DIRECTORY SYSCONFDIR "/tlshd/tags.d"
 #define MAX_FILES 256
+#define MAX_ENTRIES 10000 /* in the directory, whatever their names */
 #define MAX_MIB 1 /* of all files together */
 #define MAX_BYTES (MAX_MIB * MIB)
-
-static int compare_paths(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
 
 static const char *directory_of(const Config *config)
 {
@@ -28,19 +22,18 @@ static bool is_tag_file(const char *name)
            (g_str_has_suffix(name, ".yaml") || g_str_has_suffix(name, ".yml"));
 }
 
-static GPtrArray *list_files(const Config *config, GPtrArray *problems)
+static GPtrArray *list_files(const Config *config, Stamps *stamps, GPtrArray *problems)
 {
     GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GError) error = NULL;
-    g_autoptr(GDir) directory = g_dir_open(directory_of(config), 0, &error);
-    const char *name;
+    g_autoptr(GPtrArray) names = file_list(directory_of(config), MAX_ENTRIES, stamps, &error);
 
-    if (error && (config->tags_directory || error->code != G_FILE_ERROR_NOENT))
-        problems_add(problems, PROBLEM_TAGS_INVALID, "%s: tags_directory: %s", config->path,
+    if (error && (config->tags_directory || !file_is_absent(directory_of(config))))
+        problems_add(problems, PROBLEM_TAGS_INVALID, "%s: tags_directory %s", config->path,
                      error->message);
-    while (directory && paths->len <= MAX_FILES && (name = g_dir_read_name(directory))) {
-        if (is_tag_file(name))
-            g_ptr_array_add(paths, g_build_filename(directory_of(config), name, NULL));
+    for (unsigned i = 0; names && i < names->len; i++) {
+        if (is_tag_file(names->pdata[i]))
+            g_ptr_array_add(paths, g_build_filename(directory_of(config), names->pdata[i], NULL));
     }
     if (paths->len > MAX_FILES) {
         problems_add(problems, PROBLEM_TAGS_INVALID,
@@ -48,7 +41,6 @@ static GPtrArray *list_files(const Config *config, GPtrArray *problems)
                      MAX_FILES);
         g_ptr_array_set_size(paths, 0);
     }
-    g_ptr_array_sort(paths, compare_paths);
     return paths;
 }
 
@@ -104,8 +96,7 @@ Tags *tag_files_load(const Config *config, Stamps *directory_stamps, Stamps *fil
     g_autoptr(GPtrArray) paths = NULL;
     Tags *tags;
 
-    stamps_add(directory_stamps, directory_of(config));
-    paths = list_files(config, problems);
+    paths = list_files(config, directory_stamps, problems);
     tags = tags_new(read_files(paths, file_stamps, problems), problems);
     *usable = serves_rules(config, tags, problems_count(problems, SEVERITY_ERROR) > errors_before,
                            problems);

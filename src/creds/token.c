@@ -21,16 +21,26 @@ static void uri_free(P11KitUri *uri)
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(P11KitUri, uri_free)
 
-/* A PIN is short enough to be guessed from a plain hash, so this one has a key of its own. */
+static uint8_t pin_key[PIN_KEY_SIZE];
+static bool has_pin_key;
+
+const uint8_t *token_pin_key(void)
+{
+    if (!has_pin_key && gnutls_rnd(GNUTLS_RND_KEY, pin_key, sizeof(pin_key)) < 0)
+        g_error("no random numbers");
+    has_pin_key = true;
+    return pin_key;
+}
+
+void token_set_pin_key(const uint8_t *key)
+{
+    memcpy(pin_key, key, sizeof(pin_key));
+    has_pin_key = true;
+}
+
 static char *keyed_hash(const void *data, size_t size)
 {
-    static uint8_t key[32];
-    static bool keyed;
-
-    if (!keyed && gnutls_rnd(GNUTLS_RND_KEY, key, sizeof(key)) < 0)
-        g_error("no random numbers");
-    keyed = true;
-    return g_compute_hmac_for_data(G_CHECKSUM_SHA256, key, sizeof(key), data, size);
+    return g_compute_hmac_for_data(G_CHECKSUM_SHA256, token_pin_key(), PIN_KEY_SIZE, data, size);
 }
 
 bool token_is_url(const char *value)
@@ -185,6 +195,15 @@ void token_spec_wipe(TokenSpec *spec)
     explicit_bzero(spec, sizeof(*spec));
 }
 
+void token_spec_terminate(TokenSpec *spec)
+{
+    TEXT_TERMINATE(spec->key);
+    TEXT_TERMINATE(spec->certificate);
+    TEXT_TERMINATE(spec->token);
+    TEXT_TERMINATE(spec->module);
+    TEXT_TERMINATE(spec->pin);
+}
+
 TokenIdentity *token_identity_new(const TokenSpec *spec, GVariant *given)
 {
     TokenIdentity *identity = g_rc_box_new0(TokenIdentity);
@@ -227,6 +246,12 @@ bool token_identity_equal(const TokenIdentity *a, const TokenIdentity *b)
 {
     return g_str_equal(a->login, b->login) && g_str_equal(a->spec.key, b->spec.key) &&
            g_str_equal(a->spec.certificate, b->spec.certificate) && same_chain(a->given, b->given);
+}
+
+bool token_identity_same_answer(const TokenIdentity *a, const TokenIdentity *b)
+{
+    return same_chain(a->chain, b->chain) &&
+           g_strcmp0(a->error ? a->error->message : NULL, b->error ? b->error->message : NULL) == 0;
 }
 
 bool token_identity_answer(TokenIdentity *identity, GVariant *chain, const GError *error)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/file.h"
+#include "base/handshake.h"
 
 #define TOKEN_URL_SIZE 1024
 #define TOKEN_PIN_SIZE 256
@@ -31,6 +32,13 @@ typedef struct {
     GError *error;
 } TokenIdentity;
 
+/*
+ * A PIN is short enough to be guessed from a plain hash, so it is hashed under a random key of
+ * PIN_KEY_SIZE bytes. The loader takes the supervisor's, so that their hashes agree.
+ */
+const uint8_t *token_pin_key(void);
+void token_set_pin_key(const uint8_t *key);
+
 /* Whether a setting's @value, which may be NULL, is meant as a URL and not as a path. */
 bool token_is_url(const char *value);
 
@@ -45,6 +53,9 @@ MUST_CHECK bool token_spec_add(TokenSpec *spec, const char *url, bool is_key, St
                                GError **error);
 void token_spec_wipe(TokenSpec *spec);
 
+/* Makes sure that each text in a @spec from another process has an end. */
+void token_spec_terminate(TokenSpec *spec);
+
 /* Takes @given, which is floating or NULL. */
 TokenIdentity *token_identity_new(const TokenSpec *spec, GVariant *given);
 TokenIdentity *token_identity_ref(TokenIdentity *identity);
@@ -52,6 +63,7 @@ void token_identity_unref(TokenIdentity *identity);
 
 /* Whether the two put the same question to a token. */
 bool token_identity_equal(const TokenIdentity *a, const TokenIdentity *b);
+bool token_identity_same_answer(const TokenIdentity *a, const TokenIdentity *b);
 
 /* Records @chain, or else @error. False if that was the answer already. */
 bool token_identity_answer(TokenIdentity *identity, GVariant *chain, const GError *error);

@@ -5,7 +5,6 @@
 #include "findings/credentials.h"
 #include "tls/ciphers.h"
 
-#include <unistd.h>
 
 static void check_algorithms(const Snapshot *snapshot, const Profile *profile)
 {
@@ -30,7 +29,7 @@ static void check_choice_of_file(const Snapshot *snapshot)
     if (!g_str_equal(snapshot->config->path, SNAPSHOT_OLD_PATH))
         return;
     stamps_add(snapshot->stamps, SNAPSHOT_DEFAULT_PATH);
-    if (access(SNAPSHOT_DEFAULT_PATH, F_OK) == 0)
+    if (!file_is_absent(SNAPSHOT_DEFAULT_PATH))
         problems_add(snapshot->problems, PROBLEM_CONFIG_SHADOWED,
                      "%s: is not read, because %s exists; remove one of the two",
                      SNAPSHOT_DEFAULT_PATH, SNAPSHOT_OLD_PATH);

@@ -92,6 +92,8 @@ static bool read_one(Channel *channel)
 
 void channel_drain(Channel *channel)
 {
+    /* A process that the child has left behind could otherwise keep us here. */
+    shutdown(channel->fd, SHUT_RD);
     while (channel->source && read_one(channel))
         ;
 }

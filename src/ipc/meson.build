@@ -5,5 +5,6 @@ sources = files(
   'control.c',
   'dict.c',
   'message.c',
+  'parcel.c',
   'sealed.c',
 )

@@ -26,6 +26,8 @@ static const struct {
     [MESSAGE_FORGET] = { 0, 0, false },
     [MESSAGE_TOKEN_OPEN] = { sizeof(TokenBody), MESSAGE_MAX_TOKEN_SPEC + MESSAGE_MAX_CHAIN, false },
     [MESSAGE_TOKEN_CLOSE] = { sizeof(TokenBody), 0, false },
+    [MESSAGE_OBSTACLE] = { sizeof(Obstacle), 0, false },
+    [MESSAGE_LOAD] = { sizeof(LoadBody), PATH_MAX, true },
     [MESSAGE_READY] = { 0, 0, false },
     [MESSAGE_LOG] = { sizeof(LogBody), MESSAGE_MAX_LOG, false },
     [MESSAGE_VERDICT] = { sizeof(VerdictBody), PACKED_CHAIN_MAX_BYTES, false },
@@ -34,6 +36,8 @@ static const struct {
     [MESSAGE_PSK_CALL] = { sizeof(PskCallBody), 0, false },
     [MESSAGE_KEY_CALL] = { sizeof(KeyCallBody), 0, false },
     [MESSAGE_PIN_REFUSED] = { 0, 0, false },
+    [MESSAGE_LOADED] = { sizeof(LoadedBody), 0, false },
+    [MESSAGE_PART] = { sizeof(PartBody), MESSAGE_MAX_PART, false },
     [MESSAGE_REPLY] = { sizeof(ReplyBody), MESSAGE_MAX_RESULT, false },
 };
 

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/cache.h"
+#include "base/file_guard.h"
 #include "base/handshake.h"
 #include "base/secret.h"
 
@@ -31,6 +32,8 @@ typedef enum {
     MESSAGE_FORGET,     /* the signer drops all its keys */
     MESSAGE_TOKEN_OPEN, /* tail: a TokenSpec, then any CHAIN_TYPE; the reply is a CHAIN_TYPE */
     MESSAGE_TOKEN_CLOSE,
+    MESSAGE_OBSTACLE, /* a path that the loader is to leave alone */
+    MESSAGE_LOAD,     /* descriptor: its FileProgress; tail: the configuration's path, if given */
 
     /* From children. */
     MESSAGE_READY,
@@ -41,6 +44,10 @@ typedef enum {
     MESSAGE_PSK_CALL,    /* for the PSK that a client names */
     MESSAGE_KEY_CALL,    /* for a private key itself, which DTLS 1.3 needs */
     MESSAGE_PIN_REFUSED, /* from a token's signer, before the reply that says so */
+    MESSAGE_LOADED,      /* after any new MESSAGE_SNAPSHOT, and the parts of the rest */
+
+    /* To and from the loader. Tail: a piece of a snapshot's private part, or of its problems. */
+    MESSAGE_PART,
 
     /* From the signer to the supervisor, and from there to a worker. Tail: the result. */
     MESSAGE_REPLY,
@@ -98,6 +105,20 @@ typedef struct {
 } TokenBody;
 
 typedef struct {
+    uint32_t reason; /* a LoadReason */
+    uint8_t pin_key[PIN_KEY_SIZE];
+} LoadBody;
+
+typedef struct {
+    uint64_t has_snapshot;
+    Impact impact;
+} LoadedBody;
+
+typedef struct {
+    uint64_t whole_size;
+} PartBody;
+
+typedef struct {
     int32_t priority;
 } LogBody;
 
@@ -106,6 +127,7 @@ typedef struct {
     Outcome outcome;
     int64_t expires; /* when the chain does */
     int64_t notice;  /* From this time on, that end is near. */
+    IssuerSet issuers; /* whose CRLs have a say */
 } VerdictBody;
 
 typedef struct {
@@ -114,6 +136,7 @@ typedef struct {
     uint32_t banned; /* it is revoked or denied */
     int64_t expires; /* These are as in a verdict, for the path that the peer has now. */
     int64_t notice;
+    IssuerSet issuers;
     char detail[768];
 } JudgementBody;
 
@@ -149,6 +172,7 @@ typedef struct {
 #define MESSAGE_MAX_CHAIN (CHAIN_MAX_BYTES + 1024) /* a CHAIN_TYPE */
 #define MESSAGE_MAX_RESULT MESSAGE_MAX_CHAIN       /* nothing else in a reply is as large */
 #define MESSAGE_MAX_TO_SIGN HANDSHAKE_MAX_BYTES
+#define MESSAGE_MAX_PART 65536
 #define MESSAGE_MAX_KEY 16384
 #define MESSAGE_MAX_TOKEN_SPEC 7168
 

@@ -8,6 +8,7 @@
 #include "kdtls/uapi/kdtls.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/tls.h>
 #include <seccomp.h>
 #include <sys/mman.h>
@@ -21,7 +22,8 @@ G_DEFINE_AUTO_CLEANUP_FREE_FUNC(scmp_filter_ctx, seccomp_release, NULL)
 #define WORKER (TCP_WORKER | DTLS_WORKER)
 #define SIGNER (1U << SANDBOX_SIGNER)
 #define PROBE (1U << SANDBOX_PROBE)
-#define ALL (WORKER | SIGNER | PROBE)
+#define LOADER (1U << SANDBOX_LOADER)
+#define ALL (WORKER | SIGNER | PROBE | LOADER)
 
 typedef struct {
     unsigned kinds;
@@ -32,15 +34,18 @@ typedef struct {
 #define ANY(kinds, name) { kinds, SCMP_SYS(name), { 0 } }
 #define IF(kinds, name, argument, value)                                                           \
     { kinds, SCMP_SYS(name), { argument, SCMP_CMP_EQ, value, 0 } }
-#define NO_EXEC(name) { ALL, SCMP_SYS(name), { 2, SCMP_CMP_MASKED_EQ, PROT_EXEC, 0 } }
+#define NO_EXEC(kinds, name) { kinds, SCMP_SYS(name), { 2, SCMP_CMP_MASKED_EQ, PROT_EXEC, 0 } }
+#define READ_ONLY(name, argument)                                                                  \
+    { LOADER, SCMP_SYS(name), { argument, SCMP_CMP_MASKED_EQ, O_ACCMODE | O_CREAT | O_TRUNC, 0 } }
+#define LOADER_FCNTL(command) IF(LOADER, fcntl, 1, command), IF(LOADER, fcntl64, 1, command)
 
 /* libseccomp skips the calls that an architecture lacks. */
 static const Permit permits[] = {
     /* Memory, but never new code. */
     ANY(ALL, brk),
-    NO_EXEC(mmap),
-    NO_EXEC(mmap2),
-    NO_EXEC(mprotect),
+    NO_EXEC(ALL & ~LOADER, mmap),
+    NO_EXEC(ALL & ~LOADER, mmap2),
+    NO_EXEC(ALL, mprotect),
     ANY(ALL, mremap),
     ANY(ALL, munmap),
     ANY(ALL, madvise),
@@ -100,6 +105,48 @@ static const Permit permits[] = {
     IF(DTLS_WORKER, setsockopt, 2, KDTLS_MAX_PAYLOAD),
 
     IF(WORKER, write, 0, FD_KEYLOG),
+
+    /* The loader reads files, and takes leases on them. */
+    READ_ONLY(open, 1),
+    READ_ONLY(openat, 2),
+    ANY(LOADER, read),
+    ANY(LOADER, pread64),
+    ANY(LOADER, lseek),
+    ANY(LOADER, _llseek),
+    ANY(LOADER, getdents64),
+    ANY(LOADER, stat),
+    ANY(LOADER, stat64),
+    ANY(LOADER, fstat),
+    ANY(LOADER, fstat64),
+    ANY(LOADER, newfstatat),
+    ANY(LOADER, fstatat64),
+    ANY(LOADER, statx),
+    ANY(LOADER, access),
+    ANY(LOADER, faccessat),
+    ANY(LOADER, clock_nanosleep),
+    ANY(LOADER, clock_nanosleep_time64),
+    /* There is no F_SETOWN, with which it could signal any process. */
+    LOADER_FCNTL(F_SETSIG),
+    LOADER_FCNTL(F_SETLEASE),
+    LOADER_FCNTL(F_ADD_SEALS),
+    LOADER_FCNTL(F_SETFD),
+    LOADER_FCNTL(F_GETFL),
+
+    /* It writes the snapshot, and asks GnuTLS about its policy in a session with itself. */
+    ANY(LOADER, memfd_create),
+    ANY(LOADER, write),
+    ANY(LOADER, uname),
+    IF(LOADER, socketpair, 1, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC),
+    ANY(LOADER, sendmsg),
+    ANY(LOADER, recvmsg),
+    ANY(LOADER, recvfrom),
+    ANY(LOADER, recv),
+
+    /* Some distributions keep the system's trust store behind a p11-kit module. */
+    ANY(LOADER, mmap),
+    ANY(LOADER, mmap2),
+    ANY(LOADER, getuid),
+    ANY(LOADER, geteuid),
 
     /* A probe has its server, its signer and its output. */
     ANY(PROBE, recvmsg),

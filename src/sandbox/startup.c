@@ -48,18 +48,22 @@ static void reset_signals(void)
 
 void startup_child(SandboxKind kind, Inbox *inbox, SetupBody *setup)
 {
-    bool is_worker = kind == SANDBOX_WORKER || kind == SANDBOX_DTLS_WORKER;
+    static const char *const names[] = {
+        [SANDBOX_WORKER] = "tlshd-worker", [SANDBOX_DTLS_WORKER] = "tlshd-worker",
+        [SANDBOX_SIGNER] = "tlshd-signer", [SANDBOX_TOKEN] = "tlshd-signer",
+        [SANDBOX_LOADER] = "tlshd-loader",
+    };
     g_autoptr(GError) error = NULL;
     Message message;
 
     if (message_receive(FD_CHANNEL, inbox, &message, 0) < 0 || message.type != MESSAGE_SETUP) {
-        log_error("--worker and --signer are for tlshd's own use");
+        log_error("--worker, --signer and --loader are for tlshd's own use");
         exit(EXIT_FAILURE);
     }
     *setup = *(const SetupBody *)message.body;
     inbox_clear(inbox);
 
-    prctl(PR_SET_NAME, is_worker ? "tlshd-worker" : "tlshd-signer");
+    prctl(PR_SET_NAME, names[kind]);
     reset_signals();
     log_to_sink(log_to_supervisor);
     g_log_set_default_handler(log_from_glib, NULL);

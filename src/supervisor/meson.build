@@ -1,9 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 sources = files(
   'background.c',
-  'loader.c',
   'lock.c',
-  'reload.c',
   'stats.c',
   'supervisor.c',
   'children/child.c',
@@ -20,6 +18,10 @@ sources = files(
   'control/health.c',
   'control/server.c',
   'control/status.c',
+  'loading/load.c',
+  'loading/load_log.c',
+  'loading/loader.c',
+  'loading/watcher.c',
   'requests/admission.c',
   'requests/handshake_log.c',
   'requests/listener.c',

@@ -24,6 +24,7 @@ typedef struct Upcall Upcall;
 typedef struct {
     sd_event *loop;
     int lock; /* see lock.h */
+    char *keylog_path;
     Loader *loader;
     Stats *stats;
     Spawner *spawner;

@@ -8,8 +8,8 @@
 #include "supervisor/connections/connections.h"
 #include "supervisor/control/commands.h"
 #include "supervisor/control/health.h"
+#include "supervisor/loading/loader.h"
 #include "supervisor/lock.h"
-#include "supervisor/reload.h"
 #include "supervisor/requests/handshake_log.h"
 #include "supervisor/requests/listener.h"
 #include "supervisor/requests/namespaces.h"
@@ -64,7 +64,7 @@ static void on_child_started(void *owner, bool ok)
 
 static int on_reload(sd_event_source *source, const struct signalfd_siginfo *info, void *supervisor)
 {
-    reload_all(supervisor);
+    loader_reload(((Supervisor *)supervisor)->loader, NULL);
     return 0;
 }
 
@@ -80,7 +80,7 @@ static int on_tick(sd_event_source *source, uint64_t now_us, void *data)
 {
     Supervisor *supervisor = data;
 
-    loader_refresh(supervisor->loader, NULL);
+    loader_refresh(supervisor->loader);
     pool_tend(supervisor->pool);
     key_signer_tend(supervisor->key_signer);
     /* A daemon that cannot start is started over and over, and must not try a PIN each time. */
@@ -122,9 +122,7 @@ static bool start_loop(Supervisor *supervisor, GError **error)
     for (size_t i = 0; result >= 0 && i < G_N_ELEMENTS(signals); i++)
         result = sd_event_add_signal(supervisor->loop, NULL, signals[i].number, signals[i].handler,
                                      supervisor);
-    return loop_check(result, error) && notify_start_watchdog(supervisor->loop, error) &&
-           loop_add_timer(supervisor->loop, NULL, loop_now_us() + TICK_US, on_tick, supervisor,
-                          error);
+    return loop_check(result, error) && notify_start_watchdog(supervisor->loop, error);
 }
 
 /* Returns how many descriptors we may have. */
@@ -153,7 +151,7 @@ static void open_control(Supervisor *supervisor)
     }
 }
 
-static bool start_children(Supervisor *supervisor, const char *keylog_path, GError **error)
+static bool start_children(Supervisor *supervisor, GError **error)
 {
     const SignatureSink sink = { worker_calls_deliver_signature, supervisor };
     Spawner *spawner = supervisor->spawner;
@@ -161,14 +159,55 @@ static bool start_children(Supervisor *supervisor, const char *keylog_path, GErr
     supervisor->key_signer = key_signer_new(spawner, supervisor->loader, sink);
     supervisor->tokens = tokens_new(spawner, supervisor->loader, sink);
     supervisor->pool = pool_new(spawner, supervisor->loader, &worker_calls_handlers, supervisor);
-    return spawner_prepare(spawner, keylog_path, error) &&
+    return spawner_prepare(spawner, supervisor->keylog_path, error) &&
            key_signer_start(supervisor->key_signer, error) && pool_start(supervisor->pool, error);
+}
+
+/* Everything that needs the configuration starts here, after the first load. */
+static bool start_with_snapshot(Supervisor *supervisor, GError **error)
+{
+    if (!supervisor->loader->snapshot)
+        return reject(error, "the configuration cannot be used");
+    supervisor->upcall = upcall_open(error);
+    if (!supervisor->upcall || !ktls_probe(error))
+        return false;
+    supervisor->connections = connections_new(supervisor->spawner, supervisor->loader,
+                                              supervisor->stats, &supervisor->lock, error);
+    if (!supervisor->connections)
+        return false;
+    open_control(supervisor);
+    return start_children(supervisor, error) &&
+           loop_add_timer(supervisor->loop, NULL, loop_now_us() + TICK_US, on_tick, supervisor,
+                          error);
+}
+
+static void on_loaded(void *owner, LoadReason reason)
+{
+    Supervisor *supervisor = owner;
+    g_autoptr(GError) error = NULL;
+
+    if (supervisor->is_stopping)
+        return;
+    if (!supervisor->connections && !start_with_snapshot(supervisor, &error))
+        give_up(supervisor, error->message);
+    /* Before that, the children have only just started, and no token has been asked. */
+    if (!supervisor->is_serving)
+        return;
+    if (reason == LOAD_REQUESTED) {
+        /* GnuTLS reads the system's crypto policy only before the sandbox closes. */
+        pool_renew(supervisor->pool);
+        tokens_renew(supervisor->tokens);
+        namespaces_tend(supervisor->namespaces);
+    } else {
+        tokens_tend(supervisor->tokens);
+        namespaces_tick(supervisor->namespaces);
+    }
+    rechecker_tend(supervisor->connections->rechecker);
 }
 
 static bool start(Supervisor *supervisor, const char *config_path, GError **error)
 {
-    g_autofree char *keylog_path = g_strdup(g_getenv("SSLKEYLOGFILE"));
-
+    supervisor->keylog_path = g_strdup(g_getenv("SSLKEYLOGFILE"));
     /* GnuTLS would create that file itself, following links and readable by all. */
     g_unsetenv("SSLKEYLOGFILE");
     /* Keys pass through this process. */
@@ -184,17 +223,9 @@ static bool start(Supervisor *supervisor, const char *config_path, GError **erro
     supervisor->health = health_new(supervisor);
     if (!start_loop(supervisor, error))
         return false;
-    supervisor->loader = loader_new(config_path, error);
-    supervisor->upcall = supervisor->loader ? upcall_open(error) : NULL;
-    if (!supervisor->upcall || !ktls_probe(error))
-        return false;
     supervisor->spawner = spawner_new(supervisor->loop, on_child_started, supervisor);
-    supervisor->connections = connections_new(supervisor->spawner, supervisor->loader,
-                                              supervisor->stats, &supervisor->lock, error);
-    if (!supervisor->connections)
-        return false;
-    open_control(supervisor);
-    return start_children(supervisor, keylog_path, error);
+    supervisor->loader = loader_new(supervisor->spawner, config_path, on_loaded, supervisor, error);
+    return supervisor->loader != NULL;
 }
 
 static void stop(Supervisor *supervisor)
@@ -211,6 +242,7 @@ static void stop(Supervisor *supervisor)
     key_signer_free(supervisor->key_signer);
     tokens_free(supervisor->tokens);
     pool_free(supervisor->pool);
+    loader_free(supervisor->loader);
     spawner_free(supervisor->spawner);
     handshake_log_free(supervisor->handshake_log);
     stats_free(supervisor->stats);
@@ -218,7 +250,7 @@ static void stop(Supervisor *supervisor)
     keyrings_free(supervisor->keyrings);
     explicit_bzero(&supervisor->ticket_key, sizeof(supervisor->ticket_key));
     upcall_free(supervisor->upcall);
-    loader_free(supervisor->loader);
+    g_free(supervisor->keylog_path);
     g_hash_table_unref(supervisor->requests);
     sd_event_unref(supervisor->loop);
 }

@@ -1,20 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * The privileged process. It takes requests from the kernel, holds each socket until it has
- * answered for it exactly once, and does for the children what needs files or keyrings. It never
- * reads from a peer, never waits for a child, and believes a child only about that child's own
+ * answered for it exactly once, and does for the children what needs keys or keyrings. It never
+ * reads from a peer, never waits for a file or a child, and believes a child only about that child's own
  * requests.
  *
  * This file starts the parts, gives each its turn once a second, and stops them. A part uses only
  * those listed after it, and reports upwards through handlers:
  *
  *   control/      the socket that tlshdctl talks to
- *   reload        what SIGHUP does
  *   requests/     a request from ACCEPT to DONE, and the pool of workers
  *   connections/  live connections: recording, rechecking and closing them
  *   signing/      the signers
+ *   loading/      noticing changed files, and having them loaded
  *   children/     starting, hearing and ending child processes
- *   loader, stats, lock, background
+ *   stats, lock, background
  */
 #pragma once
 

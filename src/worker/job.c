@@ -76,13 +76,14 @@ void jobs_remove(Jobs *jobs, uint64_t request)
 /* Frees @job. The socket is let go first: once the verdict is out, it is the consumer's alone. */
 static void conclude(Job *job)
 {
-    VerdictBody verdict = { job->caller.request, job->session->outcome, 0, 0 };
+    VerdictBody verdict = { .request = job->caller.request, .outcome = job->session->outcome };
     g_autoptr(GByteArray) chain = NULL;
 
     if (verdict.outcome.certified) {
         chain = g_byte_array_ref(job->session->peer->packed);
         verdict.expires = job->session->verdict->validity.until;
         verdict.notice = validity_notice(job->session->verdict->validity);
+        verdict.issuers = job->session->verdict->issuers;
     }
     jobs_remove(job->jobs, verdict.request);
     startup_send(&(Message){ .type = MESSAGE_VERDICT,

@@ -30,6 +30,7 @@ static void judge(const Snapshot *snapshot, const Message *message, JudgementBod
         return;
     }
     verdict = judge_peer(snapshot, &body->terms, &evidence);
+    judgement->issuers = verdict->issuers;
     judgement->banned = verdict_ban(verdict) != NULL;
     set_cause(judgement, judgement->banned ? verdict_ban(verdict) : verdict_error(verdict));
     if (!verdict_error(verdict) &&

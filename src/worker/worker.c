@@ -68,7 +68,7 @@ static void take_snapshot(Worker *worker, int fd)
     /* Going on would judge peers by rules that no longer hold. */
     if (!bytes)
         g_error("%s", error->message);
-    snapshot = snapshot_import(bytes);
+    snapshot = snapshot_import(bytes, NULL);
     g_clear_pointer(&worker->context, context_unref);
     worker->context = context_new(snapshot, worker->setup.has_keylog ? log_key : NULL);
     log_set_debug(snapshot->config->loglevel > 0);

@@ -218,6 +218,6 @@ bool probe_part_with_keys(Probe *probe, GError **error)
     hear_tokens(probe);
     exported = snapshot_export(probe->snapshot);
     snapshot_unref(probe->snapshot);
-    probe->snapshot = snapshot_import(exported);
+    probe->snapshot = snapshot_import(exported, NULL);
     return true;
 }

@@ -28,11 +28,19 @@ struct Child {
     bool death_explained;
 };
 
+/* The daemon's start waits for the others, but a loader reports through its result. */
+static bool is_awaited(const Child *child)
+{
+    return child->starting && child->kind != CHILD_LOADER;
+}
+
 static void end_start(Child *child, bool ok)
 {
-    if (!child->starting)
-        return;
+    bool was_awaited = is_awaited(child);
+
     child->starting = false;
+    if (!was_awaited)
+        return;
     child->spawner->starting--;
     child->spawner->on_started(child->spawner->owner, ok);
 }
@@ -141,6 +149,7 @@ Child *child_new(Spawner *spawner, ChildKind kind, const char *lane, const Child
         [CHILD_WORKER] = " worker",
         [CHILD_KEY_SIGNER] = "signer",
         [CHILD_TOKEN_SIGNER] = "token signer",
+        [CHILD_LOADER] = "loader",
     };
     SetupBody setup = spawner_setup(spawner, kind);
     Child *child = g_new(Child, 1);
@@ -153,7 +162,7 @@ Child *child_new(Spawner *spawner, ChildKind kind, const char *lane, const Child
     child->label = g_strdup_printf("%s%s %d", lane ? lane : "", nouns[kind], child->pid);
     child->last_heard_us = loop_now_us();
     child->starting = true;
-    spawner->starting++;
+    spawner->starting += is_awaited(child);
     child_send(child, &(Message){ .type = MESSAGE_SETUP, .body = &setup });
     return child;
 }
@@ -167,7 +176,7 @@ void child_free(Child *child)
     if (child->pid)
         kill(child->pid, SIGKILL);
     spawner_forget(child->spawner, child->pid);
-    child->spawner->starting -= child->starting;
+    child->spawner->starting -= is_awaited(child);
     channel_free(child->channel);
     fd_clear(&child->replies);
     g_free(child->label);

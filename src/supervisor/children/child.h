@@ -3,7 +3,7 @@
 #pragma once
 
 #include "supervisor/children/spawner.h"
-#include "supervisor/loader.h"
+#include "supervisor/loading/loader.h"
 
 typedef struct Child Child;
 
@@ -12,7 +12,7 @@ typedef struct {
     void (*on_exit)(void *owner);                            /* may free the child */
 } ChildHandlers;
 
-/* @lane says what a worker is for, and is NULL for a signer. */
+/* @lane says what a worker is for, and is NULL for other children. */
 MUST_CHECK Child *child_new(Spawner *spawner, ChildKind kind, const char *lane,
                             const ChildHandlers *handlers, void *owner, GError **error);
 

@@ -34,16 +34,27 @@ bool spawner_prepare(Spawner *spawner, const char *keylog_path, GError **error)
     return jail_prepare(&spawner->jail, keylog_path, error);
 }
 
+/* A token's module needs its files and devices. */
+static bool needs_files(ChildKind kind)
+{
+    return kind == CHILD_TOKEN_SIGNER || kind == CHILD_LOADER;
+}
+
 /* /proc/self/exe is this very version, even after an upgrade has replaced the file. */
 pid_t spawner_run(Spawner *spawner, ChildKind kind, const char *lane, int channel, int replies,
                   GError **error)
 {
-    const char *argv[] = { "/proc/self/exe", "tlshd",
-                           kind == CHILD_WORKER ? "--worker" : "--signer",
+    static const char *const flags[] = {
+        [CHILD_WORKER] = "--worker",
+        [CHILD_KEY_SIGNER] = "--signer",
+        [CHILD_TOKEN_SIGNER] = "--signer",
+        [CHILD_LOADER] = "--loader",
+    };
+    const char *argv[] = { "/proc/self/exe", "tlshd", flags[kind],
                            kind == CHILD_TOKEN_SIGNER ? "token" : lane, NULL };
     /* In the order of FD_CHANNEL and those after it. */
     const int offered[] = { channel, replies,
-                            kind == CHILD_TOKEN_SIGNER ? -1 : spawner->jail.empty_root,
+                            needs_files(kind) ? -1 : spawner->jail.empty_root,
                             kind == CHILD_WORKER ? spawner->jail.keylog : -1 };
     int sources[G_N_ELEMENTS(offered)], targets[G_N_ELEMENTS(offered)];
     g_autoptr(GError) cause = NULL;
@@ -68,13 +79,12 @@ pid_t spawner_run(Spawner *spawner, ChildKind kind, const char *lane, int channe
     return pid;
 }
 
-/* A token's module needs its files and devices. */
 SetupBody spawner_setup(const Spawner *spawner, ChildKind kind)
 {
     SetupBody setup = spawner->jail.setup;
 
     setup.keeps_groups = kind == CHILD_TOKEN_SIGNER;
-    setup.has_empty_root &= kind != CHILD_TOKEN_SIGNER;
+    setup.has_empty_root &= !needs_files(kind);
     return setup;
 }
 

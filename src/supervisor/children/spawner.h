@@ -9,9 +9,10 @@ typedef enum {
     CHILD_WORKER,
     CHILD_KEY_SIGNER,
     CHILD_TOKEN_SIGNER,
+    CHILD_LOADER,
 } ChildKind;
 
-/* A child has become ready, or has ended before it was. */
+/* A worker or a signer has become ready, or has ended before it was. */
 typedef void (*StartHandler)(void *owner, bool ok);
 
 typedef struct Spawner {

@@ -26,7 +26,7 @@ MUST_CHECK Connections *connections_new(Spawner *spawner, const Loader *loader, 
                                         int *lock, GError **error);
 void connections_free(Connections *connections);
 
-/* Once a second, after the loader. */
+/* Once a second. */
 void connections_tend(Connections *connections);
 
 /* Enters the connection on @fd, given its worker's MESSAGE_VERDICT. */

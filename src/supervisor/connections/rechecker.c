@@ -55,13 +55,15 @@ struct Rechecker {
 
 static void ask_more(Rechecker *rechecker);
 
-void rechecker_note_judged(Connection *connection, uint64_t generation, uint64_t asked_us)
+void rechecker_note_judged(Connection *connection, uint64_t generation, uint64_t asked_us,
+                           IssuerSet issuers)
 {
     int64_t now = time(NULL), expires = connection->party->is.expires;
     int64_t asked = now - (int64_t)((loop_now_us() - asked_us) / SEC) - 1;
 
     connection->judged = generation;
     connection->judged_us = asked_us;
+    connection->issuers = issuers;
     connection->crashes = 0;
     /* A chain that ran out while it was judged is due again, but not within the same second. */
     connection->recheck_at =
@@ -88,8 +90,11 @@ static void watch_clock(Rechecker *rechecker)
 
 static bool is_due(const Rechecker *rechecker, const Connection *connection, int64_t now)
 {
+    /* Any CRL might open another path to a peer that is refused now. */
+    IssuerSet issuers = connection->flag == CAUSE_NONE ? connection->issuers : ALL_ISSUERS;
+
     return !connection->unreachable_since_us &&
-           (connection->judged != rechecker->loader->generation ||
+           (loader_outdates(rechecker->loader, connection->judged, issuers) ||
             connection->judged_us < rechecker->valid_since_us || now >= connection->recheck_at);
 }
 
@@ -152,7 +157,8 @@ static bool on_message(void *owner, const Message *message)
     watch_clock(rechecker);
     connection = registry_find(rechecker->registry, oldest->cookie);
     if (connection) {
-        rechecker_note_judged(connection, oldest->generation, oldest->asked_us);
+        rechecker_note_judged(connection, oldest->generation, oldest->asked_us,
+                              judgement->issuers);
         connection->expires = judgement->expires;
         connection->notice = judgement->notice;
         act_on(rechecker, connection, judgement);

@@ -18,7 +18,8 @@ Rechecker *rechecker_new(Spawner *spawner, const Loader *loader, const Closer *c
 void rechecker_free(Rechecker *rechecker);
 
 /* Notes that @connection was judged under the loader's @generation, some time after @asked_us. */
-void rechecker_note_judged(Connection *connection, uint64_t generation, uint64_t asked_us);
+void rechecker_note_judged(Connection *connection, uint64_t generation, uint64_t asked_us,
+                           IssuerSet issuers);
 
 /* Once a second, and when there is news: sets to work if any connection is due. */
 void rechecker_tend(Rechecker *rechecker);

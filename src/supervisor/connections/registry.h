@@ -35,6 +35,7 @@ typedef struct {
     /* The rechecker's. */
     uint64_t judged;    /* the loader's generation that it was last held against, or 0 */
     uint64_t judged_us; /* When that verdict was asked for. */
+    IssuerSet issuers;  /* No other issuer's CRL had a say in it. */
     int64_t recheck_at; /* The Unix time at which its chain expires, or a retry is due. */
     int64_t expires;    /* When its path did, as of that verdict. It is 0 if there is none. */
     int64_t notice;     /* From this time on, that end is near. */

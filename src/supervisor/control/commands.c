@@ -5,9 +5,12 @@
 #include "ipc/ask.h"
 #include "supervisor/connections/connections.h"
 #include "supervisor/control/status.h"
-#include "supervisor/reload.h"
+#include "supervisor/loading/loader.h"
 
 #include <string.h>
+
+/* How long a report waits for changed files. */
+#define FRESH_US (3 * SEC)
 
 typedef struct {
     uint64_t cookie;
@@ -15,14 +18,15 @@ typedef struct {
     SocketId socket; /* all zero until it has been seen */
 } Target;
 
-/* A request that waits for a scan or for the rechecker. */
+/* A request that waits for the loader, and then for a scan or for the rechecker. */
 typedef struct {
     Supervisor *supervisor;
     Caller *caller;
     GVariantBuilder *list;
     Census census;
     GHashTable *targets; /* cookie -> Target, which it owns */
-    bool loaded;
+    ControlVerb verb;
+    LoaderWait fresh;
     uint64_t closed_before;
 } Task;
 
@@ -30,6 +34,7 @@ static void task_free(void *data)
 {
     Task *task = data;
 
+    loader_cancel(&task->fresh);
     scanner_cancel(task->supervisor->connections->scanner, task);
     rechecker_cancel(task->supervisor->connections->rechecker, task);
     g_variant_builder_unref(task->list);
@@ -173,7 +178,7 @@ static void finish_reload(void *owner)
     Task *task = owner;
     const Snapshot *snapshot = task->supervisor->loader->snapshot;
     GVariantBuilder reply = DICT_INIT;
-    unsigned errors = status_list_reload_problems(task->supervisor, task->loaded, task->list);
+    unsigned errors = status_list_reload_problems(task->supervisor, task->list);
 
     dict_flag(&reply, "ok", errors == 0);
     dict_text(&reply, "config", snapshot->config->path);
@@ -184,18 +189,31 @@ static void finish_reload(void *owner)
     caller_reply(task->caller, &reply);
 }
 
-void commands_begin(void *owner, Caller *caller, ControlVerb verb, const GArray *ids)
+static void on_fresh(void *owner)
 {
     static const ScanHandlers scans[N_CONTROL_VERBS] = {
         [CONTROL_STATUS] = { count_session, finish_status },
         [CONTROL_SESSIONS] = { list_session, finish_sessions },
         [CONTROL_KILL] = { find_target, finish_kill },
     };
+    Task *task = owner;
+    const Connections *connections = task->supervisor->connections;
+
+    if (task->verb == CONTROL_RELOAD)
+        rechecker_await(connections->rechecker, finish_reload, task);
+    else
+        scanner_request(connections->scanner, &scans[task->verb], task);
+}
+
+void commands_begin(void *owner, Caller *caller, ControlVerb verb, const GArray *ids)
+{
     Supervisor *supervisor = owner;
     Task *task = g_new0(Task, 1);
 
     task->supervisor = supervisor;
     task->caller = caller;
+    task->verb = verb;
+    task->fresh = (LoaderWait){ .done = on_fresh, .owner = task };
     task->list = g_variant_builder_new(LIST_TYPE);
     task->targets = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
     for (unsigned i = 0; i < ids->len; i++) {
@@ -209,19 +227,16 @@ void commands_begin(void *owner, Caller *caller, ControlVerb verb, const GArray 
         GVariantBuilder reply = DICT_INIT;
 
         if (verb == CONTROL_CONFIG_PATH)
-            answer_config_path(&reply, supervisor->loader->path);
+            answer_config_path(&reply, supervisor->loader->order.path);
         else
             answer_environment(&reply);
         caller_reply(caller, &reply);
         return;
     }
-    if (verb == CONTROL_RELOAD) {
-        task->closed_before = count_closed(supervisor->stats);
-        task->loaded = reload_all(supervisor);
-        rechecker_await(supervisor->connections->rechecker, finish_reload, task);
-        return;
-    }
+    task->closed_before = count_closed(supervisor->stats);
     /* What is reported is what the next handshake would meet. */
-    loader_refresh(supervisor->loader, NULL);
-    scanner_request(supervisor->connections->scanner, &scans[verb], task);
+    if (verb == CONTROL_RELOAD)
+        loader_reload(supervisor->loader, &task->fresh);
+    else
+        loader_await(supervisor->loader, &task->fresh, NULL, loop_now_us() + FRESH_US);
 }

@@ -166,6 +166,7 @@ static void add_of_parts(const Supervisor *supervisor, const Census *census, GPt
     const Snapshot *snapshot = supervisor->loader->snapshot;
 
     problems_extend(problems, snapshot->problems);
+    loader_add_problems(supervisor->loader, problems);
     add_of_tokens(snapshot, problems);
     namespaces_add_problems(supervisor->namespaces, problems);
     if (!supervisor->is_serving)
@@ -212,7 +213,7 @@ GPtrArray *health_review(Health *health, const Census *census)
     return problems;
 }
 
-GPtrArray *health_after_reload(const Health *health, bool loaded)
+GPtrArray *health_after_reload(const Health *health)
 {
     const Supervisor *supervisor = health->supervisor;
     const Snapshot *snapshot = supervisor->loader->snapshot;
@@ -234,8 +235,7 @@ GPtrArray *health_after_reload(const Health *health, bool loaded)
         problems_add(problems, PROBLEM_SESSIONS_UNCHECKED,
                      "Live sessions were not checked, because %s",
                      supervisor->connections->list_error->message);
-    if (!loaded && problems_count(snapshot->problems, SEVERITY_ERROR) == 0)
-        problems_add(problems, PROBLEM_LOAD_FAILED, "The files could not be loaded; see the log");
+    loader_add_problems(supervisor->loader, problems);
     return problems;
 }
 

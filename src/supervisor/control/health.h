@@ -33,5 +33,5 @@ void health_count(Health *health, Census *census, const Sighting *sighting);
 /* Returns the whole list, with the severities of status, and logs what is new in it. */
 GPtrArray *health_review(Health *health, const Census *census);
 
-/* Returns what is wrong after a reload that said @loaded, with the severities of a reload. */
-GPtrArray *health_after_reload(const Health *health, bool loaded);
+/* Returns what is wrong after a reload, with the severities of a reload. */
+GPtrArray *health_after_reload(const Health *health);

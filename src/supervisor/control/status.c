@@ -39,9 +39,9 @@ static unsigned list_problems(GVariantBuilder *list, const GPtrArray *problems)
     return problems_count(problems, SEVERITY_ERROR);
 }
 
-unsigned status_list_reload_problems(Supervisor *supervisor, bool loaded, GVariantBuilder *list)
+unsigned status_list_reload_problems(Supervisor *supervisor, GVariantBuilder *list)
 {
-    g_autoptr(GPtrArray) problems = health_after_reload(supervisor->health, loaded);
+    g_autoptr(GPtrArray) problems = health_after_reload(supervisor->health);
 
     return list_problems(list, problems);
 }

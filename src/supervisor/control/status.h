@@ -7,8 +7,8 @@
 
 void status_describe(Supervisor *supervisor, const Census *census, GVariantBuilder *dict);
 
-/* Lists what is wrong after a reload that said @loaded. Returns how many are errors. */
-unsigned status_list_reload_problems(Supervisor *supervisor, bool loaded, GVariantBuilder *list);
+/* Lists what is wrong after a reload. Returns how many are errors. */
+unsigned status_list_reload_problems(Supervisor *supervisor, GVariantBuilder *list);
 
 /* A Unix time, or null for 0. */
 void status_add_time(GVariantBuilder *dict, const char *name, int64_t time);

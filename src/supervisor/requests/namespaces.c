@@ -8,7 +8,7 @@
 #include "kernel/upcall.h"
 #include "supervisor/background.h"
 #include "supervisor/connections/connections.h"
-#include "supervisor/loader.h"
+#include "supervisor/loading/loader.h"
 #include "supervisor/requests/listener.h"
 
 #include <errno.h>
@@ -338,7 +338,7 @@ static int on_mounts_changed(sd_event_source *source, int fd, uint32_t events, v
 {
     Namespaces *namespaces = data;
 
-    loader_refresh(namespaces->supervisor->loader, NULL);
+    loader_refresh(namespaces->supervisor->loader);
     look_again(namespaces, true);
     return 0;
 }

@@ -26,6 +26,9 @@
 /* How long after a deadline a worker may take to say so. */
 #define GRACE_US (2 * SEC)
 
+/* How long a request waits for a changed file, before it does with the last good version. */
+#define FRESH_US (2 * SEC)
+
 /* How long some failures are kept from the kernel. */
 #define PACE_US SEC
 
@@ -53,6 +56,7 @@ static void request_free(Request *request)
 {
     g_hash_table_remove(request->supervisor->requests, &request->id);
     admission_leave(request->supervisor->admission, &request->place);
+    loader_cancel(&request->fresh);
     loop_remove(&request->timer);
     fd_clear(&request->fd);
     g_clear_pointer(&request->snapshot, snapshot_unref);
@@ -106,6 +110,7 @@ static void conclude(Request *request, const Outcome *outcome)
     uint64_t release_us;
 
     request->concluded = true;
+    loader_cancel(&request->fresh);
     request->status = cause_info(outcome->cause)->status;
     /* Closing on unread data sends a reset, which ktls-utils' clients take as final. */
     if (request->status && request->terms.role == ROLE_SERVER && !request->terms.datagram)
@@ -145,7 +150,8 @@ static void record_connection(const Request *request, const Message *verdict)
     Connection *connection =
         connections_record(request->supervisor->connections, request->fd, &request->terms, verdict);
 
-    rechecker_note_judged(connection, request->generation, request->accepted_us);
+    rechecker_note_judged(connection, request->generation, request->accepted_us,
+                          ((const VerdictBody *)verdict->body)->issuers);
 }
 
 bool request_take_verdict(Request *request, const Message *verdict)
@@ -208,7 +214,7 @@ static uint64_t time_allowed_us(const UpcallRequest *upcall)
 static bool admit(Request *request, GError **error)
 {
     Admission *admission = request->supervisor->admission;
-    const Config *config = request->snapshot->config;
+    const Config *config = request->supervisor->loader->snapshot->config;
     const char *why = NULL;
     Request *shed;
 
@@ -281,7 +287,7 @@ static void give_ticket_key(const Request *request, JobBody *body)
         memcpy(body->ticket_key, key->bytes, sizeof(body->ticket_key));
 }
 
-static bool dispatch(Request *request, const UpcallRequest *upcall, GError **error)
+static bool dispatch(Request *request, GError **error)
 {
     JobBody body = { .request = request->id, .terms = request->terms };
     Message job = { .type = MESSAGE_JOB, .body = &body, .fd = request->fd };
@@ -289,7 +295,7 @@ static bool dispatch(Request *request, const UpcallRequest *upcall, GError **err
     g_autoptr(GString) lane = NULL;
     bool assigned;
 
-    if (!request_keys_load(&request->keys, upcall, &credentials, error))
+    if (!request_keys_load(&request->keys, &request->upcall, &credentials, error))
         return false;
     if (credentials) {
         job.tail = credentials->data;
@@ -303,8 +309,23 @@ static bool dispatch(Request *request, const UpcallRequest *upcall, GError **err
     return assigned;
 }
 
-static bool begin(Request *request, const UpcallRequest *upcall, GError **error)
+static void on_fresh(void *owner)
 {
+    Request *request = owner;
+    Supervisor *supervisor = request->supervisor;
+    g_autoptr(GError) error = NULL;
+
+    request->snapshot = snapshot_ref(supervisor->loader->snapshot);
+    request->generation = supervisor->loader->generation;
+    request->keys = (RequestKeys){ supervisor->keyrings, request->snapshot->config->keyrings,
+                                   .keyring = request->upcall.keyring };
+    if (!dispatch(request, &error))
+        fail_with(request, error);
+}
+
+static bool begin(Request *request, GError **error)
+{
+    const UpcallRequest *upcall = &request->upcall;
     Supervisor *supervisor = request->supervisor;
 
     if (!loop_add_timer(supervisor->loop, &request->timer, request->terms.deadline_us + GRACE_US,
@@ -316,14 +337,13 @@ static bool begin(Request *request, const UpcallRequest *upcall, GError **error)
             error, CAUSE_UNSUPPORTED,
             "the request has a role or mode that tlshd does not know, or a peer name over %d bytes",
             PEER_NAME_SIZE - 1);
-    if (!(request->terms.datagram ? kdtls_check : ktls_attach)(request->fd, error))
+    if (!(request->terms.datagram ? kdtls_check : ktls_attach)(request->fd, error) ||
+        !admit(request, error))
         return false;
-    loader_refresh(supervisor->loader, &request->terms);
-    request->snapshot = snapshot_ref(supervisor->loader->snapshot);
-    request->generation = supervisor->loader->generation;
-    request->keys = (RequestKeys){ supervisor->keyrings, request->snapshot->config->keyrings,
-                                   .keyring = upcall->keyring };
-    return admit(request, error) && dispatch(request, upcall, error);
+    request->fresh = (LoaderWait){ .done = on_fresh, .owner = request };
+    loader_await(supervisor->loader, &request->fresh, &request->terms,
+                 request->accepted_us + MIN(FRESH_US, time_allowed_us(upcall) / 2));
+    return true;
 }
 
 void request_start(Supervisor *supervisor, const UpcallRequest *upcall, const char *netns)
@@ -333,6 +353,7 @@ void request_start(Supervisor *supervisor, const UpcallRequest *upcall, const ch
 
     request->supervisor = supervisor;
     request->id = ++supervisor->last_request_id;
+    request->upcall = *upcall;
     request->fd = upcall->fd;
     request->accepted_us = loop_now_us();
     request->terms.role = upcall->role;
@@ -341,6 +362,6 @@ void request_start(Supervisor *supervisor, const UpcallRequest *upcall, const ch
     TEXT_SET(request->terms.peer_name, upcall->peer_name);
     TEXT_SET(request->terms.netns, netns);
     g_hash_table_insert(supervisor->requests, &request->id, request);
-    if (!begin(request, upcall, &error))
+    if (!begin(request, &error))
         fail_with(request, error);
 }

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "supervisor/loading/loader.h"
 #include "supervisor/requests/admission.h"
 #include "supervisor/requests/pool.h"
 #include "supervisor/requests/request_keys.h"
@@ -16,7 +17,9 @@ typedef struct {
     int fd;
     Terms terms;
     uint64_t accepted_us;
-    Snapshot *snapshot;
+    UpcallRequest upcall;
+    LoaderWait fresh;   /* for the files that it needs */
+    Snapshot *snapshot; /* NULL until then */
     uint64_t generation; /* the loader's, when that was current */
     sd_event_source *timer;
     Place place;

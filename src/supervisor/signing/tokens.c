@@ -49,7 +49,7 @@ static void on_answer(void *owner, const TokenIdentity *identity)
         if (material->asked == identity || material->token == identity)
             stamps_expire(material->stamps);
     }
-    loader_refresh(loader, NULL);
+    loader_refresh(loader);
 }
 
 static void want(Tokens *tokens, TokenIdentity *identity)

@@ -23,7 +23,7 @@ static inline Snapshot *load(const char *text)
     if (problems_count(problems, SEVERITY_ERROR))
         g_error("%s", site_problems(problems));
     exported = snapshot_export(loaded);
-    return snapshot_import(exported);
+    return snapshot_import(exported, NULL);
 }
 
 /* The failed checks, then "banned" if so, then the tags, for a client at 10.1.0.1. */

@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * One load of the files, done by a child. If that child hangs on a file, takes too long or dies,
+ * another does the load without that file, so that the result names it and keeps the last good
+ * version.
+ */
+#pragma once
+
+#include "creds/snapshot.h"
+#include "supervisor/children/spawner.h"
+
+/* A snapshot, with its public part as workers get it. */
+typedef struct {
+    Snapshot *snapshot;
+    GBytes *exported; /* This maps exported_fd, and the snapshot's materials lie in it. */
+    int exported_fd;
+} Loaded;
+
+void loaded_clear(Loaded *loaded);
+
+typedef struct Load Load;
+
+typedef struct {
+    Loaded loaded;       /* Its descriptor is -1 if the public part is as before. */
+    Impact impact;       /* on the verdicts that were reached under the snapshot before */
+    GPtrArray *problems; /* If there is no snapshot, these say why. */
+} LoadResult;
+
+/* It may take from @result, and may free the load. */
+typedef void (*LoadHandler)(void *owner, LoadResult *result);
+
+typedef struct {
+    Spawner *spawner;
+    const char *path; /* NULL for the default */
+    LoadReason reason;
+    const Loaded *current; /* It must not change during the load, and may be empty. */
+    LoadHandler on_done;   /* This is called once, from the event loop. */
+    void *owner;
+} LoadOrder;
+
+/* Takes @obstacles, an array of Obstacle that owns them. */
+MUST_CHECK Load *load_start(const LoadOrder *order, GPtrArray *obstacles, GError **error);
+void load_free(Load *load);
+
+/* The file that the child is at, as a new string, or NULL. */
+char *load_current_file(const Load *load);

@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * The current snapshot, kept in step with the files. The watcher says when they have changed, and a
+ * load replaces the snapshot. Whoever needs it fresh waits for that, but not for long.
+ */
+#pragma once
+
+#include "supervisor/loading/load.h"
+#include "supervisor/loading/watcher.h"
+
+/* A load has ended. If it was the first and failed, there is no snapshot. */
+typedef void (*LoadedHandler)(void *owner, LoadReason reason);
+
+/* The waiter owns this and fills in the first two fields. */
+typedef struct {
+    void (*done)(void *owner);
+    void *owner;
+
+    GList link;
+    GQueue *queue;
+    const Terms *terms;
+    uint64_t deadline_us;
+    uint64_t loads_before; /* how many loads had started when it came */
+} LoaderWait;
+
+typedef struct Loader {
+    Snapshot *snapshot;  /* NULL until the first load has ended */
+    uint64_t generation; /* changes whenever workers need the snapshot anew */
+    int exported_fd;     /* sealed snapshot_export() */
+
+    /* The rest is for loader.c. */
+    LoadOrder order;
+    Loaded current;
+    LoadedHandler on_loaded;
+    void *owner;
+    Watcher *watcher;
+    sd_event_source *timer;
+    bool is_polling;
+
+    bool wants_look, wants_load, wants_reload;
+    GQueue to_look, looking, to_load, to_reload, reloading; /* of LoaderWait */
+    Load *load;
+    uint64_t loads_started, load_started_us, paused_until_us;
+    GPtrArray *failure; /* the problems of the last load, if it gave no snapshot */
+
+    /* The last generations that could change any verdict, and those for each issuer. */
+    uint64_t policy_changed, issuer_changed[64];
+} Loader;
+
+/* Starts the first load. @path is NULL for the default, and must outlive the loader. */
+MUST_CHECK Loader *loader_new(Spawner *spawner, const char *path, LoadedHandler on_loaded,
+                              void *owner, GError **error);
+void loader_free(Loader *loader);
+
+/* Looks at all the files soon, and loads them if any has changed. */
+void loader_refresh(Loader *loader);
+
+/*
+ * Calls @wait from the event loop, once the snapshot shows the files as they are now or else at
+ * @deadline_us. Given @terms, which must last that long, only the files that they need count.
+ */
+void loader_await(Loader *loader, LoaderWait *wait, const Terms *terms, uint64_t deadline_us);
+
+/* Reads everything again, and logs all problems afresh. Then calls @wait, unless that is NULL. */
+void loader_reload(Loader *loader, LoaderWait *wait);
+
+/* Does nothing if @wait is not waiting. */
+void loader_cancel(LoaderWait *wait);
+
+/* Whether a verdict from @generation may no longer hold, if it rests on the CRLs of @issuers. */
+bool loader_outdates(const Loader *loader, uint64_t generation, IssuerSet issuers);
+
+/* Adds what keeps the snapshot from being current, other than the snapshot's own problems. */
+void loader_add_problems(const Loader *loader, GPtrArray *problems);

@@ -1,0 +1,246 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "supervisor/loading/watcher.h"
+
+#include "base/fd.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <sys/eventfd.h>
+
+/* After this many polls in one call a thread is left behind, and after this many it hangs. */
+#define LEAVE_POLLS 2
+#define HUNG_POLLS 40
+
+#define STACK_BYTES (256 * KIB)
+
+/* A thread and its work. From sem_post() until is_done, only the thread touches the work. */
+typedef struct {
+    pthread_t id;
+    sem_t wake;
+    int done_fd;
+    FileProgress progress;
+    _Atomic bool is_done, is_left_behind, is_dismissed;
+
+    Snapshot *snapshot; /* This keeps the stamps alive. */
+    GPtrArray *stamps;  /* The thread sets each that has not changed to NULL. */
+    GPtrArray *obstacles;
+
+    StallCount stall;
+    Obstacle *stuck_at;
+} Looker;
+
+struct Watcher {
+    LookHandler on_looked;
+    void *owner;
+    int done_fd;
+    sd_event_source *source;
+    Looker *looker;
+    GPtrArray *left_behind; /* of Looker */
+
+    /* The look that is under way. */
+    Snapshot *snapshot;
+    GHashTable *stamps;
+};
+
+/* A thread that cannot be killed must not keep the daemon's sockets and lock from the next one. */
+static void keep_only(int fd)
+{
+    if (close_range((unsigned)fd + 1, ~0U, CLOSE_RANGE_UNSHARE) == 0)
+        close_range(0, (unsigned)fd - 1, 0);
+}
+
+static void *look_until_dismissed(void *data)
+{
+    Looker *looker = data;
+
+    keep_only(looker->done_fd);
+    while (TEMP_FAILURE_RETRY(sem_wait(&looker->wake)) == 0 && !looker->is_dismissed) {
+        file_guard_set(&looker->progress, looker->obstacles);
+        for (unsigned i = 0; i < looker->stamps->len && !looker->is_left_behind; i++) {
+            if (!stamps_changed(looker->stamps->pdata[i]))
+                looker->stamps->pdata[i] = NULL;
+        }
+        looker->is_done = true;
+        eventfd_write(looker->done_fd, 1);
+    }
+    return NULL;
+}
+
+/* The thread inherits our mask, in which the signals that the event loop reads are blocked. */
+static Looker *looker_new(int done_fd)
+{
+    Looker *looker = g_new0(Looker, 1);
+    pthread_attr_t attributes;
+    int result;
+
+    looker->done_fd = done_fd;
+    looker->is_done = true;
+    sem_init(&looker->wake, false, 0);
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    result = pthread_create(&looker->id, &attributes, look_until_dismissed, looker);
+    pthread_attr_destroy(&attributes);
+    if (result != 0)
+        g_clear_pointer(&looker, g_free);
+    return looker;
+}
+
+static void clear_work(Looker *looker)
+{
+    g_clear_pointer(&looker->snapshot, snapshot_unref);
+    g_clear_pointer(&looker->stamps, g_ptr_array_unref);
+    g_clear_pointer(&looker->obstacles, g_ptr_array_unref);
+}
+
+/* One that is still at work keeps its memory, which happens only when the daemon stops. */
+static void looker_free(void *data)
+{
+    Looker *looker = data;
+
+    looker->is_dismissed = true;
+    sem_post(&looker->wake);
+    if (!looker->is_done)
+        return;
+    pthread_join(looker->id, NULL);
+    sem_destroy(&looker->wake);
+    clear_work(looker);
+    g_free(looker->stuck_at);
+    g_free(looker);
+}
+
+static void report(Watcher *watcher, GHashTable *changed)
+{
+    g_autoptr(Snapshot) snapshot = g_steal_pointer(&watcher->snapshot);
+    g_autoptr(GHashTable) asked = g_steal_pointer(&watcher->stamps);
+
+    watcher->on_looked(watcher->owner, snapshot, changed ? changed : asked);
+}
+
+/* Without a thread, watcher_poll() takes all the files for changed. */
+static void hand_over(Watcher *watcher)
+{
+    GHashTableIter iter;
+    Looker *looker;
+    void *stamps;
+
+    if (!watcher->looker)
+        watcher->looker = looker_new(watcher->done_fd);
+    looker = watcher->looker;
+    if (!looker)
+        return;
+    looker->snapshot = snapshot_ref(watcher->snapshot);
+    looker->obstacles = watcher_obstacles(watcher);
+    looker->stamps = g_ptr_array_new();
+    g_hash_table_iter_init(&iter, watcher->stamps);
+    while (g_hash_table_iter_next(&iter, &stamps, NULL))
+        g_ptr_array_add(looker->stamps, stamps);
+    looker->is_done = false;
+    sem_post(&looker->wake);
+}
+
+static int on_done(sd_event_source *source, int fd, uint32_t events, void *data)
+{
+    Watcher *watcher = data;
+    Looker *looker = watcher->looker;
+    g_autoptr(GHashTable) changed = NULL;
+    eventfd_t count;
+
+    eventfd_read(fd, &count);
+    for (unsigned i = watcher->left_behind->len; i-- > 0;) {
+        if (((Looker *)watcher->left_behind->pdata[i])->is_done)
+            g_ptr_array_remove_index_fast(watcher->left_behind, i);
+    }
+    if (!looker || !looker->stamps || !looker->is_done)
+        return 0;
+    changed = g_hash_table_new(NULL, NULL);
+    for (unsigned i = 0; i < looker->stamps->len; i++) {
+        if (looker->stamps->pdata[i])
+            g_hash_table_add(changed, looker->stamps->pdata[i]);
+    }
+    clear_work(looker);
+    report(watcher, changed);
+    return 0;
+}
+
+void watcher_look(Watcher *watcher, Snapshot *snapshot, GHashTable *stamps)
+{
+    watcher->snapshot = snapshot_ref(snapshot);
+    watcher->stamps = stamps;
+    hand_over(watcher);
+}
+
+bool watcher_is_looking(const Watcher *watcher)
+{
+    return watcher->stamps != NULL;
+}
+
+void watcher_poll(Watcher *watcher)
+{
+    Looker *looker = watcher->looker;
+
+    for (unsigned i = 0; i < watcher->left_behind->len; i++)
+        ((Looker *)watcher->left_behind->pdata[i])->stall.times_seen++;
+    if (!watcher_is_looking(watcher))
+        return;
+    if (!looker) {
+        report(watcher, NULL);
+    } else if (file_progress_stalls(&looker->progress, &looker->stall) >= LEAVE_POLLS) {
+        looker->is_left_behind = true;
+        looker->stuck_at = file_progress_blame(&looker->progress, OBSTACLE_SILENT);
+        g_ptr_array_add(watcher->left_behind, g_steal_pointer(&watcher->looker));
+        hand_over(watcher);
+    }
+}
+
+bool watcher_is_unsure(const Watcher *watcher)
+{
+    for (unsigned i = 0; i < watcher->left_behind->len; i++) {
+        if (((const Looker *)watcher->left_behind->pdata[i])->stall.times_seen < HUNG_POLLS)
+            return true;
+    }
+    return false;
+}
+
+GPtrArray *watcher_obstacles(const Watcher *watcher)
+{
+    GPtrArray *obstacles = g_ptr_array_new_with_free_func(g_free);
+
+    for (unsigned i = 0; i < watcher->left_behind->len; i++) {
+        const Looker *looker = watcher->left_behind->pdata[i];
+
+        if (looker->stuck_at)
+            g_ptr_array_add(obstacles, g_memdup2(looker->stuck_at, sizeof(Obstacle)));
+    }
+    return obstacles;
+}
+
+Watcher *watcher_new(sd_event *loop, LookHandler on_looked, void *owner, GError **error)
+{
+    Watcher *watcher = g_new0(Watcher, 1);
+
+    watcher->on_looked = on_looked;
+    watcher->owner = owner;
+    watcher->left_behind = g_ptr_array_new_with_free_func(looker_free);
+    watcher->done_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (loop_check(watcher->done_fd < 0 ? -errno
+                                        : sd_event_add_io(loop, &watcher->source, watcher->done_fd,
+                                                          EPOLLIN, on_done, watcher),
+                   error))
+        return watcher;
+    watcher_free(watcher);
+    return NULL;
+}
+
+void watcher_free(Watcher *watcher)
+{
+    if (!watcher)
+        return;
+    g_clear_pointer(&watcher->looker, looker_free);
+    g_ptr_array_unref(watcher->left_behind);
+    g_clear_pointer(&watcher->snapshot, snapshot_unref);
+    g_clear_pointer(&watcher->stamps, g_hash_table_unref);
+    loop_remove(&watcher->source);
+    fd_clear(&watcher->done_fd);
+    g_free(watcher);
+}

@@ -17,15 +17,29 @@
 
 G_DEFINE_AUTO_CLEANUP_FREE_FUNC(gnutls_session_t, gnutls_deinit, NULL)
 
-/* Every distribution's policy allows this curve, and every profile but the highest takes it. */
-#define CURVE GNUTLS_ECC_CURVE_SECP384R1
-#define PRIORITIES "+VERS-TLS1.3:+CTYPE-X509:+GROUP-SECP384R1:+SIGN-ECDSA-SECP384R1-SHA384"
+typedef struct {
+    gnutls_ecc_curve_t curve;
+    gnutls_digest_algorithm_t hash;
+    const char *priorities;
+    gnutls_sec_param_t strength;
+} KeyKind;
+
+/* The first is the cheaper. The second is for policies that refuse the first. */
+static const KeyKind key_kinds[] = {
+    { GNUTLS_ECC_CURVE_SECP256R1, GNUTLS_DIG_SHA256,
+      "+VERS-TLS1.3:+CTYPE-X509:+GROUP-SECP256R1:+SIGN-ECDSA-SECP256R1-SHA256",
+      GNUTLS_SEC_PARAM_HIGH },
+    { GNUTLS_ECC_CURVE_SECP384R1, GNUTLS_DIG_SHA384,
+      "+VERS-TLS1.3:+CTYPE-X509:+GROUP-SECP384R1:+SIGN-ECDSA-SECP384R1-SHA384",
+      GNUTLS_SEC_PARAM_ULTRA },
+};
 
 #define ISSUER "CN=issuer"
 #define MAX_MODULUS_BYTES 512
 
 /* A session with ourselves, in which the server showed a certificate from ISSUER. */
 typedef struct {
+    const KeyKind *kind;
     gnutls_x509_privkey_t key;
     gnutls_pubkey_t public;
     gnutls_certificate_credentials_t credentials;
@@ -57,7 +71,7 @@ static gnutls_x509_crt_t issue(const Trial *trial, const char *subject, gnutls_p
         gnutls_x509_crt_set_activation_time(certificate, 0) < 0 ||
         gnutls_x509_crt_set_expiration_time(certificate, (time_t)-1) < 0 ||
         gnutls_x509_crt_set_basic_constraints(certificate, true, -1) < 0 ||
-        gnutls_x509_crt_sign2(certificate, issuer, trial->key, GNUTLS_DIG_SHA384, 0) < 0)
+        gnutls_x509_crt_sign2(certificate, issuer, trial->key, trial->kind->hash, 0) < 0)
         return NULL;
     /* GnuTLS can match the names only of a certificate that it has parsed. */
     if (gnutls_x509_crt_export2(certificate, GNUTLS_X509_FMT_DER, &der) < 0 ||
@@ -72,7 +86,7 @@ static bool make_credentials(Trial *trial)
     g_auto(gnutls_x509_crt_t) leaf = NULL;
 
     if (gnutls_x509_privkey_init(&trial->key) < 0 ||
-        gnutls_x509_privkey_generate(trial->key, GNUTLS_PK_ECDSA, GNUTLS_CURVE_TO_BITS(CURVE), 0) <
+        gnutls_x509_privkey_generate(trial->key, GNUTLS_PK_ECDSA, GNUTLS_CURVE_TO_BITS(trial->kind->curve), 0) <
             0 ||
         gnutls_privkey_init(&key) < 0 || gnutls_privkey_import_x509(key, trial->key, 0) < 0 ||
         gnutls_pubkey_init(&trial->public) < 0 ||
@@ -96,7 +110,7 @@ static bool start_side(const Trial *trial, gnutls_session_t *side, unsigned role
         return false;
     gnutls_transport_set_int(*side, fd);
     gnutls_session_set_keylog_function(*side, log_no_key);
-    return gnutls_set_default_priority_append(*side, PRIORITIES, NULL, 0) >= 0 &&
+    return gnutls_set_default_priority_append(*side, trial->kind->priorities, NULL, 0) >= 0 &&
            gnutls_credentials_set(*side, GNUTLS_CRD_CERTIFICATE, trial->credentials) >= 0;
 }
 
@@ -153,25 +167,40 @@ static bool takes_rsa_issuer(const Trial *trial, unsigned bits)
            takes_issuer_key(trial, key);
 }
 
-unsigned crypto_policy_security_bits(GPtrArray *problems)
+/* GNUTLS_SEC_PARAM_UNKNOWN if a key of @kind cannot show it. */
+static gnutls_sec_param_t find_level(const KeyKind *kind, bool *shook_hands)
 {
     /* Nothing weaker than the first is taken, whatever the policy says. */
     static const gnutls_sec_param_t levels[] = { GNUTLS_SEC_PARAM_LOW, GNUTLS_SEC_PARAM_LEGACY,
                                                  GNUTLS_SEC_PARAM_MEDIUM, GNUTLS_SEC_PARAM_HIGH };
-    g_auto(Trial) trial = { 0 };
+    g_auto(Trial) trial = { .kind = kind };
 
-    if (!make_credentials(&trial) || !shake_hands(&trial)) {
-        problems_add(
-            problems, PROBLEM_CRYPTO_POLICY_UNKNOWN,
-            "the system's crypto policy allows no TLS 1.3 handshake with a P-384 key, by which tlshd learns its least key size; certificates must be as strong as RSA-3072");
-        return gnutls_sec_param_to_symmetric_bits(GNUTLS_SEC_PARAM_HIGH);
-    }
+    *shook_hands = make_credentials(&trial) && shake_hands(&trial);
+    if (!*shook_hands)
+        return GNUTLS_SEC_PARAM_UNKNOWN;
     for (size_t i = 0; i < G_N_ELEMENTS(levels); i++) {
         if (takes_rsa_issuer(&trial, gnutls_sec_param_to_pk_bits(GNUTLS_PK_RSA, levels[i])))
-            return gnutls_sec_param_to_symmetric_bits(levels[i]);
+            return levels[i];
     }
-    return gnutls_sec_param_to_symmetric_bits(
-        takes_issuer_key(&trial, trial.public) ? GNUTLS_SEC_PARAM_ULTRA : GNUTLS_SEC_PARAM_FUTURE);
+    return takes_issuer_key(&trial, trial.public) ? kind->strength : GNUTLS_SEC_PARAM_UNKNOWN;
+}
+
+unsigned crypto_policy_security_bits(GPtrArray *problems)
+{
+    bool shook_hands = false;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(key_kinds); i++) {
+        gnutls_sec_param_t level = find_level(&key_kinds[i], &shook_hands);
+
+        if (level != GNUTLS_SEC_PARAM_UNKNOWN)
+            return gnutls_sec_param_to_symmetric_bits(level);
+    }
+    if (shook_hands)
+        return gnutls_sec_param_to_symmetric_bits(GNUTLS_SEC_PARAM_FUTURE);
+    problems_add(
+        problems, PROBLEM_CRYPTO_POLICY_UNKNOWN,
+        "the system's crypto policy allows no TLS 1.3 handshake with a P-256 or P-384 key, by which tlshd learns its least key size; certificates must be as strong as RSA-3072");
+    return gnutls_sec_param_to_symmetric_bits(GNUTLS_SEC_PARAM_HIGH);
 }
 
 static OidText oid_of(int nid)
@@ -179,16 +208,23 @@ static OidText oid_of(int nid)
     return oid_text(OBJ_nid2obj(nid));
 }
 
+/*
+ * gnutls.h declares these functions const, so a compiler may take it that they do not read their
+ * string, and never write it. Through these pointers it cannot know what it calls.
+ */
+static gnutls_sign_algorithm_t (*const volatile oid_to_sign)(const char *) = gnutls_oid_to_sign;
+static gnutls_digest_algorithm_t (*const volatile oid_to_digest)(const char *) =
+    gnutls_oid_to_digest;
+static gnutls_ecc_curve_t (*const volatile oid_to_curve)(const char *) = gnutls_oid_to_ecc_curve;
+
 gnutls_sign_algorithm_t crypto_policy_signature_algorithm(X509 *certificate)
 {
     int type = X509_get_signature_nid(certificate), hash = NID_undef;
-    OidText oid = oid_of(type);
 
     if (type != NID_rsassaPss)
-        return gnutls_oid_to_sign(oid.text);
+        return oid_to_sign(oid_of(type).text);
     X509_get_signature_info(certificate, &hash, NULL, NULL, NULL);
-    oid = oid_of(hash);
-    return gnutls_pk_to_sign(GNUTLS_PK_RSA_PSS, gnutls_oid_to_digest(oid.text));
+    return gnutls_pk_to_sign(GNUTLS_PK_RSA_PSS, oid_to_digest(oid_of(hash).text));
 }
 
 bool crypto_policy_check_key(X509 *certificate, unsigned security_bits, GError **error)
@@ -206,7 +242,7 @@ bool crypto_policy_check_key(X509 *certificate, unsigned security_bits, GError *
         return true;
     /* GnuTLS does not find a curve that the policy has disabled. */
     if (EVP_PKEY_get_group_name(key, curve, sizeof(curve), NULL) &&
-        gnutls_oid_to_ecc_curve(oid_of(OBJ_sn2nid(curve)).text) != GNUTLS_ECC_CURVE_INVALID)
+        oid_to_curve(oid_of(OBJ_sn2nid(curve)).text) != GNUTLS_ECC_CURVE_INVALID)
         return true;
     return fail(error, CAUSE_CERT_INVALID,
                 "has a key on the curve %s, which the system's crypto policy does not allow",

@@ -86,8 +86,8 @@ static bool make_credentials(Trial *trial)
     g_auto(gnutls_x509_crt_t) leaf = NULL;
 
     if (gnutls_x509_privkey_init(&trial->key) < 0 ||
-        gnutls_x509_privkey_generate(trial->key, GNUTLS_PK_ECDSA, GNUTLS_CURVE_TO_BITS(trial->kind->curve), 0) <
-            0 ||
+        gnutls_x509_privkey_generate(trial->key, GNUTLS_PK_ECDSA,
+                                     GNUTLS_CURVE_TO_BITS(trial->kind->curve), 0) < 0 ||
         gnutls_privkey_init(&key) < 0 || gnutls_privkey_import_x509(key, trial->key, 0) < 0 ||
         gnutls_pubkey_init(&trial->public) < 0 ||
         gnutls_pubkey_import_privkey(trial->public, key, 0, 0) < 0 ||

@@ -165,9 +165,8 @@ bool store_files_read(const StoreReader *reader, char *const *paths, GError **er
     Reading reading = { reader, .files = files, .ders = ders };
 
     for (; *paths; paths++) {
-        bool ok = S_ISDIR(file_state(*paths).mode)
-                      ? read_directory(&reading, *paths, error)
-                      : read_file(&reading, *paths, true, error);
+        bool ok = S_ISDIR(file_state(*paths).mode) ? read_directory(&reading, *paths, error)
+                                                   : read_file(&reading, *paths, true, error);
 
         if (!ok) {
             g_prefix_error(error, "%s ", reader->setting);

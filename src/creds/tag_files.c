@@ -7,7 +7,7 @@
 #define DEFAULT_DIRECTORY SYSCONFDIR "/tlshd/tags.d"
 #define MAX_FILES 256
 #define MAX_ENTRIES 10000 /* in the directory, whatever their names */
-#define MAX_MIB 1 /* of all files together */
+#define MAX_MIB 1         /* of all files together */
 #define MAX_BYTES (MAX_MIB * MIB)
 
 static const char *directory_of(const Config *config)

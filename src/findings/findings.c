@@ -5,7 +5,6 @@
 #include "findings/credentials.h"
 #include "tls/ciphers.h"
 
-
 static void check_algorithms(const Snapshot *snapshot, const Profile *profile)
 {
     /* With no groups, a section can only be meant for PSKs. */

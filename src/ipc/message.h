@@ -125,8 +125,8 @@ typedef struct {
 typedef struct {
     uint64_t request;
     Outcome outcome;
-    int64_t expires; /* when the chain does */
-    int64_t notice;  /* From this time on, that end is near. */
+    int64_t expires;   /* when the chain does */
+    int64_t notice;    /* From this time on, that end is near. */
     IssuerSet issuers; /* whose CRLs have a say */
 } VerdictBody;
 

@@ -116,7 +116,8 @@ static LoadedBody load(Given *given, const char *path, LoadReason reason)
 static void on_load(Given *given, const Message *message)
 {
     const LoadBody *body = message->body;
-    g_autofree char *path = message->tail_size ? g_strndup(message->tail, message->tail_size) : NULL;
+    g_autofree char *path =
+        message->tail_size ? g_strndup(message->tail, message->tail_size) : NULL;
     FileProgress *progress =
         mmap(NULL, sizeof(*progress), PROT_READ | PROT_WRITE, MAP_SHARED, message->fd, 0);
     LoadedBody result;

@@ -11,9 +11,9 @@ typedef enum {
     SANDBOX_WORKER,
     SANDBOX_DTLS_WORKER,
     SANDBOX_SIGNER,
-    SANDBOX_TOKEN, /* a signer whose module needs files, devices, sockets and threads */
+    SANDBOX_TOKEN,  /* a signer whose module needs files, devices, sockets and threads */
     SANDBOX_LOADER, /* It keeps its user, and the right to read any file. */
-    SANDBOX_PROBE, /* tlshdctl probe, which is nobody's child and keeps its output */
+    SANDBOX_PROBE,  /* tlshdctl probe, which is nobody's child and keeps its output */
 } SandboxKind;
 
 /* A failure leaves the process half confined; it must exit. */

@@ -2,8 +2,8 @@
 /*
  * The privileged process. It takes requests from the kernel, holds each socket until it has
  * answered for it exactly once, and does for the children what needs keys or keyrings. It never
- * reads from a peer, never waits for a file or a child, and believes a child only about that child's own
- * requests.
+ * reads from a peer, never waits for a file or a child, and believes a child only about that
+ * child's own requests.
  *
  * This file starts the parts, gives each its turn once a second, and stops them. A part uses only
  * those listed after it, and reports upwards through handlers:

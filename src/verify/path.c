@@ -106,15 +106,32 @@ static bool may_extend(const GPtrArray *links, X509 *issuer)
            !contains(links, issuer);
 }
 
+/*
+ * Anyone can work out a second key under which a signature is good. If a leaf could vouch for that
+ * key, its holder could make up an issuer for the anchor, and so void the real one's CRL.
+ */
+static bool may_issue(X509 *certificate, bool in_store)
+{
+    return X509_check_ca(certificate) ||
+           (in_store && !(X509_get_extension_flags(certificate) & EXFLAG_BCONS));
+}
+
 /* The first of @candidates that has signed the last of @links, or NULL. */
-static X509 *find_signer(const GPtrArray *links, const GPtrArray *candidates)
+static X509 *find_signer(const GPtrArray *links, const GPtrArray *candidates, bool in_store)
 {
     for (unsigned i = 0; i < candidates->len; i++) {
-        if (may_extend(links, candidates->pdata[i]) &&
+        if (may_extend(links, candidates->pdata[i]) && may_issue(candidates->pdata[i], in_store) &&
             certificate_is_signed_by(last_of(links), candidates->pdata[i]))
             return candidates->pdata[i];
     }
     return NULL;
+}
+
+/* libcrypto sets this flag by names alone. The signature settles it where there is a namesake. */
+static bool is_root(X509 *certificate, const GPtrArray *named)
+{
+    return X509_get_extension_flags(certificate) & EXFLAG_SS &&
+           (named->len == 1 || certificate_is_signed_by(certificate, certificate));
 }
 
 /*
@@ -125,12 +142,15 @@ static void climb(Search *search, GPtrArray *links)
 {
     unsigned in_store = links->len;
 
-    while (!(X509_get_extension_flags(last_of(links)) & EXFLAG_SS)) {
+    for (;;) {
         g_autoptr(GPtrArray) named =
             anchors_named(search->anchors, X509_get_issuer_name(last_of(links)));
-        X509 *anchor = find_signer(links, named);
-        X509 *signer = anchor ? anchor : find_signer(links, search->peer->chain);
+        X509 *anchor, *signer;
 
+        if (is_root(last_of(links), named))
+            break;
+        anchor = find_signer(links, named, true);
+        signer = anchor ? anchor : find_signer(links, search->peer->chain, false);
         if (!signer)
             break;
         g_ptr_array_add(links, signer);
@@ -142,11 +162,7 @@ static void climb(Search *search, GPtrArray *links)
 
 static void offer(Search *search, Path *path, Rank rank)
 {
-    /* Of two dead ends, the longer names the issuer that is really missing. */
-    bool is_longer = rank == RANK_DEAD_END && search->rank == RANK_DEAD_END &&
-                     path->certificates->len > search->best->certificates->len;
-
-    if (rank <= search->rank && !is_longer) {
+    if (rank <= search->rank && rank != RANK_DEAD_END) {
         path_free(path);
         return;
     }
@@ -226,7 +242,9 @@ static void extend(Search *search) /* NOLINT(misc-no-recursion): MAX_LENGTH boun
         extend(search);
         g_ptr_array_remove_index(links, links->len - 1);
     }
-    if (search->rank <= RANK_DEAD_END)
+    /* Of two dead ends, the longer names the issuer that is really missing. */
+    if (search->rank == RANK_NONE ||
+        (search->rank == RANK_DEAD_END && links->len > search->best->certificates->len))
         note_dead_end(search, named->len > 0);
 }
 

@@ -184,6 +184,7 @@ static int on_verify(int ok, X509_STORE_CTX *context)
         return is_anchor || knows_critical_extensions(certificate);
     case X509_V_ERR_PERMITTED_VIOLATION:
     case X509_V_ERR_UNSUPPORTED_CONSTRAINT_TYPE:
+    case X509_V_ERR_UNSUPPORTED_NAME_SYNTAX:
         return constraints_are_misread(path, depth);
     default:
         return false;
@@ -230,10 +231,6 @@ static bool explain(const GPtrArray *path, X509_STORE_CTX *context, const PathRu
         return fail(error, CAUSE_OVERLOAD, "out of memory");
     if (code == X509_V_ERR_CERT_SIGNATURE_FAILURE)
         return fail_signature(path, depth, rules, error);
-    if (code == X509_V_ERR_CERT_REJECTED)
-        return blame(path, path->len - 1, CAUSE_CERT_UNTRUSTED, error,
-                     "has trust settings in %s that rule out a TLS %s", rules->store,
-                     role_name(rules->peer_role));
     if ((code == X509_V_ERR_INVALID_CA || code == X509_V_ERR_KEYUSAGE_NO_CERTSIGN) &&
         X509_get_extension_flags(path->pdata[depth]) & EXFLAG_CA)
         return blame(path, depth, CAUSE_CERT_INVALID, error,
@@ -277,6 +274,24 @@ static bool policies_matter(const GPtrArray *path)
     return false;
 }
 
+static int trust_for(const PathRules *rules)
+{
+    return rules->peer_role == ROLE_SERVER ? X509_TRUST_SSL_SERVER : X509_TRUST_SSL_CLIENT;
+}
+
+/*
+ * This is for an anchor that openssl x509 -addtrust or -addreject has marked. libcrypto would not
+ * look at one that validate_complete_chain() has added.
+ */
+static bool check_trust(const GPtrArray *path, const PathRules *rules, GError **error)
+{
+    return X509_check_trust(path->pdata[path->len - 1], trust_for(rules), 0) !=
+               X509_TRUST_REJECTED ||
+           blame(path, path->len - 1, CAUSE_CERT_UNTRUSTED, error,
+                 "has trust settings in %s that rule out a TLS %s", rules->store,
+                 role_name(rules->peer_role));
+}
+
 static void set_parameters(X509_STORE_CTX *context, const GPtrArray *path, const PathRules *rules)
 {
     X509_VERIFY_PARAM *parameters = X509_STORE_CTX_get0_param(context);
@@ -284,10 +299,7 @@ static void set_parameters(X509_STORE_CTX *context, const GPtrArray *path, const
     if (policies_matter(path))
         libcrypto_assert(X509_VERIFY_PARAM_set_flags(parameters, X509_V_FLAG_POLICY_CHECK) &&
                          X509_VERIFY_PARAM_add0_policy(parameters, OBJ_nid2obj(NID_any_policy)));
-    /* This is for an anchor that openssl x509 -addtrust or -addreject has marked. */
-    X509_VERIFY_PARAM_set_trust(parameters, rules->peer_role == ROLE_SERVER
-                                                ? X509_TRUST_SSL_SERVER
-                                                : X509_TRUST_SSL_CLIENT);
+    X509_VERIFY_PARAM_set_trust(parameters, trust_for(rules));
     /* A common name such as "jane.doe" is held to DNS constraints only if it could name a server.
      */
     if (rules->peer_role == ROLE_CLIENT && !allows_purpose(path->pdata[0], SERVER_AUTH))
@@ -300,7 +312,7 @@ bool validate_path(const GPtrArray *path, const PathRules *rules, GError **error
     g_autoptr(X509Stack) anchor = sk_X509_new_null();
     g_autoptr(X509_STORE_CTX) context = X509_STORE_CTX_new();
 
-    if (!check_each(path, rules, error))
+    if (!check_each(path, rules, error) || !check_trust(path, rules, error))
         return false;
     libcrypto_assert(between && anchor && context &&
                      sk_X509_push(anchor, path->pdata[path->len - 1]));

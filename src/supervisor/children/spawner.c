@@ -53,8 +53,7 @@ pid_t spawner_run(Spawner *spawner, ChildKind kind, const char *lane, int channe
     const char *argv[] = { "/proc/self/exe", "tlshd", flags[kind],
                            kind == CHILD_TOKEN_SIGNER ? "token" : lane, NULL };
     /* In the order of FD_CHANNEL and those after it. */
-    const int offered[] = { channel, replies,
-                            needs_files(kind) ? -1 : spawner->jail.empty_root,
+    const int offered[] = { channel, replies, needs_files(kind) ? -1 : spawner->jail.empty_root,
                             kind == CHILD_WORKER ? spawner->jail.keylog : -1 };
     int sources[G_N_ELEMENTS(offered)], targets[G_N_ELEMENTS(offered)];
     g_autoptr(GError) cause = NULL;

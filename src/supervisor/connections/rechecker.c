@@ -157,8 +157,7 @@ static bool on_message(void *owner, const Message *message)
     watch_clock(rechecker);
     connection = registry_find(rechecker->registry, oldest->cookie);
     if (connection) {
-        rechecker_note_judged(connection, oldest->generation, oldest->asked_us,
-                              judgement->issuers);
+        rechecker_note_judged(connection, oldest->generation, oldest->asked_us, judgement->issuers);
         connection->expires = judgement->expires;
         connection->notice = judgement->notice;
         act_on(rechecker, connection, judgement);

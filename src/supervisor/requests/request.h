@@ -18,8 +18,8 @@ typedef struct {
     Terms terms;
     uint64_t accepted_us;
     UpcallRequest upcall;
-    LoaderWait fresh;   /* for the files that it needs */
-    Snapshot *snapshot; /* NULL until then */
+    LoaderWait fresh;    /* for the files that it needs */
+    Snapshot *snapshot;  /* NULL until then */
     uint64_t generation; /* the loader's, when that was current */
     sd_event_source *timer;
     Place place;

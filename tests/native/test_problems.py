@@ -3,12 +3,12 @@
 
 import contextlib
 import json
-import platform
 import shutil
+import subprocess
 
 import fake_worker
 import pytest
-from daemon import Daemon
+from daemon import TLSHD, Daemon
 from kernel import connected_pair
 from support import net, openssl
 from support.nvme import Psk
@@ -321,14 +321,20 @@ def test_a_recheck_worker_that_does_not_run(tlshd, pki):
     assert_none(tlshd)
 
 
-def test_expect_no_padding(tlshd):
-    """tests/unit/tls/test_padding.c says which kernels are safe."""
+def test_expect_no_padding(stopped_tlshd):
+    """setarch makes the kernel claim to be 2.6. The unit tests say which releases are safe."""
+    tlshd, old_kernel = stopped_tlshd, ("setarch", "--uname-2.6")
+    assert_none(tlshd.start(prefix=old_kernel))
     tlshd.configure(server={"tls.expect_no_padding": "yes"})
     tlshd.reload()
-    of_kernel = names(listed(tlshd))
-    assert of_kernel in ([], ["no-padding-ignored"])
-    if tuple(map(int, platform.release().split(".")[:2])) < (6, 12):
-        assert_agreed(tlshd, "no-padding-ignored", platform.release())
+    assert_shown(tlshd, "no-padding-ignored", "Linux 2.6.")
+    argv = [*old_kernel, TLSHD, "--check", "--json", "-c", tlshd.config]
+    assert json.loads(subprocess.check_output(argv, env=tlshd.environment))["problems"] == listed(
+        tlshd
+    )
+    assert "no-padding-on-client" not in names(checked(tlshd))
+
     tlshd.configure(client={"tls.expect_no_padding": "yes"})
     tlshd.reload()
-    assert names(listed(tlshd)) == names(checked(tlshd)) == [*of_kernel, "no-padding-on-client"]
+    assert names(listed(tlshd)) == ["no-padding-ignored", "no-padding-on-client"]
+    assert "no-padding-on-client" in names(checked(tlshd))

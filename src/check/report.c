@@ -27,11 +27,11 @@ static void print_problems(const GPtrArray *problems)
 {
     for (unsigned i = 0; i < problems->len; i++) {
         const Problem *problem = problems->pdata[i];
-        const Problem *next = i + 1 < problems->len ? problems->pdata[i + 1] : NULL;
         const ProblemInfo *info = problem_info(problem->kind);
 
         print_line("%s: %s [%s]", severity_name(problem->severity), problem->text, info->name);
-        if (!next || next->kind != problem->kind)
+        if (i + 1 == problems->len ||
+            ((const Problem *)problems->pdata[i + 1])->kind != problem->kind)
             print_line("    %s", info->remedy);
     }
 }

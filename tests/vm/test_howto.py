@@ -38,7 +38,7 @@ def log(network, shown_journal, pki):
 def look_closer(log, workdir):
     """troubleshooting.md's own commands, on a host that works."""
     overview = TROUBLE.opening().follow(workdir)
-    for sign in ("succeeded in", "is healthy", "0 errors", "ok: the server answered"):
+    for sign in ("succeeded in", "is healthy", "0 errors, 0 warnings", "ok: the server answered"):
         assert sign in overview
 
     section, keylog = TROUBLE["Looking closer"], Path("/run/tlshd/keylog")
@@ -137,6 +137,8 @@ def test_nfs(log, other_daemon, workdir, figure):
 
 def test_nvme(log, workdir, figure, keys):
     assert f"NVMe1R01 {HOST} {SUBSYSTEM}" in manual.page("nvme.md").follow(workdir)
+    run("tlshd", "--check", "--strict")
+    run("tlshdctl", "status", "--strict")
     run("nvme", "disconnect", "-n", SUBSYSTEM)
     said = []
 

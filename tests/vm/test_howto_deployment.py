@@ -44,7 +44,7 @@ def host(pki, workdir):
 def replace_identity(tlshd, section):
     assert peers.served_subject(tlshd.pki.ca) == tlshd.pki.server.subject
     Policy(tlshd).write(section.block("ini"), server=daemon.pair(None, None))
-    run("tlshd", "--check")
+    run("tlshd", "--check", "--strict")
 
 
 def test_token(tlshd, pki, host, workdir):
@@ -68,7 +68,7 @@ def test_namespaces(tlshd, nfs_client, workdir):
     section, storage = PAGE["Further network namespaces"], Path("/run/netns/storage")
     section.follow(workdir)
     Policy(tlshd).write(section.block("ini"))
-    run("tlshd", "--check")
+    run("tlshd", "--check", "--strict")
     assert "No such process" in nfs_client.refused(netns=net.FAR)
     run(*net.prefix(net.FAR), "sh", "-c", f"ip netns attach {storage.name} $$")
     try:

@@ -24,7 +24,7 @@ def configure(dtls, pki, swap_file):
 
     def write(*examples):
         Policy(dtls.tlshd).write("".join(examples), server=server)
-        run("tlshd", "--check")
+        run("tlshd", "--check", "--strict")
 
     return write
 

@@ -43,7 +43,7 @@ class Site:
 
     def add(self, *examples, **roles):
         self.tlshd.config.write_text(daemon.config_text(self.pki, **roles) + "".join(examples))
-        assert "0 errors" in run("tlshd", "--check").stdout
+        run("tlshd", "--check", "--strict")
         self.tlshd.reload()
 
     def mount(self, host, **fields):

@@ -23,6 +23,13 @@ void outcome_set_error(Outcome *outcome, const GError *error)
     TEXT_SET(outcome->detail, error->message);
 }
 
+void certificate_id_terminate(CertificateId *id)
+{
+    TEXT_TERMINATE(id->issuer);
+    TEXT_TERMINATE(id->serial);
+    TEXT_TERMINATE(id->fingerprint);
+}
+
 bool outcome_sanitize(Outcome *outcome)
 {
     TEXT_TERMINATE(outcome->protocol);
@@ -35,5 +42,6 @@ bool outcome_sanitize(Outcome *outcome)
     TEXT_TERMINATE(outcome->section);
     TEXT_TERMINATE(outcome->tags);
     TEXT_TERMINATE(outcome->detail);
+    certificate_id_terminate(&outcome->certificate);
     return outcome->cause < N_CAUSES;
 }

@@ -71,6 +71,13 @@ typedef struct {
     uint64_t deadline_us;
 } Terms;
 
+/* What tells a peer's certificate from all others, as rules name it. It is empty without one. */
+typedef struct {
+    char issuer[600];
+    char serial[132];     /* In hexadecimal, as openssl x509 -serial prints it. */
+    char fingerprint[65]; /* The SHA-256 of the certificate, in hexadecimal. */
+} CertificateId;
+
 /* How it ended. Fields that do not apply, or were not reached, are empty. */
 typedef struct {
     uint32_t cause;
@@ -86,12 +93,16 @@ typedef struct {
     char section[128];                /* the heading of the section that applied */
     char tags[512];                   /* the peer's, between commas */
     char detail[768];                 /* the cause in full; after success, a caveat */
+    CertificateId certificate;        /* The peer's. After a failure it is only a claim. */
 } Outcome;
 
 const char *role_name(Role role);
 const char *mode_name(Mode mode);
 
 void outcome_set_error(Outcome *outcome, const GError *error);
+
+/* Ends the texts of an @id that came from another process. */
+void certificate_id_terminate(CertificateId *id);
 
 /* Makes an outcome from a less trusted process safe to use. False if it is nonsense. */
 MUST_CHECK bool outcome_sanitize(Outcome *outcome);

@@ -192,6 +192,16 @@ char *certificate_issuer(const X509 *certificate)
     return name_shown(X509_get_issuer_name(certificate));
 }
 
+char *certificate_serial(const X509 *certificate)
+{
+    g_autoptr(BIGNUM) number = ASN1_INTEGER_to_BN(X509_get0_serialNumber(certificate), NULL);
+    char *hex = number ? BN_bn2hex(number) : NULL, *text = g_strdup(hex);
+
+    libcrypto_assert(hex != NULL);
+    OPENSSL_free(hex);
+    return text;
+}
+
 char *alt_name_address(const ASN1_OCTET_STRING *address)
 {
     int size = ASN1_STRING_length(address);

@@ -40,6 +40,9 @@ uint32_t name_hash(const X509_NAME *name);
 char *certificate_subject(const X509 *certificate);
 char *certificate_issuer(const X509 *certificate);
 
+/* In hexadecimal, as openssl x509 -serial prints it. */
+char *certificate_serial(const X509 *certificate);
+
 /* The subject alternative names, as "DNS:a.example", "IP:192.0.2.1", "URI:..." and "email:...". */
 char **certificate_alt_names(const X509 *certificate);
 

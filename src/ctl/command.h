@@ -21,6 +21,7 @@ typedef struct {
     const char *summary;
     int min_arguments, max_arguments;
     const GOptionEntry *options; /* or NULL; --json and --runtime-dir are common to all */
+    bool chooses_sessions;       /* It also takes the options of selection.h. */
 
     /* Returns the exit status. If it sets @error, that is printed, and the status is not 0. */
     int (*run)(const Invocation *invocation, GError **error);
@@ -30,6 +31,7 @@ extern const Command command_status;
 extern const Command command_sessions;
 extern const Command command_reload;
 extern const Command command_kill;
+extern const Command command_reconnect;
 extern const Command command_metrics;
 extern const Command command_verify;
 extern const Command command_probe;

@@ -1,25 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* tlshdctl kill: closes the chosen connections. */
+#include "ctl/kill.h"
+
 #include "ctl/daemon.h"
 #include "ctl/output.h"
-#include "ctl/selection.h"
 
 #include <inttypes.h>
 
-static GVariant *ask(const GPtrArray *sessions, GError **error)
+GVariant *kill_sessions(GVariant *const *sessions, unsigned count, GError **error)
 {
     g_autoptr(GArray) ids = g_array_new(false, false, sizeof(uint64_t));
 
-    for (unsigned i = 0; i < sessions->len; i++) {
-        uint64_t id = (uint64_t)reply_number(sessions->pdata[i], "id");
+    for (unsigned i = 0; i < count; i++) {
+        uint64_t id = (uint64_t)reply_number(sessions[i], "id");
 
         g_array_append_val(ids, id);
     }
     return daemon_ask(CONTROL_KILL, ids, error);
 }
 
-/* A mistyped id must not pass for done, nor let the others go first. */
-static bool check_choice(const Invocation *invocation, const Selection *selection, GError **error)
+bool kill_check_ids(const Invocation *invocation, const Selection *selection, GError **error)
 {
     g_autoptr(GHashTable) found = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
 
@@ -36,14 +36,18 @@ static bool check_choice(const Invocation *invocation, const Selection *selectio
         if (!g_hash_table_contains(found, &id))
             return fail(error, CAUSE_PEER_CLOSED, "No session matches %s; none was closed", *typed);
     }
+    return true;
+}
+
+static bool check_count(const Selection *selection, GError **error)
+{
     if (selection->sessions->len > CONTROL_MAX_IDS)
         return fail(error, CAUSE_OVERLOAD, "%u sessions match; at most %d can be closed at a time",
                     selection->sessions->len, CONTROL_MAX_IDS);
     return selection->sessions->len > 0 || fail(error, CAUSE_PEER_CLOSED, "No session matches");
 }
 
-/* Returns whether the session is no more. */
-static bool report(GVariant *result, bool quietly)
+bool kill_report(GVariant *result, bool quietly)
 {
     const char *what = reply_text(result, "result");
     bool closed = g_strcmp0(what, "closed") == 0, gone = g_strcmp0(what, "gone") == 0;
@@ -69,14 +73,14 @@ static int run(const Invocation *invocation, GError **error)
     status = selection_fetch(&selection, invocation, error);
     if (status != EXIT_SUCCESS)
         return status;
-    if (!check_choice(invocation, &selection, error))
+    if (!kill_check_ids(invocation, &selection, error) || !check_count(&selection, error))
         return EXIT_FAILURE;
-    reply = ask(selection.sessions, error);
+    reply = kill_sessions((GVariant **)selection.sessions->pdata, selection.sessions->len, error);
     if (!reply)
         return EXIT_UNREACHABLE;
     results = reply_list(reply, "results");
     for (unsigned i = 0; i < results->len; i++) {
-        if (!report(results->pdata[i], invocation->json))
+        if (!kill_report(results->pdata[i], invocation->json))
             status = EXIT_FAILURE;
     }
     if (invocation->json)
@@ -91,6 +95,6 @@ const Command command_kill = {
     .synopsis = "[ID...]",
     .summary = "Close the chosen connections",
     .max_arguments = INT_MAX,
-    .options = selection_options,
+    .chooses_sessions = true,
     .run = run,
 };

@@ -7,6 +7,7 @@ sources = files(
   'kill.c',
   'metrics.c',
   'output.c',
+  'reconnect.c',
   'reload.c',
   'reply.c',
   'selection.c',

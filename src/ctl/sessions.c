@@ -1,11 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* tlshdctl sessions: lists the chosen connections. */
+#include "base/text.h"
 #include "ctl/daemon.h"
 #include "ctl/output.h"
 #include "ctl/selection.h"
 
 #include <inttypes.h>
 #include <time.h>
+
+static gboolean is_long;
+
+static const GOptionEntry options[] = {
+    { "long", 'l', 0, G_OPTION_ARG_NONE, &is_long,
+      "Also show the issuer, serial and fingerprint of each peer's certificate", NULL },
+    G_OPTION_ENTRY_NULL,
+};
 
 static const char *offload(GVariant *session)
 {
@@ -40,6 +49,24 @@ static void add_row(Table *table, GVariant *session)
               reply_text(session, "flag"), tags, reply_text(session, "identity"));
 }
 
+/* The issuer, serial and fingerprint look as they do in tlshdctl verify. */
+static void print_certificate(GVariant *session)
+{
+    g_autofree char *label = g_strdup_printf("Session %" PRId64, reply_number(session, "id"));
+    g_autofree char *until = text_date(reply_number(session, "expires"));
+
+    if (!reply_text(session, "fingerprint"))
+        return;
+    output_line("%s", "");
+    output_field(label, "%s", reply_text(session, "identity"));
+    if (reply_text(session, "serial")) {
+        output_field("", "issued by %s", reply_text(session, "issuer"));
+        output_field("", "serial %s", reply_text(session, "serial"));
+    }
+    output_field("", "SHA-256 %s", reply_text(session, "fingerprint"));
+    output_field("", "its path ends on %s", until);
+}
+
 static void print_text(const Selection *selection)
 {
     g_autoptr(Table) table = table_new();
@@ -59,6 +86,8 @@ static void print_text(const Selection *selection)
             output_line("Session %" PRId64 " is flagged: %s", reply_number(session, "id"),
                         reply_text(session, "flag_detail"));
     }
+    for (unsigned i = 0; is_long && i < selection->sessions->len; i++)
+        print_certificate(selection->sessions->pdata[i]);
     if (selection->incomplete)
         output_line("The list is incomplete: %s", selection->incomplete);
 }
@@ -95,6 +124,7 @@ const Command command_sessions = {
     .synopsis = "[ID...]",
     .summary = "List the live kernel TLS connections",
     .max_arguments = INT_MAX,
-    .options = selection_options,
+    .options = options,
+    .chooses_sessions = true,
     .run = run,
 };

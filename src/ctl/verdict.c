@@ -9,6 +9,7 @@ static void print_certificate(const Peer *peer, unsigned position)
     g_autofree char *label = g_strdup_printf("Cert %u", position + 1);
     g_autofree char *subject = certificate_subject(certificate);
     g_autofree char *issuer = certificate_issuer(certificate);
+    g_autofree char *serial = certificate_serial(certificate);
     g_autofree char *from = text_date(certificate_validity(certificate).from);
     g_autofree char *until = text_date(certificate_validity(certificate).until);
     g_auto(GStrv) names = certificate_alt_names(certificate);
@@ -17,6 +18,7 @@ static void print_certificate(const Peer *peer, unsigned position)
 
     output_field(label, "%s", subject);
     output_field("", "issued by %s", issuer);
+    output_field("", "serial %s", serial);
     output_field("", "valid from %s to %s", from, until);
     if (*all_names)
         output_field("", "names %s", all_names);
@@ -68,12 +70,14 @@ static void add_certificate(JsonBuilder *json, const Peer *peer, unsigned positi
     const X509 *certificate = peer->chain->pdata[position];
     g_autofree char *subject = certificate_subject(certificate);
     g_autofree char *issuer = certificate_issuer(certificate);
+    g_autofree char *serial = certificate_serial(certificate);
     g_autofree char *digest = peer_fingerprint(peer, position);
     g_auto(GStrv) names = certificate_alt_names(certificate);
 
     json_builder_begin_object(json);
     output_json_text(json, "subject", subject);
     output_json_text(json, "issuer", issuer);
+    output_json_text(json, "serial", serial);
     output_json_number(json, "not_before", certificate_validity(certificate).from);
     output_json_number(json, "not_after", certificate_validity(certificate).until);
     add_texts(json, "names", names);

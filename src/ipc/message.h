@@ -138,6 +138,7 @@ typedef struct {
     int64_t notice;
     IssuerSet issuers;
     char detail[768];
+    CertificateId certificate;
 } JudgementBody;
 
 typedef struct {

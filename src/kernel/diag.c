@@ -195,6 +195,7 @@ static void visit_socket(const Diag *diag, struct nlmsghdr *header, DiagVisitor 
         .family = message->idiag_family,
         .protocol = diag->protocol,
     };
+    found.inode = message->idiag_inode;
     read_tls(
         nested(nlmsg_find_attr(header, sizeof(*message), INET_DIAG_ULP_INFO), INET_ULP_INFO_TLS),
         &found);

@@ -18,6 +18,7 @@ typedef struct {
 
 typedef struct {
     SocketId id;
+    uint32_t inode; /* This is how /proc/PID/fd names it. */
 
     /* Of kTLS. Each is NULL unless the kernel has keys; kdtls tells sock_diag nothing. */
     const char *protocol;

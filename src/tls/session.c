@@ -118,6 +118,7 @@ bool session_verify_peer(Session *session, const gnutls_datum_t *chain, unsigned
             return false;
         }
         TEXT_SET(session->outcome.identity, peer->subject);
+        peer_identify(peer, &session->outcome.certificate);
     }
     if (!judge(session, peer, false))
         return false;

@@ -77,11 +77,9 @@ static void add_respellings(Facts *facts, X509 *certificate, X509 *issuer)
 /* As "1A2B CN=Site CA", with the number as openssl x509 -serial prints it. */
 static void add_serial(Facts *facts, X509 *certificate, const char *issuer, bool deny_only)
 {
-    g_autoptr(BIGNUM) number = ASN1_INTEGER_to_BN(X509_get0_serialNumber(certificate), NULL);
-    char *hex = number ? BN_bn2hex(number) : NULL;
+    g_autofree char *serial = certificate_serial(certificate);
 
-    add_taken(facts, RULE_SERIAL, hex ? g_strconcat(hex, " ", issuer, NULL) : NULL, deny_only);
-    OPENSSL_free(hex);
+    add_taken(facts, RULE_SERIAL, g_strconcat(serial, " ", issuer, NULL), deny_only);
 }
 
 static void add_issuer(Facts *facts, X509 *certificate, const X509_NAME *name, RuleKinds wanted,

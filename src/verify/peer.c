@@ -3,6 +3,7 @@
 #include "verify/peer.h"
 
 #include "base/file.h"
+#include "base/text.h"
 
 #include <gnutls/crypto.h>
 
@@ -98,4 +99,15 @@ void peer_free(Peer *peer)
 char *peer_fingerprint(const Peer *peer, unsigned position)
 {
     return sha256_hex(peer->ders[position]);
+}
+
+void peer_identify(const Peer *peer, CertificateId *id)
+{
+    g_autofree char *issuer = certificate_issuer(peer->chain->pdata[0]);
+    g_autofree char *serial = certificate_serial(peer->chain->pdata[0]);
+    g_autofree char *fingerprint = peer_fingerprint(peer, 0);
+
+    TEXT_SET(id->issuer, issuer);
+    TEXT_SET(id->serial, serial);
+    TEXT_SET(id->fingerprint, fingerprint);
 }

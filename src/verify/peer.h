@@ -31,4 +31,7 @@ void peer_free(Peer *peer);
 /* The SHA-256 hash of the certificate at @position, in hexadecimal. */
 char *peer_fingerprint(const Peer *peer, unsigned position);
 
+/* Fills @id for the peer's own certificate. */
+void peer_identify(const Peer *peer, CertificateId *id);
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Peer, peer_free)

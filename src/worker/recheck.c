@@ -29,6 +29,8 @@ static void judge(const Snapshot *snapshot, const Message *message, JudgementBod
         set_cause(judgement, error);
         return;
     }
+    if (peer)
+        peer_identify(peer, &judgement->certificate);
     verdict = judge_peer(snapshot, &body->terms, &evidence);
     judgement->issuers = verdict->issuers;
     judgement->banned = verdict_ban(verdict) != NULL;

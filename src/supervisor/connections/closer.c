@@ -19,8 +19,8 @@ static const Event cleared = { "e60b45a9d3f74c218a9c5e17b82d03f6", LOG_INFO,
 static const Event stuck = { "48d1e7b05c9a4f63a2b7c6f31e08d59c", LOG_ERR, "cannot be closed" };
 
 /* @party is NULL for a connection that we did not make. @cause and @detail may be NULL. */
-static void log_event(const Event *event, const SocketId *socket, const Party *party,
-                      const char *cause, const char *detail)
+static void log_event(const Event *event, const SocketId *socket, Party *party, const char *cause,
+                      const char *detail)
 {
     const char *identity = party ? party->is.text[PARTY_IDENTITY] : "";
     g_autofree char *id = g_strdup_printf("%" PRIu64, socket->cookie);
@@ -35,6 +35,9 @@ static void log_event(const Event *event, const SocketId *socket, const Party *p
         { "TLSHD_PEER", host.text },
         { "TLSHD_PEER_PORT", port },
         { "TLSHD_IDENTITY", identity },
+        { "TLSHD_ISSUER", party ? party->is.text[PARTY_ISSUER] : NULL },
+        { "TLSHD_SERIAL", party ? party->is.text[PARTY_SERIAL] : NULL },
+        { "TLSHD_FINGERPRINT", party ? party_fingerprint(party) : NULL },
         { "TLSHD_CAUSE", cause },
         { "TLSHD_DETAIL", detail },
     };

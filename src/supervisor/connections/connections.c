@@ -102,6 +102,8 @@ Connection *connections_record(Connections *connections, int fd, const Terms *te
             [PARTY_IDENTITY] = outcome->identity,
             [PARTY_LOCAL_IDENTITY] = outcome->local_identity,
             [PARTY_TAGS] = outcome->tags,
+            [PARTY_ISSUER] = outcome->certificate.issuer,
+            [PARTY_SERIAL] = outcome->certificate.serial,
         },
         .chain = { verdict->tail, verdict->tail_size },
     };

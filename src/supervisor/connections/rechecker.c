@@ -153,10 +153,12 @@ static bool on_message(void *owner, const Message *message)
         judgement->cause >= N_CAUSES || (judgement->banned && !is_against_peer(judgement->cause)))
         return false;
     TEXT_TERMINATE(judgement->detail);
+    certificate_id_terminate(&judgement->certificate);
     rechecker->failures = 0;
     watch_clock(rechecker);
     connection = registry_find(rechecker->registry, oldest->cookie);
     if (connection) {
+        registry_complete(rechecker->registry, connection, &judgement->certificate);
         rechecker_note_judged(connection, oldest->generation, oldest->asked_us, judgement->issuers);
         connection->expires = judgement->expires;
         connection->notice = judgement->notice;

@@ -153,21 +153,48 @@ static bool write_all(int fd, const GString *bytes)
     return write(fd, bytes->str, bytes->len) == (ssize_t)bytes->len;
 }
 
-Connection *registry_add(Registry *registry, const Link *link, const Description *description)
+/* The bytes last until the next call. */
+static Cursor encode(Registry *registry, const Description *description)
 {
     GString *bytes = g_string_truncate(registry->description, 0);
-    GString *records = g_string_truncate(registry->records, 0);
-    Connection *connection;
 
     format_describe(bytes, description);
-    connection = insert(registry, link, (Cursor){ (uint8_t *)bytes->str, bytes->len });
+    return (Cursor){ (uint8_t *)bytes->str, bytes->len };
+}
+
+/* In the file, a connection's later record takes the place of an earlier one. */
+static void append(Registry *registry, const Connection *connection)
+{
+    GString *records = g_string_truncate(registry->records, 0);
+
     if (connection->party->users == 1)
         format_add_party(records, connection->party->id, connection->party->bytes);
-    format_add_connection(records, link, connection->party->id);
+    format_add_connection(records, &connection->link, connection->party->id);
     if (registry->fd >= 0 && !write_all(registry->fd, records))
         fall_behind(registry, errno);
     registry->written += records->len;
+}
+
+Connection *registry_add(Registry *registry, const Link *link, const Description *description)
+{
+    Connection *connection = insert(registry, link, encode(registry, description));
+
+    append(registry, connection);
     return connection;
+}
+
+void registry_complete(Registry *registry, Connection *connection, const CertificateId *id)
+{
+    Party *old = connection->party;
+    Description description = old->is;
+
+    if (*description.text[PARTY_SERIAL] || !*id->serial)
+        return;
+    description.text[PARTY_ISSUER] = id->issuer;
+    description.text[PARTY_SERIAL] = id->serial;
+    connection->party = party_acquire(registry, encode(registry, &description));
+    party_release(registry, old);
+    append(registry, connection);
 }
 
 static GString *serialize(const Registry *registry)

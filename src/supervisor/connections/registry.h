@@ -57,6 +57,9 @@ Connection *registry_add(Registry *registry, const Link *link, const Description
 void registry_remove(Registry *registry, Connection *connection);
 Connection *registry_find(const Registry *registry, uint64_t cookie);
 
+/* Gives a connection from release 2.1.0 the issuer and serial that it lacks. */
+void registry_complete(Registry *registry, Connection *connection, const CertificateId *id);
+
 /* All connections, in an array that does not own them. */
 GPtrArray *registry_list(const Registry *registry);
 

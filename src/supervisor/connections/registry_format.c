@@ -78,35 +78,56 @@ static bool take_address(Cursor *in, Address *address)
     return true;
 }
 
+static void put_text(GString *out, const char *text)
+{
+    put_vector(out, 2, text, strlen(text) + 1);
+}
+
+static bool take_text(Cursor *in, const char **text)
+{
+    Cursor bytes;
+
+    if (!cursor_vector(in, 2, &bytes) || bytes.size == 0 || bytes.data[bytes.size - 1] != '\0')
+        return false;
+    *text = (const char *)bytes.data;
+    return true;
+}
+
 void format_describe(GString *out, const Description *description)
 {
     put_number(out, 1, description->role);
     put_number(out, 1, description->mode);
     put_number(out, 1, description->datagram);
     put_number(out, 8, (uint64_t)description->expires);
-    for (PartyText i = 0; i < N_PARTY_TEXTS; i++)
-        put_vector(out, 2, description->text[i], strlen(description->text[i]) + 1);
+    for (PartyText i = 0; i <= PARTY_TAGS; i++)
+        put_text(out, description->text[i]);
     put_vector(out, 3, description->chain.data, description->chain.size);
+    if (*description->text[PARTY_SERIAL]) {
+        put_text(out, description->text[PARTY_ISSUER]);
+        put_text(out, description->text[PARTY_SERIAL]);
+    }
 }
 
 bool format_read_description(Cursor bytes, Description *description)
 {
     uint32_t role, mode, datagram;
     uint64_t expires;
-    Cursor text;
 
     if (!cursor_number(&bytes, 1, &role) || !cursor_number(&bytes, 1, &mode) ||
         !cursor_number(&bytes, 1, &datagram) || !take_wide(&bytes, &expires) || role >= N_ROLES ||
         mode >= N_MODES)
         return false;
     *description = (Description){ role, mode, datagram != 0, .expires = (int64_t)expires };
-    for (PartyText i = 0; i < N_PARTY_TEXTS; i++) {
-        if (!cursor_vector(&bytes, 2, &text) || text.size == 0 || text.data[text.size - 1] != '\0')
+    for (PartyText i = 0; i <= PARTY_TAGS; i++) {
+        if (!take_text(&bytes, &description->text[i]))
             return false;
-        description->text[i] = (const char *)text.data;
     }
-    return cursor_vector(&bytes, 3, &description->chain) &&
-           description->chain.size <= PACKED_CHAIN_MAX_BYTES;
+    if (!cursor_vector(&bytes, 3, &description->chain) ||
+        description->chain.size > PACKED_CHAIN_MAX_BYTES)
+        return false;
+    description->text[PARTY_ISSUER] = description->text[PARTY_SERIAL] = "";
+    return bytes.size == 0 || (take_text(&bytes, &description->text[PARTY_ISSUER]) &&
+                               take_text(&bytes, &description->text[PARTY_SERIAL]));
 }
 
 /* Returns where the record starts. */

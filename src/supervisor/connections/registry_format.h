@@ -11,8 +11,9 @@
  *                  the peer's and the local address (16) and port (2)
  *
  * A description holds what many connections have in common: role (1), mode (1), datagram (1),
- * expiry (8), the texts of PartyText, each with a length (2) and a final NUL, and the chain with a
- * length (3).
+ * expiry (8), the texts of PartyText up to the tags, and the chain with a length (3). The issuer
+ * and the serial follow if they are known; release 2.1.0 did not write them. Each text has a length
+ * (2) and a final NUL.
  */
 #pragma once
 
@@ -31,6 +32,8 @@ typedef enum {
     PARTY_IDENTITY,
     PARTY_LOCAL_IDENTITY,
     PARTY_TAGS,
+    PARTY_ISSUER,
+    PARTY_SERIAL,
     N_PARTY_TEXTS
 } PartyText;
 

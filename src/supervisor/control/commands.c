@@ -77,6 +77,8 @@ static void describe_handshake(GVariantBuilder *row, const Connection *connectio
     dict_text(row, "mode", connection ? mode_name(party->mode) : NULL);
     dict_text(row, "peer_name", party->text[PARTY_PEER_NAME]);
     dict_text(row, "identity", party->text[PARTY_IDENTITY]);
+    dict_text(row, "issuer", party->text[PARTY_ISSUER]);
+    dict_text(row, "serial", party->text[PARTY_SERIAL]);
     dict_text(row, "fingerprint", connection ? party_fingerprint(connection->party) : NULL);
     status_add_time(row, "expires", party->expires);
     dict_text(row, "local_identity", party->text[PARTY_LOCAL_IDENTITY]);
@@ -97,6 +99,7 @@ static void list_session(void *owner, const Sighting *sighting)
     GVariantBuilder row = DICT_INIT;
 
     dict_number(&row, "id", (int64_t)socket->id.cookie);
+    dict_number(&row, "inode", socket->inode);
     dict_text(&row, "namespace", sighting->netns_name);
     dict_text(&row, "transport", is_udp ? "udp" : "tcp");
     dict_text(&row, "peer", address_host(&socket->id.peer).text);

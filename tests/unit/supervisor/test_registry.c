@@ -152,6 +152,26 @@ static void test_format_is_stable(Fixture *f, const void *unused)
     g_assert_nonnull(strstr(last_message, "not in a format"));
 }
 
+/* add() writes what release 2.1.0 wrote, as the test above shows. */
+static void test_old_record_is_completed(Fixture *f, const void *unused)
+{
+    Connection *first = add(f->registry, 1, "CN=a"), *second = add(f->registry, 2, "CN=a");
+    g_autoptr(Registry) successor = NULL;
+    const Description *read;
+
+    registry_complete(f->registry, first, &(CertificateId){ "CN=CA", "0A", "" });
+    registry_complete(f->registry, second, &(CertificateId){ "CN=CA", "0A", "" });
+    registry_complete(f->registry, second, &(CertificateId){ "CN=Other", "0B", "" });
+    g_assert_true(first->party == second->party);
+
+    successor = registry_new(f->path);
+    g_assert_cmpuint(count(successor), ==, 2);
+    read = &registry_find(successor, 2)->party->is;
+    g_assert_cmpstr(read->text[PARTY_IDENTITY], ==, "CN=a");
+    g_assert_cmpstr(read->text[PARTY_ISSUER], ==, "CN=CA");
+    g_assert_cmpstr(read->text[PARTY_SERIAL], ==, "0A");
+}
+
 static void test_full_file_system(Fixture *f, const void *unused)
 {
     g_autoptr(Registry) successor = NULL;
@@ -269,6 +289,7 @@ int main(int argc, char **argv)
     ADD(outlives_a_crash);
     ADD(damage_loses_only_what_follows);
     ADD(format_is_stable);
+    ADD(old_record_is_completed);
     ADD(full_file_system);
     ADD(scan_keeps_it_flat);
     return g_test_run();

@@ -440,7 +440,8 @@ def test_ca_that_changed_its_key_revokes_with_the_new_one(trusting, ca):
 def test_ca_without_a_crl_and_crl_without_a_ca_are_reported(trusting, ca):
     other, stranger = root("Other CA"), root("Stranger")
     site = trusting(ca, other, crls=[ca.crl(), other.crl()])
-    assert not site.check().about("x509.crl") and not site.logged("x509.crl")
+    assert not site.check().about("x509.crl")
+    assert site.logged("x509.crl") == f"tlshd: Loaded x509.crl {site.crl_file}"
     site = trusting(ca, other, crls=[ca.crl(), stranger.crl()])
     for report in (site.check().about("x509.crl"), site.logged("x509.crl")):
         assert '"CN=Other CA"' in report and '"CN=Stranger"' in report

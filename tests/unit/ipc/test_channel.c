@@ -99,7 +99,7 @@ static void test_shape(Pair *pair, const void *data)
     memcpy(bytes->data, &shape->type, sizeof(shape->type));
     g_assert_cmpint(message_send_flat(pair->child, bytes, shape->with_fd ? STDERR_FILENO : -1, 0),
                     ==, 0);
-    channel_drain(pair->channel);
+    g_assert_cmpint(sd_event_run(pair->loop, 0), >, 0);
     g_assert_cmpint(pair->broken, ==, shape->broken);
     g_assert_cmpuint(pair->received, ==, !shape->broken);
 }

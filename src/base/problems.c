@@ -16,6 +16,8 @@ static const ProblemInfo kinds[N_PROBLEM_KINDS] = {
                                   "Correct or remove the line that is named." },
     [PROBLEM_CONFIG_HELD_BACK] = { "config-held-back", ERROR_ALWAYS,
                                    "If the change is what you meant, run tlshdctl reload." },
+    [PROBLEM_CONFIG_AWAITS_RELOAD] = { "config-awaits-reload", ERROR_NEVER,
+                                       "Try the change with tlshdctl reload --dry-run, and then run tlshdctl reload." },
     [PROBLEM_CONFIG_STALE] = { "config-stale", ERROR_NEVER,
                                "Fix the other problems with the configuration, and run tlshdctl reload." },
     [PROBLEM_CONFIG_SHADOWED] = { "config-shadowed", ERROR_NEVER,
@@ -193,6 +195,15 @@ unsigned problems_count(const GPtrArray *problems, Severity severity)
     for (unsigned i = 0; i < problems->len; i++)
         count += ((const Problem *)problems->pdata[i])->severity == severity;
     return count;
+}
+
+bool problems_have(const GPtrArray *problems, ProblemKind kind)
+{
+    for (unsigned i = 0; i < problems->len; i++) {
+        if (((const Problem *)problems->pdata[i])->kind == kind)
+            return true;
+    }
+    return false;
 }
 
 bool problems_contain(const GPtrArray *problems, const char *text)

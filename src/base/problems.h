@@ -17,6 +17,7 @@ typedef enum {
     PROBLEM_CONFIG_INVALID,
     PROBLEM_CONFIG_DOUBTFUL,
     PROBLEM_CONFIG_HELD_BACK,
+    PROBLEM_CONFIG_AWAITS_RELOAD,
     PROBLEM_CONFIG_STALE,
     PROBLEM_CONFIG_SHADOWED,
     PROBLEM_TAGS_INVALID,
@@ -133,6 +134,7 @@ void problems_extend(GPtrArray *problems, const GPtrArray *more);
 void problems_escalate(GPtrArray *problems, ErrorScope scope);
 
 unsigned problems_count(const GPtrArray *problems, Severity severity);
+bool problems_have(const GPtrArray *problems, ProblemKind kind);
 bool problems_contain(const GPtrArray *problems, const char *text);
 
 void problems_pack(const GPtrArray *problems, Secret **pack);

@@ -9,3 +9,6 @@
 
 /* Fails if @now lacks something of @was that kept peers out, or ends in the middle of it. */
 MUST_CHECK bool changes_look_finished(const Config *was, const Config *now, GError **error);
+
+/* Whether the two differ in more than comments and blank lines. */
+bool changes_exist(const Config *was, const Config *now);

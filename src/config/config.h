@@ -16,6 +16,7 @@ typedef struct {
     unsigned loglevel;
     unsigned tls_debug;
     unsigned netlink_debug;
+    bool auto_reload; /* Saved settings apply with no reload. */
     char **keyrings;
     bool close_flagged; /* live connections that a new handshake would refuse */
     bool requires_dane; /* which only ktls-utils can do */

@@ -205,55 +205,56 @@ const Section config_sections[] = {
 
 /* clang-format off */
 #define RULES(kind) \
-    { SCOPE_PROFILE, "allow." kind, NULL, PROFILE(allow), NULL, KEY_RULE }, \
-    { SCOPE_PROFILE, "deny." kind, NULL, PROFILE(deny), NULL, KEY_RULE }
+    { SCOPE_PROFILE, "allow." kind, NULL, PROFILE(allow), NULL, KEY_RULE, GUARD_LAST_RULE }, \
+    { SCOPE_PROFILE, "deny." kind, NULL, PROFILE(deny), NULL, KEY_RULE, GUARD_EACH_RULE }
 
 const Key config_keys[] = {
-    { SCOPE_DEBUG, "loglevel", parse_number, GLOBAL(loglevel), "0", KEY_LENIENT },
-    { SCOPE_DEBUG, "tls", parse_number, GLOBAL(tls_debug), "0", KEY_LENIENT },
-    { SCOPE_DEBUG, "nl", parse_number, GLOBAL(netlink_debug), "0", KEY_LENIENT },
+    { SCOPE_DEBUG, "loglevel", parse_number, GLOBAL(loglevel), "0", KEY_LENIENT, GUARD_NONE },
+    { SCOPE_DEBUG, "tls", parse_number, GLOBAL(tls_debug), "0", KEY_LENIENT, GUARD_NONE },
+    { SCOPE_DEBUG, "nl", parse_number, GLOBAL(netlink_debug), "0", KEY_LENIENT, GUARD_NONE },
 
-    { SCOPE_AUTHENTICATE, "keyrings", parse_list, GLOBAL(keyrings), "", 0 },
-    { SCOPE_AUTHENTICATE, "close_flagged", parse_switch, GLOBAL(close_flagged), "no", 0 },
-    { SCOPE_AUTHENTICATE, "dane", parse_dane, GLOBAL(requires_dane), "off", KEY_LENIENT },
-    { SCOPE_AUTHENTICATE, "network_namespaces", parse_list, GLOBAL(namespaces), "", 0 },
-    { SCOPE_AUTHENTICATE, "tags_directory", parse_path, GLOBAL(tags_directory), NULL, 0 },
+    { SCOPE_AUTHENTICATE, "auto_reload", parse_switch, GLOBAL(auto_reload), "yes", 0, GUARD_NONE },
+    { SCOPE_AUTHENTICATE, "keyrings", parse_list, GLOBAL(keyrings), "", 0, GUARD_NONE },
+    { SCOPE_AUTHENTICATE, "close_flagged", parse_switch, GLOBAL(close_flagged), "no", 0, GUARD_NONE },
+    { SCOPE_AUTHENTICATE, "dane", parse_dane, GLOBAL(requires_dane), "off", KEY_LENIENT, GUARD_NONE },
+    { SCOPE_AUTHENTICATE, "network_namespaces", parse_list, GLOBAL(namespaces), "", 0, GUARD_NONE },
+    { SCOPE_AUTHENTICATE, "tags_directory", parse_path, GLOBAL(tags_directory), NULL, 0, GUARD_NONE },
 
-    { SCOPE_LIMITS, "handshakes", parse_count, GLOBAL(max_handshakes), "8192", 0 },
-    { SCOPE_LIMITS, "handshakes_per_source", parse_count, GLOBAL(max_handshakes_per_source), "1024", 0 },
-    { SCOPE_LIMITS, "workers", parse_number, GLOBAL(max_workers), "0", 0 },
-    { SCOPE_LIMITS, "worker_handshakes", parse_count, GLOBAL(worker_handshakes), "10000", 0 },
+    { SCOPE_LIMITS, "handshakes", parse_count, GLOBAL(max_handshakes), "8192", 0, GUARD_NONE },
+    { SCOPE_LIMITS, "handshakes_per_source", parse_count, GLOBAL(max_handshakes_per_source), "1024", 0, GUARD_NONE },
+    { SCOPE_LIMITS, "workers", parse_number, GLOBAL(max_workers), "0", 0, GUARD_NONE },
+    { SCOPE_LIMITS, "worker_handshakes", parse_count, GLOBAL(worker_handshakes), "10000", 0, GUARD_NONE },
 
-    { SCOPE_PROFILE, "x509.truststore", parse_file, PROFILE(truststore), NULL, KEY_CLASSIC },
-    { SCOPE_PROFILE, "x509.crl", add_file, PROFILE(crls), NULL, KEY_CLASSIC | KEY_REPEATED },
-    { SCOPE_PROFILE, "x509.certificate", parse_path, PROFILE(certificate[IDENTITY_CLASSICAL]), NULL, IDENTITY },
-    { SCOPE_PROFILE, "x509.private_key", parse_path, PROFILE(private_key[IDENTITY_CLASSICAL]), NULL, IDENTITY },
-    { SCOPE_PROFILE, "x509.pq.certificate", parse_path, PROFILE(certificate[IDENTITY_POST_QUANTUM]), NULL, IDENTITY },
-    { SCOPE_PROFILE, "x509.pq.private_key", parse_path, PROFILE(private_key[IDENTITY_POST_QUANTUM]), NULL, IDENTITY },
+    { SCOPE_PROFILE, "x509.truststore", parse_file, PROFILE(truststore), NULL, KEY_CLASSIC, GUARD_TEXT },
+    { SCOPE_PROFILE, "x509.crl", add_file, PROFILE(crls), NULL, KEY_CLASSIC | KEY_REPEATED, GUARD_EACH_FILE },
+    { SCOPE_PROFILE, "x509.certificate", parse_path, PROFILE(certificate[IDENTITY_CLASSICAL]), NULL, IDENTITY, GUARD_NONE },
+    { SCOPE_PROFILE, "x509.private_key", parse_path, PROFILE(private_key[IDENTITY_CLASSICAL]), NULL, IDENTITY, GUARD_NONE },
+    { SCOPE_PROFILE, "x509.pq.certificate", parse_path, PROFILE(certificate[IDENTITY_POST_QUANTUM]), NULL, IDENTITY, GUARD_NONE },
+    { SCOPE_PROFILE, "x509.pq.private_key", parse_path, PROFILE(private_key[IDENTITY_POST_QUANTUM]), NULL, IDENTITY, GUARD_NONE },
 
-    { SCOPE_PROFILE, "x509.name", parse_host, PROFILE(name), NULL, KEY_CLIENT },
-    { SCOPE_PROFILE, "x509.pin", NULL, PROFILE(pins), NULL, KEY_RULE },
-    { SCOPE_PROFILE, "x509.require_certificate", parse_switch, PROFILE(require_certificate), "no", KEY_SERVER },
-    { SCOPE_PROFILE, "x509.bind_address", parse_switch, PROFILE(bind_address), "no", KEY_SERVER },
-    { SCOPE_PROFILE, "x509.accept_server_auth", parse_switch, PROFILE(accept_server_auth), "no", KEY_SERVER },
-    { SCOPE_PROFILE, "x509.revocation", parse_revocation, PROFILE(strict_revocation), "lenient", 0 },
-    { SCOPE_PROFILE, "rfc9289.strict", parse_switch, PROFILE(strict_rfc9289), "no", 0 },
+    { SCOPE_PROFILE, "x509.name", parse_host, PROFILE(name), NULL, KEY_CLIENT, GUARD_TEXT },
+    { SCOPE_PROFILE, "x509.pin", NULL, PROFILE(pins), NULL, KEY_RULE, GUARD_LAST_RULE },
+    { SCOPE_PROFILE, "x509.require_certificate", parse_switch, PROFILE(require_certificate), "no", KEY_SERVER, GUARD_ON },
+    { SCOPE_PROFILE, "x509.bind_address", parse_switch, PROFILE(bind_address), "no", KEY_SERVER, GUARD_ON },
+    { SCOPE_PROFILE, "x509.accept_server_auth", parse_switch, PROFILE(accept_server_auth), "no", KEY_SERVER, GUARD_OFF },
+    { SCOPE_PROFILE, "x509.revocation", parse_revocation, PROFILE(strict_revocation), "lenient", 0, GUARD_ON },
+    { SCOPE_PROFILE, "rfc9289.strict", parse_switch, PROFILE(strict_rfc9289), "no", 0, GUARD_ON },
 
-    { SCOPE_PROFILE, "tls.alpn", parse_alpn, PROFILE(alpn), NULL, 0 },
-    { SCOPE_PROFILE, "tls.suites", algorithms_parse_suites, PROFILE(suites), "all", 0 },
-    { SCOPE_PROFILE, "tls.groups", algorithms_parse_groups, PROFILE(groups), "all", 0 },
-    { SCOPE_PROFILE, "tls.resumption", parse_switch, PROFILE(resumption), "yes", 0 },
-    { SCOPE_PROFILE, "tls.expect_no_padding", parse_padding, PROFILE(expect_no_padding), "auto", 0 },
-    { SCOPE_PROFILE, "tls.psk_only_exchange", parse_switch, PROFILE(psk_only_exchange), "yes", 0 },
+    { SCOPE_PROFILE, "tls.alpn", parse_alpn, PROFILE(alpn), NULL, 0, GUARD_NONE },
+    { SCOPE_PROFILE, "tls.suites", algorithms_parse_suites, PROFILE(suites), "all", 0, GUARD_SUBSET },
+    { SCOPE_PROFILE, "tls.groups", algorithms_parse_groups, PROFILE(groups), "all", 0, GUARD_SUBSET },
+    { SCOPE_PROFILE, "tls.resumption", parse_switch, PROFILE(resumption), "yes", 0, GUARD_OFF },
+    { SCOPE_PROFILE, "tls.expect_no_padding", parse_padding, PROFILE(expect_no_padding), "auto", 0, GUARD_NONE },
+    { SCOPE_PROFILE, "tls.psk_only_exchange", parse_switch, PROFILE(psk_only_exchange), "yes", 0, GUARD_OFF },
 
     RULES("address"), RULES("dns"), RULES("ip_san"), RULES("uri"), RULES("subject"), RULES("issuer"),
     RULES("fingerprint"), RULES("key"), RULES("psk"), RULES("nqn"), RULES("tag"),
-    { SCOPE_PROFILE, "deny.serial", NULL, PROFILE(deny), NULL, KEY_RULE },
+    { SCOPE_PROFILE, "deny.serial", NULL, PROFILE(deny), NULL, KEY_RULE, GUARD_EACH_RULE },
 
-    { SCOPE_PROFILE, "dtls.version", parse_dtls_version, PROFILE(dtls_version), HAVE_DTLS13 ? "1.3" : "1.2", 0 },
-    { SCOPE_PROFILE, "dtls.min_version", parse_dtls_version, PROFILE(dtls_min_version), "1.2", KEY_SERVER },
+    { SCOPE_PROFILE, "dtls.version", parse_dtls_version, PROFILE(dtls_version), HAVE_DTLS13 ? "1.3" : "1.2", 0, GUARD_VERSION },
+    { SCOPE_PROFILE, "dtls.min_version", parse_dtls_version, PROFILE(dtls_min_version), "1.2", KEY_SERVER, GUARD_VERSION },
 
-    { 0, NULL, NULL, 0, NULL, 0 },
+    { 0, NULL, NULL, 0, NULL, 0, GUARD_NONE },
 };
 /* clang-format on */
 

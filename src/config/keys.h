@@ -29,6 +29,19 @@ typedef enum {
     KEY_REPEATED = 1 << 7, /* each line adds to an array of strings */
 } KeyFlags;
 
+/* How a key keeps peers out. A saved file that has lost such a line waits for a reload. */
+typedef enum {
+    GUARD_NONE,
+    GUARD_TEXT,      /* by any value */
+    GUARD_ON,        /* by a switch that is on */
+    GUARD_OFF,       /* by a switch that is off */
+    GUARD_SUBSET,    /* by the algorithms that it leaves out */
+    GUARD_VERSION,   /* by a higher version */
+    GUARD_EACH_FILE, /* by each of its lines */
+    GUARD_EACH_RULE,
+    GUARD_LAST_RULE, /* by the list as a whole, since a shorter list lets fewer in */
+} Guard;
+
 typedef struct {
     Scope scope;
     const char *name;
@@ -36,6 +49,7 @@ typedef struct {
     size_t offset;             /* in Profile for SCOPE_PROFILE, else in Config */
     const char *default_value; /* as it would be written; NULL to leave the field zero */
     KeyFlags flags;
+    Guard guard; /* Only the keys of a profile have one. */
 } Key;
 
 /* Both end with a NULL name. */

@@ -48,6 +48,10 @@ Snapshot *snapshot_new(void);
 Snapshot *snapshot_load(const char *path, const Snapshot *previous, LoadReason reason,
                         GPtrArray *problems);
 
+/* The same as a reload, if the configuration file were called @name and held @text. */
+Snapshot *snapshot_load_text(const char *name, const char *text, size_t size,
+                             const Snapshot *previous, GPtrArray *problems);
+
 /* For a tool: loads @path likewise, and fails with its first error if it cannot be used. */
 MUST_CHECK Snapshot *snapshot_load_once(const char *path, GError **error);
 

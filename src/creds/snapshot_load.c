@@ -27,14 +27,32 @@ static Config *read_config(const char *path, LoadReason reason, Stamps *stamps, 
     return config_parse(path, (const char *)file->data, file->size, problems);
 }
 
-/* Whether the files of @next look whole. One that is still being written is no error. */
-static bool looks_finished(const Snapshot *next, const Snapshot *previous)
+static bool awaits_reload(const Snapshot *next, const Snapshot *previous)
+{
+    const char *what = NULL;
+
+    if (previous->config->auto_reload && next->config->auto_reload)
+        return false;
+    if (changes_exist(previous->config, next->config))
+        what = "its settings have";
+    else if (!g_variant_equal(tags_files(previous->tags), tags_files(next->tags)))
+        what = "a tag file has";
+    if (what)
+        problems_add(next->problems, PROBLEM_CONFIG_AWAITS_RELOAD,
+                     "%s: %s changed, and auto_reload = no makes that wait for a reload",
+                     next->config->path, what);
+    return what != NULL;
+}
+
+/* Whether the files of @next apply with no reload. One that is still being written is no error. */
+static bool applies_by_itself(const Snapshot *next, const Snapshot *previous)
 {
     g_autoptr(GPtrArray) tag_rules = config_tag_rules(next->config);
     g_autoptr(GError) error = NULL;
 
     if (stamps_half_written(next->stamps) ||
-        (tag_rules->len > 0 && stamps_half_written(next->tag_stamps)))
+        (tag_rules->len > 0 && stamps_half_written(next->tag_stamps)) ||
+        awaits_reload(next, previous))
         return false;
     if (changes_look_finished(previous->config, next->config, &error) &&
         tag_files_look_finished(next->config, previous->tags, next->tags, &error))
@@ -44,19 +62,18 @@ static bool looks_finished(const Snapshot *next, const Snapshot *previous)
 }
 
 /* Rules name tags, so the two are taken together or not at all. */
-static bool load_policy(Snapshot *snapshot, const char *path, const Snapshot *previous,
-                        LoadReason reason)
+static bool load_policy(Snapshot *snapshot, const Snapshot *previous, LoadReason reason)
 {
     bool usable;
 
-    snapshot->config = read_config(path, reason, snapshot->stamps, snapshot->problems);
     if (!snapshot->config)
         return false;
     snapshot->tags = tag_files_load(snapshot->config, snapshot->stamps, snapshot->tag_stamps,
                                     &usable, snapshot->problems);
     if (reason == LOAD_CHECK)
         return true;
-    return usable && (!previous || reason != LOAD_AUTOMATIC || looks_finished(snapshot, previous));
+    return usable &&
+           (!previous || reason != LOAD_AUTOMATIC || applies_by_itself(snapshot, previous));
 }
 
 static void keep_policy(Snapshot *snapshot, const Snapshot *previous)
@@ -151,13 +168,12 @@ static Material *fill_slot(Snapshot *snapshot, const Profile *profile, Slot slot
     return material;
 }
 
-Snapshot *snapshot_load(const char *path, const Snapshot *previous, LoadReason reason,
-                        GPtrArray *problems)
+/* Takes @begun, which has its problems, and its configuration if that parses. */
+static Snapshot *complete(Snapshot *begun, const Snapshot *previous, LoadReason reason)
 {
-    g_autoptr(Snapshot) snapshot = snapshot_new();
+    g_autoptr(Snapshot) snapshot = begun;
 
-    snapshot->problems = g_ptr_array_ref(problems);
-    if (!load_policy(snapshot, path, previous, reason)) {
+    if (!load_policy(snapshot, previous, reason)) {
         if (!previous)
             return NULL;
         keep_policy(snapshot, previous);
@@ -172,9 +188,29 @@ Snapshot *snapshot_load(const char *path, const Snapshot *previous, LoadReason r
     if (reason == LOAD_AUTOMATIC)
         snapshot->security_bits = previous->security_bits;
     else
-        snapshot->security_bits = crypto_policy_security_bits(problems);
+        snapshot->security_bits = crypto_policy_security_bits(snapshot->problems);
     advice_add(snapshot);
     return g_steal_pointer(&snapshot);
+}
+
+Snapshot *snapshot_load(const char *path, const Snapshot *previous, LoadReason reason,
+                        GPtrArray *problems)
+{
+    Snapshot *snapshot = snapshot_new();
+
+    snapshot->problems = g_ptr_array_ref(problems);
+    snapshot->config = read_config(path, reason, snapshot->stamps, problems);
+    return complete(snapshot, previous, reason);
+}
+
+Snapshot *snapshot_load_text(const char *name, const char *text, size_t size,
+                             const Snapshot *previous, GPtrArray *problems)
+{
+    Snapshot *snapshot = snapshot_new();
+
+    snapshot->problems = g_ptr_array_ref(problems);
+    snapshot->config = config_parse(name, text, size, problems);
+    return complete(snapshot, previous, LOAD_REQUESTED);
 }
 
 Snapshot *snapshot_load_once(const char *path, GError **error)

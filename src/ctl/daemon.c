@@ -10,5 +10,12 @@ GVariant *daemon_ask(ControlVerb verb, const GArray *ids, GError **error)
 {
     uid_t uid;
 
-    return ask_daemon(control_request(verb, ids), PATIENCE_S, &uid, error);
+    return ask_daemon(control_request(verb, ids), -1, PATIENCE_S, &uid, error);
+}
+
+GVariant *daemon_ask_dry_run(int candidate, GError **error)
+{
+    uid_t uid;
+
+    return ask_daemon(control_request(CONTROL_DRY_RUN, NULL), candidate, PATIENCE_S, &uid, error);
 }

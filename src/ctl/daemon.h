@@ -10,3 +10,6 @@
 
 /* Returns the reply, or NULL. @ids is as for control_request(). */
 MUST_CHECK GVariant *daemon_ask(ControlVerb verb, const GArray *ids, GError **error);
+
+/* Likewise. @candidate is as control.h describes it, or -1 for the daemon's own file. */
+MUST_CHECK GVariant *daemon_ask_dry_run(int candidate, GError **error);

@@ -2,6 +2,7 @@
 #include "ipc/ask.h"
 
 #include "base/fd.h"
+#include "ipc/descriptor.h"
 #include "ipc/message.h"
 
 #include <errno.h>
@@ -49,14 +50,15 @@ static bool read_exactly(int fd, void *buffer, size_t size)
 }
 
 /* NULL, with errno set, on failure. */
-static GVariant *exchange(int fd, GBytes *request)
+static GVariant *exchange(int fd, GBytes *request, int attached)
 {
+    struct iovec whole = { (void *)g_bytes_get_data(request, NULL), g_bytes_get_size(request) };
     g_autofree void *reply = NULL;
     g_autoptr(GBytes) bytes = NULL;
     ControlSize size;
 
     /* A daemon that turns us away does not read this, and has left its reason for us to read. */
-    send(fd, g_bytes_get_data(request, NULL), g_bytes_get_size(request), MSG_NOSIGNAL);
+    descriptor_send(fd, &whole, 1, attached, 0);
     if (!read_exactly(fd, &size, sizeof(size)))
         return NULL;
     reply = g_malloc(size);
@@ -66,7 +68,8 @@ static GVariant *exchange(int fd, GBytes *request)
     return g_variant_ref_sink(g_variant_new_from_bytes(G_VARIANT_TYPE_VARDICT, bytes, false));
 }
 
-static bool converse(GBytes *request, int patience_s, GVariant **reply, uid_t *uid, GError **error)
+static bool converse(GBytes *request, int attached, int patience_s, GVariant **reply, uid_t *uid,
+                     GError **error)
 {
     AUTO_FD int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     socklen_t size = sizeof(struct ucred);
@@ -80,7 +83,7 @@ static bool converse(GBytes *request, int patience_s, GVariant **reply, uid_t *u
         getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &daemon, &size) < 0)
         return explain(errno, address.sun_path, patience_s, error);
     *uid = daemon.uid;
-    *reply = exchange(fd, request);
+    *reply = exchange(fd, request, attached);
     if (!*reply)
         return explain(errno, address.sun_path, patience_s, error);
     if (!g_variant_is_normal_form(*reply))
@@ -89,12 +92,13 @@ static bool converse(GBytes *request, int patience_s, GVariant **reply, uid_t *u
            fail(error, CAUSE_PEER_REFUSED, "%s", refusal);
 }
 
-GVariant *ask_daemon(GVariant *request, int patience_s, uid_t *uid, GError **error)
+GVariant *ask_daemon(GVariant *request, int attached, int patience_s, uid_t *uid, GError **error)
 {
     g_autoptr(GBytes) frame = control_frame(request);
     g_autoptr(GVariant) reply = NULL;
 
-    return converse(frame, patience_s, &reply, uid, error) ? g_steal_pointer(&reply) : NULL;
+    return converse(frame, attached, patience_s, &reply, uid, error) ? g_steal_pointer(&reply)
+                                                                     : NULL;
 }
 
 static bool is_trusted(uid_t uid)
@@ -107,7 +111,7 @@ char *ask_config_path(char **note)
     g_autoptr(GError) error = NULL;
     uid_t uid = NOBODY;
     g_autoptr(GVariant) reply =
-        ask_daemon(control_request(CONTROL_CONFIG_PATH, NULL), SHORT_PATIENCE_S, &uid, &error);
+        ask_daemon(control_request(CONTROL_CONFIG_PATH, NULL), -1, SHORT_PATIENCE_S, &uid, &error);
     const char *path;
 
     if (!reply && cause_of(error) != CAUSE_PEER_CLOSED)
@@ -128,7 +132,7 @@ char **ask_environment(void)
 {
     uid_t uid = NOBODY;
     g_autoptr(GVariant) reply =
-        ask_daemon(control_request(CONTROL_ENVIRONMENT, NULL), SHORT_PATIENCE_S, &uid, NULL);
+        ask_daemon(control_request(CONTROL_ENVIRONMENT, NULL), -1, SHORT_PATIENCE_S, &uid, NULL);
     char **environment = NULL;
 
     if (reply && is_trusted(uid))

@@ -6,8 +6,12 @@
 
 #include <sys/types.h>
 
-/* Sends @request, which is floating. Returns the reply, and sets @uid to the daemon's user. */
-MUST_CHECK GVariant *ask_daemon(GVariant *request, int patience_s, uid_t *uid, GError **error);
+/*
+ * Sends @request, which is floating, and the descriptor @attached unless that is -1. Returns the
+ * reply, and sets @uid to the daemon's user.
+ */
+MUST_CHECK GVariant *ask_daemon(GVariant *request, int attached, int patience_s, uid_t *uid,
+                                GError **error);
 
 /*
  * The daemon's unit decides which file it reads and what its environment is, and a shell shows

@@ -2,6 +2,10 @@
 /*
  * What tlshdctl and the daemon say to each other over the control socket: one request and one reply
  * per connection, each a GVariant after its size. This is no interface; tlshdctl's output is.
+ *
+ * CONTROL_DRY_RUN may come with a candidate for the configuration file, since the daemon's unit
+ * hides most places where people keep a draft. That is a sealed descriptor, which holds the file's
+ * name, a NUL and the file's text.
  */
 #pragma once
 
@@ -26,6 +30,7 @@ typedef enum {
     CONTROL_KILL,
     CONTROL_CONFIG_PATH,
     CONTROL_ENVIRONMENT,
+    CONTROL_DRY_RUN,
     N_CONTROL_VERBS
 } ControlVerb;
 

@@ -3,6 +3,7 @@ sources = files(
   'ask.c',
   'channel.c',
   'control.c',
+  'descriptor.c',
   'dict.c',
   'message.c',
   'parcel.c',

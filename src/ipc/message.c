@@ -4,6 +4,7 @@
 
 #include "base/fd.h"
 #include "base/text.h"
+#include "ipc/descriptor.h"
 
 #include <errno.h>
 #include <string.h>
@@ -27,6 +28,7 @@ static const struct {
     [MESSAGE_TOKEN_OPEN] = { sizeof(TokenBody), MESSAGE_MAX_TOKEN_SPEC + MESSAGE_MAX_CHAIN, false },
     [MESSAGE_TOKEN_CLOSE] = { sizeof(TokenBody), 0, false },
     [MESSAGE_OBSTACLE] = { sizeof(Obstacle), 0, false },
+    [MESSAGE_CANDIDATE] = { 0, 0, true },
     [MESSAGE_LOAD] = { sizeof(LoadBody), PATH_MAX, true },
     [MESSAGE_READY] = { 0, 0, false },
     [MESSAGE_LOG] = { sizeof(LogBody), MESSAGE_MAX_LOG, false },
@@ -44,33 +46,9 @@ static const struct {
 G_STATIC_ASSERT(sizeof(Header) + sizeof(SignBody) + MESSAGE_MAX_TO_SIGN + MESSAGE_MAX_KEY <=
                 MESSAGE_MAX_BYTES);
 
-/* Exactly one descriptor fits: the kernel closes any more and sets MSG_CTRUNC. */
-#define CONTROL_LENGTH CMSG_LEN(sizeof(int))
-
-typedef union {
-    struct cmsghdr header;
-    char space[CMSG_SPACE(sizeof(int))];
-} Control;
-
 bool message_carries_fd(MessageType type)
 {
     return shapes[type].fd;
-}
-
-static int send_parts(int socket, struct iovec *parts, size_t count, int fd, int flags)
-{
-    struct msghdr header = { .msg_iov = parts, .msg_iovlen = count };
-    Control control = { .space = { 0 } };
-
-    if (fd >= 0) {
-        control.header.cmsg_len = CONTROL_LENGTH;
-        control.header.cmsg_level = SOL_SOCKET;
-        control.header.cmsg_type = SCM_RIGHTS;
-        memcpy(CMSG_DATA(&control.header), &fd, sizeof(fd));
-        header.msg_control = &control;
-        header.msg_controllen = sizeof(control);
-    }
-    return TEMP_FAILURE_RETRY(sendmsg(socket, &header, flags | MSG_NOSIGNAL)) < 0 ? -errno : 0;
 }
 
 int message_send(int socket, const Message *message, int flags)
@@ -84,8 +62,8 @@ int message_send(int socket, const Message *message, int flags)
 
     if (message->tail_size > shapes[type].max_tail)
         return -EMSGSIZE;
-    return send_parts(socket, parts, G_N_ELEMENTS(parts), shapes[type].fd ? message->fd : -1,
-                      flags);
+    return descriptor_send(socket, parts, G_N_ELEMENTS(parts), shapes[type].fd ? message->fd : -1,
+                           flags);
 }
 
 Secret *message_flatten(const Message *message)
@@ -106,7 +84,7 @@ int message_send_flat(int socket, const Secret *bytes, int fd, int flags)
 {
     struct iovec whole = { (void *)bytes->data, bytes->size };
 
-    return send_parts(socket, &whole, 1, fd, flags);
+    return descriptor_send(socket, &whole, 1, fd, flags);
 }
 
 bool message_parse(Inbox *inbox, bool with_fd, Message *message)
@@ -131,26 +109,16 @@ bool message_parse(Inbox *inbox, bool with_fd, Message *message)
 
 int message_receive(int socket, Inbox *inbox, Message *message, int flags)
 {
-    Control control = { .space = { 0 } };
     struct iovec whole = { inbox->bytes, sizeof(inbox->bytes) };
-    struct msghdr header = {
-        .msg_iov = &whole,
-        .msg_iovlen = 1,
-        .msg_control = &control,
-        .msg_controllen = CONTROL_LENGTH,
-    };
-    ssize_t size = TEMP_FAILURE_RETRY(recvmsg(socket, &header, flags | MSG_CMSG_CLOEXEC));
+    int seen;
+    ssize_t size = descriptor_receive(socket, &whole, flags, &inbox->fd, &seen);
 
-    inbox->fd = -1;
     inbox->size = size > 0 ? (size_t)size : 0;
     if (size < 0)
         return errno == ECONNRESET ? -EPIPE : -errno;
-    if (control.header.cmsg_len == CONTROL_LENGTH && control.header.cmsg_type == SCM_RIGHTS)
-        memcpy(&inbox->fd, CMSG_DATA(&control.header), sizeof(inbox->fd));
     if (size == 0)
         return -EPIPE;
-    if (header.msg_flags & MSG_TRUNC ||
-        !message_parse(inbox, inbox->fd >= 0 || header.msg_flags & MSG_CTRUNC, message))
+    if (seen & MSG_TRUNC || !message_parse(inbox, inbox->fd >= 0 || seen & MSG_CTRUNC, message))
         return -EBADMSG;
     return 0;
 }

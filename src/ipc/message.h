@@ -32,8 +32,9 @@ typedef enum {
     MESSAGE_FORGET,     /* the signer drops all its keys */
     MESSAGE_TOKEN_OPEN, /* tail: a TokenSpec, then any CHAIN_TYPE; the reply is a CHAIN_TYPE */
     MESSAGE_TOKEN_CLOSE,
-    MESSAGE_OBSTACLE, /* a path that the loader is to leave alone */
-    MESSAGE_LOAD,     /* descriptor: its FileProgress; tail: the configuration's path, if given */
+    MESSAGE_OBSTACLE,  /* a path that the loader is to leave alone */
+    MESSAGE_CANDIDATE, /* descriptor: what it is to take for the configuration; see control.h */
+    MESSAGE_LOAD,      /* descriptor: its FileProgress; tail: the configuration's path, if given */
 
     /* From children. */
     MESSAGE_READY,
@@ -85,6 +86,7 @@ typedef struct {
     char suite[48];
     char group[32];
     char psk_identity[PSK_IDENTITY_SIZE];
+    uint32_t spares_unlisted; /* To match no allow rule is no ban. */
 } RecheckBody;
 
 typedef struct {
@@ -132,9 +134,10 @@ typedef struct {
 
 typedef struct {
     uint64_t cookie;
-    uint32_t cause;  /* of a new handshake with that peer */
-    uint32_t banned; /* it is revoked or denied */
-    int64_t expires; /* These are as in a verdict, for the path that the peer has now. */
+    uint32_t cause;     /* of a new handshake with that peer */
+    uint32_t banned;    /* it is revoked or denied */
+    uint32_t is_listed; /* It matches an allow rule, or needs none. */
+    int64_t expires;    /* These are as in a verdict, for the path that the peer has now. */
     int64_t notice;
     IssuerSet issuers;
     char detail[768];

@@ -16,12 +16,14 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
 typedef struct {
     GBytes *exported;
     Secret *parcel;
     GPtrArray *obstacles;
+    GBytes *candidate;
 } Given;
 
 G_NORETURN static void give_up(const char *why)
@@ -88,12 +90,25 @@ static Snapshot *take_previous(Given *given)
     return previous;
 }
 
+static Snapshot *load_candidate(GBytes *candidate, const Snapshot *previous, GPtrArray *problems)
+{
+    size_t size;
+    const char *name = g_bytes_get_data(candidate, &size);
+    size_t skip = strnlen(name, size) + 1;
+
+    if (skip > size || skip > PATH_MAX || size - skip > CONFIG_MAX_BYTES)
+        give_up("the file to try is malformed");
+    return snapshot_load_text(name, name + skip, size - skip, previous, problems);
+}
+
 /* Every copy of a key is wiped by the time that this returns. */
 static LoadedBody load(Given *given, const char *path, LoadReason reason)
 {
     g_autoptr(GPtrArray) problems = problems_new();
     g_autoptr(Snapshot) previous = take_previous(given);
-    g_autoptr(Snapshot) next = snapshot_load(path, previous, reason, problems);
+    g_autoptr(Snapshot) next = given->candidate
+                                   ? load_candidate(given->candidate, previous, problems)
+                                   : snapshot_load(path, previous, reason, problems);
     g_autoptr(GBytes) exported = NULL;
     g_autoptr(Secret) pack = NULL;
     LoadedBody result = { .has_snapshot = next != NULL };
@@ -130,15 +145,24 @@ static void on_load(Given *given, const Message *message)
     startup_send(&(Message){ .type = MESSAGE_LOADED, .body = &result });
 }
 
-static void on_message(const Message *message, void *data)
+static GBytes *map_sealed(int fd)
 {
     g_autoptr(GError) error = NULL;
+    GBytes *bytes = sealed_map(fd, &error);
+
+    if (!bytes)
+        give_up(error->message);
+    return bytes;
+}
+
+static void on_message(const Message *message, void *data)
+{
     Given *given = data;
 
     if (message->type == MESSAGE_SNAPSHOT) {
-        given->exported = sealed_map(message->fd, &error);
-        if (!given->exported)
-            give_up(error->message);
+        given->exported = map_sealed(message->fd);
+    } else if (message->type == MESSAGE_CANDIDATE) {
+        given->candidate = map_sealed(message->fd);
     } else if (message->type == MESSAGE_OBSTACLE) {
         g_ptr_array_add(given->obstacles, g_memdup2(message->body, sizeof(Obstacle)));
     } else if (message->type == MESSAGE_LOAD) {

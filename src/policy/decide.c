@@ -23,8 +23,7 @@ static const char *const labels[N_RULE_KINDS] = {
     [RULE_TAG] = "tag",
 };
 
-/* The profile whose allow rules count when @profile governs. */
-static const Profile *allowing(const Profile *profile)
+const Profile *decide_allowing(const Profile *profile)
 {
     return profile->allow || !profile->parent ? profile : profile->parent;
 }
@@ -40,12 +39,12 @@ bool decide_has_rules(const GPtrArray *profiles)
         if (((const Profile *)profiles->pdata[i])->deny)
             return true;
     }
-    return allowing(profiles->pdata[0])->allow != NULL;
+    return decide_allowing(profiles->pdata[0])->allow != NULL;
 }
 
 RuleKinds decide_kinds(const GPtrArray *profiles)
 {
-    RuleKinds kinds = rules_kinds(allowing(profiles->pdata[0])->allow);
+    RuleKinds kinds = rules_kinds(decide_allowing(profiles->pdata[0])->allow);
 
     for (unsigned i = 0; i < profiles->len; i++)
         kinds |= rules_kinds(((const Profile *)profiles->pdata[i])->deny);
@@ -114,9 +113,11 @@ static bool fail_not_allowed(const Config *config, const Profile *profile, const
                 profile->section, shown ? text->str : instead);
 }
 
-static bool passes_allow(const Config *config, const Profile *profile, const Facts *facts,
-                         GError **error)
+bool decide_allow(const Config *config, const GPtrArray *profiles, const Facts *facts,
+                  GError **error)
 {
+    const Profile *profile = decide_allowing(profiles->pdata[0]);
+
     for (unsigned i = 0; i < facts->claims->len; i++) {
         const Claim *claim = &g_array_index(facts->claims, Claim, i);
 
@@ -126,12 +127,12 @@ static bool passes_allow(const Config *config, const Profile *profile, const Fac
     return !profile->allow || fail_not_allowed(config, profile, facts, error);
 }
 
-bool decide_rules(const Config *config, const GPtrArray *profiles, const Facts *facts,
-                  GError **error)
+bool decide_deny(const Config *config, const GPtrArray *profiles, const Facts *facts,
+                 GError **error)
 {
     for (unsigned i = 0; i < profiles->len; i++) {
         if (!passes_deny(config, profiles->pdata[i], facts, error))
             return false;
     }
-    return passes_allow(config, allowing(profiles->pdata[0]), facts, error);
+    return true;
 }

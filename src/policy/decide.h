@@ -11,12 +11,17 @@
 /* Whether any rule applies. @profiles is what config_matches() gave. */
 bool decide_has_rules(const GPtrArray *profiles);
 
-/* The kinds of claim that decide_rules() looks at. */
+/* The kinds of claim that the rules look at. */
 RuleKinds decide_kinds(const GPtrArray *profiles);
 
-/* Fails with CAUSE_POLICY_DENIED. */
-bool decide_rules(const Config *config, const GPtrArray *profiles, const Facts *facts,
+/* A peer must pass both. They fail with CAUSE_POLICY_DENIED. */
+bool decide_deny(const Config *config, const GPtrArray *profiles, const Facts *facts,
+                 GError **error);
+bool decide_allow(const Config *config, const GPtrArray *profiles, const Facts *facts,
                   GError **error);
+
+/* The profile whose allow rules, if it has any, count when @profile governs. */
+const Profile *decide_allowing(const Profile *profile);
 
 /* The pins that apply under @profile, or NULL. */
 const RuleSet *decide_pins(const Profile *profile);

@@ -198,8 +198,10 @@ static void check_policy(Verdict *verdict, const Snapshot *snapshot, const GPtrA
         facts_add_text(facts, RULE_TAG, NULL, true);
     if (facts->has_certificate && decide_pins(verdict->profile))
         check_pin(verdict->profile, facts, begin(verdict, CHECK_PIN));
-    if (decide_has_rules(profiles))
-        decide_rules(snapshot->config, profiles, facts, begin(verdict, CHECK_RULES));
+    if (decide_has_rules(profiles) &&
+        decide_deny(snapshot->config, profiles, facts, begin(verdict, CHECK_RULES)))
+        verdict->is_unlisted =
+            !decide_allow(snapshot->config, profiles, facts, begin(verdict, CHECK_RULES));
 }
 
 Verdict *judge_peer(const Snapshot *snapshot, const Terms *terms, const Evidence *evidence)

@@ -38,7 +38,8 @@ typedef struct {
     bool applies[N_CHECKS];    /* false where there was nothing to check */
     GError *failure[N_CHECKS]; /* NULL unless the check failed */
     char **tags;               /* sorted and never NULL; only a claim if the chain failed */
-    char *caveat; /* This says which certificate no CRL covers, if that is tolerated. */
+    char *caveat;     /* This says which certificate no CRL covers, if that is tolerated. */
+    bool is_unlisted; /* CHECK_RULES failed, and only because no allow rule matches. */
 
     /* These are of the path of a peer that showed a certificate. */
     Validity validity;

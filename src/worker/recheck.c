@@ -13,6 +13,29 @@ static void set_cause(JudgementBody *judgement, const GError *error)
     TEXT_SET(judgement->detail, error ? error->message : NULL);
 }
 
+/* A ban is named before any other fault, and an allow list that spares the peer after them all. */
+static void sentence(const Verdict *verdict, const RecheckBody *body, JudgementBody *judgement)
+{
+    const GError *spared =
+        body->spares_unlisted && verdict->is_unlisted ? verdict->failure[CHECK_RULES] : NULL;
+    const GError *ban = verdict_ban(verdict), *fault = verdict_error(verdict);
+    g_autoptr(GError) error = NULL;
+
+    judgement->is_listed = !verdict->failure[CHECK_RULES];
+    judgement->banned = ban != NULL && ban != spared;
+    if (judgement->banned) {
+        set_cause(judgement, ban);
+    } else if (fault != spared) {
+        set_cause(judgement, fault);
+    } else {
+        if (ciphers_still_allow(verdict->profile, body->suite, body->group, &error) && spared)
+            g_set_error(&error, CAUSE_ERROR, CAUSE_POLICY_DENIED,
+                        "these allow rules are new, so only a reload closes it: %s",
+                        spared->message);
+        set_cause(judgement, error);
+    }
+}
+
 static void judge(const Snapshot *snapshot, const Message *message, JudgementBody *judgement)
 {
     const RecheckBody *body = message->body;
@@ -33,11 +56,7 @@ static void judge(const Snapshot *snapshot, const Message *message, JudgementBod
         peer_identify(peer, &judgement->certificate);
     verdict = judge_peer(snapshot, &body->terms, &evidence);
     judgement->issuers = verdict->issuers;
-    judgement->banned = verdict_ban(verdict) != NULL;
-    set_cause(judgement, judgement->banned ? verdict_ban(verdict) : verdict_error(verdict));
-    if (!verdict_error(verdict) &&
-        !ciphers_still_allow(verdict->profile, body->suite, body->group, &error))
-        set_cause(judgement, error);
+    sentence(verdict, body, judgement);
     judgement->expires = verdict->validity.until;
     judgement->notice = validity_notice(verdict->validity);
 }

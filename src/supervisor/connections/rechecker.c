@@ -2,13 +2,10 @@
 #include "supervisor/connections/rechecker.h"
 
 #include "base/log.h"
-#include "base/text.h"
+#include "supervisor/connections/judgement.h"
 
 #include <errno.h>
 #include <time.h>
-
-/* Questions that the worker has at a time. */
-#define WINDOW 16
 
 #define SILENCE_US (10 * SEC)
 #define IDLE_US (30 * SEC)
@@ -31,6 +28,7 @@ typedef struct {
     uint64_t cookie;
     uint64_t generation;
     uint64_t asked_us;
+    const char *allow_list;
 } Question;
 
 struct Rechecker {
@@ -43,6 +41,9 @@ struct Rechecker {
     uint64_t valid_since_us; /* A verdict that was asked for before this no longer holds. */
     int64_t clock_offset_us; /* The wall clock less the monotonic clock, at that time. */
     uint64_t next_batch_us;
+
+    /* The interned names of the sections that had allow rules at the last reload. */
+    GHashTable *confirmed_lists;
 
     bool is_scanning;
     GQueue to_ask, asked; /* of Question */
@@ -119,18 +120,11 @@ bool rechecker_is_failing(const Rechecker *rechecker)
     return rechecker->failures > 1;
 }
 
-/* A file that does not load, or trouble of our own, says nothing against the peer. */
-static bool is_against_peer(Cause cause)
-{
-    return cause_info(cause)->status == EACCES && cause != CAUSE_NO_CREDENTIALS;
-}
-
 static void act_on(Rechecker *rechecker, Connection *connection, const JudgementBody *judgement)
 {
     Cause cause = judgement->cause;
 
-    if (!judgement->banned &&
-        !(rechecker->loader->snapshot->config->close_flagged && is_against_peer(cause))) {
+    if (!judgement_closes(rechecker->loader->snapshot->config, judgement)) {
         closer_flag(connection, cause, judgement->detail);
         if (cause_info(cause)->status == ETIMEDOUT)
             connection->recheck_at = time(NULL) + RETRY_S;
@@ -145,15 +139,12 @@ static void act_on(Rechecker *rechecker, Connection *connection, const Judgement
 static bool on_message(void *owner, const Message *message)
 {
     Rechecker *rechecker = owner;
-    JudgementBody *judgement = message->body;
     const Question *oldest = g_queue_peek_head(&rechecker->asked);
+    const JudgementBody *judgement = oldest ? judgement_read(message, oldest->cookie) : NULL;
     Connection *connection;
 
-    if (message->type != MESSAGE_JUDGEMENT || !oldest || judgement->cookie != oldest->cookie ||
-        judgement->cause >= N_CAUSES || (judgement->banned && !is_against_peer(judgement->cause)))
+    if (!judgement)
         return false;
-    TEXT_TERMINATE(judgement->detail);
-    certificate_id_terminate(&judgement->certificate);
     rechecker->failures = 0;
     watch_clock(rechecker);
     connection = registry_find(rechecker->registry, oldest->cookie);
@@ -162,6 +153,8 @@ static bool on_message(void *owner, const Message *message)
         rechecker_note_judged(connection, oldest->generation, oldest->asked_us, judgement->issuers);
         connection->expires = judgement->expires;
         connection->notice = judgement->notice;
+        if (judgement->is_listed)
+            connection->listed_by = oldest->allow_list;
         act_on(rechecker, connection, judgement);
     }
     g_free(g_queue_pop_head(&rechecker->asked));
@@ -209,33 +202,24 @@ static bool prepare_worker(Rechecker *rechecker, GError **error)
     return rechecker->worker != NULL;
 }
 
-static void ask(Rechecker *rechecker, const Connection *connection)
+/* A first allow rule with a typo would close everything, so a list must have proved itself. */
+static void ask(Rechecker *rechecker, Question *question, const Connection *connection)
 {
-    const Description *party = &connection->party->is;
-    RecheckBody body = {
-        .cookie = connection->link.cookie,
-        .terms = { .role = party->role,
-                   .mode = party->mode,
-                   .datagram = party->datagram,
-                   .peer = connection->link.peer,
-                   .local = connection->link.local },
-    };
+    const char *list = judgement_allow_list(rechecker->loader->snapshot->config, connection);
 
-    TEXT_SET(body.terms.peer_name, party->text[PARTY_PEER_NAME]);
-    TEXT_SET(body.alpn, party->text[PARTY_ALPN]);
-    TEXT_SET(body.suite, party->text[PARTY_SUITE]);
-    TEXT_SET(body.group, party->text[PARTY_GROUP]);
-    if (party->mode == MODE_PSK)
-        TEXT_SET(body.psk_identity, party->text[PARTY_IDENTITY]);
-    child_send(rechecker->worker,
-               &(Message){ MESSAGE_RECHECK, &body, party->chain.data, party->chain.size, -1 });
+    question->generation = rechecker->loader->generation;
+    question->asked_us = rechecker->last_asked_us = loop_now_us();
+    question->allow_list = list;
+    judgement_ask(rechecker->worker, connection,
+                  list != connection->listed_by &&
+                      !g_hash_table_contains(rechecker->confirmed_lists, list));
 }
 
 static void ask_more(Rechecker *rechecker)
 {
     g_autoptr(GError) error = NULL;
 
-    while (rechecker->asked.length < WINDOW && rechecker->to_ask.length > 0) {
+    while (rechecker->asked.length < JUDGEMENT_WINDOW && rechecker->to_ask.length > 0) {
         g_autofree Question *question = g_queue_pop_head(&rechecker->to_ask);
         const Connection *connection = registry_find(rechecker->registry, question->cookie);
 
@@ -247,9 +231,7 @@ static void ask_more(Rechecker *rechecker)
             give_up_round(rechecker);
             return;
         }
-        question->generation = rechecker->loader->generation;
-        question->asked_us = rechecker->last_asked_us = loop_now_us();
-        ask(rechecker, connection);
+        ask(rechecker, question, connection);
         g_queue_push_tail(&rechecker->asked, g_steal_pointer(&question));
     }
 }
@@ -331,6 +313,24 @@ void rechecker_tend(Rechecker *rechecker)
         release_waiters(rechecker);
 }
 
+void rechecker_note_reload(Rechecker *rechecker)
+{
+    const GPtrArray *profiles = rechecker->loader->snapshot->config->profiles;
+    g_autoptr(GHashTable) before = rechecker->confirmed_lists;
+
+    rechecker->confirmed_lists = g_hash_table_new(NULL, NULL);
+    for (unsigned i = 0; i < profiles->len; i++) {
+        const Profile *profile = profiles->pdata[i];
+        const char *list = profile->allow ? g_intern_string(profile->section) : NULL;
+
+        if (!list)
+            continue;
+        g_hash_table_add(rechecker->confirmed_lists, (void *)list);
+        if (before && !g_hash_table_contains(before, list))
+            rechecker->valid_since_us = loop_now_us();
+    }
+}
+
 void rechecker_await(Rechecker *rechecker, void (*done)(void *owner), void *owner)
 {
     g_hash_table_insert(rechecker->waiters, owner, (void *)done);
@@ -354,6 +354,7 @@ Rechecker *rechecker_new(Spawner *spawner, const Loader *loader, const Closer *c
     rechecker->valid_since_us = loop_now_us();
     rechecker->clock_offset_us = clock_offset_us();
     rechecker->waiters = g_hash_table_new(NULL, NULL);
+    rechecker_note_reload(rechecker);
     return rechecker;
 }
 
@@ -365,5 +366,6 @@ void rechecker_free(Rechecker *rechecker)
     child_free(rechecker->worker);
     give_up_round(rechecker);
     g_hash_table_unref(rechecker->waiters);
+    g_hash_table_unref(rechecker->confirmed_lists);
     g_free(rechecker);
 }

@@ -21,6 +21,12 @@ void rechecker_free(Rechecker *rechecker);
 void rechecker_note_judged(Connection *connection, uint64_t generation, uint64_t asked_us,
                            IssuerSet issuers);
 
+/*
+ * A reload has taken effect. Until then, allow rules that a section did not have at the reload
+ * before close only the connections that they once let in, and flag the rest.
+ */
+void rechecker_note_reload(Rechecker *rechecker);
+
 /* Once a second, and when there is news: sets to work if any connection is due. */
 void rechecker_tend(Rechecker *rechecker);
 

@@ -33,14 +33,15 @@ typedef struct {
     uint64_t unreachable_since_us; /* if not 0, its namespace could not be listed */
 
     /* The rechecker's. */
-    uint64_t judged;    /* the loader's generation that it was last held against, or 0 */
-    uint64_t judged_us; /* When that verdict was asked for. */
-    IssuerSet issuers;  /* No other issuer's CRL had a say in it. */
-    int64_t recheck_at; /* The Unix time at which its chain expires, or a retry is due. */
-    int64_t expires;    /* When its path did, as of that verdict. It is 0 if there is none. */
-    int64_t notice;     /* From this time on, that end is near. */
-    unsigned crashes;   /* Workers in a row that died while rechecking it. */
-    Cause flag;         /* why a new handshake would be refused, or CAUSE_NONE */
+    uint64_t judged;       /* the loader's generation that it was last held against, or 0 */
+    uint64_t judged_us;    /* When that verdict was asked for. */
+    IssuerSet issuers;     /* No other issuer's CRL had a say in it. */
+    int64_t recheck_at;    /* The Unix time at which its chain expires, or a retry is due. */
+    int64_t expires;       /* When its path did, as of that verdict. It is 0 if there is none. */
+    int64_t notice;        /* From this time on, that end is near. */
+    const char *listed_by; /* The section whose allow rules last let it in, interned; or NULL. */
+    unsigned crashes;      /* Workers in a row that died while rechecking it. */
+    Cause flag;            /* why a new handshake would be refused, or CAUSE_NONE */
     char *flag_detail;
     bool close_failed; /* an attempt to close it has failed */
     bool is_stuck;     /* and not because it had closed by itself */

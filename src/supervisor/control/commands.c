@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "ipc/ask.h"
 #include "supervisor/connections/connections.h"
+#include "supervisor/control/dry_run.h"
 #include "supervisor/control/status.h"
 #include "supervisor/loading/loader.h"
 
@@ -208,9 +209,8 @@ static void on_fresh(void *owner)
         scanner_request(connections->scanner, &scans[task->verb], task);
 }
 
-void commands_begin(void *owner, Caller *caller, ControlVerb verb, const GArray *ids)
+static void begin_task(Supervisor *supervisor, Caller *caller, ControlVerb verb, const GArray *ids)
 {
-    Supervisor *supervisor = owner;
     Task *task = g_new0(Task, 1);
 
     task->supervisor = supervisor;
@@ -226,20 +226,28 @@ void commands_begin(void *owner, Caller *caller, ControlVerb verb, const GArray 
         g_hash_table_replace(task->targets, &target->cookie, target);
     }
     caller_attach(caller, task, task_free);
-    if (verb == CONTROL_CONFIG_PATH || verb == CONTROL_ENVIRONMENT) {
-        GVariantBuilder reply = DICT_INIT;
-
-        if (verb == CONTROL_CONFIG_PATH)
-            answer_config_path(&reply, supervisor->loader->order.path);
-        else
-            answer_environment(&reply);
-        caller_reply(caller, &reply);
-        return;
-    }
     task->closed_before = count_closed(supervisor->stats);
     /* What is reported is what the next handshake would meet. */
     if (verb == CONTROL_RELOAD)
         loader_reload(supervisor->loader, &task->fresh);
     else
         loader_await(supervisor->loader, &task->fresh, NULL, loop_now_us() + FRESH_US);
+}
+
+void commands_begin(void *owner, Caller *caller, ControlVerb verb, const GArray *ids)
+{
+    Supervisor *supervisor = owner;
+    GVariantBuilder reply = DICT_INIT;
+
+    if (verb == CONTROL_CONFIG_PATH) {
+        answer_config_path(&reply, supervisor->loader->order.path);
+        caller_reply(caller, &reply);
+    } else if (verb == CONTROL_ENVIRONMENT) {
+        answer_environment(&reply);
+        caller_reply(caller, &reply);
+    } else if (verb == CONTROL_DRY_RUN) {
+        dry_run_begin(supervisor, caller);
+    } else {
+        begin_task(supervisor, caller, verb, ids);
+    }
 }

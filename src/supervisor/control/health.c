@@ -171,7 +171,7 @@ static void add_of_parts(const Supervisor *supervisor, const Census *census, GPt
     namespaces_add_problems(supervisor->namespaces, problems);
     if (!supervisor->is_serving)
         problems_add(problems, PROBLEM_STARTING, "tlshd is still starting");
-    if (snapshot->config_is_stale)
+    if (snapshot->config_is_stale && !problems_have(problems, PROBLEM_CONFIG_AWAITS_RELOAD))
         problems_add(problems, PROBLEM_CONFIG_STALE, "The last good configuration stays in use");
     if (registry_problem(connections->registry))
         problems_add(problems, PROBLEM_REGISTRY_FAILED, "%s",

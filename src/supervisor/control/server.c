@@ -2,6 +2,7 @@
 #include "supervisor/control/server.h"
 
 #include "base/fd.h"
+#include "ipc/descriptor.h"
 
 #include <errno.h>
 #include <sys/socket.h>
@@ -32,6 +33,7 @@ struct Caller {
     sd_event_source *io;
     sd_event_source *timer;
     GByteArray *request; /* NULL once it is complete */
+    int attached;        /* the descriptor that came with it, or -1 */
     GBytes *reply;
     size_t sent;
     void *state;
@@ -47,6 +49,7 @@ static void caller_free(void *data)
     loop_remove(&caller->io);
     loop_remove(&caller->timer);
     close(caller->fd);
+    fd_clear(&caller->attached);
     g_clear_pointer(&caller->request, g_byte_array_unref);
     g_bytes_unref(caller->reply);
     g_free(caller->name);
@@ -56,6 +59,11 @@ static void caller_free(void *data)
 const char *caller_name(const Caller *caller)
 {
     return caller->name;
+}
+
+int caller_descriptor(const Caller *caller)
+{
+    return caller->attached;
 }
 
 void caller_attach(Caller *caller, void *state, GDestroyNotify release)
@@ -76,7 +84,7 @@ void caller_reply(Caller *caller, GVariantBuilder *dict)
     watch(caller, EPOLLOUT);
 }
 
-static void reply_error(Caller *caller, const char *why)
+void caller_refuse(Caller *caller, const char *why)
 {
     GVariantBuilder dict = DICT_INIT;
 
@@ -108,18 +116,27 @@ static void take_request(Caller *caller)
     if (ids)
         caller->control->handler(caller->control->owner, caller, verb, ids);
     else
-        reply_error(caller, error->message);
+        caller_refuse(caller, error->message);
 }
 
 /* These two return whether to keep the caller. */
 static bool read_more(Caller *caller)
 {
     uint8_t chunk[16384];
-    ssize_t count = recv(caller->fd, chunk, sizeof(chunk), 0);
+    AUTO_FD int fd = -1;
+    int seen;
+    ssize_t count =
+        descriptor_receive(caller->fd, &(struct iovec){ chunk, sizeof(chunk) }, 0, &fd, &seen);
     ControlSize size;
 
     if (count <= 0)
         return count < 0 && errno == EAGAIN;
+    if (seen & MSG_CTRUNC) {
+        turn_away(caller->fd, "tlshd has no room for the request's descriptor; try again");
+        return false;
+    }
+    if (caller->attached < 0)
+        caller->attached = g_steal_fd(&fd);
     g_byte_array_append(caller->request, chunk, (unsigned)count);
     if (caller->request->len < sizeof(size))
         return true;
@@ -173,6 +190,7 @@ static void add_caller(Control *control, int fd, const struct ucred *who)
 
     caller->control = control;
     caller->fd = fd;
+    caller->attached = -1;
     caller->name = g_strdup_printf("process %d (uid %u)", who->pid, who->uid);
     caller->request = g_byte_array_new();
     if (sd_event_add_io(loop, &caller->io, fd, EPOLLIN, on_caller, caller) >= 0 &&

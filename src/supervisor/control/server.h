@@ -22,8 +22,14 @@ void control_free(Control *control);
 /* "process 812 (uid 0)" */
 const char *caller_name(const Caller *caller);
 
+/* The descriptor that came with the request, or -1. It stays the caller's. */
+int caller_descriptor(const Caller *caller);
+
 /* @release(@state) is called when @caller goes, whether it has been answered or not. */
 void caller_attach(Caller *caller, void *state, GDestroyNotify release);
 
 /* Answers, once. @caller goes later, from the loop. */
 void caller_reply(Caller *caller, GVariantBuilder *dict);
+
+/* Answers with an error instead. */
+void caller_refuse(Caller *caller, const char *why);

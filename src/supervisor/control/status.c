@@ -23,8 +23,7 @@ void status_add_time(GVariantBuilder *dict, const char *name, int64_t time)
         dict_null(dict, name);
 }
 
-/* Returns how many are errors. */
-static unsigned list_problems(GVariantBuilder *list, const GPtrArray *problems)
+unsigned status_list_problems(GVariantBuilder *list, const GPtrArray *problems)
 {
     for (unsigned i = 0; i < problems->len; i++) {
         const Problem *problem = problems->pdata[i];
@@ -43,7 +42,7 @@ unsigned status_list_reload_problems(Supervisor *supervisor, GVariantBuilder *li
 {
     g_autoptr(GPtrArray) problems = health_after_reload(supervisor->health);
 
-    return list_problems(list, problems);
+    return status_list_problems(list, problems);
 }
 
 static void describe_credential(GVariantBuilder *list, const Snapshot *snapshot,
@@ -212,7 +211,7 @@ void status_describe(Supervisor *supervisor, const Census *census, GVariantBuild
     dict_number(dict, "log_lines_lost", (int64_t)log_lost());
     describe_kernel(dict, supervisor->connections);
     describe_credentials(dict, snapshot);
-    dict_flag(dict, "healthy", list_problems(&list, problems) == 0);
+    dict_flag(dict, "healthy", status_list_problems(&list, problems) == 0);
     dict_nest(dict, "problems", &list);
     describe_handshakes(dict, supervisor);
     describe_sessions(dict, supervisor, census);

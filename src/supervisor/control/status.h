@@ -7,6 +7,9 @@
 
 void status_describe(Supervisor *supervisor, const Census *census, GVariantBuilder *dict);
 
+/* Lists @problems. Returns how many are errors. */
+unsigned status_list_problems(GVariantBuilder *list, const GPtrArray *problems);
+
 /* Lists what is wrong after a reload. Returns how many are errors. */
 unsigned status_list_reload_problems(Supervisor *supervisor, GVariantBuilder *list);
 

@@ -42,6 +42,13 @@ void loaded_clear(Loaded *loaded)
     fd_clear(&loaded->exported_fd);
 }
 
+bool loaded_copy(Loaded *copy, const Loaded *loaded, GError **error)
+{
+    *copy = (Loaded){ snapshot_ref(loaded->snapshot), g_bytes_ref(loaded->exported),
+                      fcntl(loaded->exported_fd, F_DUPFD_CLOEXEC, 0) };
+    return copy->exported_fd >= 0 || fail_errno(error, errno, "cannot copy the configuration");
+}
+
 static void end_attempt(Load *load)
 {
     g_clear_pointer(&load->child, child_free);
@@ -204,6 +211,8 @@ static bool start_attempt(Load *load, GError **error)
     for (unsigned i = 0; i < load->obstacles->len; i++)
         child_send(load->child,
                    &(Message){ .type = MESSAGE_OBSTACLE, .body = load->obstacles->pdata[i] });
+    if (order->candidate >= 0)
+        child_send(load->child, &(Message){ .type = MESSAGE_CANDIDATE, .fd = order->candidate });
     memcpy(body.pin_key, token_pin_key(), sizeof(body.pin_key));
     child_send(load->child, &(Message){ MESSAGE_LOAD, &body, order->path,
                                         order->path ? strlen(order->path) : 0, progress_fd });

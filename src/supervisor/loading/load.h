@@ -18,6 +18,9 @@ typedef struct {
 
 void loaded_clear(Loaded *loaded);
 
+/* Gives the empty @copy its own hold on what @loaded has. */
+MUST_CHECK bool loaded_copy(Loaded *copy, const Loaded *loaded, GError **error);
+
 typedef struct Load Load;
 
 typedef struct {
@@ -36,6 +39,7 @@ typedef struct {
     const Loaded *current; /* It must not change during the load, and may be empty. */
     LoadHandler on_done;   /* This is called once, from the event loop. */
     void *owner;
+    int candidate; /* This stands in for the file, as in a dry run, unless it is -1. */
 } LoadOrder;
 
 /* Takes @obstacles, an array of Obstacle that owns them. */

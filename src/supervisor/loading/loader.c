@@ -302,6 +302,11 @@ void loader_reload(Loader *loader, LoaderWait *wait)
     advance(loader);
 }
 
+bool loader_is_current(const Loader *loader)
+{
+    return !loader->failure && !loader->snapshot->config_is_stale;
+}
+
 void loader_add_problems(const Loader *loader, GPtrArray *problems)
 {
     g_autofree char *file = NULL;
@@ -323,7 +328,7 @@ Loader *loader_new(Spawner *spawner, const char *path, LoadedHandler on_loaded, 
 
     loader->exported_fd = loader->current.exported_fd = -1;
     loader->order =
-        (LoadOrder){ spawner, path, LOAD_REQUESTED, &loader->current, on_load_done, loader };
+        (LoadOrder){ spawner, path, LOAD_REQUESTED, &loader->current, on_load_done, loader, -1 };
     loader->on_loaded = on_loaded;
     loader->owner = owner;
     loader->wants_reload = true;

@@ -70,5 +70,8 @@ void loader_cancel(LoaderWait *wait);
 /* Whether a verdict from @generation may no longer hold, if it rests on the CRLs of @issuers. */
 bool loader_outdates(const Loader *loader, uint64_t generation, IssuerSet issuers);
 
+/* Whether the last load took the configuration file, and did not keep the last good one. */
+bool loader_is_current(const Loader *loader);
+
 /* Adds what keeps the snapshot from being current, other than the snapshot's own problems. */
 void loader_add_problems(const Loader *loader, GPtrArray *problems);

@@ -8,6 +8,7 @@
 #include "kernel/ktls.h"
 #include "kernel/socket.h"
 #include "supervisor/connections/connections.h"
+#include "supervisor/connections/judgement.h"
 #include "supervisor/requests/handshake_log.h"
 #include "supervisor/signing/tokens.h"
 #include "supervisor/stats.h"
@@ -150,6 +151,7 @@ static void record_connection(const Request *request, const Message *verdict)
     Connection *connection =
         connections_record(request->supervisor->connections, request->fd, &request->terms, verdict);
 
+    connection->listed_by = judgement_allow_list(request->snapshot->config, connection);
     rechecker_note_judged(connection, request->generation, request->accepted_us,
                           ((const VerdictBody *)verdict->body)->issuers);
 }

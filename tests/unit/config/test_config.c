@@ -295,6 +295,43 @@ static void test_no_first_part_of_a_file_is_taken(void)
     }
 }
 
+static void test_only_a_lost_guard_waits(void)
+{
+    static const struct {
+        const char *was, *now;
+        bool waits;
+    } cases[] = {
+        { SERVER "x509.truststore = a\n", SERVER, true },
+        { SERVER "x509.truststore = a\n", SERVER "x509.truststore = b\n", false },
+        { SERVER "x509.crl = a\nx509.crl = b\n", SERVER "x509.crl = a\n", true },
+        { SERVER "x509.crl = a\n", SERVER "x509.crl = b\n", false },
+        { SERVER "x509.bind_address = yes\n", SERVER, true },
+        { SERVER "x509.bind_address = yes\n", SERVER "x509.bind_address = no\n", false },
+        { SERVER "x509.bind_address = no\n", SERVER, false },
+        { SERVER "tls.resumption = no\n", SERVER, true },
+        { SERVER "x509.accept_server_auth = yes\n", SERVER, false },
+        { SERVER "tls.groups = x25519\n", SERVER, true },
+        { SERVER "tls.groups = all\n", SERVER, false },
+        { SERVER "dtls.min_version = 1.3\n", SERVER, true },
+        { SERVER "dtls.min_version = 1.2\n", SERVER, false },
+        { SERVER "tls.expect_no_padding = no\n", SERVER, false },
+        { SERVER "deny.dns = a\ndeny.psk = b\n", SERVER "deny.dns = a\n", true },
+        { SERVER "allow.dns = a\nallow.psk = b\n", SERVER "allow.dns = a\n", false },
+        { SERVER "allow.psk = b\n", SERVER, true },
+        { CLIENT "[authenticate.client a]\nx509.name = b\n", CLIENT, true },
+        { CLIENT "rfc9289.strict = yes\n[authenticate.client a]\nrfc9289.strict = yes\n",
+          CLIENT "rfc9289.strict = yes\n[authenticate.client a]\n", false },
+    };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(Config) was = parse(cases[i].was);
+
+        config_unref(parse(cases[i].now));
+        g_test_message("%s", cases[i].was);
+        g_assert_cmpint(!is_taken(was, cases[i].now, strlen(cases[i].now)), ==, cases[i].waits);
+    }
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -307,5 +344,6 @@ int main(int argc, char **argv)
     g_test_add_func("/config/error-behind-warnings",
                     test_an_error_is_found_behind_any_number_of_warnings);
     g_test_add_func("/config/no-first-part-is-taken", test_no_first_part_of_a_file_is_taken);
+    g_test_add_func("/config/only-a-lost-guard-waits", test_only_a_lost_guard_waits);
     return g_test_run();
 }

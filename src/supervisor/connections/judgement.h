@@ -1,0 +1,21 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Asking a worker about one live connection, and what its answer means for that connection. */
+#pragma once
+
+#include "supervisor/children/child.h"
+#include "supervisor/connections/registry.h"
+
+/* Questions that a worker has at a time. */
+#define JUDGEMENT_WINDOW 16
+
+/* The section whose allow rules @connection must match, as an interned string, or NULL. */
+const char *judgement_allow_list(const Config *config, const Connection *connection);
+
+/* With @spares_unlisted, to match no allow rule is a reason to flag it and not to close it. */
+void judgement_ask(Child *worker, const Connection *connection, bool spares_unlisted);
+
+/* The answer about @cookie, or NULL if @message is anything else. */
+JudgementBody *judgement_read(const Message *message, uint64_t cookie);
+
+/* Whether the connection is to be closed. If not, any cause is a flag. */
+bool judgement_closes(const Config *config, const JudgementBody *judgement);

@@ -92,6 +92,16 @@ def test_crl_of_a_ca_that_is_not_in_the_store(trusting, ca, anchor):
     site.refuses(bad if anchor == "leaf" else bad.leaf(), "cert-revoked", blame=bad)
 
 
+def test_first_valid_path_decides_on_revocation(trusting, ca):
+    old = ca.sub_ca()
+    new, leaf = old.but(), old.leaf()
+    site = trusting(ca, crls=[ca.crl(Entry(old, "superseded")), old.crl()])
+    for rest in ([new], [new, old]):
+        site.accepts([leaf, *rest])
+    for rest in ([old], [old, new]):
+        site.refuses([leaf, *rest], "cert-revoked", blame=old)
+
+
 @table(
     "spelling",
     {

@@ -190,6 +190,15 @@ def test_ca_without_key_cert_sign(trusting, ca):
     trusting(anchor).refuses(anchor.leaf(), "cert-invalid", "key usage", blame=anchor)
 
 
+@pytest.mark.parametrize("kind", ["p256", "rsa2048"])
+def test_leaf_without_digital_signature(trusting, ca, kind):
+    site, leaf = trusting(ca), ca.leaf(key=shared_key(kind))
+    site.accepts(leaf.but(usage=None))
+    site.accepts(leaf.but(usage=["digitalSignature", "keyEncipherment"]))
+    for usage in ("keyEncipherment", "keyAgreement", "nonRepudiation"):
+        site.refuses(leaf.but(usage=[usage]), "cert-purpose", "key usage")
+
+
 @pytest.mark.parametrize("length", [0, 1, 3])
 @pytest.mark.parametrize("place", ["anchor", "intermediate"])
 def test_path_length(trusting, ca, place, length):

@@ -104,6 +104,13 @@ def test_client_with_only_server_auth(site):
     site.works(leaf)
 
 
+def test_ca_that_signs_with_rsa_pss(site):
+    """This runs the optimised build, in which GnuTLS's const attributes on lookups take effect."""
+    sub = site.ca.sub_ca(key=Key("pss2048"))
+    site.works(sub.leaf())
+    site.refused(sub.leaf(forged=True), "cert-untrusted")
+
+
 @pytest.mark.needs("kdtls", "pion")
 @pytest.mark.parametrize("role", ["client", "server"])
 def test_key_usage_over_dtls13(dtls, workdir, role):

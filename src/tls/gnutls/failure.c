@@ -71,6 +71,16 @@ static void explain_protocol(Session *session, const GnutlsState *state)
                       gnutls_strerror(state->result));
 }
 
+/* GnuTLS stops at the key usage before it asks for our verdict, which names the certificate. */
+static void explain_key_usage(Session *session, const GnutlsState *state)
+{
+    unsigned length = 0;
+
+    if (!gnutls_certificate_get_peers(state->tls, &length) || gtls_verify(session))
+        session_failf(session, CAUSE_CERT_PURPOSE,
+                      "a certificate's key usage does not allow digitalSignature");
+}
+
 /* A wrong binder is reported as an illegal parameter, while the ClientHello is being read. */
 static bool binder_failed(const GnutlsState *state)
 {
@@ -120,8 +130,7 @@ static void explain_code(Session *session, const GnutlsState *state)
         explain_negotiation(session, state);
         break;
     case GNUTLS_E_KEY_USAGE_VIOLATION:
-        session_failf(session, CAUSE_CERT_PURPOSE,
-                      "a certificate's key usage does not allow digitalSignature");
+        explain_key_usage(session, state);
         break;
     case GNUTLS_E_PK_SIG_VERIFY_FAILED:
         session_failf(session, CAUSE_CERT_INVALID,

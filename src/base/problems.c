@@ -77,6 +77,8 @@ static const ProblemInfo kinds[N_PROBLEM_KINDS] = {
                               "Add the CA's next certificate to the trust store on every host." },
     [PROBLEM_CA_EXPIRED] = { "ca-expired", ERROR_NEVER,
                              "Replace the CA's certificate in the trust store, or remove it." },
+    [PROBLEM_CA_MISSING] = { "ca-missing", ERROR_NEVER,
+                             "Add the issuer to the trust store if you trust all that it issues, or else deny CAs by the certificates that are there." },
     [PROBLEM_TRUSTSTORE_EXPIRED] = { "truststore-expired", ERROR_IN_STATUS,
                                      "Replace the CA's certificate in the trust store." },
     [PROBLEM_CRL_EXPIRING] = { "crl-expiring", ERROR_NEVER, "Fetch a newer CRL." },

@@ -3,6 +3,7 @@
 #include "findings/credentials.h"
 
 #include "base/text.h"
+#include "verify/claims.h"
 #include "verify/revocation.h"
 
 #include <time.h>
@@ -95,6 +96,60 @@ static bool is_checked_whole(const Profile *profile, Anchors *anchors)
     return profile->truststore && anchors_count(anchors) <= MAX_ANCHORS_CHECKED;
 }
 
+static bool has_issuer_in(Anchors *anchors, X509 *anchor)
+{
+    g_autoptr(GPtrArray) named = anchors_named(anchors, X509_get_issuer_name(anchor));
+
+    for (unsigned i = 0; i < named->len; i++) {
+        if (certificate_names_issuer(anchor, named->pdata[i]))
+            return true;
+    }
+    return false;
+}
+
+/* Whether @anchors has the top of another hierarchy, which might be above @anchor. */
+static bool has_other_top(Anchors *anchors, X509 *anchor)
+{
+    for (unsigned i = 0; i < anchors_count(anchors); i++) {
+        X509 *other = anchors_get(anchors, i);
+
+        if (X509_check_ca(other) && X509_subject_name_cmp(other, anchor) != 0 &&
+            (certificate_names_issuer(other, other) ||
+             (!has_issuer_in(anchors, other) && X509_issuer_name_cmp(other, anchor) != 0)))
+            return true;
+    }
+    return false;
+}
+
+static bool denies_cas(const Config *config)
+{
+    for (unsigned i = 0; i < config->profiles->len; i++) {
+        if (rules_kinds(((const Profile *)config->profiles->pdata[i])->deny) & CLAIMS_CA_KINDS)
+            return true;
+    }
+    return false;
+}
+
+/*
+ * A peer can hide what is above a gap in the store by sending less. Sites also trust one
+ * intermediate CA on purpose, so nothing is said where no CA above it could matter.
+ */
+static void check_gap(const Item *item, Anchors *anchors, X509 *anchor)
+{
+    g_autofree char *subject = NULL;
+    g_autofree char *issuer = NULL;
+
+    if (has_issuer_in(anchors, anchor) ||
+        !(denies_cas(item->snapshot->config) || has_other_top(anchors, anchor)))
+        return;
+    subject = certificate_subject(anchor);
+    issuer = certificate_issuer(anchor);
+    note(
+        item, PROBLEM_CA_MISSING,
+        "has certificate \"%s\" but not its issuer \"%s\", so deny rules, CRLs and name constraints further up may not reach its peers; add that issuer if you trust all that it issues",
+        subject, issuer);
+}
+
 static void check_anchors(const Item *item)
 {
     Anchors *anchors = material_anchors(item->material);
@@ -103,9 +158,10 @@ static void check_anchors(const Item *item)
     for (unsigned i = 0; is_checked_whole(item->profile, anchors) && i < count; i++) {
         X509 *anchor = anchors_get(anchors, i);
 
-        if (latest_renewal(anchors, anchor) == anchor)
-            check_anchor(item, anchor,
-                         count == 1 ? PROBLEM_TRUSTSTORE_EXPIRED : PROBLEM_CA_EXPIRED);
+        if (latest_renewal(anchors, anchor) != anchor)
+            continue;
+        check_anchor(item, anchor, count == 1 ? PROBLEM_TRUSTSTORE_EXPIRED : PROBLEM_CA_EXPIRED);
+        check_gap(item, anchors, anchor);
     }
 }
 

@@ -10,9 +10,6 @@
 
 #define DER_VERSION 0xa0
 #define ALT_NAME_KINDS (RULE_BIT(RULE_DNS) | RULE_BIT(RULE_IP_SAN) | RULE_BIT(RULE_URI))
-#define CA_KINDS                                                                                   \
-    (RULE_BIT(RULE_ISSUER) | RULE_BIT(RULE_SERIAL) | RULE_BIT(RULE_KEY) |                          \
-     RULE_BIT(RULE_FINGERPRINT))
 
 G_STATIC_ASSERT(USAGE_DIGITAL_SIGNATURE == KU_DIGITAL_SIGNATURE);
 G_STATIC_ASSERT(USAGE_DECIPHER_ONLY == KU_DECIPHER_ONLY);
@@ -223,6 +220,6 @@ void claims_add(Facts *facts, const Peer *peer, const Path *path, Anchors *ancho
         add_taken(facts, RULE_SUBJECT, name_text(X509_get_subject_name(leaf)), false);
     if (wanted & ALT_NAME_KINDS && !add_alt_names(facts, leaf))
         add_common_name(facts, leaf);
-    if (wanted & CA_KINDS)
+    if (wanted & CLAIMS_CA_KINDS)
         add_chain(facts, peer, path, anchors, wanted);
 }

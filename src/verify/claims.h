@@ -9,6 +9,11 @@
 #include "policy/facts.h"
 #include "verify/path.h"
 
+/* A deny rule of these kinds can name any CA above the peer. */
+#define CLAIMS_CA_KINDS                                                                            \
+    (RULE_BIT(RULE_ISSUER) | RULE_BIT(RULE_SERIAL) | RULE_BIT(RULE_KEY) |                          \
+     RULE_BIT(RULE_FINGERPRINT))
+
 /*
  * Adds what the peer's own certificate says. For deny rules, it adds the CAs on @path, the other
  * certificates that @anchors has for their keys, and all else that the peer sent. @anchors may be

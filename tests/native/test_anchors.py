@@ -5,6 +5,7 @@ import hashlib
 
 from certs import der
 from certs.keys import Key
+from certs.site import quoted
 from certs.x509 import root
 from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric import ec, utils
@@ -61,3 +62,16 @@ def test_rejected_anchor_binds_a_leaf_of_its_own_name(trusting, tmp_path):
     site = trusting(own={"x509.truststore": tmp_path / "store"})
     site.refuses(ca.leaf(), "cert-untrusted", "trust settings", blame=ca)
     site.refuses([leaf], "cert-untrusted", "trust settings", blame=ca)
+
+
+def test_check_warns_of_a_gap_above_an_anchor(trusting):
+    top = root()
+    middle = top.sub_ca("Middle")
+    low = middle.sub_ca("Low")
+    deny = [f"deny.fingerprint = {top.fingerprint}"]
+    for site in (trusting(top, low), trusting(low, settings=deny)):
+        findings = site.check()
+        assert findings.status == 0
+        assert f"{quoted(low)} but not its issuer {quoted(middle)}" in findings.warnings
+    for site in (trusting(top, middle, low, settings=deny), trusting(middle, low), trusting(low)):
+        assert not site.check().about("its issuer")

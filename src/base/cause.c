@@ -31,6 +31,8 @@ static const CauseInfo causes[N_CAUSES] = {
                          "The connection is tried again once tlshd is back." },
     [CAUSE_TOKEN_UNAVAILABLE] = { "token-unavailable", ETIMEDOUT, NULL,
                                   "Check that the token is there and open to tlshd's signer; tlshd keeps trying." },
+    [CAUSE_FILE_UNAVAILABLE] = { "file-unavailable", ETIMEDOUT, NULL,
+                                 "Bring that file system back, or move the file to a local disk." },
     [CAUSE_PROTOCOL_ERROR] = { "protocol-error", EACCES, LOCAL,
                                "Check that the peer is set up for TLS on this port." },
     [CAUSE_NO_COMMON_ALGORITHM] = { "no-common-algorithm", EACCES, LOCAL,

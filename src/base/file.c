@@ -23,7 +23,7 @@ static void *reject_errno(const char *path, Stamps *stamps, GError **error)
     return reject_null(error, "%s: %s", path, g_strerror(errno));
 }
 
-static bool check_obstacle(const char *path, GError **error)
+bool file_check_obstacle(const char *path, GError **error)
 {
     const Obstacle *obstacle = file_guard_find(path);
 
@@ -41,7 +41,7 @@ static Secret *read_whole(Stamp *stamp, size_t limit, Stamps *stamps, GError **e
     const char *path = stamp->path;
     AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
     g_autoptr(Secret) content = NULL;
-    struct stat st;
+    struct stat st, after;
 
     stamp->had_writer = fd >= 0 && file_has_writer(fd);
     if (fd < 0 || fstat(fd, &st) < 0)
@@ -63,6 +63,9 @@ static Secret *read_whole(Stamp *stamp, size_t limit, Stamps *stamps, GError **e
             return reject_null(error, "%s: changed while it was read", path);
         done += (size_t)size;
     }
+    /* Without a lease, a writer may have started meanwhile. */
+    if (fstat(fd, &after) == 0 && memcmp(&after.st_mtim, &st.st_mtim, sizeof(st.st_mtim)) != 0)
+        return reject_null(error, "%s: changed while it was read", path);
     return g_steal_pointer(&content);
 }
 
@@ -71,7 +74,7 @@ Secret *file_read(const char *path, size_t limit, Stamps *stamps, GError **error
     Stamp *stamp = stamps_add(stamps, path);
     Secret *content;
 
-    if (!check_obstacle(path, error))
+    if (!file_check_obstacle(path, error))
         return NULL;
     file_guard_enter(path, &stamp->state);
     content = read_whole(stamp, limit, stamps, error);
@@ -112,7 +115,7 @@ GPtrArray *file_list(const char *path, unsigned limit, Stamps *stamps, GError **
     const Stamp *stamp = stamps_add(stamps, path);
     GPtrArray *names;
 
-    if (!check_obstacle(path, error))
+    if (!file_check_obstacle(path, error))
         return NULL;
     file_guard_enter(path, &stamp->state);
     names = list_whole(stamp, limit, stamps, error);

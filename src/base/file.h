@@ -17,5 +17,8 @@ MUST_CHECK Secret *file_read(const char *path, size_t limit, Stamps *stamps, GEr
 /* The sorted names in a directory of at most @limit entries. It is recorded in @stamps likewise. */
 MUST_CHECK GPtrArray *file_list(const char *path, unsigned limit, Stamps *stamps, GError **error);
 
+/* For a file that a library reads: fails as the two above do if @path is to be left alone. */
+MUST_CHECK bool file_check_obstacle(const char *path, GError **error);
+
 /* Whether nothing is at @path, as opposed to something that cannot be reached. */
 bool file_is_absent(const char *path);

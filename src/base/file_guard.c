@@ -35,13 +35,19 @@ const char *obstacle_text(ObstacleKind kind)
     return texts[kind];
 }
 
-void file_guard_enter(const char *path, const FileState *state)
+void file_guard_blame(const char *path, const FileState *state)
 {
     if (!our_progress)
         return;
     g_strlcpy(our_progress->last.path, path, sizeof(our_progress->last.path));
     our_progress->last.state = state ? *state : (FileState){ .error = ETIMEDOUT };
-    our_progress->step++;
+}
+
+void file_guard_enter(const char *path, const FileState *state)
+{
+    file_guard_blame(path, state);
+    if (our_progress)
+        our_progress->step++;
 }
 
 void file_guard_leave(void)

@@ -48,6 +48,9 @@ const char *obstacle_text(ObstacleKind kind);
 void file_guard_enter(const char *path, const FileState *state);
 void file_guard_leave(void);
 
+/* Until the next call on a path, this one gets the blame if the process dies or takes too long. */
+void file_guard_blame(const char *path, const FileState *state);
+
 /* Whoever watches keeps one of these, and calls file_progress_stalls() at regular intervals. */
 typedef struct {
     unsigned step, times_seen;

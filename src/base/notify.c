@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Sending to NOTIFY_SOCKET, and pacing the watchdog. */
+/* Sending to NOTIFY_SOCKET, the descriptors that the manager keeps, and pacing the watchdog. */
 #include "base/notify.h"
 
 #include "base/fd.h"
@@ -14,38 +14,33 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
-#define STORE "FDSTORE=1\n"
-
 static struct sockaddr_un manager = { .sun_family = AF_UNIX };
 static socklen_t manager_size;
 
-/* Our own copy, since the caller may have closed the descriptor by the time that it is sent. */
-static int fd_to_store = -1;
-
+/* In the outbox, a message is a descriptor's number or -1, and then the text. */
 static ssize_t write_to_manager(const char *data, size_t size, bool may_wait)
 {
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))] = { 0 };
-    struct iovec text = { (char *)data, size };
+    struct iovec text = { (char *)data + sizeof(int), size - sizeof(int) };
     struct msghdr message = {
         .msg_name = &manager, .msg_namelen = manager_size, .msg_iov = &text, .msg_iovlen = 1
     };
-    bool stores = size >= strlen(STORE) && memcmp(data, STORE, strlen(STORE)) == 0;
     AUTO_FD int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    ssize_t sent;
+    int passed;
 
     if (fd < 0)
         return -1;
-    if (stores) {
+    memcpy(&passed, data, sizeof(passed));
+    if (passed >= 0) {
         const struct cmsghdr header = { CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS };
 
-        memcpy(mempcpy(control, &header, sizeof(header)), &fd_to_store, sizeof(int));
+        memcpy(mempcpy(control, &header, sizeof(header)), &passed, sizeof(passed));
         message.msg_control = control;
         message.msg_controllen = sizeof(control);
     }
-    sent = TEMP_FAILURE_RETRY(sendmsg(fd, &message, may_wait ? 0 : MSG_DONTWAIT));
-    if (stores && (sent >= 0 || may_wait))
-        fd_clear(&fd_to_store);
-    return sent;
+    if (TEMP_FAILURE_RETRY(sendmsg(fd, &message, may_wait ? 0 : MSG_DONTWAIT)) < 0)
+        return -1;
+    return (ssize_t)size;
 }
 
 /* A name that starts with "@" is in the abstract namespace. */
@@ -64,22 +59,90 @@ static bool find_manager(void)
     return true;
 }
 
-void notify_send(const char *state)
+static void send_with_fd(const char *state, int fd)
 {
     static Outbox outbox = { .reader.write = write_to_manager };
 
     if (find_manager())
-        outbox_send(&outbox, g_string_new(state));
+        outbox_send(&outbox, g_string_append(g_string_new_len((char *)&fd, sizeof(fd)), state));
+}
+
+void notify_send(const char *state)
+{
+    send_with_fd(state, -1);
+}
+
+static void remove_from_store(const char *name)
+{
+    g_autofree char *state = g_strconcat("FDSTOREREMOVE=1\nFDNAME=", name, NULL);
+
+    notify_send(state);
+}
+
+/*
+ * The caller may have closed @fd by the time that a message is sent. So each name has a copy that
+ * stays open under one number, and a message that had to wait passes on the newest.
+ */
+static int copy_for(const char *name, int fd)
+{
+    static GHashTable *copies;
+    void *known;
+    int copy;
+
+    if (!copies)
+        copies = g_hash_table_new(g_str_hash, g_str_equal);
+    if (g_hash_table_lookup_extended(copies, name, NULL, &known))
+        return dup3(fd, GPOINTER_TO_INT(known), O_CLOEXEC);
+    copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    if (copy >= 0)
+        g_hash_table_insert(copies, g_strdup(name), GINT_TO_POINTER(copy));
+    return copy;
 }
 
 void notify_store_fd(const char *name, int fd)
 {
-    g_autofree char *state = g_strconcat(STORE "FDPOLL=0\nFDNAME=", name, NULL);
+    g_autofree char *state = g_strconcat("FDSTORE=1\nFDPOLL=0\nFDNAME=", name, NULL);
+    int copy = find_manager() ? copy_for(name, fd) : -1;
 
-    if (!find_manager())
-        return;
-    fd_to_store = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-    notify_send(state);
+    remove_from_store(name);
+    if (copy >= 0)
+        send_with_fd(state, copy);
+}
+
+/* The names of the descriptors that we were started with. One that has been dealt with is empty. */
+static char **inherited(void)
+{
+    static char **names;
+
+    if (!names && sd_listen_fds_with_names(true, &names) <= 0)
+        names = g_new0(char *, 1);
+    return names;
+}
+
+int notify_take_fd(const char *name)
+{
+    char **names = inherited();
+
+    for (int i = 0; *name && names[i]; i++) {
+        if (g_str_equal(names[i], name)) {
+            *names[i] = '\0';
+            return SD_LISTEN_FDS_START + i;
+        }
+    }
+    return -1;
+}
+
+void notify_drop_other_fds(void)
+{
+    char **names = inherited();
+
+    for (int i = 0; names[i]; i++) {
+        if (!*names[i])
+            continue;
+        remove_from_store(names[i]);
+        close(SD_LISTEN_FDS_START + i);
+        *names[i] = '\0';
+    }
 }
 
 static int feed_watchdog(sd_event_source *timer, uint64_t due_us, void *period_us)

@@ -10,8 +10,14 @@
 /* @state is as for sd_notify(). Does nothing without a service manager. */
 void notify_send(const char *state);
 
-/* Has the manager keep @fd under @name, and pass it to our next start. Call it once at most. */
+/* Has the manager keep @fd for our next start, in place of whatever it has under @name. */
 void notify_store_fd(const char *name, int fd);
+
+/* What the manager has kept under @name, or -1. The first call must come before any thread. */
+int notify_take_fd(const char *name);
+
+/* Closes what has not been taken, and has the manager do the same. */
+void notify_drop_other_fds(void);
 
 /* If the manager has a watchdog, feeds it for as long as @loop runs. */
 MUST_CHECK bool notify_start_watchdog(sd_event *loop, GError **error);

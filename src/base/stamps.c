@@ -7,9 +7,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <time.h>
 
 /* File times advance by timer ticks, so a second write this soon can leave them unchanged. */
@@ -51,15 +53,16 @@ static FileState state_of(const struct stat *st)
 FileState file_state(const char *path)
 {
     const Obstacle *obstacle = file_guard_find(path);
+    FileState state;
     struct stat st;
-    int result;
 
     if (obstacle)
         return obstacle->state;
     file_guard_enter(path, NULL);
-    result = stat(path, &st);
+    state = stat(path, &st) < 0 ? (FileState){ .error = (uint64_t)errno } : state_of(&st);
     file_guard_leave();
-    return result < 0 ? (FileState){ .error = (uint64_t)errno } : state_of(&st);
+    file_guard_blame(path, &state);
+    return state;
 }
 
 static void stamp_clear(void *stamp)
@@ -101,14 +104,22 @@ Stamp *stamps_add(Stamps *stamps, const char *path)
     return &g_array_index(stamps->files, Stamp, stamps->files->len - 1);
 }
 
+static bool is_on_nfs(int fd)
+{
+    struct statfs fs;
+
+    return fstatfs(fd, &fs) == 0 && fs.f_type == NFS_SUPER_MAGIC;
+}
+
 /*
  * The first half of a list of rules or CRLs parses well and lets more peers in. The kernel refuses
  * a read lease on a file that is open for writing, and grants one otherwise, which holds writers
  * off until @fd is closed. They would announce themselves by SIGIO; the default action of SIGURG
  * is to do nothing.
  *
- * A lease on another user's file takes CAP_LEASE. Without it, a file whose last change was a write
- * gets a pause. A file that was renamed into place has a later change than that.
+ * A lease on another user's file takes CAP_LEASE, and one on NFS a delegation. Without those, a
+ * file whose last change was a write gets a pause. A file that was renamed into place has a later
+ * change than that.
  */
 bool file_has_writer(int fd)
 {
@@ -122,7 +133,7 @@ bool file_has_writer(int fd)
     if (fstat(fd, &st) < 0)
         return false;
     state = state_of(&st);
-    if (refusal == EACCES)
+    if (refusal == EACCES || is_on_nfs(fd))
         return state.modified_ns == state.changed_ns &&
                changed_within(&state, UNSEEN_WRITER_PATIENCE_US);
     return refusal == EAGAIN && changed_within(&state, WRITER_PATIENCE_US);
@@ -187,6 +198,17 @@ bool stamps_half_written(const Stamps *stamps)
 {
     for (unsigned i = 0; i < stamps->files->len; i++) {
         if (g_array_index(stamps->files, Stamp, i).had_writer)
+            return true;
+    }
+    return false;
+}
+
+bool stamps_hung(const Stamps *stamps)
+{
+    for (unsigned i = 0; i < stamps->files->len; i++) {
+        const Obstacle *obstacle = file_guard_find(g_array_index(stamps->files, Stamp, i).path);
+
+        if (obstacle && obstacle->kind == OBSTACLE_SILENT)
             return true;
     }
     return false;

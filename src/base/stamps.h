@@ -45,6 +45,9 @@ bool stamps_want_retry(const Stamps *stamps);
 /* Whether a program was in the middle of writing one of the files. */
 bool stamps_half_written(const Stamps *stamps);
 
+/* Whether this thread passes over one of the paths because its file system does not answer. */
+bool stamps_hung(const Stamps *stamps);
+
 /* The first path that is new in @now, or differs from its state in @before; or NULL. */
 const char *stamps_find_change(const Stamps *before, const Stamps *now);
 

@@ -161,6 +161,8 @@ GVariant *anchors_index_system(Stamps *stamps, GError **error)
 
     if (path)
         stamps_add(stamps, path);
+    if (path && !file_check_obstacle(path, error))
+        return NULL;
     if (!x509_check(gnutls_x509_trust_list_init(&list, 0), CAUSE_INTERNAL, "trust list", error))
         return NULL;
     /* A host without a store trusts nobody, and so a failure here is not an error. */

@@ -126,6 +126,8 @@ Material *material_load(const Profile *profile, Slot slot, const Material *previ
         material->error = g_strdup(error->message);
         if (cause_of(error) == CAUSE_TOKEN_UNAVAILABLE)
             material->cause = CAUSE_TOKEN_UNAVAILABLE;
+        else if (stamps_hung(material->stamps))
+            material->cause = CAUSE_FILE_UNAVAILABLE;
     } else if (slot >= SLOT_IDENTITY) {
         identity_settings_warn(material, profile, kind_in(slot));
     }

@@ -2,6 +2,8 @@
 /*
  * The supervisor sends the current snapshot, if it has one, and the paths to avoid, and then says
  * to load. The answer is the new snapshot in the same form. The supervisor ends this process.
+ *
+ * A public part that comes alone was kept from before a restart.
  */
 #include "loader/loader_child.h"
 
@@ -56,10 +58,8 @@ static void blame_largest_file(const Snapshot *snapshot)
 
     for (unsigned i = 0; i < all->len; i++)
         find_largest(all->pdata[i], &largest);
-    if (largest) {
-        file_guard_enter(largest->path, &largest->state);
-        file_guard_leave();
-    }
+    if (largest)
+        file_guard_blame(largest->path, &largest->state);
 }
 
 /* Workers keep their caches when a load changes nothing that they see. */
@@ -101,14 +101,45 @@ static Snapshot *load_candidate(GBytes *candidate, const Snapshot *previous, GPt
     return snapshot_load_text(name, name + skip, size - skip, previous, problems);
 }
 
+/* What was kept has no keys, so only its trust stores and CRLs can stand in for files. */
+static Snapshot *load_after_restart(Given *given, const char *path, GPtrArray *problems)
+{
+    g_autoptr(GBytes) exported = g_steal_pointer(&given->exported);
+    g_autoptr(Snapshot) kept = snapshot_import(exported, NULL);
+    g_autoptr(Snapshot) next = snapshot_load(path, NULL, LOAD_REQUESTED, problems);
+
+    if (!next)
+        return NULL;
+    g_clear_pointer(&next, snapshot_unref);
+    g_ptr_array_set_size(problems, 0);
+    for (unsigned i = 0; i < kept->slots->len; i++) {
+        if (i % N_SLOTS >= SLOT_IDENTITY)
+            kept->slots->pdata[i] = NULL;
+    }
+    for (unsigned i = kept->materials->len; i-- > 0;) {
+        if (!g_ptr_array_find(kept->slots, kept->materials->pdata[i], NULL))
+            g_ptr_array_remove_index(kept->materials, i);
+    }
+    next = snapshot_load(path, kept, LOAD_REQUESTED, problems);
+    return next->config_is_stale ? NULL : g_steal_pointer(&next);
+}
+
+static Snapshot *load_next(Given *given, const char *path, const Snapshot *previous,
+                           LoadReason reason, GPtrArray *problems)
+{
+    if (given->candidate)
+        return load_candidate(given->candidate, previous, problems);
+    if (given->exported && !previous)
+        return load_after_restart(given, path, problems);
+    return snapshot_load(path, previous, reason, problems);
+}
+
 /* Every copy of a key is wiped by the time that this returns. */
 static LoadedBody load(Given *given, const char *path, LoadReason reason)
 {
     g_autoptr(GPtrArray) problems = problems_new();
     g_autoptr(Snapshot) previous = take_previous(given);
-    g_autoptr(Snapshot) next = given->candidate
-                                   ? load_candidate(given->candidate, previous, problems)
-                                   : snapshot_load(path, previous, reason, problems);
+    g_autoptr(Snapshot) next = load_next(given, path, previous, reason, problems);
     g_autoptr(GBytes) exported = NULL;
     g_autoptr(Secret) pack = NULL;
     LoadedBody result = { .has_snapshot = next != NULL };

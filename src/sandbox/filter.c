@@ -121,6 +121,8 @@ static const Permit permits[] = {
     ANY(LOADER, newfstatat),
     ANY(LOADER, fstatat64),
     ANY(LOADER, statx),
+    ANY(LOADER, fstatfs),
+    ANY(LOADER, fstatfs64),
     ANY(LOADER, access),
     ANY(LOADER, faccessat),
     ANY(LOADER, clock_nanosleep),

@@ -20,6 +20,7 @@ sources = files(
   'control/health.c',
   'control/server.c',
   'control/status.c',
+  'loading/kept.c',
   'loading/load.c',
   'loading/load_log.c',
   'loading/loader.c',

@@ -55,6 +55,9 @@ static void on_child_started(void *owner, bool ok)
         return;
     }
     supervisor->is_serving = true;
+    /* If the manager has room for only one descriptor, the listener's has it by now. */
+    notify_drop_other_fds();
+    loader_keep_snapshots(supervisor->loader);
     health_tend(supervisor->health);
     tokens_tend(supervisor->tokens);
     log_info("tlshd %s is ready%s", TLSHD_VERSION,

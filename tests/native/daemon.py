@@ -74,7 +74,7 @@ class Daemon:
         """Writes the config file, as config_text() in tests/vm/support/daemon.py describes."""
         replace_file(self.config, config_text(self.pki, client, server, sections))
 
-    def spawn(self, flags=("-s",), prefix=(), stderr=None):
+    def spawn(self, flags=("-s",), prefix=(), stderr=None, fds=()):
         """Starts the daemon, and waits for nothing. `prefix` is a command that executes it."""
         with open(self.log_file, "ab") as log:
             self.process = subprocess.Popen(
@@ -82,7 +82,7 @@ class Daemon:
                 stdin=subprocess.DEVNULL,
                 stderr=log if stderr is None else stderr,
                 env=self.environment,
-                pass_fds=[self.kernel.daemon_end.fileno()],
+                pass_fds=[self.kernel.daemon_end.fileno(), *fds],
             )
 
     def start(self, **options):

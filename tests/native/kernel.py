@@ -172,6 +172,8 @@ class Kernel:
         self.requests = {}  # by id
         self.records = []  # the journal fields of each record that has any
         self.scans = 0  # how often the daemon has listed the sockets
+        self.parsed = []  # the file of each CRL that the daemon has begun to parse
+        self.turns = []  # (elapsed, CPU) ms of the supervisor's turns; see stand_ins/turns.c
         self.faults = []  # ASan's reports
         self._by_ends = {}
         self._record = None
@@ -217,9 +219,9 @@ class Kernel:
         """How many KeyUpdates kTLS has received."""
         replace_file(self.directory / "counts", str(count))
 
-    def hang(self, name):
-        """Makes lookups of this user or this namespace's path hang; "" lets them go on."""
-        replace_file(self.directory / "hung", name)
+    def hang(self, *calls):
+        """From now on just these calls hang, such as "stat /mnt/"; see stand_ins/hangs.c."""
+        replace_file(self.directory / "hung", "\n".join(calls))
 
     def wait(self, condition, what):
         """Returns the first true value of condition(), which is tried after each event."""
@@ -261,6 +263,12 @@ class Kernel:
 
     def _on_scan(self, _):
         self.scans += 1
+
+    def _on_parse(self, fields):
+        self.parsed.append(fields["path"])
+
+    def _on_turn(self, fields):
+        self.turns.append((float(fields["elapsed_ms"]), float(fields["cpu_ms"])))
 
     def _on_fault(self, fields):
         self.faults.append(fields["text"])

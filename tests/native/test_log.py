@@ -265,7 +265,7 @@ def test_a_frozen_service_manager(stopped_tlshd):
         stopped_tlshd.start()
         shake_hands(stopped_tlshd, "meanwhile")
         assert "FDSTORE=1" in "".join(manager.until("READY=1"))
-        assert manager.descriptors == 1
+        assert manager.descriptors == 2
         for _ in range(3):
             manager.until("WATCHDOG=1")
         stopped_tlshd.stop()

@@ -20,7 +20,7 @@ def test_a_namespace_on_a_hung_file_system(stopped_tlshd, shake_hands):
     # The second is a namespace of another kind, so its error shows that it was looked up.
     listed = f"{HUNG_PATH}; /proc/self/ns/uts"
     tlshd.configure(sections={"authenticate": {"network_namespaces": listed}})
-    tlshd.kernel.hang(HUNG_PATH)
+    tlshd.kernel.hang(f"netns {HUNG_PATH}")
     tlshd.start()
     shake_hands()
     tlshd.message("Cannot serve the network namespace /proc/self/ns/uts")
@@ -30,16 +30,16 @@ def test_a_namespace_on_a_hung_file_system(stopped_tlshd, shake_hands):
     tlshd.message(f"Cannot look up the network namespace {HUNG_PATH}", "does not answer")
     shake_hands()
 
-    tlshd.kernel.hang("")
+    tlshd.kernel.hang()
     wait_for(lambda: HUNG_PATH not in tlshd.ctl("status", status=1).stdout, "the recovery")
-    tlshd.kernel.hang(HUNG_PATH)
+    tlshd.kernel.hang(f"netns {HUNG_PATH}")
     tlshd.reload(status=1)
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root looks up a user for its children")
 @pytest.mark.parametrize("is_hung", [False, True])
 def test_a_name_service_that_hangs(stopped_tlshd, shake_hands, is_hung):
-    stopped_tlshd.kernel.hang("tlshd" if is_hung else "")
+    stopped_tlshd.kernel.hang("user tlshd" if is_hung else "user other")
     stopped_tlshd.start()
     shake_hands()
     assert bool(stopped_tlshd.messages("The name service does not answer")) == is_hung

@@ -200,6 +200,7 @@ void dry_run_begin(Supervisor *supervisor, Caller *caller)
         .on_done = on_loaded,
         .owner = run,
         .candidate = caller_descriptor(caller),
+        .kept_fd = -1,
     };
 
     run->supervisor = supervisor;

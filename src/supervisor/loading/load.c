@@ -19,10 +19,15 @@
 
 #define DEADLINE_US (120 * SEC)
 
+/* If this many children die or run out of time, no single file is the cause. */
+#define MAX_FAILURES 4
+
 struct Load {
     LoadOrder order;
     GPtrArray *obstacles;
     sd_event_source *timer;
+    unsigned failures;
+    bool has_hung;
 
     /* These are of the current attempt. */
     Child *child;
@@ -129,7 +134,10 @@ static void try_without_last_file(Load *load, ObstacleKind kind)
     g_autoptr(GError) error = NULL;
 
     end_attempt(load);
-    if (!obstacle || g_ptr_array_find_with_equal_func(load->obstacles, obstacle, same_path, NULL)) {
+    load->has_hung |= kind == OBSTACLE_SILENT;
+    load->failures += kind != OBSTACLE_SILENT;
+    if (!obstacle || load->failures == MAX_FAILURES ||
+        g_ptr_array_find_with_equal_func(load->obstacles, obstacle, same_path, NULL)) {
         finish(load, kind == OBSTACLE_FATAL ? "the loader died" : "the loader does not answer");
         return;
     }
@@ -208,6 +216,8 @@ static bool start_attempt(Load *load, GError **error)
     load->stall = (StallCount){ 0 };
     if (order->current->snapshot)
         send_current(load->child, order->current);
+    else if (load->has_hung && order->kept_fd >= 0)
+        child_send(load->child, &(Message){ .type = MESSAGE_SNAPSHOT, .fd = order->kept_fd });
     for (unsigned i = 0; i < load->obstacles->len; i++)
         child_send(load->child,
                    &(Message){ .type = MESSAGE_OBSTACLE, .body = load->obstacles->pdata[i] });

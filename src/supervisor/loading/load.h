@@ -40,6 +40,7 @@ typedef struct {
     LoadHandler on_done;   /* This is called once, from the event loop. */
     void *owner;
     int candidate; /* This stands in for the file, as in a dry run, unless it is -1. */
+    int kept_fd; /* If a file hangs at the start, this snapshot of the last run helps out; or -1. */
 } LoadOrder;
 
 /* Takes @obstacles, an array of Obstacle that owns them. */

@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "base/log.h"
 #include "kernel/upcall.h"
+#include "supervisor/loading/kept.h"
 #include "supervisor/loading/load_log.h"
 
 #define POLL_US (50 * MSEC)
@@ -11,7 +12,7 @@
 /* After a load that gave nothing, the next one waits for this long unless it is requested. */
 #define PAUSE_US (5 * SEC)
 
-/* A load that lasts longer than this is a problem. */
+/* A load that lasts longer than this is a problem, and nobody waits for it any more. */
 #define SLOW_US (5 * SEC)
 
 static void advance(Loader *loader);
@@ -72,6 +73,8 @@ static void adopt(Loader *loader, LoadResult *result)
 {
     Loaded *next = &result->loaded;
 
+    if (loader->keeps_snapshots && next->exported_fd >= 0)
+        kept_snapshot_replace(next->exported_fd);
     load_log_snapshot(loader->snapshot, next->snapshot, loader->order.reason);
     if (next->exported_fd < 0)
         next->exported_fd = g_steal_fd(&loader->current.exported_fd);
@@ -116,6 +119,8 @@ static void on_load_done(void *owner, LoadResult *result)
     Loader *loader = owner;
 
     g_clear_pointer(&loader->load, load_free);
+    fd_clear(&loader->order.kept_fd);
+    loader->is_slowness_logged = false;
     if (result->loaded.snapshot)
         adopt(loader, result);
     else
@@ -141,6 +146,11 @@ static bool start_load(Loader *loader, GError **error)
 static bool is_paused(const Loader *loader)
 {
     return loader->failure && loop_now_us() < loader->paused_until_us;
+}
+
+static bool is_slow(const Loader *loader)
+{
+    return loader->load && loop_now_us() - loader->load_started_us >= SLOW_US;
 }
 
 static bool may_start_load(const Loader *loader)
@@ -170,7 +180,7 @@ static bool needs_load(const Loader *loader, const LoaderWait *wait, GHashTable 
         loader->wants_reload || (loader->load && loader->order.reason == LOAD_REQUESTED);
     g_autoptr(GPtrArray) needed = NULL;
 
-    if (is_paused(loader))
+    if (is_paused(loader) || is_slow(loader))
         return false;
     if (is_reloading && (loader->snapshot->config_is_stale || !wait->terms))
         return true;
@@ -190,7 +200,8 @@ static void on_looked(void *owner, const Snapshot *snapshot, GHashTable *changed
     GQueue served = G_QUEUE_INIT;
     LoaderWait *wait;
 
-    if (snapshot != loader->snapshot) {
+    loader->was_interrupted = !changed;
+    if (!changed || snapshot != loader->snapshot) {
         loader->wants_look = true;
         move_all(&loader->looking, &loader->to_look);
     } else if (g_hash_table_size(changed) > 0) {
@@ -211,16 +222,20 @@ static void add_stamps(GHashTable *set, const Snapshot *snapshot, const Terms *t
         g_hash_table_add(set, needed->pdata[i]);
 }
 
-/* One look serves all who came while the one before it was under way. */
+/*
+ * One look serves all who came while the one before it was under way. To find each path of a hung
+ * file system takes a while, so between any two they get a look at only what they need.
+ */
 static void start_look(Loader *loader)
 {
     GHashTable *stamps = g_hash_table_new(NULL, NULL);
 
-    if (loader->wants_look)
+    if (loader->wants_look && !(loader->was_interrupted && loader->to_look.length > 0)) {
         add_stamps(stamps, loader->snapshot, NULL);
+        loader->wants_look = false;
+    }
     for (const GList *item = loader->to_look.head; item; item = item->next)
         add_stamps(stamps, loader->snapshot, ((const LoaderWait *)item->data)->terms);
-    loader->wants_look = false;
     move_all(&loader->to_look, &loader->looking);
     watcher_look(loader->watcher, loader->snapshot, stamps);
 }
@@ -274,10 +289,31 @@ static int on_poll(sd_event_source *source, uint64_t when_us, void *data)
     return 0;
 }
 
+static char *describe_slowness(const Loader *loader)
+{
+    g_autofree char *file = load_current_file(loader->load);
+
+    return g_strdup_printf(
+        "%s is still being loaded, and the last good version stays in use meanwhile",
+        file ? file : loader->snapshot->config->path);
+}
+
+void loader_keep_snapshots(Loader *loader)
+{
+    loader->keeps_snapshots = true;
+    kept_snapshot_replace(loader->exported_fd);
+}
+
 void loader_refresh(Loader *loader)
 {
     g_autoptr(GPtrArray) all = snapshot_stamps(loader->snapshot, NULL);
 
+    if (is_slow(loader) && !loader->is_slowness_logged) {
+        g_autofree char *text = describe_slowness(loader);
+
+        problem_log(PROBLEM_LOAD_SLOW, text);
+        loader->is_slowness_logged = true;
+    }
     for (unsigned i = 0; !loader->load && i < all->len; i++)
         loader->wants_load |= stamps_want_retry(all->pdata[i]);
     loader->wants_load |= loader->failure && !loader->load;
@@ -309,16 +345,12 @@ bool loader_is_current(const Loader *loader)
 
 void loader_add_problems(const Loader *loader, GPtrArray *problems)
 {
-    g_autofree char *file = NULL;
+    g_autofree char *slowness = is_slow(loader) ? describe_slowness(loader) : NULL;
 
     if (loader->failure)
         problems_extend(problems, loader->failure);
-    if (!loader->load || loop_now_us() - loader->load_started_us < SLOW_US)
-        return;
-    file = load_current_file(loader->load);
-    problems_add(problems, PROBLEM_LOAD_SLOW,
-                 "%s is still being loaded, and the last good version stays in use meanwhile",
-                 file ? file : loader->snapshot->config->path);
+    if (slowness)
+        problems_add(problems, PROBLEM_LOAD_SLOW, "%s", slowness);
 }
 
 Loader *loader_new(Spawner *spawner, const char *path, LoadedHandler on_loaded, void *owner,
@@ -327,8 +359,13 @@ Loader *loader_new(Spawner *spawner, const char *path, LoadedHandler on_loaded, 
     Loader *loader = g_new0(Loader, 1);
 
     loader->exported_fd = loader->current.exported_fd = -1;
-    loader->order =
-        (LoadOrder){ spawner, path, LOAD_REQUESTED, &loader->current, on_load_done, loader, -1 };
+    loader->order = (LoadOrder){ .spawner = spawner,
+                                 .path = path,
+                                 .current = &loader->current,
+                                 .on_done = on_load_done,
+                                 .owner = loader,
+                                 .candidate = -1,
+                                 .kept_fd = kept_snapshot_take() };
     loader->on_loaded = on_loaded;
     loader->owner = owner;
     loader->wants_reload = true;
@@ -349,6 +386,7 @@ void loader_free(Loader *loader)
     watcher_free(loader->watcher);
     loop_remove(&loader->timer);
     loaded_clear(&loader->current);
+    fd_clear(&loader->order.kept_fd);
     g_clear_pointer(&loader->failure, g_ptr_array_unref);
     g_free(loader);
 }

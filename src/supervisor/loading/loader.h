@@ -36,6 +36,9 @@ typedef struct Loader {
     Watcher *watcher;
     sd_event_source *timer;
     bool is_polling;
+    bool keeps_snapshots;
+    bool was_interrupted; /* The last look met a path that hangs. */
+    bool is_slowness_logged;
 
     bool wants_look, wants_load, wants_reload;
     GQueue to_look, looking, to_load, to_reload, reloading; /* of LoaderWait */
@@ -51,6 +54,9 @@ typedef struct Loader {
 MUST_CHECK Loader *loader_new(Spawner *spawner, const char *path, LoadedHandler on_loaded,
                               void *owner, GError **error);
 void loader_free(Loader *loader);
+
+/* From now on, the service manager keeps the snapshot's public part for our next start. */
+void loader_keep_snapshots(Loader *loader);
 
 /* Looks at all the files soon, and loads them if any has changed. */
 void loader_refresh(Loader *loader);

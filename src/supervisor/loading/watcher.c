@@ -112,9 +112,9 @@ static void looker_free(void *data)
 static void report(Watcher *watcher, GHashTable *changed)
 {
     g_autoptr(Snapshot) snapshot = g_steal_pointer(&watcher->snapshot);
-    g_autoptr(GHashTable) asked = g_steal_pointer(&watcher->stamps);
+    G_GNUC_UNUSED g_autoptr(GHashTable) asked = g_steal_pointer(&watcher->stamps);
 
-    watcher->on_looked(watcher->owner, snapshot, changed ? changed : asked);
+    watcher->on_looked(watcher->owner, snapshot, changed);
 }
 
 /* Without a thread, watcher_poll() takes all the files for changed. */
@@ -184,12 +184,12 @@ void watcher_poll(Watcher *watcher)
     if (!watcher_is_looking(watcher))
         return;
     if (!looker) {
-        report(watcher, NULL);
+        report(watcher, watcher->stamps);
     } else if (file_progress_stalls(&looker->progress, &looker->stall) >= LEAVE_POLLS) {
         looker->is_left_behind = true;
         looker->stuck_at = file_progress_blame(&looker->progress, OBSTACLE_SILENT);
         g_ptr_array_add(watcher->left_behind, g_steal_pointer(&watcher->looker));
-        hand_over(watcher);
+        report(watcher, NULL);
     }
 }
 

@@ -10,7 +10,10 @@
 
 typedef struct Watcher Watcher;
 
-/* @changed is the set of those Stamps of @snapshot that are out of date. */
+/*
+ * @changed is the set of those Stamps of @snapshot that are out of date. It is NULL if a path hung,
+ * which the next look will then pass over.
+ */
 typedef void (*LookHandler)(void *owner, const Snapshot *snapshot, GHashTable *changed);
 
 MUST_CHECK Watcher *watcher_new(sd_event *loop, LookHandler on_looked, void *owner, GError **error);

@@ -7,9 +7,6 @@
 #include "supervisor/requests/request.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <sys/socket.h>
-#include <systemd/sd-daemon.h>
 
 /* More than the kernel queues. Beyond it, the rest of the loop gets a turn first. */
 #define MAX_ACCEPTS_PER_TURN 64
@@ -67,10 +64,10 @@ static int on_again(sd_event_source *source, uint64_t now_us, void *listener)
  */
 static int subscribe(Upcall *upcall, GError **error)
 {
-    int fd;
+    int fd = notify_take_fd("upcall");
 
-    if (sd_listen_fds(true) > 0 && sd_is_socket(SD_LISTEN_FDS_START, AF_NETLINK, 0, -1) > 0)
-        return SD_LISTEN_FDS_START;
+    if (fd >= 0)
+        return fd;
     fd = upcall_subscribe(upcall, error);
     if (fd >= 0)
         notify_store_fd("upcall", fd);

@@ -1,13 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Each process's link to the test, its privileges and lookups, and what the sanitizers do in it. */
+/* Each process's link to the test, its privileges, and what the sanitizers do in it. */
 #include "stand_in.h"
 
-#include "ipc/message.h"
 #include "kernel/capability.h"
-#include "kernel/netns.h"
 
 #include <fcntl.h>
-#include <pwd.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -17,9 +14,6 @@
 
 STAND_IN(capability_is_held);
 REAL(capability_is_held);
-STAND_IN(getpwnam);
-STAND_IN(netns_find);
-REAL(netns_find);
 
 int __lsan_is_turned_off(void);
 void __asan_set_error_report_callback(void (*callback)(const char *report)) __attribute__((weak));
@@ -37,6 +31,11 @@ char *stand_in_path(const char *name)
     if (!directory)
         g_error("this tlshd is for tests/native, which sets STAND_IN_DIRECTORY");
     return g_build_filename(directory, name, NULL);
+}
+
+bool stand_in_is_child(void)
+{
+    return is_child;
 }
 
 GString *event_new(const char *kind)
@@ -119,32 +118,4 @@ __attribute__((constructor)) static void connect_to_test(void)
 bool stand_in_capability_is_held(unsigned capability)
 {
     return capability == CAP_NET_ADMIN || real_capability_is_held(capability);
-}
-
-static bool is_hung(const char *name)
-{
-    g_autofree char *path = stand_in_path("hung"), *text = NULL;
-
-    return g_file_get_contents(path, &text, NULL, NULL) && g_str_equal(text, name);
-}
-
-static void hang_if_asked(const char *name)
-{
-    while (is_hung(name))
-        g_usleep(G_USEC_PER_SEC / 20);
-}
-
-GArray *stand_in_netns_find(const char *pattern)
-{
-    hang_if_asked(pattern);
-    return real_netns_find(pattern);
-}
-
-/* When the tests run as root, the children become nobody, whatever users the host has. */
-struct passwd *stand_in_getpwnam(const char *name)
-{
-    static struct passwd nobody = { .pw_uid = NOBODY, .pw_gid = NOBODY };
-
-    hang_if_asked(name);
-    return &nobody;
 }

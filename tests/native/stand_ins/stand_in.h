@@ -7,7 +7,7 @@
  *   clock     how far the clocks are from the true time
  *   fake-*    a listening socket for each lane whose workers are to be fakes
  *   counts    how many KeyUpdates kTLS has received
- *   hung      while it exists, the lookup of the user or the namespace that it names hangs
+ *   hung      a line for each call that is to hang, as hangs.c describes
  *   keys/     a file for each key and keyring, named by its serial
  *   sockets/  a symbolic link for each live connection, named by its cookie
  */
@@ -21,6 +21,7 @@
 #define REAL(name) __typeof__(name) real_##name __asm__("__real_" #name)
 
 char *stand_in_path(const char *name);
+bool stand_in_is_child(void);
 
 /* An event is a kind and "name=value" fields, each of which ends in a NUL. */
 GString *event_new(const char *kind);

@@ -38,6 +38,16 @@ def general_name(text):
         return x509.DNSName(text)
 
 
+def der(tag, *parts):
+    size = sum(map(len, parts))
+    digits = size.to_bytes((size.bit_length() + 7) // 8 or 1)
+    return b"".join([bytes([tag] if size < 128 else [tag, 128 + len(digits)]), digits, *parts])
+
+
+def der_time(days):
+    return der(0x17, f"{days_from_now(days):%y%m%d%H%M%SZ}".encode())
+
+
 class Identity:
     """A key and its certificate, signed by `issuer` or else by itself.
 
@@ -110,6 +120,27 @@ class Identity:
             entry = x509.RevokedCertificateBuilder(identity.serial, days_from_now(-1))
             builder = builder.add_revoked_certificate(entry.build())
         crl = self._sign(builder).public_bytes(encoding)
+        return replace_file(DIRECTORY / f"{next(serials)}.crl", crl)
+
+    def large_crl_file(self, count, *revoked):
+        """The same in DER, with `count` more entries that have 16-byte serials and a reason code.
+
+        The builder above would take minutes. This CA must have an ECDSA key.
+        """
+        date, algorithm = der_time(-1), bytes.fromhex("300a06082a8648ce3d040302")
+        tail = date + bytes.fromhex("300c300a0603551d1504030a0101")
+        head = der(0x30, der(2, b"\x40" * 16), tail)[: -len(tail) - 8]
+        scattered = (n * 0x9E3779B97F4A7C15 % (1 << 64) for n in range(count))
+        numbers = (each.serial.to_bytes(each.serial.bit_length() // 8 + 1) for each in revoked)
+        entries = der(
+            0x30,
+            *(head + number.to_bytes(8) + tail for number in scattered),
+            *(der(0x30, der(2, number), date) for number in numbers),
+        )
+        name = self.name.public_bytes()
+        body = der(0x30, der(2, b"\1"), algorithm, name, date, der_time(30), entries)
+        signature = self.key.sign(body, ec.ECDSA(hashes.SHA256()))
+        crl = der(0x30, body, algorithm, der(3, b"\0", signature))
         return replace_file(DIRECTORY / f"{next(serials)}.crl", crl)
 
 

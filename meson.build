@@ -2,7 +2,7 @@
 project(
   'tlshd',
   'c',
-  version: '2.1.0',
+  version: '2.2.0',
   license: 'GPL-2.0-or-later',
   meson_version: '>= 1.0.0',
   default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized', 'b_pie=true'],

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The fixture `files`: all that the server's role needs, in a directory that can be made to hang."""
+"""The fixture `files`: what the server's role needs, in a directory that can be made to hang."""
 
 import pytest
 from support import openssl

@@ -85,7 +85,7 @@ def test_a_start_with_no_last_good_version(files):
 
 @pytest.fixture
 def manager(files, pki):
-    """It has the snapshot of a daemon that has stopped, in which the usual client is revoked too."""
+    """It has the snapshot of a stopped daemon, in which the usual client is revoked too."""
     with Manager(files.tlshd) as manager:
         files.tlshd.start()
         files.revoke(files.client)

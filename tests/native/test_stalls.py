@@ -2,6 +2,7 @@
 """Handshakes go on while something that the supervisor calls on does not answer."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support import openssl
@@ -34,6 +35,18 @@ def test_a_namespace_on_a_hung_file_system(stopped_tlshd, shake_hands):
     wait_for(lambda: HUNG_PATH not in tlshd.ctl("status", status=1).stdout, "the recovery")
     tlshd.kernel.hang(f"netns {HUNG_PATH}")
     tlshd.reload(status=1)
+
+
+def test_a_reload_waits_for_a_namespace_and_requests_do_not(tlshd):
+    tlshd.kernel.hang("netns /proc/self/ns/uts")
+    tlshd.configure(sections={"authenticate": {"network_namespaces": "/proc/self/ns/uts"}})
+    tlshd.forget()
+    with ThreadPoolExecutor() as pool:
+        reload = pool.submit(tlshd.ctl, "reload", status=1)
+        tlshd.message("Loaded the configuration")
+        tlshd.request("server", "unknown").failed("unsupported")
+        tlshd.kernel.hang()
+        assert "Cannot serve the network namespace /proc/self/ns/uts" in reload.result().stdout
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root looks up a user for its children")

@@ -7,11 +7,14 @@
 #include "supervisor/control/dry_run.h"
 #include "supervisor/control/status.h"
 #include "supervisor/loading/loader.h"
+#include "supervisor/requests/namespaces.h"
 
 #include <string.h>
 
 /* How long a report waits for changed files. */
 #define FRESH_US (3 * SEC)
+
+#define POLL_US (10 * MSEC)
 
 typedef struct {
     uint64_t cookie;
@@ -28,6 +31,7 @@ typedef struct {
     GHashTable *targets; /* cookie -> Target, which it owns */
     ControlVerb verb;
     LoaderWait fresh;
+    sd_event_source *timer;
     uint64_t closed_before;
 } Task;
 
@@ -36,6 +40,7 @@ static void task_free(void *data)
     Task *task = data;
 
     loader_cancel(&task->fresh);
+    loop_remove(&task->timer);
     scanner_cancel(task->supervisor->connections->scanner, task);
     rechecker_cancel(task->supervisor->connections->rechecker, task);
     g_variant_builder_unref(task->list);
@@ -193,6 +198,20 @@ static void finish_reload(void *owner)
     caller_reply(task->caller, &reply);
 }
 
+/* The reply to a reload tells of the namespaces too, and their lookups run in the background. */
+static int await_namespaces(sd_event_source *source, uint64_t now_us, void *data)
+{
+    Task *task = data;
+    const Supervisor *supervisor = task->supervisor;
+
+    loop_remove(&task->timer);
+    if (!namespaces_are_pending(supervisor->namespaces) ||
+        !loop_add_timer(supervisor->loop, &task->timer, loop_now_us() + POLL_US, await_namespaces,
+                        task, NULL))
+        rechecker_await(supervisor->connections->rechecker, finish_reload, task);
+    return 0;
+}
+
 static void on_fresh(void *owner)
 {
     static const ScanHandlers scans[N_CONTROL_VERBS] = {
@@ -204,7 +223,7 @@ static void on_fresh(void *owner)
     const Connections *connections = task->supervisor->connections;
 
     if (task->verb == CONTROL_RELOAD)
-        rechecker_await(connections->rechecker, finish_reload, task);
+        await_namespaces(NULL, 0, task);
     else
         scanner_request(connections->scanner, &scans[task->verb], task);
 }

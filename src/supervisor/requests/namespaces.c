@@ -17,8 +17,9 @@
 
 #define DIRECTORY "/run/netns/"
 
-/* A start or a reload waits this long for its paths, so that it can report on them. */
-#define PATIENCE_US (200 * MSEC)
+/* A start, and the reply to a reload, wait this long for the paths, so as to report on them. */
+#define START_US (200 * MSEC)
+#define RELOAD_US SEC
 
 /* A lookup that takes this long is reported. */
 #define HUNG_US (5 * SEC)
@@ -58,6 +59,7 @@ struct Namespaces {
     GHashTable *entries; /* text -> Entry */
     int mounts;
     sd_event_source *mounts_changed;
+    uint64_t pending_until_us;
 };
 
 static void namespace_free(Namespace *netns)
@@ -312,13 +314,35 @@ void namespaces_tick(Namespaces *namespaces)
 
 void namespaces_tend(Namespaces *namespaces)
 {
+    namespaces->pending_until_us = loop_now_us() + RELOAD_US;
+    look_again(namespaces, true);
+}
+
+bool namespaces_are_pending(const Namespaces *namespaces)
+{
+    GHashTableIter iter;
+    const Entry *entry;
+
+    if (!namespaces || loop_now_us() >= namespaces->pending_until_us)
+        return false;
+    g_hash_table_iter_init(&iter, namespaces->entries);
+    while (g_hash_table_iter_next(&iter, NULL, (void **)&entry)) {
+        if (entry->lookup && !is_hung(entry))
+            return true;
+    }
+    return false;
+}
+
+/* The daemon takes no requests yet, so this may wait. */
+static void look_at_start(Namespaces *namespaces)
+{
     GHashTableIter iter;
     Entry *entry;
 
     look_again(namespaces, true);
     g_hash_table_iter_init(&iter, namespaces->entries);
     while (g_hash_table_iter_next(&iter, NULL, (void **)&entry))
-        finish_lookup(entry, entry->started_us + PATIENCE_US);
+        finish_lookup(entry, entry->started_us + START_US);
     drop_unlisted(namespaces);
 }
 
@@ -367,7 +391,7 @@ Namespaces *namespaces_new(Supervisor *supervisor, GError **error)
         namespaces_free(namespaces);
         return NULL;
     }
-    namespaces_tend(namespaces);
+    look_at_start(namespaces);
     return namespaces;
 }
 

@@ -15,8 +15,11 @@ void namespaces_free(Namespaces *namespaces);
  */
 void namespaces_tick(Namespaces *namespaces);
 
-/* The same for a reload, which waits a moment for the result, unless a path is known to hang. */
+/* The same for a reload. A lookup that is already running is followed by another. */
 void namespaces_tend(Namespaces *namespaces);
+
+/* Whether the lookups of the last reload are worth a further wait. @namespaces may be NULL. */
+bool namespaces_are_pending(const Namespaces *namespaces);
 
 /* Adds an error for each listed namespace that cannot be served. @namespaces may be NULL. */
 void namespaces_add_problems(const Namespaces *namespaces, GPtrArray *problems);

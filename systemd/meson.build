@@ -1,10 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-configure_file(
-  input: 'tlshd.service',
-  output: 'tlshd.service',
-  configuration: {'sbindir': sbindir},
-  install_dir: prefix / 'lib/systemd/system',
-)
+unit_dir = prefix / 'lib/systemd/system'
+foreach unit : ['tlshd.service', 'tlshd-metrics.service']
+  configure_file(
+    input: unit,
+    output: unit,
+    configuration: {'sbindir': sbindir},
+    install_dir: unit_dir,
+  )
+endforeach
+install_data('tlshd-metrics.timer', install_dir: unit_dir)
 install_data('tlshd.sysusers', rename: 'tlshd.conf', install_dir: prefix / 'lib/sysusers.d')
 meson.add_install_script('add-user', prefix / 'lib/sysusers.d/tlshd.conf')
 install_data(

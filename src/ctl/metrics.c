@@ -2,17 +2,33 @@
 /* tlshdctl metrics: the status, in Prometheus' text format. No peer's text is in any label. */
 #include "base/handshake.h"
 #include "base/problems.h"
+#include "base/text.h"
 #include "ctl/command.h"
 #include "ctl/daemon.h"
 #include "ctl/output.h"
 
 #include <errno.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
 
 #define LABELS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 #define NO_LABELS ((const char *const[]){ NULL })
 
+static char *output_path;
+
+static const GOptionEntry options[] = {
+    { "output", 'o', 0, G_OPTION_ARG_FILENAME, (void *)&output_path,
+      "Replace FILE with them, even if the daemon does not answer", "FILE" },
+    G_OPTION_ENTRY_NULL,
+};
+
+/* It has either @json or @text. */
 typedef struct {
-    JsonBuilder *json; /* NULL for text */
+    JsonBuilder *json;
+    GString *text;
     const char *name, *type;
 } Writer;
 
@@ -20,24 +36,28 @@ static void family(Writer *out, const char *name, const char *type, const char *
 {
     out->name = name;
     out->type = type;
-    if (out->json)
-        return;
-    output_line("# HELP tlshd_%s %s", name, help);
-    output_line("# TYPE tlshd_%s %s", name, type);
+    if (out->text)
+        g_string_append_printf(out->text, "# HELP tlshd_%s %s\n# TYPE tlshd_%s %s\n", name, help,
+                               name, type);
 }
 
-static void print_sample(const char *name, const char *const *labels, double value)
+static void append_sample(GString *line, const char *name, const char *const *labels, double value)
 {
-    g_autoptr(GString) line = g_string_new(name);
-
+    g_string_append(line, name);
     for (size_t i = 0; labels[i]; i += 2) {
-        g_autoptr(GString) text = g_string_new(labels[i + 1]);
+        const char *given = labels[i + 1] ? labels[i + 1] : "";
+        g_autofree char *printable = text_escape(given, strlen(given));
+        g_autoptr(GString) text = g_string_new(printable);
 
         g_string_replace(text, "\\", "\\\\", 0);
         g_string_replace(text, "\"", "\\\"", 0);
         g_string_append_printf(line, "%c%s=\"%s\"", i == 0 ? '{' : ',', labels[i], text->str);
     }
-    output_line("%s%s %.15g", line->str, labels[0] ? "}" : "", value);
+    g_string_append(line, labels[0] ? "} " : " ");
+    if (isinf(value))
+        g_string_append(line, "+Inf\n");
+    else
+        g_string_append_printf(line, "%.15g\n", value);
 }
 
 /* @labels are names and values in turn. */
@@ -45,8 +65,8 @@ static void sample(Writer *out, const char *suffix, const char *const *labels, d
 {
     g_autofree char *name = g_strconcat("tlshd_", out->name, suffix, NULL);
 
-    if (!out->json) {
-        print_sample(name, labels, value);
+    if (out->text) {
+        append_sample(out->text, name, labels, value);
         return;
     }
     json_builder_begin_object(out->json);
@@ -56,7 +76,11 @@ static void sample(Writer *out, const char *suffix, const char *const *labels, d
     for (size_t i = 0; labels[i]; i += 2)
         output_json_text(out->json, labels[i], labels[i + 1]);
     json_builder_end_object(out->json);
-    json_builder_add_double_value(json_builder_set_member_name(out->json, "value"), value);
+    json_builder_set_member_name(out->json, "value");
+    if (isinf(value))
+        json_builder_add_null_value(out->json);
+    else
+        json_builder_add_double_value(out->json, value);
     json_builder_end_object(out->json);
 }
 
@@ -158,17 +182,16 @@ static void write_sessions(Writer *out, GVariant *status)
           number(sessions, "flagged"));
     gauge(out, "sessions_unjudged", "Live connections that this daemon did not judge.",
           number(sessions, "foreign"));
-    family(out, "peer_expiry_timestamp_seconds", "gauge",
-           "When the first certificate path of a live peer runs out.");
-    if (reply_number(sessions, "first_expiry"))
-        sample(out, "", NO_LABELS, number(sessions, "first_expiry"));
+    gauge(out, "peer_expiry_timestamp_seconds",
+          "When the first certificate path of a live peer runs out.",
+          reply_number(sessions, "first_expiry") ? number(sessions, "first_expiry") : INFINITY);
     family(out, "sessions_closed_total", "counter", "Connections that tlshd has closed.");
     for (unsigned i = 0; i < closed->len; i++)
         sample(out, "", LABELS(LABEL(closed->pdata[i], "cause")),
                number(closed->pdata[i], "count"));
-    /* Only a refusal closes a connection. */
+    /* Only a refusal or a KeyUpdate closes a connection. */
     for (Cause cause = 0; cause < N_CAUSES; cause++) {
-        if (cause_info(cause)->status == EACCES)
+        if (cause_info(cause)->status == EACCES || cause == CAUSE_UNSUPPORTED)
             zero_unless_listed(out, closed, LABELS("cause", cause_info(cause)->name));
     }
 }
@@ -208,8 +231,13 @@ static void write_problems(Writer *out, GVariant *status)
     }
 }
 
+/* @status is NULL if the daemon did not answer. */
 static void write_all(Writer *out, GVariant *status)
 {
+    gauge(out, "up", "Whether the daemon answered.", status != NULL);
+    gauge(out, "metrics_timestamp_seconds", "When these metrics were taken.", (double)time(NULL));
+    if (!status)
+        return;
     family(out, "build_info", "gauge", "The version of the running daemon.");
     sample(out, "", LABELS(LABEL(status, "version")), 1);
     gauge(out, "healthy", "Whether tlshdctl status finds no error.", reply_flag(status, "healthy"));
@@ -222,25 +250,55 @@ static void write_all(Writer *out, GVariant *status)
     write_credentials(out, status);
 }
 
+static void print_json(GVariant *status)
+{
+    g_autoptr(JsonBuilder) json = json_builder_new();
+
+    json_builder_begin_array(
+        json_builder_set_member_name(json_builder_begin_object(json), "metrics"));
+    write_all(&(Writer){ .json = json }, status);
+    output_json(json_builder_end_object(json_builder_end_array(json)));
+}
+
+/* A collector sees the old file or the new one, never a part. */
+static bool save(const GString *text, GError **error)
+{
+    struct stat old;
+
+    /* The rename would put a file in the place of /dev/stdout. */
+    if (lstat(output_path, &old) == 0 && !S_ISREG(old.st_mode))
+        return fail(error, CAUSE_INTERNAL, "%s is not a regular file", output_path);
+    return g_file_set_contents_full(output_path, text->str, (gssize)text->len,
+                                    G_FILE_SET_CONTENTS_CONSISTENT, 0644, error);
+}
+
 static int run(const Invocation *invocation, GError **error)
 {
-    g_autoptr(GVariant) status = daemon_ask(CONTROL_STATUS, NULL, error);
-    g_autoptr(JsonBuilder) json = invocation->json ? json_builder_new() : NULL;
-    Writer out = { .json = json };
+    g_autoptr(GString) text = g_string_new("");
+    g_autoptr(GError) silence = NULL;
+    g_autoptr(GVariant) status = NULL;
 
-    if (!status)
+    if (output_path && (invocation->json || !*output_path))
+        return fail_usage(error, "--output needs a file's name, and does not go with --json");
+    status = daemon_ask(CONTROL_STATUS, NULL, &silence);
+    write_all(&(Writer){ .text = text }, status);
+    /* An old file must not go on saying that a dead daemon is healthy. */
+    if (output_path && !save(text, error))
+        return EXIT_FAILURE;
+    if (!status) {
+        g_propagate_error(error, g_steal_pointer(&silence));
         return EXIT_UNREACHABLE;
-    if (json)
-        json_builder_begin_array(
-            json_builder_set_member_name(json_builder_begin_object(json), "metrics"));
-    write_all(&out, status);
-    if (json)
-        output_json(json_builder_end_object(json_builder_end_array(json)));
+    }
+    if (invocation->json)
+        print_json(status);
+    else if (!output_path)
+        fputs(text->str, stdout);
     return EXIT_SUCCESS;
 }
 
 const Command command_metrics = {
     .name = "metrics",
     .summary = "Print metrics in Prometheus' text format",
+    .options = options,
     .run = run,
 };

@@ -17,6 +17,12 @@ CAUSE = r'\[CAUSE_(?!NONE\b)\w+\] =\s*\{\s*"([\w-]+)"'
 PROBLEM = r'\[PROBLEM_\w+\] =\s*\{\s*"([\w-]+)"'
 COMMAND = r'const Command \w+ = \{\s*\.name = "([\w-]+)"'
 FOREIGN = "## What other programs say"  # tests/vm/test_howto.py makes them say it
+SEVERITIES = {
+    "These are errors, and fail a reload:": "ERROR_ALWAYS",
+    "These are errors, but do not fail a reload:": "ERROR_IN_STATUS",
+    "These are errors for": "ERROR_IN_CHECK",
+    "These are warnings:": "ERROR_NEVER",
+}
 
 
 class Kind(NamedTuple):
@@ -41,7 +47,7 @@ KINDS = (
     Kind("journal field", r'"(TLSHD_\w+)"', DAEMON, r"^\.(It )?Li .*\bNAME\b"),
     Kind("message id", r'"([0-9a-f]{32})"', DAEMON, r"\bNAME\b"),
     Kind("command", COMMAND, CTL, r"^\.Ss NAME( |$)", r"(?m)^const Command \w+ ="),
-    Kind("metric", r'(?:family|gauge)\(out, "(\w+)"', CTL, r"^\.It .* tlshd_NAME\b"),
+    Kind("metric", r'(?:family|gauge)\(\s*out,\s*"(\w+)"', CTL, r"^\.It .* tlshd_NAME\b"),
     Kind("socket option", r"#define (KDTLS_\w+) 0x6b64", "man/kdtls.7", ITEM),
     Kind("counter", r'"(Dtls[A-Z]\w+)"', "man/kdtls.7", ITEM),
 )
@@ -88,6 +94,20 @@ def misquoted(source, page):
                 yield f"{TROUBLE}: nothing in src says: {quote}"
 
 
+def misgraded(source, page):
+    """The page's lists of problems hold the table's rows, each under its severity, and no more."""
+    in_source = set(re.findall(rf"{PROBLEM},\s*(\w+)", source))
+    on_page = set()
+    for heading, scope in SEVERITIES.items():
+        block = re.search(rf"^{re.escape(heading)}\n.*?^\.El$", page, re.M | re.S)
+        for names in re.findall(r"^\.It Li (.*)", block[0] if block else "", re.M):
+            on_page |= {(name, scope) for name in names.split(" , ")}
+    for name, scope in sorted(in_source - on_page):
+        yield f"{DAEMON}: does not list the problem {name} as {scope}"
+    for name, scope in sorted(on_page - in_source):
+        yield f"{DAEMON}: lists {name} as {scope}, and the source does not"
+
+
 def findings(tree):
     files = [text for path, text in tree.items() if path.startswith("src/")]
     source = "".join(files)
@@ -96,6 +116,7 @@ def findings(tree):
     with_flags = [text for text in files if "G_OPTION_ARG_" in text]
     for text in with_flags or [source]:
         yield from lacking_flags(text, tree)
+    yield from misgraded(source, tree[DAEMON])
     yield from misquoted(source, tree[TROUBLE])
 
 

@@ -3,14 +3,17 @@
 
 import contextlib
 import json
+import os
 import shutil
 import subprocess
 
 import fake_worker
 import pytest
+from certs import x509
 from daemon import TLSHD, Daemon
 from kernel import connected_pair
 from support import net, openssl
+from support.daemon import pair, pair_of
 from support.nvme import Psk
 from support.pki import SERVER_AUTH, Identity
 from support.system import replace_file, wait_for
@@ -38,25 +41,31 @@ def metrics(tlshd, name):
     return [sample for sample in tlshd.ask("metrics")["metrics"] if sample["name"] == name]
 
 
-def assert_shown(tlshd, name, *texts, severity="warning"):
-    """It is the daemon's only kind of problem, in status, the metrics and the log alike."""
-    problem = wait_for(lambda: listed(tlshd), f"the problem {name}")[0]
-    assert set(names(listed(tlshd))) == {name}
+def assert_shown(tlshd, name, *texts, severity="warning", beside=None):
+    """It is the daemon's only kind of problem, but for the warning `beside`, in status, the metrics
+    and the log alike."""
+    problems = wait_for(lambda: listed(tlshd), f"the problem {name}")
+    assert set(names(problems)) == {name, beside or name}
+    problem = next(each for each in problems if each["name"] == name)
     assert problem["severity"] == severity and problem["remedy"]
     assert all(str(text) in problem["text"] for text in texts), problem["text"]
     shown = tlshd.ctl("status", status=int(severity == "error")).stdout
     assert f"{severity}: {problem['text']} [{name}]\n" in shown and "is healthy" not in shown
     tlshd.ctl("status", "--strict", status=1)
     raised = [sample["labels"] for sample in metrics(tlshd, "tlshd_problems") if sample["value"]]
-    assert raised == [{"name": name, "severity": severity}]
+    assert [labels for labels in raised if labels["name"] != beside] == [
+        {"name": name, "severity": severity}
+    ]
     tlshd.message(f"[{name}]")
     assert tlshd.records(problem=name)[0]["TLSHD_REMEDY"] == problem["remedy"]
 
 
-def assert_agreed(tlshd, name, *texts, severity="warning", in_check=None):
+def assert_agreed(tlshd, name, *texts, severity="warning", in_check=None, beside=None):
     """The same, and --check finds it in the same words."""
-    assert_shown(tlshd, name, *texts, severity=severity)
-    assert checked(tlshd) == [p | {"severity": in_check or severity} for p in listed(tlshd)]
+    assert_shown(tlshd, name, *texts, severity=severity, beside=beside)
+    assert [p for p in checked(tlshd) if p["name"] != beside] == [
+        p | {"severity": in_check or severity} for p in listed(tlshd) if p["name"] != beside
+    ]
     tlshd.check("--strict", status=1)
 
 
@@ -157,7 +166,7 @@ def test_in_a_large_store_only_the_anchors_in_use_count(tlshd, pki):
     old, others = Identity("Old CA", ca=True, days=ENDS_IN_20_DAYS), bundle()
     server_only(tlshd, store_of(tlshd, pki.ca, old, *others), pki.server)
     assert_none(tlshd)
-    assert metrics(tlshd, "tlshd_peer_expiry_timestamp_seconds") == []
+    assert metrics(tlshd, "tlshd_peer_expiry_timestamp_seconds")[0]["value"] is None
 
     live = tlshd.serve(openssl.client(pki.ca, old.issue_client(days=(-300, 64)))).succeeded()
     assert_shown(tlshd, "peer-expiring", live.id)
@@ -230,7 +239,7 @@ def test_suites_that_leave_a_loaded_psk_unusable(tlshd):
     serial = tlshd.keys.add("psk", psk.identity, psk.secret)
     assert_agreed(tlshd, "psk-unusable", psk.identity, f"add {AES_128}")
     advice = ("no-common-algorithm", "tls.suites has no suite with SHA-256", f"add {AES_128}")
-    tlshd.connect(openssl.psk_server(psk), "psk", psks=[serial]).failed(*advice)
+    tlshd.request("client", "psk", psks=[serial]).failed(*advice)
     tlshd.serve(openssl.psk_client(psk, suites=f"{AES_128}:{AES_256}"), "psk").failed(*advice)
     tlshd.serve(openssl.psk_client(psk), "psk").failed(*advice)
 
@@ -340,3 +349,131 @@ def test_expect_no_padding(stopped_tlshd):
     tlshd.reload()
     assert names(listed(tlshd)) == ["no-padding-ignored", "no-padding-on-client"]
     assert "no-padding-on-client" in names(checked(tlshd))
+
+
+def mistakes(tlshd, pki):
+    """For each kind of problem with the files: its severity, and server keys that cause it."""
+
+    def write(name, content, mode=0o644):
+        return replace_file(tlshd.directory / name, content, mode)
+
+    def trusting(name, *cas, crls=()):
+        """Our own CA stays in the client's section, so that our chain is known."""
+        keys = {"x509.truststore": write(f"{name}.pem", x509.bundle(cas))}
+        return keys | {"x509.crl": write(f"{name}.crl", x509.bundle(crls)) if crls else None}
+
+    ca, other, ended = x509.root("A"), x509.root("B"), x509.root("C", days=(-9, -1))
+    good, own = ca.crl(), pki.server
+    write("cas/ca.pem", pki.ca.chain())
+    broken = pki.ca.issue("No CA").issue_server()
+    return {
+        "config-doubtful": ("warning", {"colour": "blue"}),
+        "file-unusable": ("error", {"x509.crl": tlshd.directory / "absent"}),
+        "file-skipped": ("warning", {"x509.truststore": write("cas/ca.pem~", ca.pem).parent}),
+        "file-damaged": (
+            "warning",
+            trusting("a", ca) | {"x509.crl": write("page.crl", good.pem + b"<html>404</html>\n")},
+        ),
+        "key-exposed": ("warning", pair(own.cert_file, write("open.key", own.key_bytes()))),
+        "alpn-conflict": ("error", {"rfc9289.strict": "yes", "tls.alpn": "none"}),
+        "no-server-certificate": ("warning", pair(None, None)),
+        "chain-invalid": ("error", pair_of(broken)),
+        "chain-untrusted": ("warning", pair_of(Identity("Elsewhere", ca=True).issue_server())),
+        "ca-expired": ("warning", trusting("two", ca, ended)),
+        "truststore-expired": ("error", trusting("ended", ended)),
+        "crl-required": ("warning", {"x509.revocation": "strict"}),
+        "crl-missing": ("warning", trusting("both", ca, other, crls=[good])),
+        "crl-unknown-issuer": ("warning", trusting("strange", ca, crls=[good, other.crl()])),
+        "crl-bad-signature": (
+            "warning",
+            trusting("forged", ca, other, crls=[good, other.crl(forged=True)]),
+        ),
+        "crl-partial": (
+            "warning",
+            trusting("delta", other, ca, crls=[good, other.crl(number=2, base=1)]),
+        ),
+    }
+
+
+@pytest.mark.parametrize("step", [8, pytest.param(1, marks=pytest.mark.long)], ids=["some", "all"])
+def test_all_four_views_agree_on_mistakes_in_the_files(tlshd, pki, step):
+    errors_in_check = ("file-damaged", "crl-required", "crl-bad-signature")
+    for name, (severity, keys) in list(mistakes(tlshd, pki).items())[::-step]:
+        tlshd.forget()
+        tlshd.configure(server=keys)
+        tlshd.reload(status=int(name == "file-unusable"))
+        in_check = "error" if name in errors_in_check else None
+        beside = "crl-missing" if name in ("crl-bad-signature", "crl-partial") else None
+        assert_agreed(tlshd, name, severity=severity, in_check=in_check, beside=beside)
+
+
+def test_a_configuration_that_is_refused(tlshd):
+    tlshd.configure(sections={"limits": {"handshakes": "many"}})
+    tlshd.reload(status=1)
+    assert_agreed(tlshd, "config-invalid", severity="error", beside="config-stale")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("name", "severity", "text"),
+    [
+        ("tags-invalid", "error", "filters: [\n"),
+        (
+            "tags-doubtful",
+            "warning",
+            "filters: {f: {type: x509.tbs.validity.notAfter, pattern: 30-01-31 12:00:00}}",
+        ),
+    ],
+)
+def test_a_mistake_in_a_tag_file(tlshd, name, severity, text):
+    tags = replace_file(tlshd.directory / "tags/a.yaml", text).parent
+    tlshd.configure(sections={"authenticate": {"tags_directory": tags}})
+    assert_agreed(tlshd, name, severity=severity)
+
+
+def test_a_kernel_that_cannot_close_connections(stopped_tlshd, pki):
+    tlshd = stopped_tlshd
+    switch = replace_file(tlshd.kernel.directory / "no-destroy", "")
+    assert_shown(tlshd.start(), "cannot-close", "CONFIG_INET_DIAG_DESTROY")
+    assert names(checked(tlshd)) == ["cannot-close"] * (os.geteuid() == 0)
+    switch.unlink()
+    tlshd.restart()
+    live = tlshd.serve(openssl.client(pki.ca, pki.client)).succeeded()
+    switch.touch()
+    tlshd.configure(server={"deny.subject": pki.client.subject})
+    assert names(tlshd.reload(status=1)["problems"]) == ["sessions-stuck"]
+    assert_shown(tlshd, "sessions-stuck", severity="error", beside="sessions-flagged")
+    switch.unlink()
+    tlshd.clock.advance(60)
+    tlshd.reload()
+    assert live.was_reset
+    assert_none(tlshd)
+
+
+def test_a_registry_that_cannot_be_written(tlshd, pki):
+    tlshd.serve(openssl.client(pki.ca, pki.client)).succeeded()
+    (registry,) = tlshd.runtime.glob("connections-*")
+    obstacle = registry.with_suffix(".new")
+    obstacle.mkdir()
+    registry.unlink()
+    assert_shown(tlshd, "registry-failed", registry, severity="error")
+    tlshd.reload()
+    obstacle.rmdir()
+    wait_for(lambda: not listed(tlshd), "the registry to be written again")
+
+
+@pytest.mark.long
+def test_a_peer_whose_recheck_ends_every_worker(tlshd, pki):
+    live = tlshd.serve(openssl.client(pki.ca, pki.client)).succeeded()
+    tlshd.children_may_die = True
+    with contextlib.ExitStack() as cleanup:
+        listener = fake_worker.take_over(tlshd, "recheck", cleanup).listener
+        tlshd.configure(server={"deny.subject": pki.client.subject})
+        for _ in range(3):
+            listener.accept()[0].close()
+        tlshd.message(f"Session {live.id}", "is flagged")
+        assert names(listed(tlshd)) == ["recheck-failing", "sessions-unchecked"]
+        tlshd.message("[sessions-unchecked]")
+    tlshd.clock.advance(60)
+    live.await_reset()
+    assert_none(tlshd)

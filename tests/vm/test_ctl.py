@@ -52,7 +52,10 @@ def test_status_and_metrics_explain_a_failed_mount(tlshd, pki, nfs_client):
     labels = {"section": "authenticate.server", "role": "server", "kind": "certificate"}
     ends = series("tlshd_credential_expiry_timestamp_seconds", **labels, subject="CN=server")
     assert metrics[ends] == min(expiry(pki.server), expiry(pki.ca))
-    assert {series(m["name"], **m["labels"]): m["value"] for m in as_json} == pytest.approx(metrics)
+    for sample in as_json:
+        labels = {name: value or "" for name, value in sample["labels"].items()}
+        assert sample["value"] == pytest.approx(metrics.pop(series(sample["name"], **labels)))
+    assert metrics == {}
 
 
 def test_health_and_reload(tlshd, pki, connect):
@@ -245,4 +248,5 @@ def test_completion_offers_what_help_lists(tlshd, pki, connect):
     assert {"status", "sessions", "reload", "kill", "metrics"} <= set(complete("--json", ""))
     assert complete("kill", "--f") == ["--fingerprint", "--flagged"]
     number = ctl.session_of(connect(pki.client))["id"]
-    assert complete("kill", "") == [str(number)]
+    assert complete("kill", "") == complete("reconnect", "") == [str(number)]
+    assert complete("rec") + complete("reconnect", "--un") == ["reconnect", "--unjudged"]

@@ -106,11 +106,11 @@ static void add_unenforced(GPtrArray *problems, const Census *census)
 {
     if (census->stuck > 0)
         problems_add(problems, PROBLEM_SESSIONS_STUCK,
-                     "%u refused sessions could not be closed; see tlshdctl sessions --flagged",
-                     census->stuck);
+                     "%u refused session%s could not be closed; see tlshdctl sessions --flagged",
+                     census->stuck, plural(census->stuck));
     if (census->unchecked > 0)
-        problems_add(problems, PROBLEM_SESSIONS_UNCHECKED, "%u sessions could not be checked",
-                     census->unchecked);
+        problems_add(problems, PROBLEM_SESSIONS_UNCHECKED, "%u session%s could not be checked",
+                     census->unchecked, plural(census->unchecked));
 }
 
 static void add_of_sessions(const Supervisor *supervisor, const Census *census, GPtrArray *problems)

@@ -117,11 +117,21 @@ bool stand_in_diag_list_next(Diag *diag, DiagVisitor visit, void *data, bool *do
     return true;
 }
 
+static bool can_destroy(GError **error)
+{
+    g_autofree char *path = stand_in_path("no-destroy");
+
+    return access(path, F_OK) < 0 ||
+           fail(error, CAUSE_UNSUPPORTED, "this kernel lacks CONFIG_INET_DIAG_DESTROY");
+}
+
 bool stand_in_diag_destroy(Diag *diag, const SocketId *id, GError **error)
 {
     g_autofree char *path = link_path(id->cookie);
     GString *event;
 
+    if (!can_destroy(error))
+        return false;
     if (unlink(path) < 0)
         return fail(error, CAUSE_PEER_CLOSED, "the kernel has no such connection");
     event = event_new("destroy");
@@ -147,5 +157,5 @@ bool stand_in_diag_probe_list(Diag *diag, GError **error)
 
 bool stand_in_diag_probe_destroy(Diag *diag, GError **error)
 {
-    return true;
+    return can_destroy(error);
 }

@@ -8,6 +8,7 @@
  *   fake-*    a listening socket for each lane whose workers are to be fakes
  *   counts    how many KeyUpdates kTLS has received
  *   hung      a line for each call that is to hang, as hangs.c describes
+ *   no-destroy  while it exists, the kernel cannot close a connection
  *   keys/     a file for each key and keyring, named by its serial
  *   sockets/  a symbolic link for each live connection, named by its cookie
  */

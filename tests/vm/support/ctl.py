@@ -52,7 +52,7 @@ def metrics():
             declared.add(comment[2])
             continue
         sample = re.fullmatch(
-            rf"(?P<name>\w+)(?P<labels>\{{{label}(,{label})*\}})? (?P<value>[-+.\de]+)", line
+            rf"(?P<name>\w+)(?P<labels>\{{{label}(,{label})*\}})? (?P<value>[-+.\de]+|\+Inf)", line
         )
         assert sample, line
         assert {sample["name"], sample["name"].rpartition("_")[0]} & declared, line

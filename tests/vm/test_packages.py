@@ -88,7 +88,9 @@ def test_replaces_ktls_utils(service, client):
     packages.need("ktls-utils")
     assert_in_service(service, "ktls-utils")
     output = change_under_a_mount(client, lambda: packages.install("tlshd"))
-    assert "0 errors" in output
+    assert "0 errors" in output and "run: tlshdctl reconnect --unjudged" in output
+    assert run("systemctl", "is-enabled", "tlshd-metrics.timer", check=False).stdout == "disabled\n"
+    assert not Path("/run/tlshd-metrics").exists()
     assert not packages.is_installed("ktls-utils")
     assert_in_service(service, "tlshd")
     assert not daemon.CONFIG.exists()
@@ -125,7 +127,12 @@ def test_upgrade_restarts_it(service, client):
     """Unlike a stop, a restart keeps the subscription by which the kernel queues requests."""
     packages.need("tlshd")
     pid, (subscription,) = service.property("MainPID"), net.subscriptions()
-    change_under_a_mount(client, lambda: packages.install("tlshd", "--reinstall"))
+    run("systemctl", "enable", "--now", "tlshd-metrics.timer")
+    output = change_under_a_mount(client, lambda: packages.install("tlshd", "--reinstall"))
+    assert "--unjudged" not in output
+    run("systemctl", "is-active", "tlshd-metrics.timer")
+    run("systemctl", "is-enabled", "tlshd-metrics.timer")
+    run("systemctl", "disable", "--now", "tlshd-metrics.timer")
     assert service.property("MainPID") != pid
     assert net.subscriptions() == [subscription]
     assert_in_service(service, "tlshd")

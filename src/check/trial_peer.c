@@ -2,6 +2,7 @@
 #include "check/trial_peer.h"
 
 #include "tls/ciphers.h"
+#include "tls/system_priority.h"
 
 #include <gnutls/crypto.h>
 #include <string.h>
@@ -13,16 +14,8 @@ static bool check(int result, GError **error)
 
 static bool policy_allows(gnutls_sign_algorithm_t algorithm)
 {
-    gnutls_priority_t system;
-    const unsigned *list;
-    bool found = false;
-
-    if (gnutls_priority_init(&system, NULL, NULL) < 0)
-        return false;
-    for (int i = gnutls_priority_sign_list(system, &list); i-- > 0;)
-        found |= list[i] == algorithm;
-    gnutls_priority_deinit(system);
-    return found && gnutls_sign_is_secure2(algorithm, GNUTLS_SIGN_FLAG_SECURE_FOR_CERTS);
+    return system_priority_has_signature(algorithm) &&
+           gnutls_sign_is_secure2(algorithm, GNUTLS_SIGN_FLAG_SECURE_FOR_CERTS);
 }
 
 /* A trial must not fail over the peer's key, so that is the quickest kind that the policy allows.

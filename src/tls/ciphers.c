@@ -2,11 +2,9 @@
 /* Building GnuTLS's priority strings from a profile and the system's crypto policy. */
 #include "tls/ciphers.h"
 
-#include "creds/x509.h"
+#include "tls/system_priority.h"
 
 #include <string.h>
-
-G_DEFINE_AUTO_CLEANUP_FREE_FUNC(gnutls_priority_t, gnutls_priority_deinit, NULL)
 
 /* In order of preference. Network cards offload only AES-GCM. */
 static const gnutls_cipher_algorithm_t ciphers[N_CIPHERS] = {
@@ -36,17 +34,17 @@ static const struct {
     [GROUP_FFDHE8192] = { "FFDHE8192", NULL },
 };
 
-static bool listed(gnutls_priority_t priority,
-                   int (*get_list)(gnutls_priority_t, const unsigned **), unsigned wanted)
+bool ciphers_allow_suite(const Profile *profile, Cipher cipher)
 {
-    const unsigned *list;
-    int count = get_list(priority, &list);
+    return algorithms_have(profile->suites, cipher) && system_priority_has_cipher(ciphers[cipher]);
+}
 
-    for (int i = 0; i < count; i++) {
-        if (list[i] == wanted)
-            return true;
-    }
-    return false;
+bool ciphers_allow_group(const Profile *profile, Group group)
+{
+    const char *classical = groups[group].classical ? groups[group].classical : groups[group].name;
+
+    return algorithms_have(profile->groups, group) &&
+           system_priority_has_group(gnutls_group_get_id(classical));
 }
 
 static bool group_is_built_in(const char *name)
@@ -58,14 +56,12 @@ static bool group_is_built_in(const char *name)
     return false;
 }
 
-static bool append_ciphers(GString *text, const Profile *profile, gnutls_priority_t system,
-                           GError **error)
+static bool append_ciphers(GString *text, const Profile *profile, GError **error)
 {
     size_t empty = g_string_append(text, ":-CIPHER-ALL")->len;
 
     for (Cipher i = 0; i < N_CIPHERS; i++) {
-        if (algorithms_have(profile->suites, i) &&
-            listed(system, gnutls_priority_cipher_list, ciphers[i]))
+        if (ciphers_allow_suite(profile, i))
             g_string_append_printf(text, ":+%s", gnutls_cipher_get_name(ciphers[i]));
     }
     return text->len > empty ||
@@ -75,26 +71,22 @@ static bool append_ciphers(GString *text, const Profile *profile, gnutls_priorit
 }
 
 /* Returns whether there are any. */
-static bool append_groups(GString *text, const Profile *profile, gnutls_priority_t system,
-                          bool hybrids)
+static bool append_groups(GString *text, const Profile *profile, bool hybrids)
 {
     size_t empty = g_string_append(text, ":-GROUP-ALL")->len;
 
     for (Group i = 0; i < N_GROUPS; i++) {
-        const char *classical = groups[i].classical ? groups[i].classical : groups[i].name;
-
-        if (algorithms_have(profile->groups, i) && (hybrids || !groups[i].classical) &&
-            group_is_built_in(groups[i].name) &&
-            listed(system, gnutls_priority_group_list, gnutls_group_get_id(classical)))
+        if ((hybrids || !groups[i].classical) && group_is_built_in(groups[i].name) &&
+            ciphers_allow_group(profile, i))
             g_string_append_printf(text, ":+GROUP-%s", groups[i].name);
     }
     return text->len > empty;
 }
 
 static bool append_exchanges(GString *text, const Profile *profile, const Terms *terms,
-                             gnutls_priority_t system, GError **error)
+                             GError **error)
 {
-    bool has_groups = append_groups(text, profile, system, !terms->datagram);
+    bool has_groups = append_groups(text, profile, !terms->datagram);
     bool psk_only = terms->mode == MODE_PSK && profile->psk_only_exchange;
 
     if (terms->mode == MODE_PSK)
@@ -138,13 +130,10 @@ static void append_dtls12(GString *text, Mode mode)
 gnutls_priority_t ciphers_priority_new(const Profile *profile, const Terms *terms, GError **error)
 {
     g_autoptr(GString) text = g_string_new("-VERS-ALL:+VERS-TLS1.3:%SERVER_PRECEDENCE");
-    g_auto(gnutls_priority_t) system = NULL;
-    gnutls_priority_t priority;
-    int result = gnutls_priority_init(&system, NULL, NULL);
+    gnutls_priority_t system = system_priority_get(error);
 
-    if (!x509_check(result, CAUSE_NO_COMMON_ALGORITHM, "the system's crypto policy", error) ||
-        !append_ciphers(text, profile, system, error) ||
-        !append_exchanges(text, profile, terms, system, error))
+    if (!system || !append_ciphers(text, profile, error) ||
+        !append_exchanges(text, profile, terms, error))
         return NULL;
     if (terms->datagram)
         append_dtls12(text, terms->mode);
@@ -154,12 +143,7 @@ gnutls_priority_t ciphers_priority_new(const Profile *profile, const Terms *term
         profile->resumption)
         g_string_append(text, ":+ECDHE-PSK");
     forbid_missing_signatures(text, system);
-
-    result = gnutls_priority_init2(&priority, text->str, NULL, GNUTLS_PRIORITY_INIT_DEF_APPEND);
-    if (!x509_check(result, CAUSE_NO_COMMON_ALGORITHM,
-                    "the system's crypto policy leaves nothing that the kernel can use", error))
-        return NULL;
-    return priority;
+    return system_priority_new(text->str, error);
 }
 
 const char *ciphers_group_name(Group group)

@@ -11,6 +11,10 @@
 MUST_CHECK gnutls_priority_t ciphers_priority_new(const Profile *profile, const Terms *terms,
                                                   GError **error);
 
+/* Whether both @profile and the system's crypto policy allow it, whichever library would use it. */
+bool ciphers_allow_suite(const Profile *profile, Cipher cipher);
+bool ciphers_allow_group(const Profile *profile, Group group);
+
 /* As the log has it, whichever library did the handshake. */
 const char *ciphers_group_name(Group group);
 

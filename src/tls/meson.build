@@ -20,6 +20,7 @@ sources = files(
   'record.c',
   'session.c',
   'session_credentials.c',
+  'system_priority.c',
   'wire.c',
 )
 

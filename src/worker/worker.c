@@ -6,6 +6,7 @@
 #include "ipc/sealed.h"
 #include "sandbox/startup.h"
 #include "tls/dtls_engines.h"
+#include "tls/system_priority.h"
 #include "worker/job.h"
 #include "worker/recheck.h"
 
@@ -118,6 +119,7 @@ int worker_main(const char *lane)
 
     if (sd_event_new(&loop) < 0)
         return EXIT_FAILURE;
+    system_priority_load();
     if (datagram)
         dtls_prepare();
     startup_child(datagram ? SANDBOX_DTLS_WORKER : SANDBOX_WORKER, &worker.inbox, &worker.setup);

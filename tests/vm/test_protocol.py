@@ -5,7 +5,7 @@ import ssl
 import struct
 
 import pytest
-from support import gnutls, net, nfs, nvme, openssl, peers
+from support import crypto_policies, gnutls, net, nfs, nvme, openssl, peers
 from support.system import product, run
 
 AES_128, CHACHA = "TLS_AES_128_GCM_SHA256", "TLS_CHACHA20_POLY1305_SHA256"
@@ -32,10 +32,12 @@ def assert_only_chacha_is_refused(tlshd, pki, nfs_client):
     nfs_client.works("mtls")
 
 
-def test_system_crypto_policy(tlshd, pki, nfs_client, swap_file):
-    swap_file("/etc/gnutls/config", "[overrides]\ntls-disabled-cipher = CHACHA20-POLY1305\n")
+def test_system_crypto_policy(tlshd, pki, nfs_client, psk, nvme_target, nvme_host, swap_file):
+    swap_file("/etc/gnutls/config", crypto_policies.NAMED_ALLOW_LIST)
     tlshd.override()  # a restart now, and another once the policy is gone
     assert_only_chacha_is_refused(tlshd, pki, nfs_client)
+    nvme_target.listen()
+    nvme_host.works()
 
 
 @pytest.mark.long

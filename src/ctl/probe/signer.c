@@ -7,6 +7,7 @@
 #include "ipc/ask.h"
 #include "sandbox/sandbox.h"
 #include "signer/pkcs11.h"
+#include "tls/system_priority.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -16,6 +17,7 @@ bool probe_confine(GError **error)
 {
     SetupBody setup = { .change_user = geteuid() == 0, .uid = NOBODY, .gid = NOBODY };
 
+    system_priority_load();
     return sandbox_enter(SANDBOX_PROBE, &setup, error);
 }
 

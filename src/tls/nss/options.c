@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Setting up an NSS socket: algorithms, extensions and callbacks. */
+#include "tls/ciphers.h"
 #include "tls/nss/state.h"
+#include "tls/system_priority.h"
 
 #define MAX_ALPN 255
 
@@ -13,11 +15,22 @@ static const Group groups[] = {
 };
 
 /* PKCS #1 is for signatures in certificates alone. */
-static const SSLSignatureScheme signatures[] = {
-    ssl_sig_ecdsa_secp256r1_sha256, ssl_sig_ecdsa_secp384r1_sha384, ssl_sig_ecdsa_secp521r1_sha512,
-    ssl_sig_rsa_pss_rsae_sha256,    ssl_sig_rsa_pss_rsae_sha384,    ssl_sig_rsa_pss_rsae_sha512,
-    ssl_sig_rsa_pss_pss_sha256,     ssl_sig_rsa_pss_pss_sha384,     ssl_sig_rsa_pss_pss_sha512,
-    ssl_sig_rsa_pkcs1_sha256,       ssl_sig_rsa_pkcs1_sha384,       ssl_sig_rsa_pkcs1_sha512,
+static const struct {
+    SSLSignatureScheme code;
+    gnutls_sign_algorithm_t in_policy;
+} signatures[] = {
+    { ssl_sig_ecdsa_secp256r1_sha256, GNUTLS_SIGN_ECDSA_SECP256R1_SHA256 },
+    { ssl_sig_ecdsa_secp384r1_sha384, GNUTLS_SIGN_ECDSA_SECP384R1_SHA384 },
+    { ssl_sig_ecdsa_secp521r1_sha512, GNUTLS_SIGN_ECDSA_SECP521R1_SHA512 },
+    { ssl_sig_rsa_pss_rsae_sha256, GNUTLS_SIGN_RSA_PSS_RSAE_SHA256 },
+    { ssl_sig_rsa_pss_rsae_sha384, GNUTLS_SIGN_RSA_PSS_RSAE_SHA384 },
+    { ssl_sig_rsa_pss_rsae_sha512, GNUTLS_SIGN_RSA_PSS_RSAE_SHA512 },
+    { ssl_sig_rsa_pss_pss_sha256, GNUTLS_SIGN_RSA_PSS_SHA256 },
+    { ssl_sig_rsa_pss_pss_sha384, GNUTLS_SIGN_RSA_PSS_SHA384 },
+    { ssl_sig_rsa_pss_pss_sha512, GNUTLS_SIGN_RSA_PSS_SHA512 },
+    { ssl_sig_rsa_pkcs1_sha256, GNUTLS_SIGN_RSA_SHA256 },
+    { ssl_sig_rsa_pkcs1_sha384, GNUTLS_SIGN_RSA_SHA384 },
+    { ssl_sig_rsa_pkcs1_sha512, GNUTLS_SIGN_RSA_SHA512 },
 };
 
 static bool set_suites(Session *session, PRFileDesc *tls, const Hello *client_hello, GError **error)
@@ -27,14 +40,15 @@ static bool set_suites(Session *session, PRFileDesc *tls, const Hello *client_he
     uint16_t codes[G_N_ELEMENTS(suites)], count = 0;
 
     for (size_t i = 0; i < G_N_ELEMENTS(suites); i++) {
-        if (algorithms_have(session->profile->suites, suites[i]) &&
+        if (ciphers_allow_suite(session->profile, suites[i]) &&
             (!by_psk || sha384 == (suites[i] == CIPHER_AES_256_GCM)))
             codes[count++] = algorithm_suites[suites[i]].code;
     }
     if (count == 0)
-        return fail(error, CAUSE_NO_COMMON_ALGORITHM,
-                    "[%s] allows no cipher suite that NSS has for DTLS 1.3%s",
-                    session->profile->section, by_psk ? " and this PSK's hash" : "");
+        return fail(
+            error, CAUSE_NO_COMMON_ALGORITHM,
+            "[%s] and the system's crypto policy allow no cipher suite that NSS has for DTLS 1.3%s",
+            session->profile->section, by_psk ? " and this PSK's hash" : "");
     return nss_check(SSL_CipherSuiteOrderSet(tls, codes, count), CAUSE_NO_COMMON_ALGORITHM,
                      "the allowed cipher suites", error);
 }
@@ -52,15 +66,32 @@ static bool set_groups(Session *session, PRFileDesc *tls, GError **error)
     for (size_t i = 0; i < G_N_ELEMENTS(groups); i++) {
         Group group = groups[(first + i) % G_N_ELEMENTS(groups)];
 
-        if (algorithms_have(session->profile->groups, group))
+        if (ciphers_allow_group(session->profile, group))
             codes[count++] = (SSLNamedGroup)algorithm_groups[group].code;
     }
     if (count == 0)
-        return fail(error, CAUSE_NO_COMMON_ALGORITHM,
-                    "[%s] allows no key exchange group that NSS has for DTLS 1.3",
-                    session->profile->section);
+        return fail(
+            error, CAUSE_NO_COMMON_ALGORITHM,
+            "[%s] and the system's crypto policy allow no key exchange group that NSS has for DTLS 1.3",
+            session->profile->section);
     return nss_check(nss.SSL_NamedGroupConfig(tls, codes, count), CAUSE_NO_COMMON_ALGORITHM,
                      "the allowed groups", error);
+}
+
+static bool set_signatures(PRFileDesc *tls, GError **error)
+{
+    SSLSignatureScheme codes[G_N_ELEMENTS(signatures)];
+    unsigned count = 0;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(signatures); i++) {
+        if (system_priority_has_signature(signatures[i].in_policy))
+            codes[count++] = signatures[i].code;
+    }
+    if (count == 0)
+        return fail(error, CAUSE_NO_COMMON_ALGORITHM,
+                    "the system's crypto policy allows no signature that NSS has for DTLS 1.3");
+    return nss_check(nss.SSL_SignatureSchemePrefSet(tls, codes, count), CAUSE_NO_COMMON_ALGORITHM,
+                     "the allowed signatures", error);
 }
 
 /* NSS would refuse a client that offers only other protocols, but that is for the judge to say. */
@@ -177,8 +208,6 @@ static bool set_options(Session *session, PRFileDesc *tls, const Hello *client_h
 
     return nss.SSL_OptionSet(tls, SSL_SECURITY, PR_TRUE) == SECSuccess &&
            nss.SSL_VersionRangeSet(tls, &only) == SECSuccess &&
-           nss.SSL_SignatureSchemePrefSet(tls, signatures, G_N_ELEMENTS(signatures)) ==
-               SECSuccess &&
            nss.SSL_AlertReceivedCallback(tls, on_alert_received, session->engine_state) ==
                SECSuccess &&
            nss.SSL_AlertSentCallback(tls, on_alert_sent, session) == SECSuccess &&
@@ -197,7 +226,7 @@ static bool set_up(Session *session, const Hello *client_hello, GError **error)
     if (!state->tls || !set_options(session, state->tls, client_hello))
         return fail(error, CAUSE_INTERNAL, "cannot start an NSS session: %s", nss_error_name());
     return set_suites(session, state->tls, client_hello, error) &&
-           set_groups(session, state->tls, error) &&
+           set_groups(session, state->tls, error) && set_signatures(state->tls, error) &&
            nss_set_credentials(session, client_hello, error) &&
            nss_check(nss.SSL_ResetHandshake(state->tls, client_hello != NULL), CAUSE_INTERNAL,
                      "cannot start an NSS session", error);

@@ -119,7 +119,7 @@ static bool is_on_nfs(int fd)
  *
  * A lease on another user's file takes CAP_LEASE, and one on NFS a delegation. Without those, a
  * file whose last change was a write gets a pause. A file that was renamed into place has a later
- * change than that.
+ * change than that, unless both fell within one timer tick.
  */
 bool file_has_writer(int fd)
 {

@@ -116,6 +116,16 @@ def test_a_lost_line_waits_only_if_it_kept_peers_out(tlshd, pki):
     serve(tlshd, None).succeeded()
 
 
+def test_a_lost_tuning_line_does_not_hold_back_a_deny_rule(tlshd, pki, other):
+    tlshd.configure(server={"tls.expect_no_padding": "no"})
+    tlshd.reload()
+    denied, kept = serve(tlshd, pki.client).succeeded(), serve(tlshd, other).succeeded()
+    tlshd.configure(server={"deny.subject": "CN=client"})
+    serve(tlshd, pki.client).failed("policy-denied")
+    denied.await_reset()
+    assert not kept.was_reset
+
+
 def test_without_auto_reload_settings_wait(tlshd, pki):
     tlshd.configure(sections=MANUAL)
     tlshd.reload()

@@ -67,7 +67,8 @@ def loopback_nfs_dropped():
 def test_files_on_a_mount_whose_server_is_away(tlshd, pki, on_nfs, revoked, psk, nvme_target):
     mount = on_nfs("none", host="127.0.0.1")
     nvme_target.listen()
-    crl, later = mount.path / "crl.pem", pki.ca.issue_client("later")
+    crl, later, last = mount.path / "crl.pem", *map(pki.ca.issue_client, ("later", "last"))
+    finished = replace_file(mount.exported / "next.pem", pki.ca.crl_file(last).read_bytes())
     with loopback_nfs_dropped():
         tlshd.message(f"{crl}: {SILENT}", KEPT)
         assert f"{crl}: {SILENT}" in ctl.text("status", status=1)
@@ -81,9 +82,8 @@ def test_files_on_a_mount_whose_server_is_away(tlshd, pki, on_nfs, revoked, psk,
     tlshd.message(f"Loaded x509.crl {crl}")
     assert_revoked(tlshd, pki, later)
 
-    # NFS refuses a lease, which must not make a new file look half written.
-    last = pki.ca.issue_client("last")
-    replace_file(mount.exported / "crl.pem", pki.ca.crl_file(last).read_bytes())
+    # NFS refuses a lease, which must not make a finished file look half written.
+    finished.replace(mount.exported / "crl.pem")
     assert_revoked(tlshd, pki, last)
 
 

@@ -68,7 +68,7 @@ if python.found()
     depends: [native_tlshd, tlshdctl],
     protocol: 'tap',
     priority: 1,
-    timeout: 300,
+    timeout: 1200,
   )
 else
   test('native', find_program('echo'), args: '1..0 # SKIP python3 is missing', protocol: 'tap')

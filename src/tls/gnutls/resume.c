@@ -114,8 +114,11 @@ int gtls_resume_offer(Session *session)
         result = tickets_cache_key(session, &state->resumption->key);
     if (result < 0)
         return result;
-    /* One ticket serves until it expires. Using it again reveals only what our address does. */
-    state->resumption->wanted[0] = 1;
+    /*
+     * A ticket is also the only sign that the server has accepted us, so we ask for one when we
+     * resume too. Otherwise a revoked client would report success for as long as its ticket lasts.
+     */
+    memset(state->resumption->wanted, 1, sizeof(state->resumption->wanted));
     ticket = tickets_find(session, &state->resumption->key);
     if (!ticket)
         return 0;
@@ -183,7 +186,9 @@ static Step open_record(Session *session, GnutlsState *state, uint8_t *record, s
         return STEP_DONE;
     if (recv(session->fd, record, size, MSG_DONTWAIT) != (ssize_t)size)
         return failed(session, GNUTLS_E_PULL_ERROR);
-    tickets_keep(session, &resumption->key, state->tls);
+    /* The first one serves until it expires. Using it again reveals only what our address does. */
+    if (!session->outcome.resumed)
+        tickets_keep(session, &resumption->key, state->tls);
     return STEP_DONE;
 }
 

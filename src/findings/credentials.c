@@ -201,6 +201,7 @@ static void check_path_dates(const Item *item, const Peer *us, const Path *path,
 typedef struct {
     bool is_known; /* One of them has its CA. */
     bool is_revoked;
+    bool lacks_store; /* One of them has no trust store to judge by, which is reported elsewhere. */
 } Opinion;
 
 /* Judges our chain as would a peer that has the trust store and the CRLs of @trusting. */
@@ -215,6 +216,10 @@ static void check_as_peer(const Item *item, const Peer *us, const Profile *trust
 
     peer.role = item->profile->role == ROLE_CLIENT ? ROLE_SERVER : ROLE_CLIENT;
     peer.accept_server_auth = server->accept_server_auth;
+    if (!snapshot_require(item->snapshot, &peer, SLOT_ANCHORS, NULL)) {
+        opinion->lacks_store = true;
+        return;
+    }
     path = path_find(item->snapshot, &peer, us, time(NULL));
     if (!opinion->is_revoked &&
         !revocation_check(item->snapshot, &peer, us, path, time(NULL), &caveat, &revoked) &&
@@ -222,7 +227,7 @@ static void check_as_peer(const Item *item, const Peer *us, const Profile *trust
         note(item, PROBLEM_CERTIFICATE_REVOKED, "%s; get a new one", revoked->message);
         opinion->is_revoked = true;
     }
-    if (opinion->is_known || path->issuer_unknown || cause_of(path->fault) == CAUSE_NO_CREDENTIALS)
+    if (opinion->is_known || path->issuer_unknown)
         return;
     opinion->is_known = true;
     if (path->fault)
@@ -267,6 +272,8 @@ static void check_chain(const Item *item, const Peer *us)
     if (opinion.is_known)
         return;
     check_links(item, us);
+    if (opinion.lacks_store)
+        return;
     note(
         item, PROBLEM_CHAIN_UNTRUSTED,
         "the chain ends at the issuer \"%s\", which this host does not trust; unless peers do, add the intermediate certificates to the file",

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What a saved file does by itself, what waits for a reload, and the dry run that shows it."""
 
+import re
+
 import pytest
 from support import openssl
 from support.daemon import config_text
@@ -193,6 +195,35 @@ def test_without_auto_reload_tag_files_wait(tlshd, pki, tmp_path):
     assert problem_names(tlshd) == {"config-awaits-reload"}
     serve(tlshd, pki.client).succeeded()
     assert tlshd.reload()["closed"] == 1
+
+
+def test_the_log_names_what_has_changed(tlshd, pki, tmp_path):
+    def logged(path, content, mode=0o644):
+        tlshd.forget()
+        replace_file(path, content, mode)
+        assert problem_names(tlshd) == set()
+        (line,) = tlshd.messages("Loaded")
+        return line
+
+    (tmp_path / "tags").mkdir()
+    tags = replace_file(tmp_path / "tags/site.yaml", TAGS.format("nobody"))
+    store = replace_file(tmp_path / "store", pki.ca.chain())
+    crl = replace_file(tmp_path / "crl", pki.ca.crl_file().read_text())
+    own = replace_file(tmp_path / "own", pki.server.chain())
+    server = {"x509.truststore": store, "x509.crl": crl, "x509.certificate": own}
+    tlshd.configure(server=server, sections={"authenticate": {"tags_directory": tags.parent}})
+    tlshd.reload()
+
+    renewed = pki.ca.issue_server(key=pki.server.key, days=(-1, 200))
+    line = logged(own, renewed.chain())
+    assert str(own) in line and int(re.search(r"serial (\w+)", line)[1], 16) == renewed.serial
+    assert f"valid until {renewed.certificate.not_valid_after_utc:%Y-%m-%d}" in line
+    newer = pki.ca.crl_file(pki.ca.issue_client()).read_text()
+    assert logged(crl, newer).endswith(f"Loaded x509.crl {crl}")
+    assert logged(store, pki.ca.chain() * 2).endswith(f"Loaded x509.truststore {store}")
+    assert logged(tags, TAGS.format("anybody")).endswith(f"as {tags} has changed")
+    text = tlshd.config.read_text() + "[limits]\nhandshakes = 99\n"
+    assert logged(tlshd.config, text).endswith(f"Loaded the configuration from {tlshd.config}")
 
 
 def draft(tlshd, tmp_path, **keys):

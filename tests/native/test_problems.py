@@ -5,13 +5,13 @@ import contextlib
 import json
 import os
 import shutil
+import socket
 import subprocess
 
 import fake_worker
 import pytest
 from certs import x509
 from daemon import TLSHD, Daemon
-from kernel import connected_pair
 from support import net, openssl
 from support.daemon import pair, pair_of
 from support.nvme import Psk
@@ -277,26 +277,34 @@ def test_our_own_certificate_in_our_crl(tlshd, pki, role):
     assert_agreed(tlshd, "certificate-revoked", "[authenticate.client]", severity="error")
 
 
-def test_a_revoked_client_counts_failures_if_the_server_promises_a_ticket(tlshd, pki):
-    """Only then does a client wait for the server's verdict. The manual names the other case."""
+def test_a_revoked_client_counts_failures_if_the_server_resumes(tlshd, pki):
+    """Only then does a client learn the server's verdict. The manual names the other case."""
 
-    def mount(server):
-        near, far = connected_pair()
-        served = server.request("server", sock=far)
-        return tlshd.request("client", sock=near, peer_name=net.NAME), served
+    def mount():
+        """A client offers a ticket only to the port that it came from."""
+        sock = socket.create_connection(listener.getsockname())
+        served = server.request("server", sock=listener.accept()[0])
+        return tlshd.request("client", sock=sock, peer_name=net.NAME), served
 
-    with Daemon(pki) as server:
-        for request in mount(server.start()):
-            request.succeeded()
+    with Daemon(pki) as server, socket.create_server(("127.0.0.1", 0)) as listener:
+        server.start()
+        for resumed in (None, "yes"):
+            assert {end.succeeded().record.get("TLSHD_RESUMED") for end in mount()} == {resumed}
         crl = {"x509.crl": pki.ca.crl_file(pki.client)}
         server.configure(server=crl)
-        for _ in range(2):
-            ours, theirs = mount(server)
-            theirs.failed("cert-revoked")
+        for resumed in ("yes", None):
+            ours, theirs = mount()
+            assert theirs.failed("cert-revoked").record.get("TLSHD_RESUMED") == resumed
             ours.failed("peer-refused", "revoked")
+            assert ours.record["TLSHD_LOCAL_IDENTITY"] == pki.client.subject
+        outcomes = tlshd.ask("status")["handshakes"]["outcomes"]
+        assert {o["cause"]: o["count"] for o in outcomes if o["count"]} == {
+            "none": 2,
+            "peer-refused": 2,
+        }
         server.configure(server=crl | {"tls.resumption": "no"})
         server.reload(status=None)
-        ours, theirs = mount(server)
+        ours, theirs = mount()
         theirs.failed("cert-revoked")
         ours.succeeded()
 
@@ -379,6 +387,7 @@ def mistakes(tlshd, pki):
         "no-server-certificate": ("warning", pair(None, None)),
         "chain-invalid": ("error", pair_of(broken)),
         "chain-untrusted": ("warning", pair_of(Identity("Elsewhere", ca=True).issue_server())),
+        "ca-missing": ("warning", trusting("gap", ca, other.sub_ca())),
         "ca-expired": ("warning", trusting("two", ca, ended)),
         "truststore-expired": ("error", trusting("ended", ended)),
         "crl-required": ("warning", {"x509.revocation": "strict"}),
@@ -411,6 +420,50 @@ def test_a_configuration_that_is_refused(tlshd):
     tlshd.configure(sections={"limits": {"handshakes": "many"}})
     tlshd.reload(status=1)
     assert_agreed(tlshd, "config-invalid", severity="error", beside="config-stale")
+
+
+def test_our_chain_is_not_blamed_for_a_trust_store_that_does_not_load(tlshd):
+    absent = {"x509.truststore": tlshd.directory / "absent"}
+    tlshd.configure(client=absent, server=absent)
+    tlshd.reload(status=1)
+    assert_agreed(tlshd, "file-unusable", severity="error")
+
+
+def test_a_crl_that_is_rolled_back(tlshd):
+    ca = x509.root("A")
+    store = replace_file(tlshd.directory / "store", ca.pem)
+    crl = replace_file(tlshd.directory / "crl", ca.crl(number=2).pem)
+    tlshd.configure(server={"x509.truststore": store, "x509.crl": crl})
+    assert_none(tlshd)
+    replace_file(crl, ca.crl(number=1).pem)
+    assert_shown(tlshd, "crl-rolled-back", crl)
+    tlshd.reload()
+    assert_none(tlshd)
+
+
+@pytest.mark.long
+def test_a_section_that_the_systems_policy_leaves_no_suite(stopped_tlshd):
+    tlshd = stopped_tlshd
+    policy = "[overrides]\ndefault-priority-string = NORMAL:-AES-128-GCM\n"
+    tlshd.environment["GNUTLS_SYSTEM_PRIORITY_FILE"] = replace_file(tlshd.directory / "p", policy)
+    assert_none(tlshd.start())
+    tlshd.configure(server={"tls.suites": AES_128})
+    assert_agreed(tlshd, "no-algorithms", "[authenticate.server]", severity="error")
+
+
+@pytest.mark.long
+def test_dane_is_required(tlshd):
+    tlshd.configure(sections={"authenticate": {"dane": "require"}})
+    assert_agreed(tlshd, "dane-unsupported", severity="error")
+
+
+@pytest.mark.long
+def test_a_second_daemon_cannot_save_its_connections(tlshd, pki):
+    """Only its log can say so, since tlshdctl reaches the first."""
+    with Daemon(pki) as second:
+        second.environment["RUNTIME_DIRECTORY"] = str(tlshd.runtime)
+        second.start().message("[registry-unsaved]")
+    assert_none(tlshd)
 
 
 @pytest.mark.long

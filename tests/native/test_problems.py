@@ -429,6 +429,13 @@ def test_our_chain_is_not_blamed_for_a_trust_store_that_does_not_load(tlshd):
     assert_agreed(tlshd, "file-unusable", severity="error")
 
 
+@pytest.mark.long
+def test_nor_for_one_on_a_file_system_that_hangs(stopped_tlshd, pki):
+    stopped_tlshd.kernel.hang(f"stat {pki.ca.cert_file}")
+    assert_shown(stopped_tlshd.start(), "file-unusable", "does not answer", severity="error")
+    stopped_tlshd.kernel.hang()
+
+
 def test_a_crl_that_is_rolled_back(tlshd):
     ca = x509.root("A")
     store = replace_file(tlshd.directory / "store", ca.pem)

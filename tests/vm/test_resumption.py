@@ -59,10 +59,11 @@ def test_tickets_outlive_workers_but_not_the_certificate(tlshd, far, pki, nfs_cl
     assert [mount(tlshd, far, nfs_client) for _ in range(2)] == [False, False]
 
 
-def assert_refused_despite_caches(tlshd, nfs_client, returning, cause):
+def assert_refused_despite_caches(tlshd, far, nfs_client, returning, cause):
     tlshd.forget()
     nfs_client.refused("mtls", netns=net.FAR)
     tlshd.handshake("server", cause=cause, resumed="yes")
+    far.handshake("client", cause="peer-refused", resumed="yes")
     tlshd.forget()
     peers.refusal(peers.rpc_client, returning)
     tlshd.handshakes(cause=cause, peer=net.ADDRESS)
@@ -77,7 +78,7 @@ def test_banned_peer_gains_nothing(tlshd, far, pki, nfs_client, cause):
         tlshd.configure(server={"x509.crl": pki.ca.crl_file(pki.client)})
     else:
         tlshd.configure(server={"deny.subject": pki.client.subject})
-    assert_refused_despite_caches(tlshd, nfs_client, returning, cause)
+    assert_refused_despite_caches(tlshd, far, nfs_client, returning, cause)
 
 
 def test_expired_peer_gains_nothing(tlshd, far, pki, nfs_client):
@@ -89,7 +90,7 @@ def test_expired_peer_gains_nothing(tlshd, far, pki, nfs_client):
     assert [mount(tlshd, far, nfs_client) for _ in range(2)] == [False, True]
     end = brief.certificate.not_valid_after_utc + datetime.timedelta(seconds=1)
     wait_for(lambda: datetime.datetime.now(datetime.UTC) > end, "the certificate to expire")
-    assert_refused_despite_caches(tlshd, nfs_client, returning, "cert-expired")
+    assert_refused_despite_caches(tlshd, far, nfs_client, returning, "cert-expired")
 
 
 def with_wrong_age(ticket):

@@ -168,6 +168,18 @@ static Material *fill_slot(Snapshot *snapshot, const Profile *profile, Slot slot
     return material;
 }
 
+/* Only a reload reads the system's crypto policy again, so what was wrong with it still is. */
+static void keep_crypto_policy(Snapshot *snapshot, const Snapshot *previous)
+{
+    snapshot->security_bits = previous->security_bits;
+    for (unsigned i = 0; i < previous->problems->len; i++) {
+        const Problem *problem = previous->problems->pdata[i];
+
+        if (problem->kind == PROBLEM_CRYPTO_POLICY_UNKNOWN)
+            problems_add(snapshot->problems, problem->kind, "%s", problem->text);
+    }
+}
+
 /* Takes @begun, which has its problems, and its configuration if that parses. */
 static Snapshot *complete(Snapshot *begun, const Snapshot *previous, LoadReason reason)
 {
@@ -186,7 +198,7 @@ static Snapshot *complete(Snapshot *begun, const Snapshot *previous, LoadReason 
                 fill_slot(snapshot, snapshot->config->profiles->pdata[i], slot, previous, reason));
     }
     if (reason == LOAD_AUTOMATIC)
-        snapshot->security_bits = previous->security_bits;
+        keep_crypto_policy(snapshot, previous);
     else
         snapshot->security_bits = crypto_policy_security_bits(snapshot->problems);
     advice_add(snapshot);

@@ -459,6 +459,20 @@ def test_a_section_that_the_systems_policy_leaves_no_suite(stopped_tlshd):
 
 
 @pytest.mark.long
+def test_a_system_policy_whose_least_key_size_cannot_be_learnt(stopped_tlshd):
+    tlshd = stopped_tlshd
+    policy = "[overrides]\ntls-disabled-group = SECP256R1\ntls-disabled-group = SECP384R1\n"
+    policy += "disabled-curve = SECP256R1\ndisabled-curve = SECP384R1\n"
+    tlshd.environment["GNUTLS_SYSTEM_PRIORITY_FILE"] = replace_file(tlshd.directory / "p", policy)
+    replace_file(tlshd.config, "[authenticate]\n")
+    assert_shown(tlshd.start(), "crypto-policy-unknown")
+    assert "crypto-policy-unknown" in names(checked(tlshd))
+    replace_file(tlshd.config, "[limits]\nhandshakes = 99\n")
+    assert names(listed(tlshd)) == ["crypto-policy-unknown"]
+    assert len(tlshd.messages("Loaded the configuration")) == 2
+
+
+@pytest.mark.long
 def test_dane_is_required(tlshd):
     tlshd.configure(sections={"authenticate": {"dane": "require"}})
     assert_agreed(tlshd, "dane-unsupported", severity="error")

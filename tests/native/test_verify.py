@@ -190,6 +190,16 @@ def test_crl_that_does_not_load_lets_nobody_in(verify, ca, line):
     assert result.returncode in (1, 2) and line.split()[0] in result.stdout + result.stderr
 
 
+def test_what_was_passed_over_is_listed(verify, ca):
+    assert verify.report(ca.leaf())["problems"] == []
+    crl = verify.write("crl", ca.crl().pem + b"<html>404</html>\n")
+    verify.configure(f"x509.crl = {crl}", "colour = blue")
+    report, shown = verify.report(ca.leaf()), verify.run(ca.leaf()).stdout
+    assert report["result"] == "ok"
+    assert [each["name"] for each in report["problems"]] == ["config-doubtful", "file-damaged"]
+    assert all(each["text"] in shown for each in report["problems"])
+
+
 def test_peers_text_stays_text(verify, ca):
     leaf = ca.leaf('CN=a\x1b[2J\nAccepted"', names=["DNS:b\x1b[2J\nAccepted"], days=EXPIRED)
     assert verify.cause(leaf) == "cert-expired"

@@ -121,6 +121,12 @@ static key_serial_t find_by_name(const char *name)
     return found;
 }
 
+bool keyrings_are_forbidden(void)
+{
+    return keyctl_get_keyring_ID(KEY_SPEC_THREAD_KEYRING, false) < 0 &&
+           (errno == EPERM || errno == ENOSYS);
+}
+
 /* A mask is /dev/null, a node that cannot be opened, or a /proc without the file. */
 bool keyrings_are_hidden(void)
 {

@@ -25,6 +25,9 @@ void keyrings_release(Keyrings *keyrings);
 /* Takes possession of the keyring with that name or serial. 0 if there is none yet. */
 int32_t keyrings_get(Keyrings *keyrings, const char *name);
 
+/* Whether a seccomp filter forbids keyctl(2), as container engines' do by default. */
+bool keyrings_are_forbidden(void);
+
 /* Whether /proc/keys is masked, as in many containers, so that no keyring is found by its name. */
 bool keyrings_are_hidden(void);
 

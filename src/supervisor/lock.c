@@ -38,6 +38,6 @@ bool lock_claim_control(int *lock, GError **error)
 
 char *lock_explain(const char *loss, const GError *error)
 {
-    return g_strdup_printf("%s: %s. Give this daemon its own RUNTIME_DIRECTORY", loss,
+    return g_strdup_printf("%s: %s. Give this daemon a writable RUNTIME_DIRECTORY of its own", loss,
                            error->message);
 }

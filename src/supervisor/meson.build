@@ -2,6 +2,7 @@
 sources = files(
   'background.c',
   'lock.c',
+  'privileges.c',
   'stats.c',
   'supervisor.c',
   'children/child.c',

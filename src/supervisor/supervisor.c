@@ -10,6 +10,7 @@
 #include "supervisor/control/health.h"
 #include "supervisor/loading/loader.h"
 #include "supervisor/lock.h"
+#include "supervisor/privileges.h"
 #include "supervisor/requests/handshake_log.h"
 #include "supervisor/requests/listener.h"
 #include "supervisor/requests/namespaces.h"
@@ -171,6 +172,9 @@ static bool start_with_snapshot(Supervisor *supervisor, GError **error)
 {
     if (!supervisor->loader->snapshot)
         return reject(error, "the configuration cannot be used");
+    if (!privileges_check(error))
+        return false;
+    privileges_log_missing();
     supervisor->upcall = upcall_open(error);
     if (!supervisor->upcall || !ktls_probe(error))
         return false;

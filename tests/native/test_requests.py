@@ -118,3 +118,10 @@ def test_a_failed_server_ends_the_stream_without_a_reset(tlshd):
     assert request.failed("protocol-error").status == errno.EACCES
     request.peer.recv(4096, socket.MSG_WAITALL)
     assert request.peer.recv(1) == b""
+
+
+def test_without_a_runtime_directory(stopped_tlshd, pki):
+    stopped_tlshd.environment["RUNTIME_DIRECTORY"] = "/proc/no/such"
+    tlshd = stopped_tlshd.start()
+    tlshd.serve(openssl.client(pki.ca, pki.client)).succeeded()
+    tlshd.message("tlshdctl cannot reach this daemon", "/proc/no/such", "RUNTIME_DIRECTORY")

@@ -59,7 +59,7 @@ def test_without_root(tlshd, pki, nfs_client, nvme_target, nvme_host, psk):
 class Container(contextlib.AbstractContextManager):
     """The daemon as the first process of a PID namespace, with an empty /run and so no journal."""
 
-    def __init__(self, pki, directory, capabilities, user=None):
+    def __init__(self, pki, directory, capabilities, user=None, run_mode="rw"):
         client = pki.ca.issue_client("contained")
         os.chown(client.key_file, user or 0, 0)
         directory.chmod(0o755)
@@ -73,7 +73,7 @@ class Container(contextlib.AbstractContextManager):
         with self.output.open("w") as stderr:
             self.runtime = subprocess.Popen(
                 [*net.prefix(net.FAR), "unshare", "--pid", "--kill-child", "--mount-proc"]
-                + ["sh", "-c", 'mount -t tmpfs run /run && exec setpriv "$@"', "sh", *limits]
+                + ["sh", "-c", f'mount -t tmpfs -o {run_mode} run /run && exec setpriv "$@"', "sh", *limits]
                 + [daemon.OURS, "--stderr", "--config", config],
                 env={"PATH": os.environ["PATH"]},
                 stderr=stderr,
@@ -105,6 +105,8 @@ def test_as_the_first_process_of_a_container(
         assert container.line("succeeded").startswith("tlshd: Handshake with server")
         tlshd.handshakes(role="server", result="ok", identity="CN=contained")
         if not user:
+            for name in ("SYS_CHROOT", "DAC_READ_SEARCH", "LEASE"):
+                container.line(f"Without CAP_{name}")
             nvme_target.listen()
             nvme_host.works(netns=net.FAR)
 
@@ -120,8 +122,17 @@ def test_as_the_first_process_of_a_container(
         assert container.runtime.wait(PATIENCE_S) == 0
 
 
-@pytest.mark.parametrize("lacking", AS_ROOT)
+def test_with_nowhere_to_write(tlshd, pki, workdir, nfs_client):
+    with Container(pki, workdir, [*AS_ROOT, "sys_chroot"], run_mode="ro") as container:
+        container.line("is ready")
+        for loss in ("Workers have no empty root", "tlshdctl cannot reach", "after a restart"):
+            assert "Read-only file system" in container.line(loss)
+        nfs_client.works("mtls", path="/mtls", netns=net.FAR)
+
+
+@pytest.mark.parametrize("lacking", [*[[name] for name in AS_ROOT], AS_ROOT], ids="-".join)
 def test_a_missing_capability_is_named(network, pki, workdir, lacking):
-    with Container(pki, workdir, set(AS_ROOT) - {lacking}) as container:
+    with Container(pki, workdir, set(AS_ROOT) - set(lacking)) as container:
         assert container.runtime.wait(PATIENCE_S) == 1
-        assert f"CAP_{lacking.upper()}" in container.line("Cannot start")
+        line = container.line("Cannot start")
+        assert [name for name in AS_ROOT if f"CAP_{name.upper()}" in line] == list(lacking)

@@ -58,20 +58,6 @@ static bool choose_user(SetupBody *setup, GError **error)
     return true;
 }
 
-static bool check_capabilities(GError **error)
-{
-    if (!capability_is_held(CAP_NET_ADMIN))
-        return fail(error, CAUSE_UNSUPPORTED,
-                    "tlshd needs CAP_NET_ADMIN in the initial user namespace");
-    /* Without CAP_KILL all would seem well, and no worker could ever be replaced. */
-    return geteuid() != 0 ||
-           (capability_is_held(CAP_SETUID) && capability_is_held(CAP_SETGID) &&
-            capability_is_held(CAP_KILL)) ||
-           fail(
-               error, CAUSE_UNSUPPORTED,
-               "as root, tlshd needs CAP_SETUID, CAP_SETGID and CAP_KILL to run its children as another user");
-}
-
 /* Nothing can ever be created in a directory that has been removed. */
 static bool make_empty_root(Jail *jail, GError **error)
 {
@@ -82,8 +68,21 @@ static bool make_empty_root(Jail *jail, GError **error)
     if (!mkdtemp(path))
         return fail_errno(error, errno, path);
     jail->empty_root = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    jail->setup.has_empty_root = true;
-    return (jail->empty_root >= 0 && rmdir(path) == 0) || fail_errno(error, errno, path);
+    jail->setup.has_empty_root = jail->empty_root >= 0 && rmdir(path) == 0;
+    return jail->setup.has_empty_root || fail_errno(error, errno, path);
+}
+
+/* A container may have nowhere to write. The filter alone then keeps the children from files. */
+static void choose_root(Jail *jail)
+{
+    g_autoptr(GError) error = NULL;
+
+    /* Only root's children still have the capability after exec. */
+    if (geteuid() != 0 || !capability_is_held(CAP_SYS_CHROOT) || make_empty_root(jail, &error))
+        return;
+    fd_clear(&jail->empty_root);
+    log_warning("Workers have no empty root: %s. Give this daemon a writable RUNTIME_DIRECTORY",
+                error->message);
 }
 
 static void open_keylog(Jail *jail, const char *path)
@@ -102,11 +101,11 @@ static void open_keylog(Jail *jail, const char *path)
 
 bool jail_prepare(Jail *jail, const char *keylog_path, GError **error)
 {
-    if (!check_capabilities(error) || !choose_user(&jail->setup, error))
+    if (!choose_user(&jail->setup, error))
         return false;
     open_keylog(jail, keylog_path);
-    /* Only root's children still have the capability after exec. */
-    return geteuid() != 0 || !capability_is_held(CAP_SYS_CHROOT) || make_empty_root(jail, error);
+    choose_root(jail);
+    return true;
 }
 
 void jail_clear(Jail *jail)

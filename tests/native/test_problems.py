@@ -336,7 +336,8 @@ def test_a_recheck_worker_that_does_not_run(tlshd, pki):
             listener.accept()[0].close()
         assert_shown(tlshd, "recheck-failing", severity="error")
         assert not live.was_reset
-    live.await_reset()
+    # If a third worker has ended meanwhile, the connection is put off for a minute.
+    wait_for(lambda: tlshd.clock.advance(60) or tlshd.ask("sessions") and live.was_reset, "a reset")
     assert_none(tlshd)
 
 

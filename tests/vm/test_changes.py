@@ -27,7 +27,10 @@ def test_a_first_allow_rule_with_a_typo_resets_nothing(
 
         doomed = ctl.ask("reload", "--dry-run")["sessions"]
         assert {row["id"] for row in doomed if row["action"] == "close"} == served
-        assert ctl.ask("reload")["closed"] == len(served) == 6
+        assert len(served) == 4
+        # When one queue of a controller is reset, the kernel may close the other before we do.
+        assert ctl.ask("reload")["closed"] in (3, 4)
+        assert not served & session_ids()
         ctl.await_reset(idle)
         tlshd.configure()
         ctl.call("reload")

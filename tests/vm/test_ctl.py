@@ -2,7 +2,9 @@
 """tlshdctl, against the running daemon and real consumers."""
 
 import contextlib
+import os
 import re
+import signal
 import socket
 import ssl
 import struct
@@ -98,6 +100,7 @@ def test_sessions_survive_a_crash_and_a_torn_registry(tlshd, pki, nfs_client, co
     assert re.search(row, ctl.text("sessions"), re.M)
 
     (registry,) = RUNTIME.glob("connections-*[0-9]")
+    os.kill(tlshd.main_pid(), signal.SIGSTOP)  # or it would repair the file
     with registry.open("ab") as file:
         file.write(registry.read_bytes()[-77:-30])
     tlshd.forget()
@@ -166,7 +169,7 @@ def test_hostile_names_stay_text(tlshd, pki, connect, keys, nvme_target):
     assert len(listed) == 2
     assert table.count("\n") == 3
     names = [entry["identity"] for entry in listed + status["failures"][:2]]
-    names += [dict(labels)["subject"] for name, labels in ctl.metrics() if "expiry" in name][:1]
+    names += [text for _, labels in ctl.metrics() for name, text in labels if name == "subject"][:1]
     assert len(names) == 5
     for name in names:
         assert name.isprintable() and "\\x1b[2J" in name, name

@@ -15,6 +15,8 @@ OURS = "/usr/sbin/tlshd"
 KTLS_UTILS = "/usr/libexec/ktls-utils/tlshd"
 CONFIG = Path("/etc/tlshd/config")
 OLD_CONFIG = Path("/etc/tlshd.conf")
+# As src/ipc/control.h has it. Like any request, it makes the daemon look at its files.
+EMPTY_KILL_REQUEST = b"\x09\0\0\0kill\0\0\0\0\x05"
 
 
 def pair(certificate, key):
@@ -82,6 +84,10 @@ class Daemon:
     def configure(self, client=None, server=None, sections=None):
         """Writes config_text(). Our daemon needs a reload only to drop a trust store or a CRL."""
         replace_file(self.config, config_text(self.pki, client, server, sections))
+        self.settle()
+
+    def settle(self):
+        """Waits until the files that have changed are loaded."""
 
     def forget(self):
         self.cursor = self.journal.cursor()
@@ -170,6 +176,16 @@ class Service(Daemon):
         """The process without arguments. Cheaper than MainPID, but not for use in a restart."""
         return min(self.processes(""))
 
+    def settle(self):
+        """A handshake waits only two seconds for a load, and under emulation one can take longer."""
+        with socket.socket(socket.AF_UNIX) as control:
+            control.settimeout(PATIENCE_S)
+            if control.connect_ex("/run/tlshd/control") != 0:
+                return
+            control.sendall(EMPTY_KILL_REQUEST)
+            control.recv(1)
+        wait_for(lambda: not self.processes("--loader"), "the load to end")
+
     def reload(self):
         """Sends SIGHUP, which is far cheaper than systemctl, and waits until it has had effect."""
         self.forget()
@@ -191,7 +207,7 @@ class Service(Daemon):
         OLD_CONFIG.unlink(missing_ok=True)
         changed = not CONFIG.exists() or CONFIG.read_text() != config_text(self.pki)
         if changed:
-            self.configure()
+            replace_file(CONFIG, config_text(self.pki))
         if self.DROP_IN.exists():
             self.DROP_IN.unlink()
             run("systemctl", "daemon-reload")

@@ -28,12 +28,16 @@ class Policy:
     def __init__(self, daemon):
         self.daemon = daemon
 
+    def _save(self, text, changes):
+        self.daemon.forget()
+        replace_file(self.daemon.config, config_text(self.daemon.pki, **changes) + text + "\n")
+
     def write(self, text="", **changes):
         """Sends no signal, so the daemon takes only what drops no restriction."""
-        replace_file(self.daemon.config, config_text(self.daemon.pki, **changes) + text + "\n")
-        self.daemon.forget()
+        self._save(text, changes)
+        self.daemon.settle()
 
     def reload(self, text="", **changes):
-        self.write(text, **changes)
+        self._save(text, changes)
         self.daemon.reload()
         self.daemon.forget()

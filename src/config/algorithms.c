@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The names of suites and groups, and the parser of tls.suites and tls.groups. */
+/* The names of suites and groups, and the parsers of the settings that list them. */
 #include "config/algorithms.h"
 
 #include "config/ini.h"
@@ -27,14 +27,14 @@ const Algorithm algorithm_groups[N_GROUPS] = {
     [GROUP_FFDHE8192] = { "ffdhe8192", 260 },
 };
 
-static bool find(const Algorithm *table, unsigned count, const char *name, AlgorithmSet *named,
+static bool find(const Algorithm *table, unsigned count, const char *name, unsigned *found,
                  GError **error)
 {
     g_autoptr(GString) known = g_string_new("");
 
     for (unsigned i = 0; i < count; i++) {
         if (g_ascii_strcasecmp(table[i].name, name) == 0) {
-            *named |= 1U << i;
+            *found = i;
             return true;
         }
         g_string_append_printf(known, " %s", table[i].name);
@@ -42,12 +42,17 @@ static bool find(const Algorithm *table, unsigned count, const char *name, Algor
     return reject(error, "\"%.80s\" is none of%s", name, known->str);
 }
 
+/* OpenSSL's lists have colons. */
+static char **split(char *list)
+{
+    return ini_words(g_strdelimit(list, ":", ' '));
+}
+
 static bool parse_set(const Algorithm *table, unsigned count, const char *value, AlgorithmSet *set,
                       GError **error)
 {
     g_autofree char *plain = ini_plain_value(value);
-    /* OpenSSL's lists have colons. */
-    g_auto(GStrv) words = ini_words(g_strdelimit(plain, ":", ' '));
+    g_auto(GStrv) words = split(plain);
     AlgorithmSet all = (1U << count) - 1, named = 0;
     bool removing = words[0] && *words[0] == '-';
 
@@ -55,11 +60,14 @@ static bool parse_set(const Algorithm *table, unsigned count, const char *value,
     if (g_ascii_strcasecmp(plain, "all") == 0)
         return true;
     for (char **word = words; *word; word++) {
+        unsigned found = 0;
+
         if ((**word == '-') != removing)
             return reject(error,
                           "list either those to use, or those to leave out with a - before each");
-        if (!find(table, count, *word + removing, &named, error))
+        if (!find(table, count, *word + removing, &found, error))
             return false;
+        named |= 1U << found;
     }
     *set = removing ? all & ~named : named;
     return *set || reject(error, "leaves none to use");
@@ -78,4 +86,26 @@ bool algorithms_parse_groups(const char *value, void *set, GError **error)
         return parse_set(algorithm_groups, N_GROUPS, value, set, error);
     *(AlgorithmSet *)set = 0;
     return true;
+}
+
+bool algorithms_parse_order(const char *value, void *field, GError **error)
+{
+    g_autofree char *plain = ini_plain_value(value);
+    g_auto(GStrv) words = split(plain);
+    SuiteOrder *order = field;
+    AlgorithmSet named = 0;
+
+    *order = (SuiteOrder){ 0 };
+    if (g_ascii_strcasecmp(plain, "system") == 0)
+        return true;
+    for (char **word = words; *word; word++) {
+        unsigned found = 0;
+
+        if (!find(algorithm_suites, N_CIPHERS, *word, &found, error))
+            return false;
+        if (!algorithms_have(named, found))
+            order->first[order->count++] = found;
+        named |= 1U << found;
+    }
+    return named || reject(error, "list some suites, or write system");
 }

@@ -42,3 +42,12 @@ static inline bool algorithms_have(AlgorithmSet set, unsigned member)
 /* Both read "all", a list of those to use, or a list of those to leave out, each after a "-". */
 MUST_CHECK bool algorithms_parse_suites(const char *value, void *set, GError **error);
 MUST_CHECK bool algorithms_parse_groups(const char *value, void *set, GError **error);
+
+/* The suites that come first. */
+typedef struct {
+    unsigned count;
+    Cipher first[N_CIPHERS];
+} SuiteOrder;
+
+/* Reads "system", or a list of suites. */
+MUST_CHECK bool algorithms_parse_order(const char *value, void *order, GError **error);

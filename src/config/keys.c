@@ -242,6 +242,7 @@ const Key config_keys[] = {
 
     { SCOPE_PROFILE, "tls.alpn", parse_alpn, PROFILE(alpn), NULL, 0, GUARD_NONE },
     { SCOPE_PROFILE, "tls.suites", algorithms_parse_suites, PROFILE(suites), "all", 0, GUARD_SUBSET },
+    { SCOPE_PROFILE, "tls.suite_order", algorithms_parse_order, PROFILE(suite_order), "system", 0, GUARD_NONE },
     { SCOPE_PROFILE, "tls.groups", algorithms_parse_groups, PROFILE(groups), "all", 0, GUARD_SUBSET },
     { SCOPE_PROFILE, "tls.resumption", parse_switch, PROFILE(resumption), "yes", 0, GUARD_OFF },
     { SCOPE_PROFILE, "tls.expect_no_padding", parse_padding, PROFILE(expect_no_padding), "auto", 0, GUARD_NONE },

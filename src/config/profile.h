@@ -42,6 +42,7 @@ struct Profile {
 
     /* What every engine must honour. */
     AlgorithmSet suites; /* of Cipher; DTLS 1.2 goes by the same ciphers */
+    SuiteOrder suite_order;
     AlgorithmSet groups; /* of Group */
     bool resumption;
     bool psk_only_exchange; /* a PSK may be used with no Diffie-Hellman exchange */

@@ -6,7 +6,6 @@
 
 #include <string.h>
 
-/* In order of preference. Network cards offload only AES-GCM. */
 static const gnutls_cipher_algorithm_t ciphers[N_CIPHERS] = {
     [CIPHER_AES_128_GCM] = GNUTLS_CIPHER_AES_128_GCM,
     [CIPHER_AES_256_GCM] = GNUTLS_CIPHER_AES_256_GCM,
@@ -34,9 +33,32 @@ static const struct {
     [GROUP_FFDHE8192] = { "FFDHE8192", NULL },
 };
 
-bool ciphers_allow_suite(const Profile *profile, Cipher cipher)
+static void choose(SuiteOrder *chosen, AlgorithmSet *left, Cipher cipher)
 {
-    return algorithms_have(profile->suites, cipher) && system_priority_has_cipher(ciphers[cipher]);
+    if (algorithms_have(*left, cipher) && system_priority_has_cipher(ciphers[cipher]))
+        chosen->first[chosen->count++] = cipher;
+    *left &= ~(1U << cipher);
+}
+
+SuiteOrder ciphers_choose_suites(const Profile *profile, Mode mode)
+{
+    gnutls_priority_t system = system_priority_get(NULL);
+    AlgorithmSet left = profile->suites;
+    SuiteOrder chosen = { 0 };
+    const unsigned *list;
+    int count = system ? gnutls_priority_cipher_list(system, &list) : 0;
+    Cipher cipher;
+
+    for (unsigned i = 0; i < profile->suite_order.count; i++)
+        choose(&chosen, &left, profile->suite_order.first[i]);
+    /* The usual PSK rules out AES-256, and systems put ChaCha20 next, which NVMe does not name. */
+    if (mode == MODE_PSK)
+        choose(&chosen, &left, CIPHER_AES_128_GCM);
+    for (int i = 0; i < count; i++) {
+        if (ciphers_from_gnutls(list[i], &cipher))
+            choose(&chosen, &left, cipher);
+    }
+    return chosen;
 }
 
 bool ciphers_allow_group(const Profile *profile, Group group)
@@ -56,15 +78,14 @@ static bool group_is_built_in(const char *name)
     return false;
 }
 
-static bool append_ciphers(GString *text, const Profile *profile, GError **error)
+static bool append_ciphers(GString *text, const Profile *profile, Mode mode, GError **error)
 {
-    size_t empty = g_string_append(text, ":-CIPHER-ALL")->len;
+    SuiteOrder chosen = ciphers_choose_suites(profile, mode);
 
-    for (Cipher i = 0; i < N_CIPHERS; i++) {
-        if (ciphers_allow_suite(profile, i))
-            g_string_append_printf(text, ":+%s", gnutls_cipher_get_name(ciphers[i]));
-    }
-    return text->len > empty ||
+    g_string_append(text, ":-CIPHER-ALL");
+    for (unsigned i = 0; i < chosen.count; i++)
+        g_string_append_printf(text, ":+%s", gnutls_cipher_get_name(ciphers[chosen.first[i]]));
+    return chosen.count > 0 ||
            fail(error, CAUSE_NO_COMMON_ALGORITHM,
                 "[%s] tls.suites leaves none that the system's crypto policy allows",
                 profile->section);
@@ -132,7 +153,7 @@ gnutls_priority_t ciphers_priority_new(const Profile *profile, const Terms *term
     g_autoptr(GString) text = g_string_new("-VERS-ALL:+VERS-TLS1.3:%SERVER_PRECEDENCE");
     gnutls_priority_t system = system_priority_get(error);
 
-    if (!system || !append_ciphers(text, profile, error) ||
+    if (!system || !append_ciphers(text, profile, terms->mode, error) ||
         !append_exchanges(text, profile, terms, error))
         return NULL;
     if (terms->datagram)

@@ -11,8 +11,8 @@
 MUST_CHECK gnutls_priority_t ciphers_priority_new(const Profile *profile, const Terms *terms,
                                                   GError **error);
 
-/* Whether both @profile and the system's crypto policy allow it, whichever library would use it. */
-bool ciphers_allow_suite(const Profile *profile, Cipher cipher);
+/* What both @profile and the system's crypto policy allow, whichever library would use it. */
+SuiteOrder ciphers_choose_suites(const Profile *profile, Mode mode);
 bool ciphers_allow_group(const Profile *profile, Group group);
 
 /* As the log has it, whichever library did the handshake. */

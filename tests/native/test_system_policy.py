@@ -14,6 +14,7 @@ from support import crypto_policies, net, openssl, peers
 from support.nvme import Psk
 from support.system import replace_file
 
+AES_128, AES_256 = "TLS_AES_128_GCM_SHA256", "TLS_AES_256_GCM_SHA384"
 CHACHA = "TLS_CHACHA20_POLY1305_SHA256"
 
 
@@ -116,3 +117,37 @@ def test_dtls13_obeys_it(stopped_tlshd, form):
     for kind, codes in offered.items():
         assert allowed[kind] in codes and (banned[kind] in codes) == (form is None), kind
     assert len(offered) == 3
+
+
+@pytest.mark.parametrize(
+    ("priorities", "settings", "certificates", "psk"),
+    [
+        ("NORMAL", {}, AES_256, AES_128),
+        ("NORMAL:-CIPHER-ALL:+CHACHA20-POLY1305:+AES-256-GCM:+AES-128-GCM", {}, CHACHA, AES_128),
+        ("NORMAL", {"tls.suite_order": f"{CHACHA}:{AES_128}"}, CHACHA, CHACHA),
+        ("NORMAL", {"tls.suite_order": CHACHA, "tls.suites": f"-{CHACHA}"}, AES_256, AES_128),
+        ("NORMAL:-CHACHA20-POLY1305", {"tls.suite_order": f"{CHACHA} {AES_128}"}, AES_128, AES_128),
+        ("NORMAL", {"tls.suites": f"{AES_128} {AES_256}"}, AES_256, AES_128),
+    ],
+)
+def test_order_of_suites(stopped_tlshd, pki, priorities, settings, certificates, psk):
+    tlshd = use(stopped_tlshd, f"[overrides]\ndefault-priority-string = {priorities}\n")
+    tlshd.configure(client=settings, server=settings)
+    tlshd.start()
+    offered = f"{AES_128}:{CHACHA}:{AES_256}"
+    assert tlshd.serve(openssl.client(pki.ca, suites=offered)).peer.cipher()[0] == certificates
+
+    server = openssl.server(pki.server, suites=offered)
+    server.options &= ~ssl.OP_CIPHER_SERVER_PREFERENCE
+    assert tlshd.connect(server).succeeded().peer.cipher()[0] == certificates
+
+    key = Psk()
+    tlshd.keys.add("psk", key.identity, key.secret)
+    request = tlshd.serve(openssl.psk_client(key, suites=offered), "psk").succeeded()
+    assert request.peer.cipher()[0] == psk
+
+
+@pytest.mark.parametrize("order", ["AES-128", f"-{CHACHA}", ":"])
+def test_a_wrong_order_is_refused(stopped_tlshd, order):
+    stopped_tlshd.configure(server={"tls.suite_order": order})
+    assert "tls.suite_order" in stopped_tlshd.check(status=1).stdout

@@ -246,7 +246,7 @@ def test_mistakes_and_half_written_files_let_nobody_in(tlshd, policy, pki, nfsd)
 
 
 def test_each_suite_and_group_can_be_turned_off(tlshd, policy, pki, nfsd):
-    suites = ["TLS_AES_128_GCM_SHA256", "TLS_AES_256_GCM_SHA384", "TLS_CHACHA20_POLY1305_SHA256"]
+    suites = ["TLS_AES_256_GCM_SHA384", "TLS_CHACHA20_POLY1305_SHA256", "TLS_AES_128_GCM_SHA256"]
     suites.append("TLS_AES_128_CCM_SHA256")
     groups = ["x25519", "secp256r1", "secp384r1", "x448"]
     offer = {"suites": ":".join(suites), "groups": "X25519:P-256:P-384:X448"}

@@ -6,8 +6,6 @@
 
 #define MAX_ALPN 255
 
-static const Cipher suites[] = { CIPHER_AES_128_GCM, CIPHER_AES_256_GCM, CIPHER_CHACHA20_POLY1305 };
-
 /* Those that NSS has, in a server's order of preference. */
 static const Group groups[] = {
     GROUP_X25519_MLKEM768, GROUP_X25519,    GROUP_SECP256R1, GROUP_SECP384R1, GROUP_SECP521R1,
@@ -37,12 +35,15 @@ static bool set_suites(Session *session, PRFileDesc *tls, const Hello *client_he
 {
     bool by_psk = session->terms.mode == MODE_PSK;
     bool sha384 = by_psk && nss_psk_hash(session, client_hello) == ssl_hash_sha384;
-    uint16_t codes[G_N_ELEMENTS(suites)], count = 0;
+    SuiteOrder chosen = ciphers_choose_suites(session->profile, session->terms.mode);
+    uint16_t codes[N_CIPHERS], count = 0;
 
-    for (size_t i = 0; i < G_N_ELEMENTS(suites); i++) {
-        if (ciphers_allow_suite(session->profile, suites[i]) &&
-            (!by_psk || sha384 == (suites[i] == CIPHER_AES_256_GCM)))
-            codes[count++] = algorithm_suites[suites[i]].code;
+    for (unsigned i = 0; i < chosen.count; i++) {
+        Cipher cipher = chosen.first[i];
+
+        /* NSS has no CCM. */
+        if (cipher != CIPHER_AES_128_CCM && (!by_psk || sha384 == (cipher == CIPHER_AES_256_GCM)))
+            codes[count++] = algorithm_suites[cipher].code;
     }
     if (count == 0)
         return fail(

@@ -20,8 +20,8 @@ PASSES = 3
 WORK = list(itertools.product((SMALL, LARGE), (os.preadv, os.pwritev)))
 
 SETTINGS = {
-    "AES-128-GCM (default)": "",
-    "expect_no_padding=no": "tls.expect_no_padding=no",
+    "AES-128-GCM": "tls.suites=TLS_AES_128_GCM_SHA256",
+    "expect_no_padding=no": "tls.suites=TLS_AES_128_GCM_SHA256\ntls.expect_no_padding=no",
     "AES-256-GCM": "tls.suites=TLS_AES_256_GCM_SHA384",
     "ChaCha20-Poly1305": "tls.suites=TLS_CHACHA20_POLY1305_SHA256",
     "AES-128-CCM": "tls.suites=TLS_AES_128_CCM_SHA256",

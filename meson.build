@@ -4,7 +4,7 @@ project(
   'c',
   version: '2.2.0',
   license: 'GPL-2.0-or-later',
-  meson_version: '>= 1.0.0',
+  meson_version: '>= 0.63.0',
   default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized', 'b_pie=true'],
 )
 
@@ -14,7 +14,7 @@ sysconfdir = prefix / get_option('sysconfdir')
 sbindir = prefix / get_option('sbindir')
 drop_in_dir = prefix / get_option('datadir') / 'tlshd/systemd'
 
-glib = dependency('glib-2.0', version: '>= 2.74')
+glib = dependency('glib-2.0', version: '>= 2.68')
 gnutls = dependency('gnutls', version: '>= 3.7.9')
 keyutils = dependency('libkeyutils')
 libcrypto = dependency('libcrypto', version: '>= 3.0.0')
@@ -27,8 +27,8 @@ systemd = dependency('libsystemd', version: '>= 252')
 
 features = configuration_data()
 features.set('_GNU_SOURCE', 1)
-features.set('GLIB_VERSION_MIN_REQUIRED', 'GLIB_VERSION_2_74')
-features.set('GLIB_VERSION_MAX_ALLOWED', 'GLIB_VERSION_2_74')
+features.set('GLIB_VERSION_MIN_REQUIRED', 'GLIB_VERSION_2_68')
+features.set('GLIB_VERSION_MAX_ALLOWED', 'GLIB_VERSION_2_68')
 features.set('OPENSSL_API_COMPAT', 30000)
 features.set_quoted('TLSHD_VERSION', meson.project_version())
 features.set_quoted('SYSCONFDIR', sysconfdir)
@@ -37,6 +37,7 @@ features.set10(
   'HAVE_PSK_HASH_CHOICE',
   cc.has_function('gnutls_psk_allocate_server_credentials2', dependencies: gnutls),
 )
+features.set10('HAVE_MALLOC_TRIM', cc.has_function('malloc_trim'))
 features.set10('HAVE_DTLS13', nss.found())
 features.set_quoted('NSS_MIN_VERSION', nss_min_version)
 configure_file(output: 'features_config.h', configuration: features)

@@ -84,6 +84,21 @@ const CauseInfo *cause_info(Cause cause)
     return &causes[cause];
 }
 
+/* musl has no strerrorname_np(). */
+const char *cause_status_name(Cause cause)
+{
+    switch (cause_info(cause)->status) {
+    case EACCES:
+        return "EACCES";
+    case EOPNOTSUPP:
+        return "EOPNOTSUPP";
+    case ETIMEDOUT:
+        return "ETIMEDOUT";
+    default:
+        return "0";
+    }
+}
+
 Cause cause_of(const GError *error)
 {
     if (!error)

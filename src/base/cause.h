@@ -58,6 +58,9 @@ typedef struct {
 GQuark cause_quark(void);
 const CauseInfo *cause_info(Cause cause);
 
+/* The name of its status, such as "EACCES", or "0". */
+const char *cause_status_name(Cause cause);
+
 /* The cause of @error; CAUSE_NONE for NULL. */
 Cause cause_of(const GError *error);
 

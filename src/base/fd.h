@@ -12,4 +12,12 @@ static inline void fd_clear(int *fd)
     *fd = -1;
 }
 
+static inline int fd_steal(int *fd)
+{
+    int stolen = *fd;
+
+    *fd = -1;
+    return stolen;
+}
+
 #define AUTO_FD __attribute__((cleanup(fd_clear)))

@@ -3,6 +3,7 @@ sources = files(
   'address.c',
   'cache.c',
   'cause.c',
+  'direct.c',
   'file.c',
   'file_guard.c',
   'handshake.c',

@@ -132,7 +132,8 @@ static char **parse_serial(const char *text, GError **error)
     if (!attributes)
         return NULL;
     g_strv_builder_add(terms, serial);
-    g_strv_builder_addv(terms, (const char **)attributes);
+    for (char **attribute = attributes; *attribute; attribute++)
+        g_strv_builder_add(terms, *attribute);
     return g_strv_builder_end(terms);
 }
 

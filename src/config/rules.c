@@ -215,7 +215,7 @@ static bool add_keys(GPtrArray *keys, const RuleSet *set, RuleKind kind, const c
 static bool term_is_met(const Rule *rule, size_t term, const GPtrArray *keys)
 {
     for (unsigned i = 0; i < keys->len; i++) {
-        if (rule->patterns[term] ? g_pattern_spec_match_string(rule->patterns[term], keys->pdata[i])
+        if (rule->patterns[term] ? g_pattern_match_string(rule->patterns[term], keys->pdata[i])
                                  : g_str_equal(rule->terms[term], keys->pdata[i]))
             return true;
     }

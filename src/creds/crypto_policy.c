@@ -7,6 +7,7 @@
  */
 #include "creds/crypto_policy.h"
 
+#include "base/direct.h"
 #include "base/fd.h"
 #include "base/problems.h"
 #include "creds/x509.h"
@@ -121,7 +122,7 @@ static bool shake_hands(Trial *trial)
     AUTO_FD int server_fd = -1;
     int pair[2];
 
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, pair) < 0)
+    if (direct_socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, pair) < 0)
         return false;
     client_fd = pair[0];
     server_fd = pair[1];

@@ -56,7 +56,7 @@ static bool read_options(const Command *command, Common *common, char ***argv, G
           "Talk to the daemon that uses DIR, not /run/tlshd", "DIR" },
         { "version", 0, 0, G_OPTION_ARG_NONE, &common->version, "Print the version and exit",
           NULL },
-        G_OPTION_ENTRY_NULL,
+        { 0 },
     };
     g_autofree char *synopsis =
         command ? g_strjoin(" ", command->name, command->synopsis, NULL) : g_strdup("COMMAND");

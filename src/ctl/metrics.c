@@ -22,7 +22,7 @@ static char *output_path;
 static const GOptionEntry options[] = {
     { "output", 'o', 0, G_OPTION_ARG_FILENAME, (void *)&output_path,
       "Replace FILE with them, even if the daemon does not answer", "FILE" },
-    G_OPTION_ENTRY_NULL,
+    { 0 },
 };
 
 /* It has either @json or @text. */

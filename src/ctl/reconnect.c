@@ -24,7 +24,7 @@ static const GOptionEntry options[] = {
       "Wait this long after each connection (2)", "SECONDS" },
     { "keep-going", 0, 0, G_OPTION_ARG_NONE, &given.keep_going,
       "Go on even if a peer then fails its handshake", NULL },
-    G_OPTION_ENTRY_NULL,
+    { 0 },
 };
 
 typedef struct {

@@ -20,7 +20,7 @@ static const GOptionEntry options[] = {
       "Change nothing, and list the sessions that a reload would close or flag", NULL },
     { "config", 'c', 0, G_OPTION_ARG_FILENAME, (void *)&given.config,
       "With --dry-run, try FILE in place of the daemon's configuration", "FILE" },
-    G_OPTION_ENTRY_NULL,
+    { 0 },
 };
 
 static const char *plural(int64_t count)

@@ -35,7 +35,7 @@ const GOptionEntry selection_options[] = {
     { "tag", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, (void *)&tags, "Only those with this tag", "TAG" },
     { "flagged", 0, 0, G_OPTION_ARG_NONE, &flagged, "Only those that would now be refused", NULL },
     { "unjudged", 0, 0, G_OPTION_ARG_NONE, &unjudged, "Only those that tlshd did not make", NULL },
-    G_OPTION_ENTRY_NULL,
+    { 0 },
 };
 
 bool selection_is_given(const Invocation *invocation)

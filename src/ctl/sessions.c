@@ -13,7 +13,7 @@ static gboolean is_long;
 static const GOptionEntry options[] = {
     { "long", 'l', 0, G_OPTION_ARG_NONE, &is_long,
       "Also show the issuer, serial and fingerprint of each peer's certificate", NULL },
-    G_OPTION_ENTRY_NULL,
+    { 0 },
 };
 
 static const char *offload(GVariant *session)

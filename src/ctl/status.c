@@ -12,7 +12,7 @@ static gboolean is_strict;
 
 static const GOptionEntry options[] = {
     { "strict", 0, 0, G_OPTION_ARG_NONE, &is_strict, "Fail on a warning too", NULL },
-    G_OPTION_ENTRY_NULL,
+    { 0 },
 };
 
 static bool has_problems(GVariant *status)

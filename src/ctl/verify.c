@@ -32,7 +32,7 @@ static const GOptionEntry options[] = {
       "With --server, the server's name in the mount command", "NAME" },
     { "time", 0, 0, G_OPTION_ARG_STRING, (void *)&given.time,
       "Judge at this time in UTC, such as \"2030-01-31 12:00:00\"", "TIME" },
-    G_OPTION_ENTRY_NULL,
+    { 0 },
 };
 
 static int read_terms(Terms *terms, GError **error)

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/cache.h"
+#include "base/fd.h"
 #include "base/file_guard.h"
 #include "base/handshake.h"
 #include "base/secret.h"
@@ -195,7 +196,7 @@ typedef struct {
 /* Room for one received message. */
 typedef struct {
     size_t size;
-    int fd; /* take it with g_steal_fd(), or inbox_clear() closes it */
+    int fd; /* take it with fd_steal(), or inbox_clear() closes it */
     _Alignas(8) uint8_t bytes[MESSAGE_MAX_BYTES];
 } Inbox;
 

@@ -25,7 +25,7 @@ int sealed_create(GBytes *bytes, GError **error)
         cause_set_errno(error, errno, "cannot share the configuration with workers");
         return -1;
     }
-    return g_steal_fd(&fd);
+    return fd_steal(&fd);
 }
 
 static void mapping_free(void *data)

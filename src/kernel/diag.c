@@ -48,7 +48,7 @@ Diag *diag_open(GError **error)
     int second = first < 0 ? -1 : socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
 
     if (second >= 0)
-        return diag_new(g_steal_fd(&first), second);
+        return diag_new(fd_steal(&first), second);
     cause_set_errno(error, errno, "cannot open a sock_diag socket");
     return NULL;
 }

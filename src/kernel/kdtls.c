@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kernel/kdtls.h"
 
+#include "base/direct.h"
 #include "kdtls/uapi/kdtls.h"
 
 #include <errno.h>
@@ -74,7 +75,7 @@ static bool install(int fd, int direction, const TrafficKeys *keys, const Traffi
         out.message_seq = keys->dtls.messages_sent;
     }
     fill_secret(&out, keys, key);
-    result = setsockopt(fd, SOL_KDTLS, direction, &out, sizeof(out));
+    result = direct_setsockopt(fd, SOL_KDTLS, direction, &out, sizeof(out));
     explicit_bzero(&out, sizeof(out));
     return result == 0;
 }
@@ -84,10 +85,10 @@ bool kdtls_install(int fd, const TrafficKeys *keys, GError **error)
     int max_payload = keys->max_payload;
 
     if ((!keys->dtls.final_flight_size ||
-         setsockopt(fd, SOL_KDTLS, KDTLS_FINAL_FLIGHT, keys->dtls.final_flight,
-                    (socklen_t)keys->dtls.final_flight_size) == 0) &&
-        (!max_payload ||
-         setsockopt(fd, SOL_KDTLS, KDTLS_MAX_PAYLOAD, &max_payload, sizeof(max_payload)) == 0) &&
+         direct_setsockopt(fd, SOL_KDTLS, KDTLS_FINAL_FLIGHT, keys->dtls.final_flight,
+                           (socklen_t)keys->dtls.final_flight_size) == 0) &&
+        (!max_payload || direct_setsockopt(fd, SOL_KDTLS, KDTLS_MAX_PAYLOAD, &max_payload,
+                                           sizeof(max_payload)) == 0) &&
         install(fd, KDTLS_TX, keys, &keys->send) && install(fd, KDTLS_RX, keys, &keys->receive))
         return true;
     if (errno == ENOMEM)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kernel/ktls.h"
 
+#include "base/direct.h"
 #include "base/fd.h"
 
 #include <errno.h>
@@ -30,7 +31,7 @@ static const struct {
 
 static int attach(int fd)
 {
-    return setsockopt(fd, SOL_TCP, TCP_ULP, "tls", sizeof("tls"));
+    return direct_setsockopt(fd, SOL_TCP, TCP_ULP, "tls", sizeof("tls"));
 }
 
 bool ktls_is_loaded(void)
@@ -76,7 +77,7 @@ static int install(int fd, int direction, Cipher cipher, const TrafficKey *key)
     end = mempcpy(end, key->key, layouts[cipher].key_size);
     end = mempcpy(end, key->iv, salt_size);
     end = mempcpy(end, key->sequence, sizeof(key->sequence));
-    result = setsockopt(fd, SOL_TLS, direction, info, (socklen_t)(end - info));
+    result = direct_setsockopt(fd, SOL_TLS, direction, info, (socklen_t)(end - info));
     explicit_bzero(info, sizeof(info));
     return result;
 }
@@ -96,12 +97,13 @@ bool ktls_expect_no_padding(int fd, GError **error)
 {
     const unsigned on = 1;
 
-    return setsockopt(fd, SOL_TLS, TLS_RX_EXPECT_NO_PAD, &on, sizeof(on)) == 0 ||
+    return direct_setsockopt(fd, SOL_TLS, TLS_RX_EXPECT_NO_PAD, &on, sizeof(on)) == 0 ||
            fail(error, CAUSE_KTLS_FAILED, "the kernel refused tls.expect_no_padding: %s",
                 g_strerror(errno));
 }
 
 bool ktls_limit_payload(int fd, uint16_t max_payload)
 {
-    return setsockopt(fd, SOL_TLS, TLS_TX_MAX_PAYLOAD_LEN, &max_payload, sizeof(max_payload)) == 0;
+    return direct_setsockopt(fd, SOL_TLS, TLS_TX_MAX_PAYLOAD_LEN, &max_payload,
+                             sizeof(max_payload)) == 0;
 }

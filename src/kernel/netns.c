@@ -96,7 +96,7 @@ int netns_enter(const Netns *netns, GError **error)
         return -1;
     }
     /* The way back needs a privilege of its own, so it is tried first. */
-    return move_to(home, error) && move_to(netns->fd, error) ? g_steal_fd(&home) : -1;
+    return move_to(home, error) && move_to(netns->fd, error) ? fd_steal(&home) : -1;
 }
 
 void netns_return(int home)

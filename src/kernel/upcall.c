@@ -118,7 +118,7 @@ int upcall_subscribe(Upcall *upcall, GError **error)
                                        : "cannot subscribe to handshake requests");
         return -1;
     }
-    return g_steal_fd(&fd);
+    return fd_steal(&fd);
 }
 
 void upcall_drain(int subscription)

@@ -71,7 +71,7 @@ static bool matches_text(const Filter *filter, const Facts *facts)
     for (size_t i = 0; i < G_N_ELEMENTS(filter->type->fields); i++) {
         const char *text = facts->fields[filter->type->fields[i]];
 
-        if (text && g_pattern_spec_match_string(filter->pattern, text))
+        if (text && g_pattern_match_string(filter->pattern, text))
             return true;
     }
     return false;
@@ -82,9 +82,8 @@ static bool matches_serial(const Filter *filter, const Facts *facts)
 {
     const char *serial = facts->fields[FIELD_SERIAL];
 
-    return matches_text(filter, facts) ||
-           (serial && g_str_has_prefix(serial, "00") && serial[2] &&
-            g_pattern_spec_match_string(filter->pattern, serial + 2));
+    return matches_text(filter, facts) || (serial && g_str_has_prefix(serial, "00") && serial[2] &&
+                                           g_pattern_match_string(filter->pattern, serial + 2));
 }
 
 static bool matches_not_before(const Filter *filter, const Facts *facts)

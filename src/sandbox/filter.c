@@ -9,10 +9,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/net.h>
 #include <linux/tls.h>
 #include <seccomp.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 G_DEFINE_AUTO_CLEANUP_FREE_FUNC(scmp_filter_ctx, seccomp_release, NULL)
@@ -43,7 +45,11 @@ typedef struct {
 static const Permit permits[] = {
     /* Memory, but never new code. */
     ANY(ALL, brk),
+#ifdef __s390x__
+    ANY(ALL & ~LOADER, mmap), /* It passes its arguments in memory, where no filter sees them. */
+#else
     NO_EXEC(ALL & ~LOADER, mmap),
+#endif
     NO_EXEC(ALL & ~LOADER, mmap2),
     NO_EXEC(ALL, mprotect),
     ANY(ALL, mremap),
@@ -59,6 +65,7 @@ static const Permit permits[] = {
     ANY(ALL, getpid),
     ANY(ALL, gettid),
     ANY(ALL, futex),
+    ANY(ALL, futex_time64),
     ANY(ALL, rt_sigprocmask),
     ANY(ALL, rt_sigreturn),
     ANY(ALL, restart_syscall),
@@ -200,16 +207,44 @@ static int add_rules(scmp_filter_ctx filter, SandboxKind kind)
     return result;
 }
 
-bool sandbox_load_filter(SandboxKind kind, GError **error)
+#ifdef SYS_socketcall
+/*
+ * Where there is a socketcall(2), libseccomp permits each socket call that way too, and applies the
+ * rule's test to registers that then mean nothing. A second filter takes that back.
+ */
+static int add_socketcall_rules(scmp_filter_ctx filter, SandboxKind kind)
 {
-    g_auto(scmp_filter_ctx) filter =
-        seccomp_init(kind == SANDBOX_TOKEN ? SCMP_ACT_ALLOW : SCMP_ACT_ERRNO(EPERM));
+    int result = seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(socketcall), 1,
+                                  SCMP_A0_32(SCMP_CMP_MASKED_EQ, UINT32_MAX, SYS_SETSOCKOPT));
+
+    return result < 0
+               ? result
+               : seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(socketcall), 1,
+                                  SCMP_A0_32(SCMP_CMP_MASKED_EQ, UINT32_MAX, SYS_SOCKETPAIR));
+}
+#endif
+
+static bool load(uint32_t otherwise, int (*add)(scmp_filter_ctx, SandboxKind), SandboxKind kind,
+                 GError **error)
+{
+    g_auto(scmp_filter_ctx) filter = seccomp_init(otherwise);
     int result =
         filter ? seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS) : -ENOMEM;
 
     if (result == 0)
-        result = add_rules(filter, kind);
+        result = add(filter, kind);
     if (result == 0)
         result = seccomp_load(filter);
     return result == 0 || fail_errno(error, -result, "cannot load the seccomp filter");
+}
+
+bool sandbox_load_filter(SandboxKind kind, GError **error)
+{
+    if (kind == SANDBOX_TOKEN)
+        return load(SCMP_ACT_ALLOW, add_rules, kind, error);
+#ifdef SYS_socketcall
+    if (!load(SCMP_ACT_ALLOW, add_socketcall_rules, kind, error))
+        return false;
+#endif
+    return load(SCMP_ACT_ERRNO(EPERM), add_rules, kind, error);
 }

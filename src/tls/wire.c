@@ -2,6 +2,7 @@
 /* Reading datagrams through kdtls, and packing records into them. */
 #include "tls/wire.h"
 
+#include "base/direct.h"
 #include "kdtls/uapi/kdtls.h"
 
 #include <errno.h>
@@ -51,7 +52,7 @@ static void take_off_socket(Wire *wire)
 {
     /* With ENOBUFS, kdtls has dropped the datagram. */
     if (may_be_for_consumer(wire->unread) &&
-        (setsockopt(wire->fd, SOL_KDTLS, KDTLS_HOLD, "", 0) == 0 || errno == ENOBUFS))
+        (direct_setsockopt(wire->fd, SOL_KDTLS, KDTLS_HOLD, "", 0) == 0 || errno == ENOBUFS))
         return;
     if (recv(wire->fd, NULL, 0, FLAGS) < 0)
         note_errno(wire);

@@ -66,9 +66,11 @@ void jobs_remove(Jobs *jobs, uint64_t request)
 {
     jobs->peak = MAX(jobs->peak, g_hash_table_size(jobs->running));
     g_hash_table_remove(jobs->running, &request);
-    /* The allocator would keep a storm's memory for as long as anything lies above it. */
+    /* glibc would keep a storm's memory for as long as anything lies above it. */
     if (jobs->peak >= STORM_JOBS && g_hash_table_size(jobs->running) <= jobs->peak / 8) {
+#if HAVE_MALLOC_TRIM
         malloc_trim(0);
+#endif
         jobs->peak = 0;
     }
 }

@@ -2,6 +2,7 @@
 /* A worker's start, and what it does with each message from the supervisor. */
 #include "worker/worker.h"
 
+#include "base/fd.h"
 #include "base/log.h"
 #include "ipc/sealed.h"
 #include "sandbox/startup.h"
@@ -83,7 +84,7 @@ static void dispatch(Worker *worker, const Message *message)
         take_snapshot(worker, message->fd);
         break;
     case MESSAGE_JOB:
-        jobs_start(worker->jobs, worker->context, message, g_steal_fd(&worker->inbox.fd));
+        jobs_start(worker->jobs, worker->context, message, fd_steal(&worker->inbox.fd));
         break;
     case MESSAGE_CANCEL:
         jobs_remove(worker->jobs, ((const CancelBody *)message->body)->request);

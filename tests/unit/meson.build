@@ -20,6 +20,7 @@ unit_tests = [
   'kernel/upcall',
   'supervisor/ticket_key',
   'policy/tags',
+  'sandbox/filter',
   'supervisor/registry',
   'supervisor/stats',
   'tls/padding',

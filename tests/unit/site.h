@@ -3,6 +3,7 @@
 #pragma once
 
 #include "creds/snapshot.h"
+#include "fail.h"
 #include "scratch.h"
 
 #include <arpa/inet.h>
@@ -179,5 +180,5 @@ static inline void assert_line(const char *text, const char *pattern)
         if (g_pattern_match_simple(pattern, *line))
             return;
     }
-    g_test_fail_printf("no line like \"%s\" in \"%s\"", pattern, text);
+    test_fail("no line like \"%s\" in \"%s\"", pattern, text);
 }

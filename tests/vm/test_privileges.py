@@ -73,7 +73,13 @@ class Container(contextlib.AbstractContextManager):
         with self.output.open("w") as stderr:
             self.runtime = subprocess.Popen(
                 [*net.prefix(net.FAR), "unshare", "--pid", "--kill-child", "--mount-proc"]
-                + ["sh", "-c", f'mount -t tmpfs -o {run_mode} run /run && exec setpriv "$@"', "sh", *limits]
+                + [
+                    "sh",
+                    "-c",
+                    f'mount -t tmpfs -o {run_mode} run /run && exec setpriv "$@"',
+                    "sh",
+                    *limits,
+                ]
                 + [daemon.OURS, "--stderr", "--config", config],
                 env={"PATH": os.environ["PATH"]},
                 stderr=stderr,

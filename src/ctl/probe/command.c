@@ -35,7 +35,7 @@ static const GOptionEntry options[] = {
       "With --nvme, the PSK's serial or identity, or its subsystem's NQN", "KEY" },
     { "timeout", 0, 0, G_OPTION_ARG_INT, &given.timeout_s, "Wait this long for each step (10)",
       "SECONDS" },
-    G_OPTION_ENTRY_NULL,
+    { 0 },
 };
 
 static void probe_clear(Probe *probe)

@@ -16,7 +16,7 @@ static const GOptionEntry options[] = {
     { "psk", 0, 0, G_OPTION_ARG_INT, &psk, "Use this key as a PSK, not certificates", "SERIAL" },
     { "name", 0, 0, G_OPTION_ARG_STRING, (void *)&name, "Expect NAME of the server, not HOST",
       "NAME" },
-    G_OPTION_ENTRY_NULL,
+    { 0 },
 };
 
 static int connect_to_any(const AddressList *list, const char *host, GError **error)
@@ -27,7 +27,7 @@ static int connect_to_any(const AddressList *list, const char *host, GError **er
         AUTO_FD int fd = socket(list->ai_family, list->ai_socktype | SOCK_CLOEXEC, 0);
 
         if (fd >= 0 && connect(fd, list->ai_addr, list->ai_addrlen) == 0)
-            return g_steal_fd(&fd);
+            return fd_steal(&fd);
         errnum = errno;
     }
     g_set_error(error, CAUSE_ERROR, CAUSE_PEER_CLOSED, "Cannot connect to %s: %s", host,

@@ -12,7 +12,7 @@ static gboolean psk;
 static const GOptionEntry options[] = {
     TUNNEL_OPTIONS(tunnel),
     { "psk", 0, 0, G_OPTION_ARG_NONE, &psk, "Ask for a PSK, not certificates", NULL },
-    G_OPTION_ENTRY_NULL,
+    { 0 },
 };
 
 typedef union {

@@ -138,7 +138,7 @@ static bool start(Child *child, const char *lane, GError **error)
                                                       WEXITED, on_exit_event, child),
                                    error))
         return false;
-    child->channel = channel_new(loop, g_steal_fd(&ours), &handlers, child, error);
+    child->channel = channel_new(loop, fd_steal(&ours), &handlers, child, error);
     return child->channel != NULL;
 }
 

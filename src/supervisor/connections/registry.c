@@ -227,7 +227,7 @@ static void rewrite(Registry *registry)
         return;
     }
     fd_clear(&registry->fd);
-    registry->fd = g_steal_fd(&fd);
+    registry->fd = fd_steal(&fd);
     registry->written = bytes->len;
     if (registry->problem)
         log_info("%s is up to date again", registry->path);

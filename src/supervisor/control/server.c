@@ -136,7 +136,7 @@ static bool read_more(Caller *caller)
         return false;
     }
     if (caller->attached < 0)
-        caller->attached = g_steal_fd(&fd);
+        caller->attached = fd_steal(&fd);
     g_byte_array_append(caller->request, chunk, (unsigned)count);
     if (caller->request->len < sizeof(size))
         return true;
@@ -217,7 +217,7 @@ static int on_connection(sd_event_source *source, int listening, uint32_t events
     } else if (control->callers->len >= MAX_CALLERS) {
         turn_away(fd, "tlshd is busy with " G_STRINGIFY(MAX_CALLERS) " other requests; try again");
     } else {
-        add_caller(control, g_steal_fd(&fd), &who);
+        add_caller(control, fd_steal(&fd), &who);
     }
     return 0;
 }

@@ -73,7 +73,7 @@ static bool unpack_result(Load *load, LoadResult *result, GError **error)
         problems_unpack(result->problems, &unpack);
         return true;
     }
-    next->exported_fd = g_steal_fd(&load->exported_fd);
+    next->exported_fd = fd_steal(&load->exported_fd);
     if (next->exported_fd >= 0)
         next->exported = sealed_map(next->exported_fd, error);
     else if (current->exported)
@@ -184,7 +184,7 @@ static int share_progress(Load *load, GError **error)
         return -1;
     }
     load->progress = page;
-    return g_steal_fd(&fd);
+    return fd_steal(&fd);
 }
 
 static void send_part(void *child, const Message *part)

@@ -77,7 +77,7 @@ static void adopt(Loader *loader, LoadResult *result)
         kept_snapshot_replace(next->exported_fd);
     load_log_snapshot(loader->snapshot, next->snapshot, loader->order.reason);
     if (next->exported_fd < 0)
-        next->exported_fd = g_steal_fd(&loader->current.exported_fd);
+        next->exported_fd = fd_steal(&loader->current.exported_fd);
     else
         loader->generation++;
     note_impact(loader, result->impact);

@@ -4,9 +4,11 @@
 #include "base/fd.h"
 
 #include <errno.h>
+#include <linux/close_range.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <sys/eventfd.h>
+#include <sys/syscall.h>
 
 /* After this many polls in one call a thread is left behind, and after this many it hangs. */
 #define LEAVE_POLLS 2
@@ -46,8 +48,8 @@ struct Watcher {
 /* A thread that cannot be killed must not keep the daemon's sockets and lock from the next one. */
 static void keep_only(int fd)
 {
-    if (close_range((unsigned)fd + 1, ~0U, CLOSE_RANGE_UNSHARE) == 0)
-        close_range(0, (unsigned)fd - 1, 0);
+    if (syscall(SYS_close_range, fd + 1, ~0U, CLOSE_RANGE_UNSHARE) == 0)
+        syscall(SYS_close_range, 0, fd - 1, 0);
 }
 
 static void *look_until_dismissed(void *data)

@@ -183,7 +183,7 @@ static void log_handshake(const Terms *terms, const Outcome *outcome, uint64_t d
         { "TLSHD_TAGS", outcome->tags },
         { "TLSHD_RESUMED", outcome->resumed ? "yes" : NULL },
         { "TLSHD_DURATION_USEC", duration.text },
-        { "TLSHD_STATUS", info->status ? strerrorname_np(info->status) : "0" },
+        { "TLSHD_STATUS", cause_status_name(outcome->cause) },
         { "TLSHD_CAUSE", ok ? NULL : info->name },
         { "TLSHD_DETAIL", outcome->detail },
         { "TLSHD_REMEDY", info->remedy },

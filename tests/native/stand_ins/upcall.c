@@ -2,6 +2,7 @@
 /* Requests come from a socket that the daemon inherits. Results and keys leave as events. */
 #include "stand_in.h"
 
+#include "base/direct.h"
 #include "base/text.h"
 #include "kdtls/uapi/kdtls.h"
 #include "kernel/kdtls.h"
@@ -20,8 +21,8 @@ STAND_IN(upcall_drain);
 STAND_IN(upcall_accept);
 STAND_IN(upcall_done);
 STAND_IN(kdtls_check);
-STAND_IN(setsockopt);
-REAL(setsockopt);
+STAND_IN(direct_setsockopt);
+REAL(direct_setsockopt);
 
 /* As kernel.py packs it. */
 typedef struct {
@@ -100,7 +101,7 @@ bool stand_in_kdtls_check(int fd, GError **error)
     return true;
 }
 
-int stand_in_setsockopt(int fd, int level, int option, const void *value, socklen_t size)
+int stand_in_direct_setsockopt(int fd, int level, int option, const void *value, socklen_t size)
 {
     g_autofree char *encoded = NULL;
     GString *event;
@@ -108,7 +109,7 @@ int stand_in_setsockopt(int fd, int level, int option, const void *value, sockle
     if (level == SOL_TCP && option == TCP_ULP)
         return 0;
     if (level != SOL_TLS && level != SOL_KDTLS)
-        return real_setsockopt(fd, level, option, value, size);
+        return real_direct_setsockopt(fd, level, option, value, size);
     encoded = g_base64_encode(value, size);
     event = event_new("option");
     event_add(event, "option", "%d", option);

@@ -13,6 +13,7 @@ static void test_every_cause_has_a_safe_status(void)
         if (cause == CAUSE_NONE)
             continue;
         g_assert_nonnull(info->remedy);
+        g_assert_cmpstr(cause_status_name(cause), !=, "0");
         g_assert_true(info->status == ETIMEDOUT || info->status == EACCES ||
                       info->status == EOPNOTSUPP);
     }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What tlshd --check finds in a configuration and its credentials. */
+#include "../fail.h"
 #include "../site.h"
 #include "check/check.h"
 
@@ -32,7 +33,7 @@ static void expect(const char *text, const char *pattern)
 
     assert_line(found, pattern);
     if (strchr(found, '\n') != strrchr(found, '\n'))
-        g_test_fail_printf("more than \"%s\": %s", pattern, found);
+        test_fail("more than \"%s\": %s", pattern, found);
 }
 
 static Issued *use_identity(Wish wish, const Issued *next)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The configuration file: its mistakes, its limits, and which section governs a peer. */
+#include "../fail.h"
 #include "base/problems.h"
 #include "config/changes.h"
 
@@ -28,8 +29,7 @@ static void assert_problem(const char *text, Severity severity, const char *expe
 
     if (!last || problems_count(problems, severity) != 1 || last->severity != severity ||
         !strstr(last->text, expected) || !config != (severity == SEVERITY_ERROR))
-        g_test_fail_printf("\"%.200s\" gave \"%s\", not \"%s\"", text, last ? last->text : "",
-                           expected);
+        test_fail("\"%.200s\" gave \"%s\", not \"%s\"", text, last ? last->text : "", expected);
 }
 
 static void test_mistakes_are_errors(void)

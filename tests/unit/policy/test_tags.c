@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Tag files: each type of filter, the forms of a file, and its mistakes. */
+#include "../fail.h"
 #include "base/problems.h"
 #include "policy/tags.h"
 
@@ -44,8 +45,8 @@ static void assert_tags(const char *first, const char *second, const char *expec
     g_autofree char *joined = g_strjoinv(",", names);
 
     if (problems->len || !g_str_equal(joined, expected))
-        g_test_fail_printf("%s gave \"%s\"", first,
-                           problems->len ? ((Problem *)problems->pdata[0])->text : joined);
+        test_fail("%s gave \"%s\"", first,
+                  problems->len ? ((Problem *)problems->pdata[0])->text : joined);
     g_assert_null(anonymous[0]);
 }
 
@@ -127,7 +128,7 @@ static void test_mistakes(void)
         tags_unref(load(cases[i][0], FILTER, problems));
         text = problems->len == 1 ? ((Problem *)problems->pdata[0])->text : "";
         if (!strstr(text, cases[i][1]))
-            g_test_fail_printf("%s gave \"%s\"", cases[i][0], text);
+            test_fail("%s gave \"%s\"", cases[i][0], text);
     }
 }
 

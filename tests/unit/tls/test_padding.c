@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Which kernels may get TLS_RX_EXPECT_NO_PAD. */
+#include "../fail.h"
 #include "tls/padding.h"
 
 static void expect(const char *releases, bool safe)
@@ -8,7 +9,7 @@ static void expect(const char *releases, bool safe)
 
     for (char **release = list; *release; release++) {
         if (padding_kernel_is_safe(*release) != safe)
-            g_test_fail_printf("%s counts as %s", *release, safe ? "unsafe" : "safe");
+            test_fail("%s counts as %s", *release, safe ? "unsafe" : "safe");
     }
 }
 

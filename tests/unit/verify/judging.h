@@ -2,6 +2,7 @@
 /* Judging a client under a few lines of configuration. The trust store is the file "ca". */
 #pragma once
 
+#include "../fail.h"
 #include "../site.h"
 #include "base/text.h"
 #include "verify/judge.h"
@@ -51,7 +52,7 @@ static inline void expect_evidence(const char *text, const Evidence *evidence, c
     g_autofree char *result = judged(text, evidence);
 
     if (!g_str_equal(result, expected))
-        g_test_fail_printf("\"%s\" gave \"%s\", not \"%s\"", text, result, expected);
+        test_fail("\"%s\" gave \"%s\", not \"%s\"", text, result, expected);
 }
 
 static inline char *fingerprint_rule(const char *verb, const Issued *issued)

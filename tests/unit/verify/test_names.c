@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* A server's name matches as it does under GnuTLS, and so under ktls-utils, but for the cases
  * named. */
+#include "../fail.h"
 #include "../site.h"
 #include "verify/names.h"
 
@@ -50,8 +51,8 @@ static void compare(Wish wish)
 
         matches += ours;
         if (ours != theirs)
-            g_test_fail_printf("%s with DNS:%s is %sfor %s", wish.subject, wish.dns ? wish.dns : "",
-                               ours ? "" : "not ", names[i]);
+            test_fail("%s with DNS:%s is %sfor %s", wish.subject, wish.dns ? wish.dns : "",
+                      ours ? "" : "not ", names[i]);
     }
 }
 

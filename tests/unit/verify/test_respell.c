@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* However its holder rewrites what the CA did not sign, a denied certificate stays denied. */
+#include "../fail.h"
 #include "judging.h"
 
 #include <gnutls/crypto.h>
@@ -248,7 +249,7 @@ static void test_respelling(const void *wish)
     add_flipped_bits(forms, &issued, &der);
     for (unsigned i = 0; i < forms->len; i++) {
         if (is_accepted(denying, forms->pdata[i]))
-            g_test_fail_printf("form %u of %u got past the rule", i, forms->len);
+            test_fail("form %u of %u got past the rule", i, forms->len);
     }
 }
 

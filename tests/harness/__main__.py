@@ -9,7 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from . import build, builds, fuzz, lint, unit, vm
+from . import build, builds, fuzz, lint, ports, unit, vm
 from .host import HarnessError
 from .machine import Machine
 from .report import Report
@@ -32,6 +32,9 @@ def add_test_commands(commands):
     sub.add_argument("--seconds", type=int, default=fuzz.DEFAULT_SECONDS, help="for each target")
 
     commands.add_parser("builds", help="build every way, on Debian 12 and 13, packages too")
+
+    sub = commands.add_parser("ports", help="do the main job on other CPUs and distributions")
+    sub.add_argument("names", nargs="*", metavar="NAME", help=", ".join(ports.NAMES))
 
     vm_tests = commands.add_parser("vm", help="run the VM tests")
     vm_tests.add_argument("--kernel", choices=KERNEL_NAMES, help="default: both")
@@ -83,6 +86,8 @@ def run_stage(stage, args, report):
         fuzz.run(Tree(), report, args.names, args.seconds)
     elif stage == "builds":
         builds.run(report)
+    elif stage == "ports":
+        ports.run(report, args.names)
     elif stage == "vm":
         kernels = [args.kernel] if args.kernel else KERNEL_NAMES
         vm.run(Tree(), report, kernels, selection, args.long, args.verbose)

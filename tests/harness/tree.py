@@ -18,9 +18,17 @@ KERNELS = {
     "trixie": {"stable": "trixie", "backports": "trixie-backports"},
     "testing": {"testing": "testing"},
     "bookworm": {},
+    "ports": {},
 }
+# Trees that are not named after their release.
+RELEASES = {"ports": "trixie"}
 # The lists in tests/guest whose packages each release gets.
-LISTS = {"trixie": ("packages", "tools"), "testing": ("packages",), "bookworm": ("builder",)}
+LISTS = {
+    "trixie": ("packages", "tools"),
+    "testing": ("packages",),
+    "bookworm": ("builder",),
+    "ports": ("ports",),
+}
 PASSED_ON = ("http_proxy", "https_proxy", "no_proxy", "GOPROXY", "TERM")
 
 
@@ -87,7 +95,7 @@ class Tree:
         return cached(CACHE / "images" / digest(self.key, born, recipe), make)
 
     def _bootstrap(self, _):
-        suites = dict.fromkeys([self.suite, *self.kernels.values()])
+        suites = dict.fromkeys([RELEASES.get(self.suite, self.suite), *self.kernels.values()])
         step(
             f"Making a Debian {self.suite} tree in {self.root} (once; some minutes in all)",
             [RECIPE / "bootstrap", self.root, mirror(), *suites],

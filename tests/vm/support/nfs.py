@@ -15,7 +15,7 @@ ROOT = Path("/srv/nfs")
 EXPORTS = {"/": "none:tls:mtls", "/tls": "tls", "/mtls": "mtls"}
 
 
-def start_server():
+def start_server(start_tracker=("systemctl", "start", "nfsdcld")):
     """Serves NFSv4 on all addresses, with no grace period. EXPORTS gives each path's xprtsec."""
     run("modprobe", "-a", "nfsd", "nfsv4")
     if not os.path.ismount("/proc/fs/nfsd"):
@@ -30,7 +30,7 @@ def start_server():
     run("exportfs", "-r")
     subprocess.Popen(["rpc.mountd", "--foreground", "--no-udp", "--no-tcp"])
     # Told by nfsdcld that no client has state to reclaim, nfsd skips its grace period.
-    run("systemctl", "start", "nfsdcld")
+    run(*start_tracker)
     run("rpc.nfsd", "--no-nfs-version", "3", "--no-udp", "8")
     # On a busy machine nfsdcld answers too late for that.
     grace_ended = Path("/proc/fs/nfsd/v4_end_grace")

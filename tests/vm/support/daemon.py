@@ -177,7 +177,7 @@ class Service(Daemon):
         return min(self.processes(""))
 
     def settle(self):
-        """A handshake waits only two seconds for a load, and under emulation one can take longer."""
+        """A handshake waits only two seconds for a load. Under emulation one can take longer."""
         with socket.socket(socket.AF_UNIX) as control:
             control.settimeout(PATIENCE_S)
             if control.connect_ex("/run/tlshd/control") != 0:

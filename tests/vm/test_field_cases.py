@@ -15,7 +15,7 @@ sys.path.append(str(Path(__file__).parents[1] / "native"))
 
 from certs.keys import Key
 from certs.names import Name
-from certs.x509 import Entry, bundle, root
+from certs.x509 import GOLD, SILVER, Crl, Entry, bundle, root
 
 
 class Site:
@@ -29,14 +29,13 @@ class Site:
     def write(self, name, *items):
         return replace_file(self.directory / name, bundle(items))
 
-    def files(self, leaf):
+    def files(self, leaf, alone=False):
         key = replace_file(self.directory / f"{leaf.serial}.key", leaf.key.pem, 0o600)
-        return SimpleNamespace(
-            cert_file=self.write(f"{leaf.serial}.pem", *leaf.chain), key_file=key
-        )
+        chain = [leaf] if alone else leaf.chain
+        return SimpleNamespace(cert_file=self.write(f"{leaf.serial}.pem", *chain), key_file=key)
 
-    def use(self, leaf):
-        self.tlshd.configure(client=pair_of(self.files(leaf)), server=self.server)
+    def use(self, leaf, alone=False):
+        self.tlshd.configure(client=pair_of(self.files(leaf, alone)), server=self.server)
         self.tlshd.reload()
 
     def works(self, leaf):
@@ -44,8 +43,8 @@ class Site:
         self.nfs_client.works("mtls", path="/mtls")
         return self.tlshd.handshake("server", result="ok", identity=str(leaf.subject))["MESSAGE"]
 
-    def refused(self, leaf, cause):
-        self.use(leaf)
+    def refused(self, leaf, cause, alone=False):
+        self.use(leaf, alone)
         self.nfs_client.refused("mtls", path="/mtls")
         return self.tlshd.handshake("server", cause=cause, status="EACCES")["MESSAGE"]
 
@@ -60,6 +59,20 @@ def test_constraint_on_subjects(site):
     site.server["allow.subject"] = "OU=Storage"
     site.works(site.ca.leaf("O=Example,OU=Storage,CN=a"))
     assert "constraint" in site.refused(lab.leaf("O=Example,OU=Storage,CN=b"), "cert-invalid")
+
+
+def test_certificate_policies(site):
+    sub = site.ca.sub_ca(policies=[GOLD], require_policy=0)
+    site.works(sub.leaf(policies=[GOLD]))
+    assert "policy" in site.refused(sub.leaf(policies=[SILVER]), "cert-invalid")
+
+
+def test_denied_root_above_the_anchor(site):
+    sub, partner = site.ca.sub_ca(), root("Partner CA")
+    site.write("ca.pem", site.ca, sub, partner)
+    site.server["deny.fingerprint"] = site.ca.fingerprint
+    site.works(partner.leaf())
+    site.refused(sub.leaf(), "policy-denied", alone=True)
 
 
 def test_crl_that_spells_its_issuer_another_way(site):
@@ -89,6 +102,30 @@ def test_strict_revocation(site):
     assert "CRL" not in site.works(leaf)
 
 
+def test_large_crls_under_a_memory_limit(site, swap_file):
+    """100,000 entries fit into MemoryMax=48M. Twenty times as many must not end the service."""
+    tlshd, good, stolen = site.tlshd, site.ca.leaf(serial=2**120 - 1), site.ca.leaf("stolen")
+    head, tail = Entry(2**120).der.split((2**120).to_bytes(16))
+    entries = b"".join(head + (2**120 + n).to_bytes(16) + tail for n in range(100_000))
+
+    def publish(copies, number):
+        listed = [SimpleNamespace(der=entries * copies), Entry(stolen)]
+        return replace_file(site.directory / "crl.der", Crl(site.ca, listed, number=number).der)
+
+    swap_file(tlshd.CGROUP / "memory.max", 48 << 20)
+    pid = tlshd.main_pid()
+    path = site.server["x509.crl"] = publish(1, number=1)
+    site.refused(stolen, "cert-revoked")
+    tlshd.forget()
+    publish(20, number=2)
+    tlshd.message(path, "memory")
+    site.nfs_client.refused("mtls", path="/mtls")
+    tlshd.handshake("server", cause="cert-revoked")
+    tlshd.configure(client=pair_of(site.files(good)), server=site.server)
+    site.nfs_client.works("mtls", path="/mtls")
+    assert tlshd.main_pid() == pid
+
+
 def test_directory_as_the_trust_store(site):
     partner = root("Partner CA")
     site.server["x509.truststore"] = site.write("store/site.pem", site.ca).parent
@@ -104,11 +141,17 @@ def test_client_with_only_server_auth(site):
     site.works(leaf)
 
 
-def test_ca_that_signs_with_rsa_pss(site):
+@pytest.mark.parametrize("kind", ["rsa2048", "pss2048"])
+def test_rsa_throughout(site, kind):
     """This runs the optimised build, in which GnuTLS's const attributes on lookups take effect."""
-    sub = site.ca.sub_ca(key=Key("pss2048"))
-    site.works(sub.leaf())
-    site.refused(sub.leaf(forged=True), "cert-untrusted")
+    # Each RSA key takes seconds to make under emulation, so the CA and its leaves share one.
+    sub = site.ca.sub_ca(key=Key(kind))
+    leaf, stolen = sub.leaf(key=sub.key), sub.leaf("stolen")
+    site.server["x509.crl"] = site.write("crl.pem", site.ca.crl(), sub.crl(stolen))
+    site.server["x509.revocation"] = "strict"
+    site.works(leaf)
+    site.refused(stolen, "cert-revoked")
+    site.refused(leaf.but(forged=True), "cert-untrusted")
 
 
 @pytest.mark.needs("kdtls", "pion")

@@ -5,6 +5,7 @@ import datetime
 import functools
 import ipaddress
 import itertools
+import random
 from pathlib import Path
 
 from cryptography import x509
@@ -130,13 +131,12 @@ class Identity:
         date, algorithm = der_time(-1), bytes.fromhex("300a06082a8648ce3d040302")
         tail = date + bytes.fromhex("300c300a0603551d1504030a0101")
         head = der(0x30, der(2, b"\x40" * 16), tail)[: -len(tail) - 8]
-        scattered = (n * 0x9E3779B97F4A7C15 % (1 << 64) for n in range(count))
+        size, noise = len(head) + 8 + len(tail), random.Random(0).randbytes(8 * count)
+        filler = bytearray((head + bytes(8) + tail) * count)
+        for byte in range(8):
+            filler[len(head) + byte :: size] = noise[byte::8]
         numbers = (each.serial.to_bytes(each.serial.bit_length() // 8 + 1) for each in revoked)
-        entries = der(
-            0x30,
-            *(head + number.to_bytes(8) + tail for number in scattered),
-            *(der(0x30, der(2, number), date) for number in numbers),
-        )
+        entries = der(0x30, filler, *(der(0x30, der(2, number), date) for number in numbers))
         name = self.name.public_bytes()
         body = der(0x30, der(2, b"\1"), algorithm, name, date, der_time(30), entries)
         signature = self.key.sign(body, ec.ECDSA(hashes.SHA256()))

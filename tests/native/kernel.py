@@ -173,7 +173,7 @@ class Kernel:
         self.records = []  # the journal fields of each record that has any
         self.scans = 0  # how often the daemon has listed the sockets
         self.parsed = []  # the file of each CRL that the daemon has begun to parse
-        self.turns = []  # (elapsed, CPU) ms of the supervisor's turns; see stand_ins/turns.c
+        self.turns = []  # Three times for each of the supervisor's turns; see stand_ins/turns.c
         self.faults = []  # ASan's reports
         self._by_ends = {}
         self._record = None
@@ -268,7 +268,7 @@ class Kernel:
         self.parsed.append(fields["path"])
 
     def _on_turn(self, fields):
-        self.turns.append((float(fields["elapsed_ms"]), float(fields["cpu_ms"])))
+        self.turns.append([float(fields[f"{name}_ms"]) for name in ("elapsed", "unqueued", "cpu")])
 
     def _on_fault(self, fields):
         self.faults.append(fields["text"])

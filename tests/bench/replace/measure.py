@@ -7,6 +7,7 @@ been cut off. One thread makes handshakes that need the CRL all the while, and o
 
 import contextlib
 import io
+import os
 import statistics
 import sys
 import tempfile
@@ -19,6 +20,7 @@ import support.pki
 from daemon import Daemon
 from support import openssl
 from support.nvme import Psk
+from support.system import wait_for
 
 TARGET_MS = 50
 PACE_S = 0.01
@@ -44,7 +46,7 @@ def replace_all(crl, new_crls, victims):
         started = time.monotonic()
         assert not victim.was_reset
         new_crl.replace(crl)
-        victim.await_reset()
+        wait_for(lambda request=victim: request.was_reset, "the reset", 300)
         times.append(time.monotonic() - started)
     return times
 
@@ -80,8 +82,11 @@ def measure(tlshd, entries, rounds):
         ms = future.result()
         figures = len(ms), f"{statistics.median(ms):.1f}", f"{max(ms):.0f}"
         report(f"handshakes with {kind}: count, median and most ms", *figures)
-    elapsed_ms, cpu_ms = map(max, zip(*tlshd.kernel.turns, strict=True))
-    report("the supervisor's longest turn in ms: elapsed, CPU", f"{elapsed_ms:.1f} {cpu_ms:.1f}")
+    elapsed_ms, unqueued_ms, cpu_ms = map(max, zip(*tlshd.kernel.turns, strict=True))
+    report("the supervisor's longest turn in ms, by the clock", f"{elapsed_ms:.1f}")
+    report("the same without its waits for a free CPU", f"{unqueued_ms:.1f}")
+    report("the same in CPU time", f"{cpu_ms:.1f}")
+    report("load average, and CPUs", f"{os.getloadavg()[0]:.1f}", os.cpu_count())
     report(f"target of {TARGET_MS} ms", "met" if elapsed_ms < TARGET_MS else "MISSED")
 
 

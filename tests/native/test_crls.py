@@ -510,9 +510,10 @@ def test_newer_crl_lifts_a_hold_at_once(trusting, ca):
 
 
 def test_large_crl_with_reason_codes(trusting, ca):
-    """A parser that takes quadratic time needs minutes for this, and the handshake times out."""
+    """A parser that takes quadratic time needs minutes for this, and the reload times out."""
     serials = range(2**120, 2**120 + 30000 * 7919, 7919)
     site = trusting(ca, crls=[ca.crl(*(Entry(serial, "keyCompromise") for serial in serials))])
+    site.reload()
     site.accepts(ca.leaf(serial=serials[15000] + 1))
     for serial in (serials[0], serials[15000], serials[-1]):
         site.refuses(ca.leaf(serial=serial), "cert-revoked")

@@ -34,6 +34,7 @@ def test_check_needs_no_daemon_and_sees_a_kernel_without_ktls(pki, workdir):
     result = run(*argv, daemon.OURS, "--check", "-c", config, check=False)
     assert result.returncode == 1
     assert "error: this kernel has no kTLS: it needs CONFIG_TLS" in result.stdout
+    assert "[no-ktls]" in result.stdout
 
 
 def test_the_trials_need_no_privilege():

@@ -62,7 +62,7 @@ def test_old_path_wins(tlshd, pki, nfsd):
     debug = {"debug": {"loglevel": 0, "tls": 0, "nl": 0}, "authenticate": {}}
     replace_file(OLD_CONFIG, config_text(pki, server=identity, sections=debug))
     tlshd.restart()
-    tlshd.message(OLD_CONFIG)
+    tlshd.message(f"{CONFIG}: is not read, because {OLD_CONFIG} exists", "[config-shadowed]")
     assert peers.served_subject(pki.ca) == identity.subject
     assert not [text for text in tlshd.warnings() if f"{OLD_CONFIG}:" in text]
 

@@ -6,6 +6,7 @@ import errno
 import os
 import signal
 import socket
+import time
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,7 @@ from support.system import replace_file, run, wait_for
 SILENT = "its file system does not answer"
 KEPT = "the last good version stays in use"
 AT_FDCWD = -100
+SENDMSG, RECVMSG = "46", "47"
 
 
 def assert_revoked(tlshd, pki, identity):
@@ -119,6 +121,7 @@ def test_a_crl_too_large_for_the_units_memory(tlshd, pki, nfsd, workdir, revoked
     assert before <= set(tlshd.processes())
 
     pki.ca.crl_file(revoked, later).replace(crl)
+    tlshd.message(f"Loaded x509.crl {crl}")
     assert_revoked(tlshd, pki, later)
 
 
@@ -128,32 +131,45 @@ def test_another_users_file_is_not_loaded_half_written(tlshd, pki, nfsd, workdir
     crl = replace_file(workdir / "crl", pki.ca.crl_file(revoked).read_bytes(), 0o600)
     os.chown(crl, 1000, 1000)
     tlshd.configure(server={"x509.crl": crl})
+    tlshd.reload()
     assert_in_force(tlshd, pki, revoked)
     with open(crl, "wb", 0) as writer:
         writer.write(pki.ca.crl_file(later).read_bytes())
         # A daemon that cannot take a lease goes by the file's times, and these would mislead it.
         os.utime(crl, (0, 0))
         peers.rpc_client(openssl.client(pki.ca, later)).close()
+    tlshd.message(f"Loaded x509.crl {crl}")
     assert_revoked(tlshd, pki, later)
 
 
-def test_the_loader_can_read_files_and_do_little_else(tlshd, pki, workdir):
-    """It waits for the supervisor to end it, so it stays while that is frozen."""
-    crl = pki.ca.large_crl_file(100_000)
+def has_loaded(pid):
+    """With the supervisor frozen, waits until that loader is idle or dead."""
+
+    def is_still():
+        call = Path(f"/proc/{pid}/syscall").read_text().split()[0]
+        return call in (SENDMSG, RECVMSG) or process.status(pid)["State"].startswith("Z")
+
+    wait_for(is_still, "the loader to finish")
+    return "tlshd-progress" in Path(f"/proc/{pid}/maps").read_text()
+
+
+@contextlib.contextmanager
+def finished_loader(tlshd):
+    """A loader waits for the supervisor to end it, so it stays while that is frozen."""
+    supervisor = tlshd.main_pid()
+    for step in range(20):
+        os.kill(supervisor, signal.SIGHUP)
+        time.sleep(0.001 * 1.5**step)
+        with process.frozen(supervisor):
+            if pid := next(filter(has_loaded, tlshd.processes("--loader")), None):
+                yield pid
+                return
+    pytest.fail("no loader was caught")
+
+
+def test_the_loader_can_read_files_and_do_little_else(tlshd, workdir):
     path = bytes(replace_file(workdir / "file", "text"))
-    tlshd.configure(server={"x509.crl": crl})
-
-    def confined():
-        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-            for pid in tlshd.processes("--loader"):
-                if "tlshd-progress" in Path(f"/proc/{pid}/maps").read_text():
-                    return pid
-        return None
-
-    pid = wait_for(confined, "a loader")
-    with process.frozen(tlshd.main_pid()):
-        syscall = Path(f"/proc/{pid}/syscall")
-        wait_for(lambda: syscall.read_text().split()[0] in ("46", "47"), "it to have finished")
+    with finished_loader(tlshd) as pid:
         limits = Path(f"/proc/{pid}/limits").read_text().split()
         assert int(limits[limits.index("data") + 2]) == 1 << 30
         with process.Inside(pid) as inside:
@@ -170,4 +186,4 @@ def test_the_loader_can_read_files_and_do_little_else(tlshd, pki, workdir):
             }
             results = {name: inside.call(*call) for name, call in refused.items()}
         assert results == dict.fromkeys(refused, -errno.EPERM)
-    tlshd.message(f"Loaded x509.crl {crl}")
+    tlshd.reload()

@@ -169,7 +169,8 @@ def test_hostile_names_stay_text(tlshd, pki, connect, keys, nvme_target):
     assert len(listed) == 2
     assert table.count("\n") == 3
     names = [entry["identity"] for entry in listed + status["failures"][:2]]
-    names += [text for _, labels in ctl.metrics() for name, text in labels if name == "subject"][:1]
+    ours = {("role", "client"), ("kind", "certificate")}
+    names += [dict(labels)["subject"] for _, labels in ctl.metrics() if ours <= labels]
     assert len(names) == 5
     for name in names:
         assert name.isprintable() and "\\x1b[2J" in name, name

@@ -111,6 +111,7 @@ def test_unusable_replacement_is_named_once(tlshd, pki, nfsd, workdir, key, name
     tlshd.configure(server=keys | {key: link})
     assert peers.served_subject(ca) == identity.subject
 
+    tlshd.forget()
     (workdir / "new").symlink_to(product("certificates") / name)
     (workdir / "new").replace(link)
     for _ in range(2):

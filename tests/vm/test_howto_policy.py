@@ -94,10 +94,13 @@ def test_the_commands_after_a_change(tlshd, workdir):
     tlshd.message("Loaded", tlshd.config)
 
 
-def test_another_ca(site):
+def test_another_ca(site, pki, workdir):
+    """This host's server role plays the partner's server."""
     partner = Pki("Partner CA").ca
     site.put("partner-ca", partner)
-    server = partner.issue_server(names=NAMES)
+    (workdir / "both").write_bytes(partner.chain() + pki.ca.chain())
+    server = daemon.pair_of(partner.issue_server(names=NAMES))
+    server["x509.truststore"] = workdir / "both"
     site.add(PAGE["Trust another CA for one server"].block("ini"), server=server)
     site.mount("nas.partner.example", result="ok")
     site.refuses_server("nas.example.com", "cert-untrusted")

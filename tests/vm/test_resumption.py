@@ -61,6 +61,7 @@ def test_tickets_outlive_workers_but_not_the_certificate(tlshd, far, pki, nfs_cl
 
 def assert_refused_despite_caches(tlshd, far, nfs_client, returning, cause):
     tlshd.forget()
+    far.forget()
     nfs_client.refused("mtls", netns=net.FAR)
     tlshd.handshake("server", cause=cause, resumed="yes")
     far.handshake("client", cause="peer-refused", resumed="yes")

@@ -205,7 +205,7 @@ def test_input_past_the_limits(tlshd, pki, storm, honest, nfs_client, workdir, s
     huge = workdir / "huge"
     huge.touch()
     os.truncate(huge, 1024 * MIB)
-    for key, limit in (("certificate", 1), ("private_key", 1), ("truststore", 32), ("crl", 32)):
+    for key, limit in (("certificate", 1), ("private_key", 1), ("truststore", 32), ("crl", 128)):
         tlshd.configure(server={f"x509.{key}": huge})
         tlshd.message(f"x509.{key} {huge}", f"limit of {limit} MiB")
     tlshd.configure()

@@ -49,6 +49,29 @@ def test_a_reload_waits_for_a_namespace_and_requests_do_not(tlshd):
         assert "Cannot serve the network namespace /proc/self/ns/uts" in reload.result().stdout
 
 
+def test_the_disk_with_the_program_hangs(tlshd, shake_hands):
+    """The changed file makes the supervisor start a loader."""
+    hangs = tlshd.kernel.directory / "exec-hangs"
+    shake_hands()
+    hangs.touch()
+    tlshd.forget()
+    tlshd.configure(sections={"debug": {"loglevel": 0}})
+    shake_hands()
+    assert not tlshd.messages("Loaded the configuration")
+    hangs.unlink()
+    tlshd.message("Loaded the configuration")
+
+
+def test_a_child_that_cannot_be_executed_is_named(tlshd, shake_hands):
+    fails = tlshd.kernel.directory / "exec-fails"
+    fails.touch()
+    tlshd.reload(status=1)
+    tlshd.message("could not be executed: Permission denied")
+    fails.unlink()
+    tlshd.reload()
+    shake_hands()
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root looks up a user for its children")
 @pytest.mark.parametrize("is_hung", [False, True])
 def test_a_name_service_that_hangs(stopped_tlshd, shake_hands, is_hung):

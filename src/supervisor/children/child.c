@@ -100,6 +100,9 @@ static int on_exit_event(sd_event_source *source, const siginfo_t *info, void *d
     channel_drain(child->channel);
     if (child->death_explained)
         log_debug("Ended %s", child->label);
+    else if (info->si_code == CLD_EXITED && info->si_status > EXIT_NOT_EXECUTED)
+        log_warning("The %s could not be executed: %s", child->label,
+                    g_strerror(info->si_status - EXIT_NOT_EXECUTED));
     else if (info->si_code == CLD_EXITED)
         log_warning("The %s exited with status %d", child->label, info->si_status);
     else

@@ -1,7 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "supervisor/children/spawner.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
+#include <unistd.h>
+
+#define N_PASSED (FD_KEYLOG - FD_CHANNEL + 1)
 
 Spawner *spawner_new(sd_event *loop, StartHandler on_started, void *owner)
 {
@@ -40,7 +46,28 @@ static bool needs_files(ChildKind kind)
     return kind == CHILD_TOKEN_SIGNER || kind == CHILD_LOADER;
 }
 
-/* /proc/self/exe is this very version, even after an upgrade has replaced the file. */
+/* Puts @fds at FD_CHANNEL and after it, and closes all above them. A -1 leaves a gap. */
+static bool keep_only(int fds[N_PASSED])
+{
+    const int first_free = FD_CHANNEL + N_PASSED;
+
+    for (int i = 0; i < N_PASSED; i++) {
+        if (fds[i] >= 0 && (fds[i] = fcntl(fds[i], F_DUPFD, first_free)) < 0)
+            return false;
+    }
+    for (int i = 0; i < N_PASSED; i++) {
+        if (fds[i] < 0)
+            close(FD_CHANNEL + i);
+        else if (dup2(fds[i], FD_CHANNEL + i) < 0)
+            return false;
+    }
+    return syscall(SYS_close_range, first_free, ~0U, 0) == 0;
+}
+
+/*
+ * GLib and posix_spawn() wait until the program has been executed. That takes for ever if it is on
+ * the very disk that is waiting for a handshake.
+ */
 pid_t spawner_run(Spawner *spawner, ChildKind kind, const char *lane, int channel, int replies,
                   GError **error)
 {
@@ -50,29 +77,22 @@ pid_t spawner_run(Spawner *spawner, ChildKind kind, const char *lane, int channe
         [CHILD_TOKEN_SIGNER] = "--signer",
         [CHILD_LOADER] = "--loader",
     };
-    const char *argv[] = { "/proc/self/exe", "tlshd", flags[kind],
-                           kind == CHILD_TOKEN_SIGNER ? "token" : lane, NULL };
-    /* In the order of FD_CHANNEL and those after it. */
-    const int offered[] = { channel, replies, needs_files(kind) ? -1 : spawner->jail.empty_root,
-                            kind == CHILD_WORKER ? spawner->jail.keylog : -1 };
-    int sources[G_N_ELEMENTS(offered)], targets[G_N_ELEMENTS(offered)];
-    g_autoptr(GError) cause = NULL;
-    size_t count = 0;
-    pid_t pid;
+    const char *argv[] = { "tlshd", flags[kind], kind == CHILD_TOKEN_SIGNER ? "token" : lane,
+                           NULL };
+    int fds[N_PASSED] = { channel, replies, needs_files(kind) ? -1 : spawner->jail.empty_root,
+                          kind == CHILD_WORKER ? spawner->jail.keylog : -1 };
+    pid_t pid = fork();
 
-    for (size_t i = 0; i < G_N_ELEMENTS(offered); i++) {
-        if (offered[i] >= 0) {
-            sources[count] = offered[i];
-            targets[count++] = FD_CHANNEL + (int)i;
-        }
-    }
-    if (!g_spawn_async_with_pipes_and_fds(NULL, argv, (const char *const *)spawner->environment,
-                                          G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_FILE_AND_ARGV_ZERO,
-                                          NULL, NULL, -1, -1, -1, sources, targets, count, &pid,
-                                          NULL, NULL, NULL, &cause)) {
+    if (pid < 0) {
         g_set_error(error, CAUSE_ERROR, CAUSE_OVERLOAD, "cannot start a child process: %s",
-                    cause->message);
+                    g_strerror(errno));
         return 0;
+    }
+    if (pid == 0) {
+        /* That is this very version, even after an upgrade has replaced the file. */
+        if (keep_only(fds))
+            execve("/proc/self/exe", (char *const *)argv, spawner->environment);
+        _exit(EXIT_NOT_EXECUTED + errno);
     }
     g_hash_table_add(spawner->pids, GINT_TO_POINTER(pid));
     return pid;

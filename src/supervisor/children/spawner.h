@@ -12,6 +12,9 @@ typedef enum {
     CHILD_LOADER,
 } ChildKind;
 
+/* A child that could not be executed exits with this plus the errno. */
+#define EXIT_NOT_EXECUTED 128
+
 /* A worker or a signer has become ready, or has ended before it was. */
 typedef void (*StartHandler)(void *owner, bool ok);
 
@@ -31,7 +34,7 @@ void spawner_free(Spawner *spawner);
 /* Call it before the first child. Fails if we lack the privileges to confine one. */
 MUST_CHECK bool spawner_prepare(Spawner *spawner, const char *keylog_path, GError **error);
 
-/* Executes a child, and returns its pid or 0. Only a worker has a @lane and @replies. */
+/* Starts a child, and returns its pid or 0 at once. Only a worker has a @lane and @replies. */
 MUST_CHECK pid_t spawner_run(Spawner *spawner, ChildKind kind, const char *lane, int channel,
                              int replies, GError **error);
 

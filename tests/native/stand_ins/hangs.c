@@ -3,18 +3,25 @@
  * Calls that hang for as long as the test says. Each has a description, such as "stat /etc/a.crl",
  * and hangs while a line of the file "hung" is the start of that.
  */
+/* Under clang, fortification overloads open64(), which then has no one type to copy. */
+#undef _FORTIFY_SOURCE
+
 #include "stand_in.h"
 
 #include "creds/crl.h"
 #include "ipc/message.h"
 #include "kernel/netns.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <pwd.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 STAND_IN(crl_index);
 REAL(crl_index);
+STAND_IN(execve);
+REAL(execve);
 STAND_IN(getpwnam);
 STAND_IN(netns_find);
 REAL(netns_find);
@@ -71,6 +78,25 @@ GVariant *stand_in_crl_index(GBytes *der, const char *path, GError **error)
     event_send(event, -1);
     hang_if_asked("parse", path);
     return real_crl_index(der, path, error);
+}
+
+static char *exec_hangs, *exec_fails;
+
+__attribute__((constructor)) static void name_exec_faults(void)
+{
+    exec_hangs = stand_in_path("exec-hangs");
+    exec_fails = stand_in_path("exec-fails");
+}
+
+/* This follows a fork and so may not allocate. It has files of its own for that reason. */
+int stand_in_execve(const char *path, char *const argv[], char *const environment[])
+{
+    while (access(exec_hangs, F_OK) == 0)
+        usleep(G_USEC_PER_SEC / 20);
+    if (access(exec_fails, F_OK) != 0)
+        return real_execve(path, argv, environment);
+    errno = EACCES;
+    return -1;
 }
 
 GArray *stand_in_netns_find(const char *pattern)

@@ -5,10 +5,26 @@
 #include "base/log.h"
 #include "supervisor/requests/handshake_log.h"
 
+#include <sys/stat.h>
+#include <sys/uio.h>
+
 STAND_IN(log_record);
 REAL(log_record);
 STAND_IN(handshake_log_add);
 REAL(handshake_log_add);
+STAND_IN(pwritev64v2);
+REAL(pwritev64v2);
+
+/* A file refuses RWF_NOWAIT, so a line would reach it from a thread, after the test has looked. */
+ssize_t stand_in_pwritev64v2(int fd, const struct iovec *parts, int count, off64_t offset,
+                             int flags)
+{
+    struct stat st;
+
+    if (fstat(fd, &st) == 0 && S_ISREG(st.st_mode))
+        flags &= ~RWF_NOWAIT;
+    return real_pwritev64v2(fd, parts, count, offset, flags);
+}
 
 void stand_in_log_record(int priority, const char *message, const LogField *fields, size_t n_fields)
 {

@@ -3,6 +3,7 @@
 #include "base/log.h"
 
 #include "base/outbox.h"
+#include "base/retry.h"
 #include "base/text.h"
 
 #include <errno.h>

@@ -4,6 +4,7 @@
 
 #include "base/fd.h"
 #include "base/outbox.h"
+#include "base/retry.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,6 +2,7 @@
 #include "ipc/ask.h"
 
 #include "base/fd.h"
+#include "base/retry.h"
 #include "ipc/descriptor.h"
 #include "ipc/message.h"
 

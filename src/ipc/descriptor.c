@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ipc/descriptor.h"
 
+#include "base/retry.h"
+
 #include <errno.h>
 #include <string.h>
 #include <sys/socket.h>

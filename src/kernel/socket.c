@@ -3,6 +3,11 @@
 
 #include <sys/socket.h>
 
+/* musl's headers lack it. SPARC and PA-RISC have other numbers, but no musl. */
+#ifndef SO_NETNS_COOKIE
+#define SO_NETNS_COOKIE 71
+#endif
+
 bool socket_inspect(int fd, Terms *terms, GError **error)
 {
     struct sockaddr_storage address = { 0 };

@@ -2,6 +2,7 @@
 #include "supervisor/loading/watcher.h"
 
 #include "base/fd.h"
+#include "base/retry.h"
 
 #include <errno.h>
 #include <linux/close_range.h>
@@ -98,12 +99,15 @@ static void clear_work(Looker *looker)
 /* One that is still at work keeps its memory, which happens only when the daemon stops. */
 static void looker_free(void *data)
 {
+    static GSList *kept; /* Without this, a leak checker reports one whose thread has then ended. */
     Looker *looker = data;
 
     looker->is_dismissed = true;
     sem_post(&looker->wake);
-    if (!looker->is_done)
+    if (!looker->is_done) {
+        kept = g_slist_prepend(kept, looker);
         return;
+    }
     pthread_join(looker->id, NULL);
     sem_destroy(&looker->wake);
     clear_work(looker);

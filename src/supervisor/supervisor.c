@@ -195,9 +195,11 @@ static void on_loaded(void *owner, LoadReason reason)
 
     if (supervisor->is_stopping)
         return;
-    if (!supervisor->connections && !start_with_snapshot(supervisor, &error))
+    if (!supervisor->connections && !start_with_snapshot(supervisor, &error)) {
         give_up(supervisor, error->message);
-    else if (reason == LOAD_REQUESTED && loader_is_current(supervisor->loader))
+        return;
+    }
+    if (reason == LOAD_REQUESTED && loader_is_current(supervisor->loader))
         rechecker_note_reload(supervisor->connections->rechecker);
     /* Before that, the children have only just started, and no token has been asked. */
     if (!supervisor->is_serving)

@@ -49,9 +49,10 @@ static long set_dtls_keys(void)
 
 static long get_tls_keys(void)
 {
-    socklen_t size = 0;
+    char keys;
+    socklen_t size = sizeof(keys);
 
-    return getsockopt(NO_FD, SOL_TLS, TLS_TX, NULL, &size);
+    return getsockopt(NO_FD, SOL_TLS, TLS_TX, &keys, &size);
 }
 
 static long set_another_option(void)

@@ -49,9 +49,9 @@ PORTS = {
     "arm64": Port("arm64", "aarch64-linux-gnu"),
     "armhf": Port("armhf", "arm-linux-gnueabihf"),
     "i386": Port("i386", "i386-linux-gnu", guest="amd64"),  # Debian 13 has no kernel for it.
-    "ppc64el": Port("ppc64el", "powerpc64le-linux-gnu"),
+    "ppc64el": Port("ppc64el", "powerpc64le-linux-gnu", release="forky"),
     "riscv64": Port("riscv64", "riscv64-linux-gnu"),
-    "s390x": Port("s390x", "s390x-linux-gnu"),
+    "s390x": Port("s390x", "s390x-linux-gnu", release="forky"),
     "debian-12": Port("amd64", "x86_64-linux-gnu", release="bookworm"),
     "rhel-9": Port("amd64", "x86_64-linux-gnu", release="bookworm", policy="named-allow-list"),
     "ubuntu": Port("amd64", "x86_64-linux-gnu", policy="plain"),
@@ -68,7 +68,7 @@ def unpack(tree, purpose, release, arch, packages):
 
 
 def unpack_libraries(tree, port):
-    gcc = {"bookworm": 12, "trixie": 14}[port.release]
+    gcc = {"bookworm": 12, "trixie": 14, "forky": 16}[port.release]
     wanted = [name for name in build_depends() if name.startswith("lib")]
     return unpack(tree, "libraries", port.release, port.arch, [*wanted, f"libgcc-{gcc}-dev"])
 
@@ -111,7 +111,9 @@ def run_port(tree, name):
     libraries = unpack_libraries(tree, port)
     built = compile_port(tree, name, libraries)
     tools = words(CHECKOUT / "tests/ports/packages")
-    root = unpack(tree, "guest", "trixie", arch, [*tools, f"linux-image-{guest.kernel}"])
+    # Debian 12's kernel has no upcall.
+    release = "trixie" if port.release == "bookworm" else port.release
+    root = unpack(tree, "guest", release, arch, [*tools, f"linux-image-{guest.kernel}"])
 
     program, *flags = shlex.split(guest.qemu)
     arguments = f"console={guest.console} quiet panic=-1 mitigations=off POLICY={port.policy}"

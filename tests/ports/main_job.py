@@ -64,8 +64,8 @@ try:
     wait_for(lambda: has_logged("[cert-revoked]"), "the refusal to be logged")
 
     configure(client={"tls.suites": "TLS_CHACHA20_POLY1305_SHA256"})
+    ask("reload")
     if form == "none":
-        ask("reload")
         client.works("mtls", path="/mtls")
     else:
         client.refused("mtls", path="/mtls")

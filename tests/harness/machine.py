@@ -2,7 +2,7 @@
 """Runs a shell script in a throw-away VM.
 
 An emulated boot is slow, so each kind of machine boots once and is saved; jobs start from that
-state. A machine with QEMU flags of its own, other than -icount, boots anew each time.
+state. A machine with its own initramfs, or QEMU flags other than -icount, boots anew each time.
 """
 
 import contextlib
@@ -18,6 +18,7 @@ import subprocess
 import time
 from pathlib import Path
 
+from . import build
 from .host import CHECKOUT, HarnessError, cached, digest, say
 
 QEMU = "qemu-system-x86_64"
@@ -40,6 +41,7 @@ class Machine:
     append: str = ""
     qemu_flags: str = ""
     install: bool = True
+    initrd: str = ""  # the build hook that makes one, if the kernel's own will not do
 
 
 def accelerator(machine):
@@ -67,7 +69,9 @@ def escaped(path):
 class Qemu:
     """A running QEMU. Its console is copied to job/console.log."""
 
-    def __init__(self, machine, kernel_dir, job, *flags):
+    def __init__(self, machine, tree, kernel, job, *flags):
+        made = CHECKOUT / build.directory(tree) / "products" / machine.initrd
+        initrd = (made if machine.initrd else tree.kernel(kernel)) / "initrd"
         shares = [
             f"local,path={escaped(job)},mount_tag=job,security_model=none",
             f"local,path={escaped(CHECKOUT)},mount_tag=src,security_model=none,readonly=on",
@@ -79,7 +83,7 @@ class Qemu:
             self.process = subprocess.Popen(
                 [
                     *("setpriv", "--pdeathsig", "KILL", *hardware(machine), *flags),
-                    *("-kernel", kernel_dir / "vmlinuz", "-initrd", kernel_dir / "initrd"),
+                    *("-kernel", tree.kernel(kernel) / "vmlinuz", "-initrd", initrd),
                     *(word for share in shares for word in ("-virtfs", share)),
                     *("-chardev", f"socket,id=qmp,fd={theirs.fileno()}"),
                     *("-mon", "chardev=qmp,mode=control"),
@@ -173,7 +177,7 @@ def saved_state(tree, kernel, machine):
         create = shlex.split("qemu-img create -q -f qcow2 -F raw -b")
         subprocess.run([*create, image / "disk.img", disk], check=True)
         drive = f"file={escaped(disk)},if=virtio,format=qcow2,cache=unsafe"
-        with contextlib.closing(Qemu(machine, tree.kernel(kernel), path, "-drive", drive)) as qemu:
+        with contextlib.closing(Qemu(machine, tree, kernel, path, "-drive", drive)) as qemu:
             qemu.boot()
             qemu.save(path / "memory")
 
@@ -183,17 +187,17 @@ def saved_state(tree, kernel, machine):
 
 def boots_anew(machine):
     """Flags can add devices that cannot be saved. -icount adds none."""
-    return not re.fullmatch(r"(-icount \S+)?", machine.qemu_flags)
+    return machine.initrd or not re.fullmatch(r"(-icount \S+)?", machine.qemu_flags)
 
 
 def start(tree, kernel, machine, job):
     if boots_anew(machine):
         drive = f"file={escaped(tree.image())}/disk.img,if=virtio,format=raw,snapshot=on"
-        return Qemu(machine, tree.kernel(kernel), job, "-drive", drive)
+        return Qemu(machine, tree, kernel, job, "-drive", drive)
     state = saved_state(tree, kernel, machine)
     drive = f"file={escaped(state)}/disk.qcow2,if=virtio,format=qcow2,snapshot=on"
     memory = f"exec:cat {shlex.quote(str(state))}/memory"
-    return Qemu(machine, tree.kernel(kernel), job, "-drive", drive, "-incoming", memory)
+    return Qemu(machine, tree, kernel, job, "-drive", drive, "-incoming", memory)
 
 
 def run_job(tree, kernel, machine, job, script, on_line, silence_s):

@@ -19,15 +19,17 @@ KERNELS = {
     "testing": {"testing": "testing"},
     "bookworm": {},
     "ports": {},
+    "platforms": {"stable": "trixie"},
 }
 # Trees that are not named after their release.
-RELEASES = {"ports": "trixie"}
+RELEASES = {"ports": "trixie", "platforms": "trixie"}
 # The lists in tests/guest whose packages each release gets.
 LISTS = {
     "trixie": ("packages", "tools"),
     "testing": ("packages",),
     "bookworm": ("builder",),
     "ports": ("ports",),
+    "platforms": ("packages", "platforms"),
 }
 PASSED_ON = ("http_proxy", "https_proxy", "no_proxy", "GOPROXY", "TERM")
 
@@ -90,7 +92,8 @@ class Tree:
             with locked(self.root):
                 step("Writing the guest's disk image", [RECIPE / "image", self.root, path])
 
-        recipe = [words(RECIPE / name) for name in ("packages", "image", "agent")]
+        lists = [name for name in LISTS[self.suite] if name != "tools"]
+        recipe = [words(RECIPE / name) for name in (*lists, "image", "agent")]
         born = (self.root / "usr/sbin/policy-rc.d").stat().st_mtime
         return cached(CACHE / "images" / digest(self.key, born, recipe), make)
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from . import build
 from .host import CHECKOUT, HarnessError, say
 from .machine import Machine, run_job
+from .tree import Tree
 
 PYTEST = ("python3", "-m", "pytest")
 SILENCE_MARGIN_S = 180
@@ -63,6 +64,17 @@ class Batch:
             name = f"{self.kernel} {result['id']}"
             self.report.add(result["outcome"], name, result["detail"], result["seconds"])
 
+    def run_job(self, script, on_line):
+        """The emulator now and then kills a guest as it starts. No test is ever run again."""
+        arguments = (self.tree, self.kernel, self.machine, self.job, script, on_line)
+        try:
+            return run_job(*arguments, self.silence_s)
+        except HarnessError as error:
+            if (self.job / "begun").exists():
+                raise
+            say(f"Starting again, since no test had begun when {error}")
+            return run_job(*arguments, self.silence_s)
+
     def run(self, install, flags, verbose):
         def on_line(line):
             if verbose and line is not None:
@@ -76,9 +88,7 @@ class Batch:
             f"{shlex.join([*PYTEST, '-v', '--color=no', '--chosen=/tmp/chosen', *flags, *files])}\n"
         )
         try:
-            status = run_job(
-                self.tree, self.kernel, self.machine, self.job, script, on_line, self.silence_s
-            )
+            status = self.run_job(script, on_line)
             self.take_results()
             if self.waiting or status not in (0, 1):
                 log = (self.job / "console.log").read_text(errors="replace")
@@ -98,8 +108,13 @@ def is_left_to_another(test, kernel, kernels):
 
 def run(tree, report, kernels, selection=(), long=False, verbose=False):
     tests = collect(tree, [*selection, *["--long"] * long])
-    if not tests:
-        return
+    if usual := [test for test in tests if not test["platform"]]:
+        run_in(tree, report, kernels, usual, long, verbose)
+    if others := [test for test in tests if test["platform"]]:
+        run_in(Tree("platforms"), report, ["stable"], others, long, verbose)
+
+
+def run_in(tree, report, kernels, tests, long, verbose):
     install = build.stage(tree)
     for hook in sorted({hook for test in tests for hook in test["needs"]}):
         build.run_hook(tree, hook, kernels)

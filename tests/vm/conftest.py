@@ -12,6 +12,7 @@ pytest.register_assert_rewrite("support")
 from support import ctl, daemon, keyring, net, nfs, nvme  # noqa: E402
 from support.journal import Journal  # noqa: E402
 from support.pki import Pki  # noqa: E402
+from support.system import product, run  # noqa: E402
 from support.upcalls import Upcalls  # noqa: E402
 
 pytest_plugins = ["support.plugin", "support.dtls_fixture"]
@@ -63,6 +64,15 @@ def other_daemon(network, shown_journal, pki):
 
     with contextlib.ExitStack() as cleanup:
         yield make
+
+
+@pytest.fixture(scope="session")
+def sid():
+    """The root in which to run the programs that the build hook "sid" has unpacked."""
+    root = product("sid") / "root"
+    for name in ("dev", "proc", "run", "srv", "tmp"):
+        run("mount", "--rbind", "--make-rslave", f"/{name}", root / name)
+    return root
 
 
 @pytest.fixture

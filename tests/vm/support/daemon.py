@@ -249,7 +249,7 @@ class Process(Daemon):
 
     def start(self, *flags, **environment):
         """Starts it, and waits until it can serve."""
-        if self.program == KTLS_UTILS:
+        if self.program != OURS:
             self.spawn(*flags, **environment)
             wait_for(self._subscribed, "ktls-utils to subscribe")
             return self

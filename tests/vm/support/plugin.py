@@ -37,19 +37,21 @@ def timeout_s(item):
 
 
 def too_long(item):
-    return item.get_closest_marker("long") and not item.config.getoption("--long")
+    is_long = item.get_closest_marker("long") or item.get_closest_marker("platform")
+    return is_long and not item.config.getoption("--long")
 
 
 def describe(item):
     """A test that will be skipped for its length gets no machine or build of its own."""
     if too_long(item):
-        return {"id": item.nodeid, "machine": {}, "needs": [], "timeout_s": 0}
+        return {"id": item.nodeid, "machine": {}, "needs": [], "timeout_s": 0, "platform": False}
     machine = item.get_closest_marker("machine")
     return {
         "id": item.nodeid,
         "machine": {"name": machine.args[0], **machine.kwargs} if machine else {},
         "needs": [hook for marker in item.iter_markers("needs") for hook in marker.args],
         "timeout_s": timeout_s(item),
+        "platform": bool(item.get_closest_marker("platform")),
     }
 
 
@@ -89,6 +91,7 @@ class Guest:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item):
+        RESULTS.with_name("begun").touch()
         signal.alarm(timeout_s(item))
         skip_if_unable(item)
 

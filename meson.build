@@ -59,7 +59,9 @@ add_project_arguments(
   language: 'c',
 )
 if get_option('optimization') not in ['0', 'plain'] and get_option('b_sanitize') == 'none'
-  add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=3', language: 'c')
+  # Level 3 needs this builtin, which RHEL 9's GCC 11 lacks.
+  fortify = cc.has_function('__builtin_dynamic_object_size') ? '3' : '2'
+  add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=' + fortify, language: 'c')
 endif
 add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'c')
 
@@ -71,6 +73,7 @@ subdir('src')
 subdir('config')
 subdir('systemd')
 subdir('man')
+subdir('packaging')
 install_headers('src/kdtls/uapi/kdtls.h')
 if get_option('tests')
   subdir('tests/unit')

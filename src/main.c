@@ -8,10 +8,20 @@
 #include "supervisor/supervisor.h"
 #include "worker/worker.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #define EXIT_USAGE 2
+
+/* The program may be stored on a disk that cannot be read until it has made a handshake. */
+static void lock_memory_if_asked(void)
+{
+    if (g_strcmp0(g_getenv("TLSHD_LOCK_MEMORY"), "1") == 0 && mlockall(MCL_CURRENT) < 0)
+        log_error("TLSHD_LOCK_MEMORY: cannot lock the program in memory: %s. Raise LimitMEMLOCK=.",
+                  g_strerror(errno));
+}
 
 int main(int argc, char **argv)
 {
@@ -33,6 +43,7 @@ int main(int argc, char **argv)
     g_autoptr(GOptionContext) options = NULL;
     g_autoptr(GError) error = NULL;
 
+    lock_memory_if_asked();
     /* A worker for TCP never has a private key, and one for DTLS passes its key to NSS alone. */
     libcrypto_start(!is_worker);
     if (is_worker)

@@ -100,10 +100,18 @@ static bool is_our_keyring(key_serial_t key, const char *name)
            (description.owner == 0 || description.owner == geteuid());
 }
 
+/* Kubernetes masks /proc/keys in every container that is not privileged. */
+static const char *proc_keys(void)
+{
+    const char *path = g_getenv("TLSHD_PROC_KEYS");
+
+    return path && *path ? path : "/proc/keys";
+}
+
 /* The kernel's own keyrings cannot be joined or searched for, only seen in /proc/keys. */
 static key_serial_t find_by_name(const char *name)
 {
-    FILE *keys = fopen("/proc/keys", "re");
+    FILE *keys = fopen(proc_keys(), "re");
     key_serial_t found = 0;
     char *line = NULL;
     size_t size = 0;
@@ -133,8 +141,8 @@ bool keyrings_are_hidden(void)
     struct stat st;
     struct statfs fs;
 
-    return stat("/proc/keys", &st) < 0 || !S_ISREG(st.st_mode) ||
-           (statfs("/proc/keys", &fs) == 0 && fs.f_type != PROC_SUPER_MAGIC);
+    return stat(proc_keys(), &st) < 0 || !S_ISREG(st.st_mode) ||
+           (statfs(proc_keys(), &fs) == 0 && fs.f_type != PROC_SUPER_MAGIC);
 }
 
 static key_serial_t resolve(const char *name)

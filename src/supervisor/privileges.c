@@ -45,5 +45,5 @@ void privileges_log_missing(void)
     if (keyrings_are_forbidden())
         log_info("The system call keyctl is forbidden, so no PSK can be used, and so no NVMe");
     if (keyrings_are_hidden())
-        log_info("/proc/keys is masked, so NVMe's keyring must be listed by its serial");
+        log_info("/proc/keys is masked, so NVMe's keyring cannot be found; see TLSHD_PROC_KEYS");
 }

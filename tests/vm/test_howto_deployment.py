@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""The commands and examples of docs/deployment.md. Its containers are in test_privileges.py."""
+"""The commands and examples of docs/deployment.md."""
 
 import shutil
 from pathlib import Path

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""Other ways to run the daemon, each with the least that docs/deployment.md says it needs."""
+"""Other ways to run the daemon, each with the least that the manual says it needs."""
 
 import contextlib
 import os

@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""OpenSSL and Debian's ktls-utils on the far end, in both roles."""
+"""OpenSSL and ktls-utils on the far end, in both roles."""
 
 import pytest
 from support import daemon, net, nvme, openssl, peers
-from support.system import gnutls_at_least
+from support.system import gnutls_at_least, replace_file
 
 NVME_KEYRING = {"authenticate": {"keyrings": ".nvme"}}
 
@@ -64,30 +64,57 @@ def test_old_gnutls_is_named_when_a_sha384_psk_fails(tlshd, nvme_target, nvme_ho
         assert "SHA-384" in message and "GnuTLS" in message
 
 
-def use_all_consumers(nfs_client, nvme_target, nvme_host, keys):
-    """From the second namespace: two NFS connections, and four of NVMe."""
+def use_all_consumers(nfs_client, nvme_target, nvme_host, keys, psk_bits=(256, 384)):
+    """From the second namespace. Returns how many connections that has made."""
     near, far = net.Ktls(), net.Ktls(net.FAR)
     for xprtsec in ("tls", "mtls"):
         nfs_client.works(xprtsec, path=f"/{xprtsec}", netns=net.FAR)
     nvme_target.listen()
-    for bits in (256, 384):
+    for bits in psk_bits:
         nvme.Psk(1, bits).store(keys)
         nvme_host.works(netns=net.FAR)
         keys.remove_all()
-    near.assert_keyed(6)
-    far.assert_keyed(6)
+    count = 2 + 2 * len(psk_bits)
+    near.assert_keyed(count)
+    far.assert_keyed(count)
+    return count
 
 
-def test_ktls_utils_client(tlshd, other_daemon, nfs_client, nvme_target, nvme_host, keys):
-    theirs = other_daemon(daemon.KTLS_UTILS)
+FROM_SID = [
+    pytest.mark.long,
+    pytest.mark.needs("sid"),
+    pytest.mark.machine("sid"),
+    pytest.mark.kernel("6.19", "TLS_TX_MAX_PAYLOAD_LEN, without which ktls-utils 1.4 fails"),
+]
+
+
+@pytest.fixture(params=["debian-13", pytest.param("sid", marks=FROM_SID)])
+def ktls_utils(request, workdir):
+    if request.param == "debian-13":
+        return daemon.KTLS_UTILS
+    script = f'#!/bin/sh\nexec chroot {request.getfixturevalue("sid")} /usr/sbin/tlshd "$@"\n'
+    return replace_file(workdir / "tlshd", script, 0o755)
+
+
+def test_ktls_utils_client(
+    ktls_utils, tlshd, other_daemon, nfs_client, nvme_target, nvme_host, keys
+):
+    theirs = other_daemon(ktls_utils)
     theirs.configure(sections=NVME_KEYRING)
     theirs.start()
-    use_all_consumers(nfs_client, nvme_target, nvme_host, keys)
-    tlshd.handshakes(6, role="server", result="ok", peer=net.FAR_ADDRESS)
+    # Sid's GnuTLS binds a SHA-384 PSK with SHA-384, which Debian 13's cannot check.
+    is_newer = ktls_utils != daemon.KTLS_UTILS
+    psk_bits = (256,) if is_newer else (256, 384)
+    count = use_all_consumers(nfs_client, nvme_target, nvme_host, keys, psk_bits)
+    tlshd.handshakes(count, role="server", result="ok", peer=net.FAR_ADDRESS)
+    if is_newer:
+        nvme.Psk(1, 384).store(keys)
+        nvme_host.refused(netns=net.FAR)
+        tlshd.message("[psk-mismatch]", "GnuTLS is too old")
 
 
-def test_ktls_utils_server(other_daemon, nfs_client, nvme_target, nvme_host, keys):
-    theirs = other_daemon(daemon.KTLS_UTILS, netns=None)
+def test_ktls_utils_server(ktls_utils, other_daemon, nfs_client, nvme_target, nvme_host, keys):
+    theirs = other_daemon(ktls_utils, netns=None)
     theirs.configure(sections=NVME_KEYRING)
     theirs.start()
     ours = other_daemon(daemon.OURS).start()

@@ -6,6 +6,7 @@ import struct
 
 import pytest
 from support import crypto_policies, gnutls, net, nfs, nvme, openssl, peers
+from support.pki import Pki
 from support.system import product, run
 
 AES_128, CHACHA = "TLS_AES_128_GCM_SHA256", "TLS_CHACHA20_POLY1305_SHA256"
@@ -41,16 +42,32 @@ def test_system_crypto_policy(tlshd, pki, nfs_client, psk, nvme_target, nvme_hos
 
 
 @pytest.mark.long
-@pytest.mark.needs("gnutls-fips")
+@pytest.mark.needs("gnutls-fedora")
 @pytest.mark.timeout(600)
 def test_fips_mode(tlshd, pki, nfs_client, psk, nvme_target, nvme_host):
     """Debian builds GnuTLS without FIPS mode, so this runs on a build that has it."""
-    settings = [f"LD_LIBRARY_PATH={product('gnutls-fips')}/lib", "GNUTLS_FORCE_FIPS_MODE=1"]
+    settings = [f"LD_LIBRARY_PATH={product('gnutls-fedora')}/lib", "GNUTLS_FORCE_FIPS_MODE=1"]
     assert "library is in FIPS" in run("env", *settings, "gnutls-cli", "--fips140-mode").stdout
     tlshd.override(*(f"Environment={setting}" for setting in settings))
     assert_only_chacha_is_refused(tlshd, pki, nfs_client)
     nvme_target.listen()
     nvme_host.works()
+
+
+@pytest.mark.long
+@pytest.mark.needs("gnutls-fedora")
+def test_system_trust_store_behind_p11_kit(tlshd, pki, nfs_client, swap_file):
+    """Debian's p11-kit module serves what is in this file."""
+    store, system = "/etc/ssl/certs/ca-certificates.crt", {"x509.truststore": None}
+    swap_file(store, Pki("Other CA").ca.cert_file.read_text())
+    tlshd.configure(client=system)
+    tlshd.override(f"Environment=LD_LIBRARY_PATH={product('gnutls-fedora')}/lib")
+    nfs_client.refused("mtls")
+    tlshd.handshake("client", cause="cert-untrusted")
+    swap_file(store, pki.ca.cert_file.read_text())
+    tlshd.reload()
+    nfs_client.works("mtls")
+    nfs_client.works("tls")
 
 
 def test_tls_1_2_is_refused(tlshd, pki, nfs_client):

@@ -205,6 +205,7 @@ def test_strict_rfc9289(tlshd, policy, pki, nfs_client):
 def test_tags_are_logged_named_by_rules_and_watched(tlshd, policy, pki, nfs_client):
     guest = openssl.client(pki.ca, pki.ca.issue_client("guest-1"))
     replace_file(TAG_FILE, TAGS)
+    tlshd.settle()
     accepted(tlshd, guest, tags="issued")
     policy.write("allow.tag = staff")
     nfs_client.works()

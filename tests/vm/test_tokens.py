@@ -55,6 +55,12 @@ def start(tlshd, **roles):
     tlshd.systemctl("start")
 
 
+def await_token(tlshd, *texts, identities=1):
+    """A certificate that the token has handed over is used once the next load has ended."""
+    wait_for(lambda: len(tlshd.messages(READY, *texts)) >= identities, "the token")
+    tlshd.settle()
+
+
 def token_signers(tlshd):
     return tlshd.processes("--signer", "token")
 
@@ -66,7 +72,7 @@ def test_both_roles_sign_on_the_token_and_the_pin_stays_there(tlshd, token, issu
         server=pair(token.object("server") + query, token.object("server") + query),
         client=pair(issued[1].cert_file, token.object("client") + query),
     )
-    wait_for(lambda: len(tlshd.messages(READY)) == 2, "both identities")
+    await_token(tlshd, identities=2)
     nfs_client.works("mtls", path="/mtls")
     tlshd.handshakes(role="client", result="ok", identity="CN=token-server")
     tlshd.handshakes(role="server", result="ok", identity="CN=token-client")
@@ -106,7 +112,7 @@ def test_a_frozen_token_delays_only_its_own_handshakes(
 ):
     by_address = {"authenticate.server fd00::/64": pair_of(pki.server)}
     start(tlshd, server=server, sections=by_address)
-    tlshd.message(READY)
+    await_token(tlshd)
     assert peers.served_subject(pki.ca) == "CN=token-server"
     nvme_target.listen()
     (signer,) = token_signers(tlshd)
@@ -181,7 +187,7 @@ def test_a_wrong_pin_is_tried_once_and_a_last_try_never(tlshd, token, issued, nf
     assert "wrong-5521" not in str(tlshd.records())
 
     token.set_pin_file(f"\ufeff{token.PIN}\r\n")
-    wait_for(lambda: len(tlshd.messages(READY)) == 2, "both identities")
+    await_token(tlshd, identities=2)
     nfs_client.works("mtls", path="/mtls")
     assert logins.read_text().split().count("refused") == 1
 
@@ -201,7 +207,7 @@ def test_rsa_keys_and_a_certificate_renewed_on_the_token(tlshd, token, pki, nfs_
         client=pair(token.object("public"), first.key_file)
         | {"x509.truststore": Prebuilt("ca").cert_file},
     )
-    wait_for(lambda: len(tlshd.messages(READY)) == 2, "both identities")
+    await_token(tlshd, identities=2)
     nfs_client.works("mtls", path="/mtls")
     tlshd.handshakes(role="client", result="ok", identity=rsa.subject, local_identity=first.subject)
 
@@ -209,7 +215,7 @@ def test_rsa_keys_and_a_certificate_renewed_on_the_token(tlshd, token, pki, nfs_
     token.p11tool("--batch", "--delete", name="public")
     token.write("certificate", "public", second.cert_file)
     tlshd.systemctl("reload")
-    tlshd.message(READY, "object=public")
+    await_token(tlshd, "object=public")
     nfs_client.works("mtls", path="/mtls")
     tlshd.handshakes(role="server", result="ok", identity=second.subject)
 
@@ -217,7 +223,7 @@ def test_rsa_keys_and_a_certificate_renewed_on_the_token(tlshd, token, pki, nfs_
 @pytest.mark.needs("kdtls")
 def test_only_dtls12_can_use_a_token(tlshd, server, dtls):
     start(tlshd, server=server)
-    tlshd.message(READY)
+    await_token(tlshd)
     assert all(end.status() for end in dtls.pair())
     assert "dtls.version=1.2" in tlshd.handshake("server", cause="no-credentials")["MESSAGE"]
     dtls.configure("1.2", server=server)

@@ -3,6 +3,7 @@
 
 import tempfile
 
+import pytest
 from support import ctl, daemon, peers
 from support.system import wait_for
 
@@ -11,6 +12,7 @@ def session_ids(**members):
     return {session["id"] for session in ctl.sessions(**members)}
 
 
+@pytest.mark.long
 def test_a_first_allow_rule_with_a_typo_resets_nothing(
     tlshd, pki, connect, nfs_client, psk, nvme_target, nvme_host
 ):

@@ -89,6 +89,7 @@ def test_frozen_child_is_replaced(tlshd, nfs_client, name):
     wait_for(lambda: victim not in tlshd.processes(), "the frozen child to end")
 
 
+@pytest.mark.long
 def test_watchdog_catches_a_frozen_supervisor(tlshd, nfs_client):
     assert tlshd.property("WatchdogUSec") == "30s"
     tlshd.override("WatchdogSec=6s")
@@ -209,6 +210,7 @@ def reconnects(tlshd, pki, nfs_client, nvme_target, nvme_host, upcalls, count):
     assert errno.EACCES not in upcalls.statuses(6 * count)
 
 
+@pytest.mark.long
 def test_io_through_reconnects(tlshd, pki, psk, nfs_client, nvme_target, nvme_host, upcalls):
     reconnects(tlshd, pki, nfs_client, nvme_target, nvme_host, upcalls, 5)
 

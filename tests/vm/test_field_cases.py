@@ -102,6 +102,7 @@ def test_strict_revocation(site):
     assert "CRL" not in site.works(leaf)
 
 
+@pytest.mark.long
 def test_large_crls_under_a_memory_limit(site, swap_file):
     """100,000 entries fit into MemoryMax=48M. Twenty times as many must not end the service."""
     tlshd, good, stolen = site.tlshd, site.ca.leaf(serial=2**120 - 1), site.ca.leaf("stolen")

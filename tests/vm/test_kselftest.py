@@ -115,6 +115,7 @@ def test_slow():
     selftest("rekey", "-f", "slow", timeout_s=1700)
 
 
+@pytest.mark.long
 def test_asynchronous_cipher():
     """pcrypt stands in for an accelerator: it finishes every request later, on another thread."""
     system.run("modprobe", "-a", "pcrypt", "crypto_user")

@@ -66,6 +66,7 @@ def loopback_nfs_dropped():
         run("nft", "delete table inet hang")
 
 
+@pytest.mark.long
 def test_files_on_a_mount_whose_server_is_away(tlshd, pki, on_nfs, revoked, psk, nvme_target):
     mount = on_nfs("none", host="127.0.0.1")
     nvme_target.listen()

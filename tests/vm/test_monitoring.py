@@ -30,6 +30,7 @@ def scrape_anew():
     return scrape()
 
 
+@pytest.mark.long
 def test_a_scraper_needs_no_privilege(tlshd, collector, workdir):
     PAGE["Prometheus"].follow(workdir)
     wait_for(COLLECTED.exists, "the timer's first run")

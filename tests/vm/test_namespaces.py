@@ -95,6 +95,7 @@ def test_namespaces_come_and_go(tlshd, server, nfs_client):
     assert not tlshd.messages(SERVING, name)
 
 
+@pytest.mark.long
 def test_sessions_kill_and_revocation_reach_into_a_namespace(tlshd, server, pki, nfs_client):
     with namespace("tenant-b") as name:
         tlshd.message(SERVING, name)

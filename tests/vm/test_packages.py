@@ -102,6 +102,7 @@ def test_replaces_ktls_utils(service, client):
     assert "ktls-utils" in packages.field("tlshd", "Provides")
 
 
+@pytest.mark.long
 def test_going_back(service, client):
     packages.need("tlshd")
     change_under_a_mount(client, lambda: packages.install("ktls-utils"))
@@ -123,6 +124,7 @@ def test_disabled_unit_stays_disabled(service):
     service.systemctl("enable", "--now")
 
 
+@pytest.mark.long
 def test_upgrade_restarts_it(service, client):
     """Unlike a stop, a restart keeps the subscription by which the kernel queues requests."""
     packages.need("tlshd")
@@ -138,6 +140,7 @@ def test_upgrade_restarts_it(service, client):
     assert_in_service(service, "tlshd")
 
 
+@pytest.mark.long
 def test_purging_ktls_utils_takes_nothing_along(service, client):
     packages.need("tlshd")
     assert "Purging configuration files for ktls-utils" in packages.apt("purge", "ktls-utils")
@@ -187,6 +190,7 @@ def assert_in_order(events, *wanted):
     assert not [e for e in events if e.endswith(("timeout", "exit-code", "signal"))], events
 
 
+@pytest.mark.long
 def test_reboot_with_the_mount_in_fstab(request, service):
     reboot = Reboot(request.node.name)
     if not reboot.done:

@@ -84,6 +84,7 @@ def test_other_clients(tlshd, other_daemon, pki, nfs_client):
         assert not option("server")
 
 
+@pytest.mark.long
 def test_server_that_pads(tlshd, pki, nfs_client, ktls):
     context = padding(openssl.server(pki.server, pki.ca))
     with peers.rpc_server(context) as server:

@@ -27,6 +27,7 @@ def socket_of_a_web_server():
         yield browser
 
 
+@pytest.mark.long
 def test_connections_of_ktls_utils_come_under_the_policy(
     tlshd, other_daemon, pki, nfs_client, nvme_target, nvme_host, psk, workdir
 ):

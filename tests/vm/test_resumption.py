@@ -82,6 +82,7 @@ def test_banned_peer_gains_nothing(tlshd, far, pki, nfs_client, cause):
     assert_refused_despite_caches(tlshd, far, nfs_client, returning, cause)
 
 
+@pytest.mark.long
 def test_expired_peer_gains_nothing(tlshd, far, pki, nfs_client):
     mount(tlshd, far, nfs_client)
     brief = pki.ca.issue_client(days=(-1, 20 / 86400))

@@ -55,6 +55,7 @@ def test_mount_loses_a_revoked_server(tlshd, pki, nfs_client, revoke):
         ctl.call("reload")
 
 
+@pytest.mark.long
 def test_change_while_the_daemon_is_down(tlshd, pki, connect, revoke):
     stolen = pki.ca.issue_client("stolen")
     doomed, spared = connect(stolen), connect(pki.client)
@@ -67,6 +68,7 @@ def test_change_while_the_daemon_is_down(tlshd, pki, connect, revoke):
     peers.rpc_ping(spared)
 
 
+@pytest.mark.long
 def test_worker_dies_in_a_recheck(tlshd, pki, connect, revoke):
     stolen = pki.ca.issue_client("stolen")
     doomed, spared = connect(stolen), connect(pki.client)
@@ -157,6 +159,7 @@ def test_expiry_is_flagged_with_no_change_of_files(tlshd, pki, connect):
     peers.rpc_ping(spared)
 
 
+@pytest.mark.long
 def test_files_that_do_not_load_close_nothing(tlshd, pki, connect):
     stream = connect(pki.client)
     missing = {"x509.truststore": "/srv/no-such.pem", "x509.crl": "/srv/no-such.crl"}
@@ -167,6 +170,7 @@ def test_files_that_do_not_load_close_nothing(tlshd, pki, connect):
     peers.rpc_ping(stream)
 
 
+@pytest.mark.long
 def test_kernel_without_sock_diag(tlshd, pki, connect, revoke, swap_file):
     doomed = connect(pki.client)
     blocked = Path("/etc/modprobe.d/no-diag.conf")

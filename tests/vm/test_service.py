@@ -51,6 +51,7 @@ def timestamp(unit, event):
     return int(run("systemctl", "show", "--value", "-p", f"{event}TimestampMonotonic", unit).stdout)
 
 
+@pytest.mark.long
 def test_starts_before_a_mount_and_stops_after_it(tlshd, nfsd, swap_file):
     """Only tlshd.service and systemd's own rules order the two. down.target acts as shutdown."""
     units = "mnt-unit.mount tlshd.service"

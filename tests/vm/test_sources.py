@@ -9,6 +9,7 @@ pytestmark = [pytest.mark.machine("sources", install=False), pytest.mark.needs("
 
 
 @pytest.mark.parametrize("source", ["clone", "tarball"])
+@pytest.mark.long
 def test_installs_and_serves_a_mount(source, shown_journal, pki, nfs_client):
     tlshd = daemon.Service(shown_journal, pki)
     tlshd.systemctl("stop")

@@ -148,6 +148,7 @@ def test_outgoing_handshakes_are_not_starved(tlshd, pki, storm, nfs_client):
     assert not any(map(is_closed, stalled))
 
 
+@pytest.mark.long
 def test_failures_are_rate_limited_and_counted(tlshd, storm, honest):
     restart(tlshd, storm)
     for index in range(80):
@@ -164,6 +165,7 @@ def test_failures_are_rate_limited_and_counted(tlshd, storm, honest):
     assert len(tlshd.handshakes(result="ok")) == 1
 
 
+@pytest.mark.long
 def test_few_descriptors(tlshd, storm, honest, nfs_client):
     restart(tlshd, storm, "LimitNOFILE=64")
     for index in range(70):
@@ -175,6 +177,7 @@ def test_few_descriptors(tlshd, storm, honest, nfs_client):
 
 
 @pytest.mark.parametrize("scarce", ["descriptors", "memory"])
+@pytest.mark.long
 def test_worker_runs_out(tlshd, storm, honest, scarce):
     restart(tlshd, storm)
     honest()

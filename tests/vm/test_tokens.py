@@ -107,6 +107,7 @@ def test_both_roles_sign_on_the_token_and_the_pin_stays_there(tlshd, token, issu
         assert token.PIN not in shown
 
 
+@pytest.mark.long
 def test_a_frozen_token_delays_only_its_own_handshakes(
     tlshd, token, server, pki, nfs_client, nvme_target, nvme_host, psk
 ):
@@ -165,6 +166,7 @@ def test_a_token_may_come_late_and_be_put_back(tlshd, token, server, pki, nfs_cl
 
 
 @pytest.mark.needs("token")
+@pytest.mark.long
 def test_a_wrong_pin_is_tried_once_and_a_last_try_never(tlshd, token, issued, nfs_client):
     def watched(name, identity):
         module = product("token") / "watcher.so"
@@ -193,6 +195,7 @@ def test_a_wrong_pin_is_tried_once_and_a_last_try_never(tlshd, token, issued, nf
 
 
 @pytest.mark.needs("certificates")
+@pytest.mark.long
 def test_rsa_keys_and_a_certificate_renewed_on_the_token(tlshd, token, pki, nfs_client):
     rsa, first, second = (
         Prebuilt("rsa2048"),
@@ -221,6 +224,7 @@ def test_rsa_keys_and_a_certificate_renewed_on_the_token(tlshd, token, pki, nfs_
 
 
 @pytest.mark.needs("kdtls")
+@pytest.mark.long
 def test_only_dtls12_can_use_a_token(tlshd, server, dtls):
     start(tlshd, server=server)
     await_token(tlshd)

@@ -22,9 +22,8 @@ def install(name, *flags):
     assert "scriptlet failed" not in output and "saved as" not in output
 
 
-def state():
-    show = ("systemctl", "show", "--value", "-p", "ActiveState,UnitFileState", "tlshd")
-    return run(*show).stdout.split()
+def state(service):
+    return service.property("ActiveState"), service.property("UnitFileState")
 
 
 def erase():
@@ -35,24 +34,25 @@ def erase():
 
 @pytest.mark.parametrize("in_use", [True, False], ids=["in-use", "disabled"])
 def test_replaces_ktls_utils(shown_journal, pki, nfs_client, in_use):
+    service = daemon.Service(shown_journal, pki)
     install("ktls-utils")
     edited = daemon.config_text(pki)
     daemon.OLD_CONFIG.write_text(edited)
     run("systemctl", "daemon-reload")
     if in_use:
-        run("systemctl", "enable", "--now", "tlshd")
-        pid = int(run("systemctl", "show", "--value", "-p", "MainPID", "tlshd").stdout)
+        service.systemctl("enable", "--now")
+        pid = int(service.property("MainPID"))
         wait_for(lambda: pid in dict(net.subscriptions()), "ktls-utils to subscribe")
         mount = nfs_client.mount("mtls", path="/mtls")
-    before = state()
+    before = state(service)
 
     for flags in ((), ("--replacepkgs",)):
         install("tlshd", *flags)
-        assert state() == before
+        assert state(service) == before
         assert daemon.OLD_CONFIG.read_text() == edited and not daemon.CONFIG.exists()
     assert run("rpm", "--query", "--all", "--queryformat=%{name}").stdout == "tlshd"
     if in_use:
-        service = daemon.Service(shown_journal, pki)
+        service.forget()
         mount.compare_data()
         run("ss", "-K", "-t", "dport", "=", ":2049")
         mount.compare_data()

@@ -2,7 +2,7 @@
 project(
   'tlshd',
   'c',
-  version: '2.2.0',
+  version: '2.3.0',
   license: 'GPL-2.0-or-later',
   meson_version: '>= 0.63.0',
   default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized', 'b_pie=true'],
@@ -19,6 +19,9 @@ gnutls = dependency('gnutls', version: '>= 3.7.9')
 keyutils = dependency('libkeyutils')
 libcrypto = dependency('libcrypto', version: '>= 3.0.0')
 libnl = dependency('libnl-genl-3.0')
+libcurl = dependency('libcurl', version: '>= 7.76', required: get_option('fetch'))
+libunbound = dependency('libunbound', required: get_option('fetch'))
+with_fetch = libcurl.found() and libunbound.found()
 p11kit = dependency('p11-kit-1', version: '>= 0.24')
 nss_min_version = '3.110'
 nss = dependency('nss', version: '>= ' + nss_min_version, required: get_option('dtls13'))

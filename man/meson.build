@@ -1,2 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-install_man('kdtls.7', 'tlshd.8', 'tlshd.conf.5', 'tlshd-tags.5', 'tlshdctl.8')
+install_man(
+  'kdtls.7',
+  'nfstlskey.8',
+  'tlshd.8',
+  'tlshd.conf.5',
+  'tlshd-tags.5',
+  'tlshdctl.8',
+)
+if with_fetch
+  install_man('tlshd-fetch.8')
+endif

@@ -57,3 +57,8 @@ tlshdctl = executable(
   install: true,
   install_dir: sbindir,
 )
+
+subdir('nfstlskey')
+if with_fetch
+  subdir('fetch')
+endif

@@ -1,6 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 unit_dir = prefix / 'lib/systemd/system'
-foreach unit : ['tlshd.service', 'tlshd-metrics.service']
+units = ['tlshd.service', 'tlshd-metrics.service', 'tlshd-psks.service']
+users = ['tlshd']
+if with_fetch
+  units += 'tlshd-fetch.service'
+  users += 'tlshd-fetch'
+endif
+
+foreach unit : units
   configure_file(
     input: unit,
     output: unit,
@@ -9,8 +16,11 @@ foreach unit : ['tlshd.service', 'tlshd-metrics.service']
   )
 endforeach
 install_data('tlshd-metrics.timer', install_dir: unit_dir)
-install_data('tlshd.sysusers', rename: 'tlshd.conf', install_dir: prefix / 'lib/sysusers.d')
-meson.add_install_script('add-user', prefix / 'lib/sysusers.d/tlshd.conf')
+foreach user : users
+  install_data(user + '.sysusers', rename: user + '.conf', install_dir: prefix / 'lib/sysusers.d')
+  meson.add_install_script('add-user', prefix / 'lib/sysusers.d' / user + '.conf')
+endforeach
+
 install_data(
   'drop-ins/namespaces.conf',
   'drop-ins/non-root.conf',

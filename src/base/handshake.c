@@ -32,6 +32,7 @@ void certificate_id_terminate(CertificateId *id)
 
 bool outcome_sanitize(Outcome *outcome)
 {
+    TEXT_TERMINATE(outcome->ocsp);
     TEXT_TERMINATE(outcome->protocol);
     TEXT_TERMINATE(outcome->suite);
     TEXT_TERMINATE(outcome->group);

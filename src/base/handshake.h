@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/address.h"
+#include "base/cache.h"
 #include "base/cause.h"
 
 #define PEER_NAME_SIZE 256
@@ -71,6 +72,23 @@ typedef struct {
     uint64_t deadline_us;
 } Terms;
 
+/* What tlshd-fetch can look up for a handshake. */
+typedef enum {
+    LOOKUP_OCSP,
+    LOOKUP_TLSA,
+    N_LOOKUP_KINDS
+} LookupKind;
+
+/* This bounds an OCSP response, and a set of TLSA records. */
+#define LOOKUP_MAX_BYTES ((size_t)32 * 1024)
+
+/* The certificate that an OCSP query is about. It is all zero if there is nobody to ask. */
+typedef struct {
+    CacheKey id;          /* This is a hash of its issuer and serial number. */
+    uint32_t issuer_hash; /* The queries for one CA wait in one line. */
+    uint32_t has_responder;
+} OcspSubject;
+
 /* What tells a peer's certificate from all others, as rules name it. It is empty without one. */
 typedef struct {
     char issuer[600];
@@ -83,6 +101,8 @@ typedef struct {
     uint32_t cause;
     uint32_t certified; /* the peer proved that it holds a certificate that we accept */
     uint32_t resumed;
+    uint32_t by_dane; /* A TLSA record vouched for the server, in place of the trust store. */
+    char ocsp[8];     /* This is "stapled" or "fetched" if a response says that the peer is good. */
     char protocol[8];
     char suite[48];
     char group[32];

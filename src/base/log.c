@@ -39,6 +39,7 @@ static Destination destination;
 static int journal_socket = -1;
 static LogSink sink;
 static bool debug;
+static const char *program = IDENTIFIER;
 
 static void append_value(GString *text, const char *value)
 {
@@ -129,7 +130,7 @@ static GString *syslog_describe_loss(uint64_t count)
 static GString *stderr_format(int priority, const char *message, const LogField *fields,
                               size_t n_fields)
 {
-    GString *line = g_string_new(IDENTIFIER);
+    GString *line = g_string_new(program);
 
     if (destination == DESTINATION_SYSLOG_AND_STDERR)
         g_string_append_printf(line, "[%d]: ", getpid());
@@ -184,6 +185,11 @@ void log_to_sink(LogSink new_sink)
 {
     destination = DESTINATION_SINK;
     sink = new_sink;
+}
+
+void log_set_name(const char *name)
+{
+    program = name;
 }
 
 void log_set_debug(bool enabled)

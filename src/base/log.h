@@ -28,6 +28,9 @@ void log_to_stderr(void);
 /* Hands each message to @sink instead. */
 void log_to_sink(LogSink sink);
 
+/* Lines on standard error start with @name, which must last. It is "tlshd" by default. */
+void log_set_name(const char *name);
+
 void log_set_debug(bool enabled);
 
 /* How many lines this process has lost, because the log was not taking them. */

@@ -22,6 +22,8 @@ static const ProblemInfo kinds[N_PROBLEM_KINDS] = {
                                "Fix the other problems with the configuration, and run tlshdctl reload." },
     [PROBLEM_CONFIG_SHADOWED] = { "config-shadowed", ERROR_NEVER,
                                   "Remove one of the two configuration files." },
+    [PROBLEM_CONFIG_IGNORED] = { "config-ignored", ERROR_NEVER,
+                                 "Rename or move the file if it is meant to count, or else remove it." },
     [PROBLEM_TAGS_INVALID] = { "tags-invalid", ERROR_ALWAYS,
                                "Correct the tag file or the rule that is named." },
     [PROBLEM_TAGS_DOUBTFUL] = { "tags-doubtful", ERROR_NEVER, "Correct the filter that is named." },
@@ -29,8 +31,6 @@ static const ProblemInfo kinds[N_PROBLEM_KINDS] = {
                               "Read the log, fix what it names, and run tlshdctl reload." },
     [PROBLEM_LOAD_SLOW] = { "load-slow", ERROR_NEVER,
                             "Wait, or make the file smaller or move it to a local disk." },
-    [PROBLEM_DANE_UNSUPPORTED] = { "dane-unsupported", ERROR_ALWAYS,
-                                   "Remove dane = require, and consider x509.pin." },
     [PROBLEM_NO_ALGORITHMS] = { "no-algorithms", ERROR_IN_STATUS,
                                 "Allow a suite and a group that the system's crypto policy allows too." },
     [PROBLEM_ALPN_CONFLICT] = { "alpn-conflict", ERROR_IN_STATUS,
@@ -95,6 +95,14 @@ static const ProblemInfo kinds[N_PROBLEM_KINDS] = {
                                      "Name the right CRL, or add its CA's certificate to the trust store." },
     [PROBLEM_CRL_ROLLED_BACK] = { "crl-rolled-back", ERROR_NEVER,
                                   "Put the newer CRL back, or run tlshdctl reload to accept the change." },
+    [PROBLEM_FETCH_UNREACHABLE] = { "fetch-unreachable", ERROR_IN_STATUS,
+                                    "Install tlshd-fetch, and run systemctl enable --now tlshd-fetch." },
+    [PROBLEM_CRL_NOT_DOWNLOADED] = { "crl-not-downloaded", ERROR_IN_STATUS,
+                                     "Check that tlshd-fetch runs, and correct the URL if it is wrong." },
+    [PROBLEM_CRL_DOWNLOAD_FAILED] = { "crl-download-failed", ERROR_NEVER,
+                                      "Repair the server or the URL before the last good CRL runs out." },
+    [PROBLEM_OCSP_FAILING] = { "ocsp-failing", ERROR_NEVER,
+                               "Repair the OCSP responder, or the way to it." },
     [PROBLEM_NO_UPCALL] = { "no-upcall", ERROR_IN_STATUS,
                             "Run a kernel that has CONFIG_NET_HANDSHAKE." },
     [PROBLEM_NO_KTLS] = { "no-ktls", ERROR_IN_STATUS, "Load the kernel's tls module." },
@@ -118,6 +126,8 @@ static const ProblemInfo kinds[N_PROBLEM_KINDS] = {
                                     "Run tlshdctl reconnect --unjudged, at a time when clients can reconnect." },
     [PROBLEM_SESSIONS_FLAGGED] = { "sessions-flagged", ERROR_NEVER,
                                    "List them with tlshdctl sessions --flagged, and close them with tlshdctl kill." },
+    [PROBLEM_SESSIONS_OVER_LIMIT] = { "sessions-over-limit", ERROR_NEVER,
+                                      "List them with tlshdctl sessions --over-limit. If it lasts, raise the limit, or read the log for why they stay open." },
     [PROBLEM_PEER_EXPIRING] = { "peer-expiring", ERROR_NEVER,
                                 "Renew the peer's certificate, and then run tlshdctl reconnect with the session's id." },
 };
@@ -198,6 +208,17 @@ unsigned problems_count(const GPtrArray *problems, Severity severity)
     for (unsigned i = 0; i < problems->len; i++)
         count += ((const Problem *)problems->pdata[i])->severity == severity;
     return count;
+}
+
+const char *problems_first_error(const GPtrArray *problems)
+{
+    for (unsigned i = 0; i < problems->len; i++) {
+        const Problem *problem = problems->pdata[i];
+
+        if (problem->severity == SEVERITY_ERROR)
+            return problem->text;
+    }
+    g_error("something failed with no error");
 }
 
 bool problems_have(const GPtrArray *problems, ProblemKind kind)

@@ -20,13 +20,14 @@ typedef enum {
     PROBLEM_CONFIG_AWAITS_RELOAD,
     PROBLEM_CONFIG_STALE,
     PROBLEM_CONFIG_SHADOWED,
+    PROBLEM_CONFIG_IGNORED,
     PROBLEM_TAGS_INVALID,
     PROBLEM_TAGS_DOUBTFUL,
     PROBLEM_LOAD_FAILED,
     PROBLEM_LOAD_SLOW,
 
     /* Settings that load, but do not do their job. */
-    PROBLEM_DANE_UNSUPPORTED,
+
     PROBLEM_NO_ALGORITHMS,
     PROBLEM_ALPN_CONFLICT,
     PROBLEM_TRIAL_FAILED,
@@ -67,6 +68,12 @@ typedef enum {
     PROBLEM_CRL_UNKNOWN_ISSUER,
     PROBLEM_CRL_ROLLED_BACK,
 
+    /* The service tlshd-fetch. */
+    PROBLEM_FETCH_UNREACHABLE,
+    PROBLEM_CRL_NOT_DOWNLOADED,
+    PROBLEM_CRL_DOWNLOAD_FAILED,
+    PROBLEM_OCSP_FAILING,
+
     /* The kernel and the running daemon. */
     PROBLEM_NO_UPCALL,
     PROBLEM_NO_KTLS,
@@ -82,6 +89,7 @@ typedef enum {
     PROBLEM_RECHECK_FAILING,
     PROBLEM_SESSIONS_UNJUDGED,
     PROBLEM_SESSIONS_FLAGGED,
+    PROBLEM_SESSIONS_OVER_LIMIT,
     PROBLEM_PEER_EXPIRING,
 
     N_PROBLEM_KINDS
@@ -135,6 +143,9 @@ void problems_extend(GPtrArray *problems, const GPtrArray *more);
 void problems_escalate(GPtrArray *problems, ErrorScope scope);
 
 unsigned problems_count(const GPtrArray *problems, Severity severity);
+/* The text of the first error. There must be one. */
+const char *problems_first_error(const GPtrArray *problems);
+
 bool problems_have(const GPtrArray *problems, ProblemKind kind);
 bool problems_contain(const GPtrArray *problems, const char *text);
 

@@ -26,3 +26,8 @@ void secret_free(Secret *secret)
     explicit_bzero(secret->data, secret->capacity);
     g_free(secret);
 }
+
+bool secret_equal(const Secret *a, const Secret *b)
+{
+    return a->size == b->size && memcmp(a->data, b->data, a->size) == 0;
+}

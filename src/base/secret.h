@@ -3,6 +3,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef struct {
@@ -14,6 +15,10 @@ typedef struct {
 /* Copies @data; if that is NULL the secret is @size zeroes. */
 Secret *secret_new(const void *data, size_t size);
 Secret *secret_copy(const Secret *secret);
+
+/* Its time depends on their content, so it is not for anything that a peer has sent. */
+bool secret_equal(const Secret *a, const Secret *b);
+
 void secret_free(Secret *secret);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Secret, secret_free)

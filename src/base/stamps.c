@@ -104,6 +104,15 @@ Stamp *stamps_add(Stamps *stamps, const char *path)
     return &g_array_index(stamps->files, Stamp, stamps->files->len - 1);
 }
 
+bool stamps_have(const Stamps *stamps, const char *path)
+{
+    for (unsigned i = 0; i < stamps->files->len; i++) {
+        if (g_str_equal(g_array_index(stamps->files, Stamp, i).path, path))
+            return true;
+    }
+    return false;
+}
+
 static bool is_on_nfs(int fd)
 {
     struct statfs fs;

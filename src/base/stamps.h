@@ -27,6 +27,8 @@ FileState file_state(const char *path);
 /* Records @path as it is now, which may be missing. The result lasts until the next is added. */
 Stamp *stamps_add(Stamps *stamps, const char *path);
 
+bool stamps_have(const Stamps *stamps, const char *path);
+
 /* Whether a program is writing the open file. If none is, none can until @fd is closed. */
 bool file_has_writer(int fd);
 

@@ -63,6 +63,26 @@ static void note_tokens(const Snapshot *snapshot, GPtrArray *notes)
     }
 }
 
+/* The settings may be meant for another host, or be checked before the service is started. */
+static void note_fetching(const Snapshot *snapshot, GPtrArray *notes)
+{
+    const Config *config = snapshot->config;
+
+    if (config_needs_fetch(config) && access(config->fetch_socket, F_OK) < 0)
+        g_ptr_array_add(
+            notes, g_strdup_printf("these settings need tlshd-fetch, which does not listen on %s; "
+                                   "run systemctl enable --now tlshd-fetch",
+                                   config->fetch_socket));
+    for (unsigned i = 0; i < snapshot->materials->len; i++) {
+        const Material *material = snapshot->materials->pdata[i];
+
+        if (material_awaits_download(material))
+            g_ptr_array_add(
+                notes, g_strdup_printf("%s; until then, handshakes that need it are tried again",
+                                       material->error));
+    }
+}
+
 static Snapshot *check_daemons_files(GPtrArray *problems, GPtrArray *notes)
 {
     char *note = NULL;
@@ -86,6 +106,7 @@ int check_main(const CheckOptions *options)
 
         findings_add_host(snapshot->config, keyrings, problems);
         note_tokens(snapshot, notes);
+        note_fetching(snapshot, notes);
         trials_run(snapshot, notes);
     }
     check_kernel(problems);

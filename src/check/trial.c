@@ -155,8 +155,8 @@ static Snapshot *make_snapshot(const TrialRig *rig, const Trial *trial)
     g_autoptr(GPtrArray) already_reported = problems_new();
     Snapshot *snapshot = snapshot_new();
 
-    snapshot->config =
-        config_parse_anyway(rig->checked->config->path, text, strlen(text), already_reported);
+    snapshot->config = config_parse_anyway(
+        &(ConfigFile){ rig->checked->config->path, text, strlen(text) }, 1, already_reported);
     snapshot->tags = tags_ref(rig->checked->tags);
     snapshot->security_bits = rig->checked->security_bits;
     g_ptr_array_set_size(snapshot->slots, N_ROLES * N_SLOTS);

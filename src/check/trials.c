@@ -3,6 +3,7 @@
 
 #include "check/trial.h"
 #include "config/keys.h"
+#include "config/origin.h"
 #include "tls/ciphers.h"
 
 typedef struct {
@@ -18,10 +19,8 @@ static char *settings_of(const Profile *profile)
     GString *text = g_string_new("");
 
     for (const Key *key = config_keys; key->name; key++) {
-        const IniEntry *entry = g_hash_table_lookup(profile->settings, key);
+        const IniEntry *entry = origin_entry(profile, key);
 
-        if (!entry && profile->parent)
-            entry = g_hash_table_lookup(profile->parent->settings, key);
         if (entry && g_str_has_prefix(key->name, "tls."))
             g_string_append_printf(text, "%s = %s\n", key->name, entry->value);
     }

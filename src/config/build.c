@@ -8,6 +8,7 @@
 #include "config/build.h"
 
 #include "base/problems.h"
+#include "config/origin.h"
 #include "config/suggest.h"
 
 /* Of each severity. Further warnings are dropped, and a further error ends the reading. */
@@ -16,7 +17,7 @@
 typedef struct {
     Config *config;
     GPtrArray *problems;
-    GHashTable *settings; /* as in a Profile, for the keys outside any */
+
     unsigned complaints[SEVERITY_ERROR + 1];
     unsigned n_rules, n_patterns;
     bool gave_up;
@@ -52,7 +53,7 @@ static void complain(Builder *builder, const IniEntry *entry, Severity severity,
     va_end(args);
     problems_add(builder->problems,
                  severity == SEVERITY_ERROR ? PROBLEM_CONFIG_INVALID : PROBLEM_CONFIG_DOUBTFUL,
-                 "%s:%u: [%.200s]%s%.80s: %s%s", builder->config->path, entry->line, entry->section,
+                 "%s:%u: [%.200s]%s%.80s: %s%s", entry->path, entry->line, entry->section,
                  entry->key ? " " : "", entry->key ? entry->key : "", text, hint_for(entry));
 }
 
@@ -130,6 +131,8 @@ static void open_section(Builder *builder, const IniEntry *heading)
         open_peer_section(builder, words);
     else if (section->scope == SCOPE_PROFILE)
         builder->profile = builder->config->profiles->pdata[section->role];
+    if (builder->profile && !builder->profile->heading)
+        builder->profile->heading = heading;
 }
 
 static bool in_peer_section(const Builder *builder)
@@ -154,19 +157,24 @@ static void add_rule(Builder *builder, const IniEntry *entry, RuleSet **set)
 
 static void set_key(Builder *builder, const IniEntry *entry, const Key *key, void *field)
 {
-    GHashTable *settings = builder->profile ? builder->profile->settings : builder->settings;
+    GHashTable *settings =
+        builder->profile ? builder->profile->settings : builder->config->settings;
     const IniEntry *earlier = g_hash_table_lookup(settings, key);
     bool strict = key_is_strict(key) || in_peer_section(builder);
     g_autofree char *plain = ini_plain_value(entry->value);
     g_autoptr(GError) error = NULL;
 
-    if (earlier && !(key->flags & KEY_REPEATED) && !g_str_equal(earlier->value, entry->value))
+    /* A later file is there to override, but within one file it is most likely a mistake. */
+    if (earlier && !(key->flags & KEY_REPEATED) && g_str_equal(earlier->path, entry->path) &&
+        !g_str_equal(earlier->value, entry->value))
         complain(builder, entry, strict ? SEVERITY_ERROR : SEVERITY_WARNING,
                  "%s line %u; remove one of the two", strict ? "contradicts" : "overrides",
                  earlier->line);
     if (*plain || !earlier || !(key->flags & KEY_REPEATED))
         g_hash_table_insert(settings, (void *)key, (void *)entry);
 
+    if (*plain && key->flags & KEY_REPEATED)
+        g_ptr_array_add(builder->profile->repeated, (void *)entry);
     if (strict && !*plain)
         complain(builder, entry, SEVERITY_ERROR, "has no value; give one, or remove the line");
     else if (!key->parse(entry->value, field, &error))
@@ -263,20 +271,10 @@ static void apply_key(Builder *builder, const IniEntry *entry)
         set_key(builder, entry, key, object + key->offset);
 }
 
-/* One of its own identity's entries, if the section has any. */
-static const IniEntry *identity_entry(const Profile *profile)
-{
-    for (const Key *key = config_keys; key->name; key++) {
-        if (key->flags & KEY_IDENTITY && g_hash_table_contains(profile->settings, key))
-            return g_hash_table_lookup(profile->settings, key);
-    }
-    return NULL;
-}
-
 /* Certificates and keys go together, or the role's post-quantum one would win over a peer's own. */
 static void inherit(Builder *builder, Profile *profile)
 {
-    const IniEntry *own_identity = identity_entry(profile);
+    const IniEntry *own_identity = origin_own_identity(profile);
 
     if (!profile->truststore)
         profile->misspelt_truststore = profile->parent->misspelt_truststore;
@@ -288,10 +286,9 @@ static void inherit(Builder *builder, Profile *profile)
                      "a peer section needs both the certificate and its private_key");
     }
     for (const Key *key = config_keys; key->name; key++) {
-        const IniEntry *entry = g_hash_table_lookup(profile->parent->settings, key);
+        const IniEntry *entry = origin_entry(profile, key);
 
-        if (!entry || g_hash_table_contains(profile->settings, key) ||
-            (own_identity && key->flags & KEY_IDENTITY))
+        if (!entry || g_hash_table_contains(profile->settings, key))
             continue;
         /* A bad value has been reported for the role. */
         if (key->flags & KEY_REPEATED)
@@ -316,10 +313,19 @@ static void settle_misspellings(Profile *profile)
     }
 }
 
+/* Without a key exchange, whoever learns the PSK has all renewed keys too. */
+static void settle_psk_exchange(Profile *profile)
+{
+    const IniEntry *entry = origin_entry(profile, key_find(SCOPE_PROFILE, "tls.psk_only_exchange"));
+    g_autofree char *value = ini_plain_value(entry ? entry->value : "auto");
+
+    if (g_ascii_strcasecmp(value, "auto") == 0)
+        profile->psk_only_exchange = !profile->max_age_s && !profile->max_bytes;
+}
+
 void build_config(Config *config, GPtrArray *problems)
 {
-    g_autoptr(GHashTable) settings = g_hash_table_new(NULL, NULL);
-    Builder builder = { .config = config, .problems = problems, .settings = settings };
+    Builder builder = { .config = config, .problems = problems };
 
     set_defaults(config, false);
     for (const Section *section = config_sections; section->name; section++) {
@@ -338,4 +344,6 @@ void build_config(Config *config, GPtrArray *problems)
         settle_misspellings(config->profiles->pdata[role]);
     for (unsigned i = N_ROLES; i < config->profiles->len; i++)
         inherit(&builder, config->profiles->pdata[i]);
+    for (unsigned i = 0; i < config->profiles->len; i++)
+        settle_psk_exchange(config->profiles->pdata[i]);
 }

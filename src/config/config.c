@@ -17,6 +17,7 @@ static Config *config_new(const char *path, GPtrArray *entries, GPtrArray *probl
     config->profiles = g_ptr_array_new_with_free_func((GDestroyNotify)profile_free);
     config->by_section = g_hash_table_new(g_str_hash, g_str_equal);
     config->peers = peers_new();
+    config->settings = g_hash_table_new(NULL, NULL);
     build_config(config, problems);
     return config;
 }
@@ -29,6 +30,11 @@ static void config_clear(void *data)
     g_strfreev(config->keyrings);
     g_strfreev(config->namespaces);
     g_free(config->tags_directory);
+    g_strfreev(config->dane_resolvers);
+    g_free(config->dane_trust_anchor);
+    g_free(config->fetch_socket);
+    g_free(config->fetch_directory);
+    g_hash_table_unref(config->settings);
     peers_free(config->peers);
     g_hash_table_unref(config->by_section);
     g_ptr_array_unref(config->profiles);
@@ -45,68 +51,74 @@ void config_unref(Config *config)
     g_rc_box_release_full(config, config_clear);
 }
 
-/* The entry on the last line of @text, which no newline ends; or NULL. */
-static const IniEntry *unterminated_entry(const GPtrArray *entries, const char *text, size_t size)
+Config *config_parse_anyway(const ConfigFile *files, unsigned count, GPtrArray *problems)
 {
-    const IniEntry *last = entries->len ? entries->pdata[entries->len - 1] : NULL;
-    unsigned lines = 1;
+    g_autoptr(GPtrArray) entries = ini_new();
 
-    for (size_t i = 0; i < size; i++)
-        lines += text[i] == '\n';
-    return last && last->line == lines ? last : NULL;
+    for (unsigned i = 0; i < count; i++)
+        ini_parse(entries, files[i].path, files[i].text, files[i].size, problems);
+    return config_new(files[0].path, entries, problems);
 }
 
-Config *config_parse_anyway(const char *path, const char *text, size_t size, GPtrArray *problems)
-{
-    g_autoptr(GPtrArray) entries = ini_parse(path, text, size, problems);
-    Config *config = config_new(path, entries, problems);
-
-    config->unterminated = unterminated_entry(entries, text, size);
-    return config;
-}
-
-Config *config_parse(const char *path, const char *text, size_t size, GPtrArray *problems)
+Config *config_parse(const ConfigFile *files, unsigned count, GPtrArray *problems)
 {
     unsigned errors_before = problems_count(problems, SEVERITY_ERROR);
-    g_autoptr(Config) config = config_parse_anyway(path, text, size, problems);
+    g_autoptr(Config) config = config_parse_anyway(files, count, problems);
 
     if (problems_count(problems, SEVERITY_ERROR) > errors_before)
         return NULL;
     return g_steal_pointer(&config);
 }
 
-/* The value that a worker gets for @entry; NULL for an unknown key, which could hold anything. */
-static const char *exported_value(const Section *section, const IniEntry *entry)
+/* This is NULL for an unknown key, which could hold anything. */
+static char *exported_value(const Section *section, const IniEntry *entry,
+                            char *(*redact)(const char *value))
 {
     const Key *key = section ? key_find(section->scope, entry->key) : NULL;
-    g_autofree char *plain = key && key->flags & KEY_PRIVATE ? ini_plain_value(entry->value) : NULL;
-    bool is_set = plain && *plain;
+    g_autofree char *plain = NULL;
+    char *shown;
 
-    if (!plain)
-        return key ? entry->value : NULL;
+    if (!key)
+        return NULL;
+    if (!(key->flags & KEY_PRIVATE))
+        return g_strdup(entry->value);
+    plain = ini_plain_value(entry->value);
+    shown = *plain ? redact(plain) : g_strdup("");
     explicit_bzero(plain, strlen(plain));
-    return is_set ? "/withheld" : "";
+    return shown;
 }
 
-/* Each entry goes as its line, key and value. A heading has no key, and its text as the value. */
-GVariant *config_export(const Config *config)
+/* A heading goes as its path, line and text. A key goes as its line, name and value. */
+GVariant *config_export_redacted(const Config *config, char *(*redact)(const char *value))
 {
     const Section *section = NULL;
     GVariantBuilder list;
 
-    g_variant_builder_init(&list, G_VARIANT_TYPE("a(uayay)"));
+    g_variant_builder_init(&list, G_VARIANT_TYPE("a(ayuayay)"));
     for (unsigned i = 0; i < config->entries->len; i++) {
         const IniEntry *entry = config->entries->pdata[i];
         g_auto(GStrv) words = entry->key ? NULL : ini_words(entry->section);
-        const char *value = entry->key ? exported_value(section, entry) : entry->section;
+        g_autofree char *value = entry->key ? exported_value(section, entry, redact) : NULL;
 
-        if (words)
+        if (words) {
             section = section_find(words);
-        if (value)
-            g_variant_builder_add(&list, "(u^ay^ay)", entry->line, entry->key ? entry->key : "",
-                                  value);
+            g_variant_builder_add(&list, "(^ayu^ay^ay)", entry->path, entry->line, "",
+                                  entry->section);
+        } else if (value) {
+            g_variant_builder_add(&list, "(^ayu^ay^ay)", "", entry->line, entry->key, value);
+        }
     }
-    return g_variant_new("(^aya(uayay))", config->path, &list);
+    return g_variant_new("(^aya(ayuayay))", config->path, &list);
+}
+
+static char *withhold(const char *value)
+{
+    return g_strdup("/withheld");
+}
+
+GVariant *config_export(const Config *config)
+{
+    return config_export_redacted(config, withhold);
 }
 
 Config *config_import(GVariant *exported)
@@ -114,16 +126,16 @@ Config *config_import(GVariant *exported)
     g_autoptr(GPtrArray) already_reported = problems_new();
     g_autoptr(GPtrArray) entries = ini_new();
     g_autoptr(GVariantIter) list = NULL;
-    const char *path, *section = "", *key, *value;
+    const char *main_path, *path, *section = "", *key, *value;
     unsigned line;
 
-    g_variant_get(exported, "(^&aya(uayay))", &path, &list);
-    while (g_variant_iter_next(list, "(u^&ay^&ay)", &line, &key, &value)) {
+    g_variant_get(exported, "(^&aya(ayuayay))", &main_path, &list);
+    while (g_variant_iter_next(list, "(^&ayu^&ay^&ay)", &path, &line, &key, &value)) {
         if (!*key)
             section = value;
-        ini_add(entries, line, section, *key ? key : NULL, *key ? value : NULL);
+        ini_add(entries, path, line, section, *key ? key : NULL, *key ? value : NULL);
     }
-    return config_new(path, entries, already_reported);
+    return config_new(main_path, entries, already_reported);
 }
 
 void config_pack(const Config *config, Secret **pack)
@@ -136,8 +148,7 @@ void config_pack(const Config *config, Secret **pack)
         pack_number(pack, entry->line);
         pack_text(pack, entry->section);
         pack_text(pack, entry->key);
-        if (entry->key)
-            pack_text(pack, entry->value);
+        pack_text(pack, entry->key ? entry->value : entry->path);
     }
 }
 
@@ -151,8 +162,9 @@ Config *config_unpack(Unpack *unpack)
         unsigned line = (unsigned)unpack_number(unpack);
         const char *section = unpack_text(unpack);
         const char *key = unpack_optional_text(unpack);
+        const char *value_or_path = unpack_text(unpack);
 
-        ini_add(entries, line, section, key, key ? unpack_text(unpack) : NULL);
+        ini_add(entries, value_or_path, line, section, key, key ? value_or_path : NULL);
     }
     return config_new(path, entries, already_reported);
 }
@@ -190,6 +202,17 @@ const Profile *config_identity_profile(const Config *config, const Terms *terms,
 bool config_profile_is_possible(const Config *config, const Terms *terms, const Profile *profile)
 {
     return profile->by_sni ? terms->role == ROLE_SERVER : profile == config_profile(config, terms);
+}
+
+bool config_needs_fetch(const Config *config)
+{
+    for (unsigned i = 0; i < config->profiles->len; i++) {
+        const Profile *profile = config->profiles->pdata[i];
+
+        if (profile->crl_urls || profile->ocsp != OCSP_OFF)
+            return true;
+    }
+    return config->dane != DANE_OFF;
 }
 
 static void add_tag_rules(GPtrArray *rules, const RuleSet *set)

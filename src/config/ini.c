@@ -17,6 +17,7 @@ static void entry_free(void *data)
 {
     IniEntry *entry = data;
 
+    g_ref_string_release(entry->path);
     g_ref_string_release(entry->section);
     g_free(entry->key);
     if (entry->value) /* a token's URL may hold its PIN */
@@ -30,14 +31,17 @@ GPtrArray *ini_new(void)
     return g_ptr_array_new_with_free_func(entry_free);
 }
 
-void ini_add(GPtrArray *entries, unsigned line, const char *section, const char *key,
-             const char *value)
+void ini_add(GPtrArray *entries, const char *path, unsigned line, const char *section,
+             const char *key, const char *value)
 {
-    const IniEntry *last = entries->len ? entries->pdata[entries->len - 1] : NULL;
-    char *shared = key && last ? g_ref_string_acquire(last->section) : g_ref_string_new(section);
-    IniEntry *entry = g_new(IniEntry, 1);
+    const IniEntry *last = key && entries->len ? entries->pdata[entries->len - 1] : NULL;
+    IniEntry *entry = g_new0(IniEntry, 1);
 
-    *entry = (IniEntry){ line, shared, g_strdup(key), g_strdup(value) };
+    entry->path = last ? g_ref_string_acquire(last->path) : g_ref_string_new(path);
+    entry->line = line;
+    entry->section = last ? g_ref_string_acquire(last->section) : g_ref_string_new(section);
+    entry->key = g_strdup(key);
+    entry->value = g_strdup(value);
     g_ptr_array_add(entries, entry);
 }
 
@@ -48,7 +52,7 @@ static bool is_blank_or_comment(const char *text)
 }
 
 /* Returns what is wrong with the line, which is never quoted: it could be part of a key. */
-static const char *parse_line(GPtrArray *entries, unsigned number, char *line)
+static const char *parse_line(GPtrArray *entries, const char *path, unsigned number, char *line)
 {
     const IniEntry *last = entries->len ? entries->pdata[entries->len - 1] : NULL;
     char *end;
@@ -62,7 +66,7 @@ static const char *parse_line(GPtrArray *entries, unsigned number, char *line)
         if (!end || !is_blank_or_comment(end + 1))
             return "a section heading must be [name], alone on its line";
         *end = '\0';
-        ini_add(entries, number, g_strstrip(line + 1), NULL, NULL);
+        ini_add(entries, path, number, g_strstrip(line + 1), NULL, NULL);
         return NULL;
     }
     end = strchr(line, '=');
@@ -71,13 +75,13 @@ static const char *parse_line(GPtrArray *entries, unsigned number, char *line)
     if (!last)
         return "this key comes before any [section]";
     *end = '\0';
-    ini_add(entries, number, last->section, g_strchomp(line), g_strstrip(end + 1));
+    ini_add(entries, path, number, last->section, g_strchomp(line), g_strstrip(end + 1));
     return NULL;
 }
 
-GPtrArray *ini_parse(const char *path, const char *text, size_t size, GPtrArray *problems)
+void ini_parse(GPtrArray *all, const char *path, const char *text, size_t size, GPtrArray *problems)
 {
-    GPtrArray *entries = ini_new();
+    GPtrArray *entries = ini_new(); /* No section goes on from an earlier file. */
     g_autoptr(Secret) copy = secret_new(text, size);
     g_autoptr(GError) error = NULL;
     char *rest = text_of_file(path, (char *)copy->data, size, &error);
@@ -90,15 +94,18 @@ GPtrArray *ini_parse(const char *path, const char *text, size_t size, GPtrArray 
         const char *hint = ini_hint(line);
         const char *wrong = strchr(line, '\r')
                                 ? "lines end in a bare carriage return; save it with Unix line ends"
-                                : parse_line(entries, number, line);
+                                : parse_line(entries, path, number, line);
+        IniEntry *last = entries->len ? entries->pdata[entries->len - 1] : NULL;
 
         if (wrong) {
             problems_add(problems, PROBLEM_CONFIG_INVALID, "%s:%u: %s%s", path, number, wrong,
                          hint);
             bad_lines++;
         }
+        if (!rest && last && last->line == number)
+            last->is_unterminated = true;
     }
-    return entries;
+    g_ptr_array_extend_and_steal(all, entries);
 }
 
 const char *ini_hint(const char *text)

@@ -6,23 +6,27 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 
 typedef struct {
+    char *path; /* This is the file that the line is in. */
     unsigned line;
     char *section;
-    char *key;   /* NULL for the section's heading */
-    char *value; /* trimmed, otherwise as written */
+    char *key;            /* NULL for the section's heading */
+    char *value;          /* trimmed, otherwise as written */
+    bool is_unterminated; /* The file ends on this line, with no newline. */
 } IniEntry;
 
 /* An array of IniEntry, which it owns. */
 GPtrArray *ini_new(void);
 
-/* An entry with a @key shares the section of the one before it. */
-void ini_add(GPtrArray *entries, unsigned line, const char *section, const char *key,
-             const char *value);
+/* An entry with a @key shares the path and the section of the one before it. */
+void ini_add(GPtrArray *entries, const char *path, unsigned line, const char *section,
+             const char *key, const char *value);
 
-/* Returns the entries that can be read, and adds an error to @problems for each other line. */
-GPtrArray *ini_parse(const char *path, const char *text, size_t size, GPtrArray *problems);
+/* Adds to @all the lines that can be read, and an error to @problems for each other line. */
+void ini_parse(GPtrArray *all, const char *path, const char *text, size_t size,
+               GPtrArray *problems);
 
 /* A clause to end a complaint about @text with, if its fault may be invisible; else empty. */
 const char *ini_hint(const char *text);

@@ -3,6 +3,8 @@
 #include "config/keys.h"
 
 #include "config/config.h"
+#include "config/names.h"
+#include "config/units.h"
 
 #include <string.h>
 
@@ -65,22 +67,36 @@ static bool parse_file(const char *value, void *field, GError **error)
     return parse_path(value, field, error);
 }
 
-static bool add_file(const char *value, void *field, GError **error)
+static bool parse_absolute_path(const char *value, void *field, GError **error)
 {
-    char ***paths = field;
-    unsigned count = *paths ? g_strv_length(*paths) : 0;
-    g_autofree char *path = NULL;
+    g_autofree char *plain = ini_plain_value(value);
 
-    if (!parse_file(value, (void *)&path, error))
-        return false;
-    if (!path || (count > 0 && g_strv_contains((const char *const *)*paths, path)))
+    if (*plain != '/')
+        return reject(error, "must be a path that starts with /");
+    return parse_file(value, field, error);
+}
+
+/* Takes @item. */
+static bool add_item(char ***list, char *item, GError **error)
+{
+    unsigned count = *list ? g_strv_length(*list) : 0;
+    g_autofree char *owned = item;
+
+    if (!item || (count > 0 && g_strv_contains((const char *const *)*list, item)))
         return true;
     if (count == MAX_PATHS)
         return reject(error, "is over the limit of %d lines; name a directory instead", MAX_PATHS);
-    *paths = g_renew(char *, *paths, count + 2);
-    (*paths)[count] = g_steal_pointer(&path);
-    (*paths)[count + 1] = NULL;
+    *list = g_renew(char *, *list, count + 2);
+    (*list)[count] = g_steal_pointer(&owned);
+    (*list)[count + 1] = NULL;
     return true;
+}
+
+static bool add_file(const char *value, void *field, GError **error)
+{
+    char *path = NULL;
+
+    return parse_file(value, (void *)&path, error) && add_item(field, path, error);
 }
 
 static bool parse_list(const char *value, void *field, GError **error)
@@ -140,14 +156,105 @@ static bool parse_revocation(const char *value, void *field, GError **error)
            reject(error, "\"%.80s\" is neither strict nor lenient", plain);
 }
 
+/* This is "yes" unless build.c finds a limit on sessions. */
+static bool parse_psk_only(const char *value, void *field, GError **error)
+{
+    g_autofree char *plain = ini_plain_value(value);
+
+    return parse_switch(g_ascii_strcasecmp(plain, "auto") == 0 ? "yes" : value, field, error);
+}
+
+static bool is_required(const char *word)
+{
+    return g_ascii_strcasecmp(word, "require") == 0 || g_ascii_strcasecmp(word, "required") == 0;
+}
+
+static bool is_off(const char *value)
+{
+    bool on;
+
+    return parse_switch(value, &on, NULL) && !on;
+}
+
+/* A bad value is only a warning here, so a misspelt "require" must not turn DANE off. */
 static bool parse_dane(const char *value, void *field, GError **error)
 {
     g_autofree char *plain = ini_plain_value(value);
-    bool *required = field;
+    DaneMode *mode = field;
 
-    *required = g_ascii_strcasecmp(plain, "require") == 0;
-    return *required || g_ascii_strcasecmp(plain, "off") == 0 ||
-           reject(error, "tlshd has no DANE, and checks servers against the trust store alone");
+    if (g_ascii_strncasecmp(plain, "re", 2) == 0) {
+        *mode = DANE_REQUIRE;
+        return is_required(plain) || reject(error, "\"%.80s\" is taken to mean require", plain);
+    }
+    if (g_ascii_strncasecmp(plain, "op", 2) == 0) {
+        *mode = DANE_OPPORTUNISTIC;
+        return g_ascii_strcasecmp(plain, "opportunistic") == 0 ||
+               reject(error, "\"%.80s\" is taken to mean opportunistic", plain);
+    }
+    if (!is_off(value))
+        return reject(error, "\"%.80s\" is not off, opportunistic or require, and is ignored",
+                      plain);
+    *mode = DANE_OFF;
+    return true;
+}
+
+static bool parse_resolvers(const char *value, void *field, GError **error)
+{
+    g_autofree char *plain = ini_plain_value(value);
+    g_auto(GStrv) words = ini_words(plain);
+    char ***out = field;
+
+    for (char **word = words; *word; word++) {
+        g_autofree char *host = g_strndup(*word, strcspn(*word, "@"));
+        const char *port = strchr(*word, '@');
+        Address address;
+
+        if (*host == '[' || !address_parse(&address, host) ||
+            (port && !g_ascii_string_to_unsigned(port + 1, 10, 1, UINT16_MAX, NULL, NULL)))
+            return reject(
+                error,
+                "\"%.80s\" is not an address such as 192.0.2.53 or ::1@5353, so the line is ignored",
+                *word);
+    }
+    g_strfreev(*out);
+    *out = g_steal_pointer(&words);
+    return true;
+}
+
+static bool parse_ocsp(const char *value, void *field, GError **error)
+{
+    g_autofree char *plain = ini_plain_value(value);
+    OcspMode *mode = field;
+
+    if (is_off(value))
+        *mode = OCSP_OFF;
+    else if (g_ascii_strcasecmp(plain, "soft") == 0)
+        *mode = OCSP_SOFT;
+    else if (is_required(plain))
+        *mode = OCSP_REQUIRED;
+    else
+        return reject(error, "\"%.80s\" is not off, soft or required", plain);
+    return true;
+}
+
+static bool parse_seconds(const char *value, void *field, GError **error)
+{
+    g_autofree char *plain = ini_plain_value(value);
+
+    return units_parse_seconds(plain, field, error);
+}
+
+static bool parse_interval(const char *value, void *field, GError **error)
+{
+    return parse_seconds(value, field, error) &&
+           (*(int64_t *)field > 0 || reject(error, "cannot be off"));
+}
+
+static bool parse_bytes(const char *value, void *field, GError **error)
+{
+    g_autofree char *plain = ini_plain_value(value);
+
+    return units_parse_bytes(plain, field, error);
 }
 
 /* Takes @text, and is false if that is NULL. */
@@ -156,6 +263,22 @@ static bool set_text(char **field, char *text)
     g_free(*field);
     *field = text;
     return text != NULL;
+}
+
+static bool parse_url(const char *value, void *field, GError **error)
+{
+    g_autofree char *plain = ini_plain_value(value);
+
+    return url_check(plain, error) && set_text(field, g_steal_pointer(&plain));
+}
+
+static bool add_crl_url(const char *value, void *field, GError **error)
+{
+    g_autofree char *plain = ini_plain_value(value);
+
+    if (g_ascii_strcasecmp(plain, CRL_URL_AUTO) == 0)
+        return add_item(field, g_strdup(CRL_URL_AUTO), error);
+    return url_check(plain, error) && add_item(field, g_steal_pointer(&plain), error);
 }
 
 static bool parse_host(const char *value, void *field, GError **error)
@@ -196,6 +319,7 @@ const Section config_sections[] = {
     { "authenticate.client", SCOPE_PROFILE, ROLE_CLIENT },
     { "authenticate.server", SCOPE_PROFILE, ROLE_SERVER },
     { "limits", SCOPE_LIMITS, 0 },
+    { "fetch", SCOPE_FETCH, 0 },
     { NULL, 0, 0 },
 };
 
@@ -216,7 +340,10 @@ const Key config_keys[] = {
     { SCOPE_AUTHENTICATE, "auto_reload", parse_switch, GLOBAL(auto_reload), "yes", 0, GUARD_NONE },
     { SCOPE_AUTHENTICATE, "keyrings", parse_list, GLOBAL(keyrings), "", 0, GUARD_NONE },
     { SCOPE_AUTHENTICATE, "close_flagged", parse_switch, GLOBAL(close_flagged), "no", 0, GUARD_NONE },
-    { SCOPE_AUTHENTICATE, "dane", parse_dane, GLOBAL(requires_dane), "off", KEY_LENIENT, GUARD_NONE },
+    { SCOPE_AUTHENTICATE, "close_removed_psk", parse_switch, GLOBAL(close_removed_psk), "no", 0, GUARD_NONE },
+    { SCOPE_AUTHENTICATE, "dane", parse_dane, GLOBAL(dane), "off", KEY_LENIENT, GUARD_LEVEL },
+    { SCOPE_AUTHENTICATE, "dane.resolver", parse_resolvers, GLOBAL(dane_resolvers), "", KEY_LENIENT, GUARD_NONE },
+    { SCOPE_AUTHENTICATE, "dane.trust_anchor", parse_path, GLOBAL(dane_trust_anchor), NULL, 0, GUARD_TEXT },
     { SCOPE_AUTHENTICATE, "network_namespaces", parse_list, GLOBAL(namespaces), "", 0, GUARD_NONE },
     { SCOPE_AUTHENTICATE, "tags_directory", parse_path, GLOBAL(tags_directory), NULL, 0, GUARD_NONE },
 
@@ -224,9 +351,13 @@ const Key config_keys[] = {
     { SCOPE_LIMITS, "handshakes_per_source", parse_count, GLOBAL(max_handshakes_per_source), "1024", 0, GUARD_NONE },
     { SCOPE_LIMITS, "workers", parse_number, GLOBAL(max_workers), "0", 0, GUARD_NONE },
     { SCOPE_LIMITS, "worker_handshakes", parse_count, GLOBAL(worker_handshakes), "10000", 0, GUARD_NONE },
+    { SCOPE_FETCH, "interval", parse_interval, GLOBAL(fetch_interval_s), "1h", 0, GUARD_NONE },
+    { SCOPE_FETCH, "directory", parse_absolute_path, GLOBAL(fetch_directory), "/var/lib/tlshd-fetch", 0, GUARD_NONE },
+    { SCOPE_FETCH, "socket", parse_absolute_path, GLOBAL(fetch_socket), FETCH_DEFAULT_SOCKET, 0, GUARD_NONE },
 
     { SCOPE_PROFILE, "x509.truststore", parse_file, PROFILE(truststore), NULL, KEY_CLASSIC, GUARD_TEXT },
     { SCOPE_PROFILE, "x509.crl", add_file, PROFILE(crls), NULL, KEY_CLASSIC | KEY_REPEATED, GUARD_EACH_FILE },
+    { SCOPE_PROFILE, "x509.crl_url", add_crl_url, PROFILE(crl_urls), NULL, KEY_REPEATED, GUARD_EACH_FILE },
     { SCOPE_PROFILE, "x509.certificate", parse_path, PROFILE(certificate[IDENTITY_CLASSICAL]), NULL, IDENTITY, GUARD_NONE },
     { SCOPE_PROFILE, "x509.private_key", parse_path, PROFILE(private_key[IDENTITY_CLASSICAL]), NULL, IDENTITY, GUARD_NONE },
     { SCOPE_PROFILE, "x509.pq.certificate", parse_path, PROFILE(certificate[IDENTITY_POST_QUANTUM]), NULL, IDENTITY, GUARD_NONE },
@@ -238,6 +369,9 @@ const Key config_keys[] = {
     { SCOPE_PROFILE, "x509.bind_address", parse_switch, PROFILE(bind_address), "no", KEY_SERVER, GUARD_ON },
     { SCOPE_PROFILE, "x509.accept_server_auth", parse_switch, PROFILE(accept_server_auth), "no", KEY_SERVER, GUARD_OFF },
     { SCOPE_PROFILE, "x509.revocation", parse_revocation, PROFILE(strict_revocation), "lenient", 0, GUARD_ON },
+    { SCOPE_PROFILE, "x509.ocsp", parse_ocsp, PROFILE(ocsp), "off", 0, GUARD_LEVEL },
+    { SCOPE_PROFILE, "x509.ocsp_url", parse_url, PROFILE(ocsp_url), NULL, 0, GUARD_TEXT },
+    { SCOPE_PROFILE, "x509.reconnect_before_expiry", parse_seconds, PROFILE(reconnect_before_expiry_s), "off", 0, GUARD_NONE },
     { SCOPE_PROFILE, "rfc9289.strict", parse_switch, PROFILE(strict_rfc9289), "no", 0, GUARD_ON },
 
     { SCOPE_PROFILE, "tls.alpn", parse_alpn, PROFILE(alpn), NULL, 0, GUARD_NONE },
@@ -246,14 +380,16 @@ const Key config_keys[] = {
     { SCOPE_PROFILE, "tls.groups", algorithms_parse_groups, PROFILE(groups), "all", 0, GUARD_SUBSET },
     { SCOPE_PROFILE, "tls.resumption", parse_switch, PROFILE(resumption), "yes", 0, GUARD_OFF },
     { SCOPE_PROFILE, "tls.expect_no_padding", parse_padding, PROFILE(expect_no_padding), "auto", 0, GUARD_NONE },
-    { SCOPE_PROFILE, "tls.psk_only_exchange", parse_switch, PROFILE(psk_only_exchange), "yes", 0, GUARD_OFF },
+    { SCOPE_PROFILE, "tls.psk_only_exchange", parse_psk_only, PROFILE(psk_only_exchange), "auto", 0, GUARD_OFF },
+    { SCOPE_PROFILE, "tls.max_age", parse_seconds, PROFILE(max_age_s), "off", 0, GUARD_NONE },
+    { SCOPE_PROFILE, "tls.max_bytes", parse_bytes, PROFILE(max_bytes), "off", 0, GUARD_NONE },
 
     RULES("address"), RULES("dns"), RULES("ip_san"), RULES("uri"), RULES("subject"), RULES("issuer"),
     RULES("fingerprint"), RULES("key"), RULES("psk"), RULES("nqn"), RULES("tag"),
     { SCOPE_PROFILE, "deny.serial", NULL, PROFILE(deny), NULL, KEY_RULE, GUARD_EACH_RULE },
 
-    { SCOPE_PROFILE, "dtls.version", parse_dtls_version, PROFILE(dtls_version), HAVE_DTLS13 ? "1.3" : "1.2", 0, GUARD_VERSION },
-    { SCOPE_PROFILE, "dtls.min_version", parse_dtls_version, PROFILE(dtls_min_version), "1.2", KEY_SERVER, GUARD_VERSION },
+    { SCOPE_PROFILE, "dtls.version", parse_dtls_version, PROFILE(dtls_version), HAVE_DTLS13 ? "1.3" : "1.2", 0, GUARD_LEVEL },
+    { SCOPE_PROFILE, "dtls.min_version", parse_dtls_version, PROFILE(dtls_min_version), "1.2", KEY_SERVER, GUARD_LEVEL },
 
     { 0, NULL, NULL, 0, NULL, 0, GUARD_NONE },
 };

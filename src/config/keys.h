@@ -9,6 +9,7 @@ typedef enum {
     SCOPE_DEBUG,
     SCOPE_AUTHENTICATE,
     SCOPE_LIMITS,
+    SCOPE_FETCH,
     SCOPE_PROFILE
 } Scope;
 
@@ -36,7 +37,7 @@ typedef enum {
     GUARD_ON,        /* by a switch that is on */
     GUARD_OFF,       /* by a switch that is off */
     GUARD_SUBSET,    /* by the algorithms that it leaves out */
-    GUARD_VERSION,   /* by a higher version */
+    GUARD_LEVEL,     /* by a higher value of an enumeration */
     GUARD_EACH_FILE, /* by each of its lines */
     GUARD_EACH_RULE,
     GUARD_LAST_RULE, /* by the list as a whole, since a shorter list lets fewer in */
@@ -49,7 +50,7 @@ typedef struct {
     size_t offset;             /* in Profile for SCOPE_PROFILE, else in Config */
     const char *default_value; /* as it would be written; NULL to leave the field zero */
     KeyFlags flags;
-    Guard guard; /* Only the keys of a profile have one. */
+    Guard guard;
 } Key;
 
 /* Both end with a NULL name. */

@@ -8,9 +8,11 @@ sources = files(
   'ini.c',
   'keys.c',
   'names.c',
+  'origin.c',
   'peers.c',
   'profile.c',
   'rule_syntax.c',
   'rules.c',
   'suggest.c',
+  'units.c',
 )

@@ -170,3 +170,20 @@ char *digest_parse(const char *text, GError **error)
             text);
     return g_ascii_strdown(hex->str, -1);
 }
+
+bool url_check(const char *url, GError **error)
+{
+    g_autoptr(GUri) parsed =
+        g_uri_parse(url, G_URI_FLAGS_PARSE_RELAXED | G_URI_FLAGS_ENCODED, NULL);
+    const char *scheme = parsed ? g_uri_get_scheme(parsed) : "";
+    const char *host = parsed ? g_uri_get_host(parsed) : NULL;
+
+    if ((!g_str_equal(scheme, "http") && !g_str_equal(scheme, "https")) || !host || !*host)
+        return reject(error, "is not one URL that starts with http:// or https://");
+    if (strstr(url, " http") || strstr(url, ",http") || strstr(url, ";http"))
+        return reject(error, "takes one URL on a line");
+    if (g_uri_get_userinfo(parsed))
+        return reject(error, "must not hold a user or a password, since URLs appear in the log");
+    return strlen(url) <= URL_MAX_BYTES ||
+           reject(error, "is over the limit of %d bytes", URL_MAX_BYTES);
+}

@@ -38,3 +38,8 @@ MUST_CHECK char *digest_parse(const char *text, GError **error);
 
 /* Whether @text can name a tag or a filter. */
 bool name_is_tag(const char *text);
+
+#define URL_MAX_BYTES 1000
+
+/* Fails unless @url is an HTTP or HTTPS URL that may be shown in the log. */
+MUST_CHECK bool url_check(const char *url, GError **error);

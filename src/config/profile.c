@@ -10,6 +10,7 @@ Profile *profile_new(const char *section, Role role, const Profile *parent)
     profile->role = role;
     profile->parent = parent;
     profile->settings = g_hash_table_new(NULL, NULL);
+    profile->repeated = g_ptr_array_new();
     return profile;
 }
 
@@ -19,6 +20,9 @@ void profile_free(Profile *profile)
     g_hash_table_unref(profile->settings);
     g_free(profile->truststore);
     g_strfreev(profile->crls);
+    g_strfreev(profile->crl_urls);
+    g_free(profile->ocsp_url);
+    g_ptr_array_unref(profile->repeated);
     for (int kind = 0; kind < N_IDENTITIES; kind++) {
         g_free(profile->certificate[kind]);
         g_free(profile->private_key[kind]);

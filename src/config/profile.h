@@ -22,6 +22,15 @@ typedef enum {
     EXPECT_NO_PADDING_YES
 } ExpectNoPadding;
 
+typedef enum {
+    OCSP_OFF,
+    OCSP_SOFT,
+    OCSP_REQUIRED
+} OcspMode;
+
+/* In x509.crl_url, this stands for the URLs in the configured certificates. */
+#define CRL_URL_AUTO "auto"
+
 /* Paths are NULL where not set. */
 typedef struct Profile Profile;
 struct Profile {
@@ -31,9 +40,13 @@ struct Profile {
     const Profile *parent; /* the role's, for a peer section */
     bool by_sni;           /* it gives a certificate, and never governs a handshake */
     GHashTable *settings;  /* Key -> the IniEntry of this very section that set it */
+    GPtrArray
+        *repeated; /* These are its entries for all keys that may be repeated, other than rules. */
+    const IniEntry *heading; /* This is the first, or NULL. */
 
     char *truststore;
     char **crls;
+    char **crl_urls;
     char *certificate[N_IDENTITIES];
     char *private_key[N_IDENTITIES];
 
@@ -60,6 +73,13 @@ struct Profile {
     bool accept_server_auth;
     bool strict_revocation;
     bool strict_rfc9289;
+    OcspMode ocsp;
+    char *ocsp_url; /* If this is NULL, the peer's certificate names the responder. */
+
+    /* These say when a live connection is made again. Each is 0 for never. */
+    int64_t max_age_s;
+    uint64_t max_bytes;
+    int64_t reconnect_before_expiry_s;
 
     /* The section's own, or NULL. policy/decide.h says which of them count. */
     RuleSet *allow;

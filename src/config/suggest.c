@@ -155,6 +155,9 @@ bool key_looks_strict(const char *typed)
     g_autofree char *name = visible_part(typed);
     Guess guess = guess_key(SCOPE_PROFILE, name);
 
+    /* x509.crl_file is near to x509.crl_url, but stands for x509.crl. */
+    if (g_strcmp0(guess.best, "x509.crl_url") == 0 && !strcasestr(name, "ur"))
+        return false;
     if (guess.best && key_is_strict(key_find(SCOPE_PROFILE, guess.best)))
         return true;
     if (guess.best && guess.distance <= slips_allowed(guess.best))

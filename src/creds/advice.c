@@ -3,6 +3,7 @@
 #include "creds/advice.h"
 
 #include "base/text.h"
+#include "config/origin.h"
 
 #include <time.h>
 
@@ -10,9 +11,9 @@ void advice_add_warnings(Snapshot *snapshot, const Profile *profile, const GPtrA
 {
     for (unsigned i = 0; i < warnings->len; i++) {
         const Problem *warning = warnings->pdata[i];
+        g_autofree char *text = origin_describe(snapshot->config, profile, warning->text);
 
-        problems_add(snapshot->problems, warning->kind, "%s: [%s] %s", snapshot->config->path,
-                     profile->section, warning->text);
+        problems_add(snapshot->problems, warning->kind, "%s", text);
     }
 }
 
@@ -59,7 +60,7 @@ static void advise_client(Snapshot *snapshot)
     for (unsigned i = 0; i < config->profiles->len; i++) {
         const Profile *profile = config->profiles->pdata[i];
 
-        if (profile->role == ROLE_CLIENT && !profile->truststore &&
+        if (profile->role == ROLE_CLIENT && !profile->truststore && config->dane != DANE_REQUIRE &&
             (has_certificate(profile) || profile->crls || profile->name)) {
             problems_add(snapshot->problems, PROBLEM_SYSTEM_TRUST, ADVICE_CLIENT_ON_SYSTEM_TRUST,
                          config->path, profile->section);
@@ -167,6 +168,4 @@ void advice_add(Snapshot *snapshot)
         advise_profile(snapshot, config->profiles->pdata[i], seen);
     advise_client(snapshot);
     advise_server(snapshot);
-    if (config->requires_dane)
-        problems_add(snapshot->problems, PROBLEM_DANE_UNSUPPORTED, SNAPSHOT_NO_DANE, config->path);
 }

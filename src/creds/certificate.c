@@ -3,6 +3,7 @@
 #include "creds/certificate.h"
 
 #include "base/text.h"
+#include "config/names.h"
 
 #include <arpa/inet.h>
 #include <gnutls/x509.h>
@@ -280,4 +281,31 @@ bool certificate_is_signed_by(X509 *certificate, X509 *issuer)
 bool certificate_may_sign(X509 *certificate)
 {
     return X509_get_key_usage(certificate) & KU_DIGITAL_SIGNATURE;
+}
+
+char *http_url_of(const GENERAL_NAME *name)
+{
+    g_autofree char *url = NULL;
+
+    if (name->type != GEN_URI)
+        return NULL;
+    url = g_strndup((const char *)ASN1_STRING_get0_data(name->d.ia5),
+                    (size_t)ASN1_STRING_length(name->d.ia5));
+    return url_check(url, NULL) ? g_steal_pointer(&url) : NULL;
+}
+
+Cursor certificate_key_bytes(Cursor der)
+{
+    const int sequences_before = 4; /* They are the algorithm, issuer, validity and subject. */
+    Cursor fields = { 0 }, key = { 0 };
+
+    der_take(&der, DER_SEQUENCE, NULL, &der);
+    der_take(&der, DER_SEQUENCE, NULL, &fields);
+    der_take(&fields, DER_VERSION, NULL, NULL);
+    der_take(&fields, DER_INTEGER, NULL, NULL);
+    for (int i = 0; i <= sequences_before; i++) {
+        if (!der_take(&fields, DER_SEQUENCE, &key, NULL))
+            return (Cursor){ 0 };
+    }
+    return key;
 }

@@ -16,6 +16,9 @@ GPtrArray *certificate_list_new(void);
 
 GBytes *certificate_der(const X509 *certificate);
 
+/* The SubjectPublicKeyInfo as it stands in the certificate @der, or nothing. */
+Cursor certificate_key_bytes(Cursor der);
+
 /* The content of the DER INTEGER @serial: a big-endian number in two's complement. */
 GBytes *serial_bytes(const ASN1_INTEGER *serial);
 
@@ -48,6 +51,9 @@ char **certificate_alt_names(const X509 *certificate);
 
 /* An alternative name's address as text; NULL if it has neither 4 nor 16 bytes. */
 char *alt_name_address(const ASN1_OCTET_STRING *address);
+
+/* The HTTP or HTTPS URL in @name, for the caller to free; or NULL. */
+char *http_url_of(const GENERAL_NAME *name);
 
 /* False only if both identifiers are given and differ. */
 bool key_ids_agree(const ASN1_OCTET_STRING *a, const ASN1_OCTET_STRING *b);

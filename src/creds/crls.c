@@ -6,9 +6,6 @@
 #include "base/text.h"
 #include "creds/store_files.h"
 
-/* This holds a million entries with long serial numbers and reason codes, in PEM. */
-#define MAX_BYTES (128 * MIB)
-
 #define MAX_CAS_NAMED 3
 
 static GPtrArray *list_new(void)
@@ -51,7 +48,7 @@ GVariant *crls_index(char *const *paths, Stamps *stamps, GPtrArray *warnings, GE
 {
     g_autoptr(GPtrArray) crls = list_new();
     const StoreReader reader = {
-        BUNDLE_CRLS, "x509.crl", MAX_BYTES, stamps, warnings, add_crl, crls,
+        BUNDLE_CRLS, "x509.crl", CRLS_MAX_BYTES, stamps, warnings, add_crl, crls,
     };
 
     return store_files_read(&reader, paths, error) ? sorted_index(crls) : NULL;

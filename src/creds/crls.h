@@ -6,6 +6,9 @@
 #include "creds/anchors.h"
 #include "creds/crl.h"
 
+/* This holds a million entries with long serial numbers and reason codes, in PEM. */
+#define CRLS_MAX_BYTES (128 * MIB)
+
 /* Indexes the files and directories in @paths. Returns a floating reference. */
 MUST_CHECK GVariant *crls_index(char *const *paths, Stamps *stamps, GPtrArray *warnings,
                                 GError **error);

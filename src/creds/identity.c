@@ -24,6 +24,7 @@ Identity *identity_new(GVariant *chain, GError **error)
         identity->length++;
     }
     identity->subject = certificate_subject(identity->certificates->pdata[0]);
+    identity->expires = certificate_validity(identity->certificates->pdata[0]).until;
     identity->validity = certificates_validity(identity->certificates, identity->length);
     return g_steal_pointer(&identity);
 }

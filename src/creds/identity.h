@@ -11,6 +11,7 @@ typedef struct {
     unsigned length;
     GPtrArray *certificates; /* The same chain, as X509. */
     char *subject;
+    int64_t expires;   /* This is when our own certificate does. */
     Validity validity; /* This is of the whole chain, even parts that no peer needs. */
 } Identity;
 

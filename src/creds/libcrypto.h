@@ -14,6 +14,7 @@ enum {
     DER_UTC_TIME = 0x17,
     DER_GENERALIZED_TIME = 0x18,
     DER_SEQUENCE = 0x30,
+    DER_VERSION = 0xa0, /* This is a certificate's first field. */
 };
 
 /*

@@ -2,7 +2,11 @@
 /* Loads one material, falls back on the last good one, and passes its public part to workers. */
 #include "creds/material.h"
 
+#include "base/file.h"
 #include "creds/identity_settings.h"
+#include "creds/token.h"
+
+#include <errno.h>
 
 static Material *material_new(const char *source)
 {
@@ -66,33 +70,93 @@ static const IniEntry *misspelling(const Profile *profile, Slot slot)
     return slot == SLOT_CRL ? profile->misspelt_crl : NULL;
 }
 
+static void append_settings(GString *source, const char *key, char *const *values)
+{
+    for (; values && *values; values++)
+        g_string_append_printf(source, "%s%s %s", source->len ? " and " : "", key, *values);
+}
+
+/* With "auto", the certificates decide which lists there are, so the source names them too. */
+static char *crl_source(const Profile *profile)
+{
+    GString *source = g_string_new("");
+
+    append_settings(source, "x509.crl", profile->crls);
+    append_settings(source, "x509.crl_url", profile->crl_urls);
+    if (profile->crl_urls &&
+        g_strv_contains((const char *const *)profile->crl_urls, CRL_URL_AUTO)) {
+        g_string_append_printf(source, ", for %s",
+                               profile->truststore ? profile->truststore
+                                                   : "the system's trust store");
+        for (IdentityKind kind = 0; kind < N_IDENTITIES; kind++) {
+            g_autofree char *shown = token_redact(profile->certificate[kind]);
+
+            if (profile->certificate[kind])
+                g_string_append_printf(source, " and %s", shown);
+        }
+    }
+    return g_string_free(source, source->len == 0);
+}
+
 char *material_source(const Profile *profile, Slot slot)
 {
     const IniEntry *misspelt = misspelling(profile, slot);
-    g_autofree char *paths = NULL;
 
     if (misspelt)
-        return g_strdup_printf("the key %.80s on line %u", misspelt->key, misspelt->line);
+        return g_strdup_printf("the key %.80s on line %u of %s", misspelt->key, misspelt->line,
+                               misspelt->path);
     if (slot == SLOT_ANCHORS)
         return profile->truststore ? g_strconcat("x509.truststore ", profile->truststore, NULL)
                                    : g_strdup("the system's trust store");
     if (slot != SLOT_CRL)
         return identity_settings_source(profile, kind_in(slot));
-    if (!profile->crls)
+    return crl_source(profile->by_sni ? profile->parent : profile);
+}
+
+/* Every missing file is recorded, so that the arrival of any of them starts a load. */
+static bool require_downloads(const GPtrArray *downloads, Stamps *stamps, GError **error)
+{
+    const CrlDownload *missing = NULL;
+
+    for (unsigned i = 0; i < downloads->len; i++) {
+        const CrlDownload *download = downloads->pdata[i];
+
+        if (stamps_add(stamps, download->path)->state.error == ENOENT && !missing)
+            missing = download;
+    }
+    return !missing ||
+           fail(error, CAUSE_CRL_UNAVAILABLE,
+                "x509.crl_url %s: tlshd-fetch has not downloaded it yet", missing->urls[0]);
+}
+
+static GVariant *load_crls(Material *material, const Profile *profile, const GPtrArray *downloads,
+                           GError **error)
+{
+    g_autoptr(GPtrArray) paths = g_ptr_array_new();
+
+    if (downloads && !require_downloads(downloads, material->stamps, error))
         return NULL;
-    paths = g_strjoinv(" and x509.crl ", profile->crls);
-    return g_strconcat("x509.crl ", paths, NULL);
+    for (char **path = profile->crls; path && *path; path++)
+        g_ptr_array_add(paths, *path);
+    for (unsigned i = 0; downloads && i < downloads->len; i++)
+        g_ptr_array_add(paths, ((const CrlDownload *)downloads->pdata[i])->path);
+    if (paths->len == 0)
+        return reject_null(
+            error,
+            "x509.crl_url auto: no configured certificate names an HTTP distribution point for a CA that this host knows; give the URL");
+    g_ptr_array_add(paths, NULL);
+    return crls_index((char **)paths->pdata, material->stamps, material->warnings, error);
 }
 
 static GVariant *load(Material *material, const Profile *profile, Slot slot,
-                      const Material *previous, GError **error)
+                      const GPtrArray *downloads, const Material *previous, GError **error)
 {
     if (misspelling(profile, slot))
         return reject_null(error,
                            "%s seems to be meant as %s in this section; correct or remove it",
                            material->source, slot == SLOT_CRL ? "x509.crl" : "x509.truststore");
     if (slot == SLOT_CRL)
-        return crls_index(profile->crls, material->stamps, material->warnings, error);
+        return load_crls(material, profile, downloads, error);
     if (slot != SLOT_ANCHORS)
         return identity_settings_load(material, profile, kind_in(slot), previous, error);
     if (!profile->truststore)
@@ -116,16 +180,17 @@ static bool is_good(const Material *material)
     return material && material->data && !(material->token && material->token->error);
 }
 
-Material *material_load(const Profile *profile, Slot slot, const Material *previous)
+Material *material_load(const Profile *profile, Slot slot, const GPtrArray *downloads,
+                        const Material *previous)
 {
     g_autofree char *source = material_source(profile, slot);
     Material *material = material_new(source);
     g_autoptr(GError) error = NULL;
 
-    if (!set_data(material, load(material, profile, slot, previous, &error))) {
+    if (!set_data(material, load(material, profile, slot, downloads, previous, &error))) {
         material->error = g_strdup(error->message);
-        if (cause_of(error) == CAUSE_TOKEN_UNAVAILABLE)
-            material->cause = CAUSE_TOKEN_UNAVAILABLE;
+        if (cause_of(error) == CAUSE_TOKEN_UNAVAILABLE || cause_of(error) == CAUSE_CRL_UNAVAILABLE)
+            material->cause = cause_of(error);
         else if (stamps_hung(material->stamps))
             material->cause = CAUSE_FILE_UNAVAILABLE;
     } else if (slot >= SLOT_IDENTITY) {
@@ -158,6 +223,17 @@ void material_keep_newer_crls(Material *material, Material *previous, Material *
 bool material_awaits_token(const Material *material)
 {
     return material->asked && !material->asked->chain && !material->asked->error;
+}
+
+bool material_awaits_download(const Material *material)
+{
+    return material->error && material->cause == CAUSE_CRL_UNAVAILABLE;
+}
+
+const char *material_fallback_text(const Material *material)
+{
+    return material->data ? "the last good version stays in use"
+                          : "handshakes that need it are refused";
 }
 
 Material *material_new_identity(const char *source, GVariant *chain, Secret *key)

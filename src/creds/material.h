@@ -38,14 +38,23 @@ typedef struct {
     Identity *identity;
 } Material;
 
+/* A CRL that tlshd-fetch keeps in a file; see crl_urls.h. */
+typedef struct {
+    char **urls; /* These lead to the same list, and are tried in turn. */
+    char *path;
+    const X509_NAME *issuer; /* It must be this CA's list, unless this is NULL. */
+} CrlDownload;
+
 /* The source of what @profile puts in @slot, or NULL if that is nothing. */
 char *material_source(const Profile *profile, Slot slot);
 
 /*
  * Always returns a material. If its files are broken or half written it takes over the data of
  * @previous, which may be NULL, unless that could let in a peer that the new settings would not.
+ * @downloads is an array of CrlDownload for SLOT_CRL, or NULL.
  */
-Material *material_load(const Profile *profile, Slot slot, const Material *previous);
+Material *material_load(const Profile *profile, Slot slot, const GPtrArray *downloads,
+                        const Material *previous);
 
 /*
  * For CRLs that changed with no reload: @material also takes each list of @previous that it has no
@@ -55,6 +64,12 @@ void material_keep_newer_crls(Material *material, Material *previous, Material *
 
 /* Whether its error is only that a token has yet to answer, which is nothing to report. */
 bool material_awaits_token(const Material *material);
+
+/* Whether its error is that tlshd-fetch has yet to download a CRL, which no reload can change. */
+bool material_awaits_download(const Material *material);
+
+/* What its error means for handshakes, as a clause. */
+const char *material_fallback_text(const Material *material);
 
 /* An identity from outside the configuration. It takes @chain, which is floating, and @key. */
 Material *material_new_identity(const char *source, GVariant *chain, Secret *key);

@@ -2,6 +2,8 @@
 /* A snapshot's life: what it is asked, which files it rests on, and its form for workers. */
 #include "creds/snapshot.h"
 
+#include "config/origin.h"
+
 #include <time.h>
 
 /* The configuration, the tag files, the materials, an index or -1 for each slot, and the level. */
@@ -15,7 +17,7 @@ Snapshot *snapshot_new(void)
     snapshot->materials = g_ptr_array_new_with_free_func((GDestroyNotify)material_unref);
     snapshot->expiries = g_array_new(false, true, sizeof(int64_t));
     snapshot->stamps = stamps_new();
-    snapshot->tag_stamps = stamps_new();
+    snapshot->other_stamps = stamps_new();
     return snapshot;
 }
 
@@ -29,7 +31,7 @@ static void snapshot_clear(void *data)
     g_clear_pointer(&snapshot->tags, tags_unref);
     g_array_unref(snapshot->expiries);
     stamps_free(snapshot->stamps);
-    stamps_free(snapshot->tag_stamps);
+    stamps_free(snapshot->other_stamps);
     g_clear_pointer(&snapshot->problems, g_ptr_array_unref);
 }
 
@@ -51,12 +53,12 @@ Material *snapshot_material(const Snapshot *snapshot, const Profile *profile, Sl
 bool snapshot_require(const Snapshot *snapshot, const Profile *profile, Slot slot, GError **error)
 {
     const Material *material = snapshot_material(snapshot, profile, slot);
+    g_autofree char *text = NULL;
 
-    if (slot == SLOT_ANCHORS && profile->role == ROLE_CLIENT && snapshot->config->requires_dane)
-        return reject(error, SNAPSHOT_NO_DANE, snapshot->config->path);
-    return !material || material->data ||
-           fail(error, material->cause, "%s: [%s] %s", snapshot->config->path, profile->section,
-                material->error);
+    if (!material || material->data)
+        return true;
+    text = origin_describe(snapshot->config, profile, material->error);
+    return fail(error, material->cause, "%s", text);
 }
 
 /* Peers most likely trust the roots that this host does, in one role or the other. */
@@ -104,7 +106,7 @@ GPtrArray *snapshot_stamps(const Snapshot *snapshot, const Terms *terms)
         return stamps;
     for (unsigned i = 0; i < snapshot->materials->len; i++)
         g_ptr_array_add(stamps, ((const Material *)snapshot->materials->pdata[i])->stamps);
-    g_ptr_array_add(stamps, snapshot->tag_stamps);
+    g_ptr_array_add(stamps, snapshot->other_stamps);
     return stamps;
 }
 

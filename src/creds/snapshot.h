@@ -13,9 +13,6 @@
 #define SNAPSHOT_OLD_PATH SYSCONFDIR "/tlshd.conf"
 #define SNAPSHOT_DEFAULT_PATH SYSCONFDIR "/tlshd/config"
 
-#define SNAPSHOT_NO_DANE                                                                           \
-    "%s: [authenticate] has dane = require, but tlshd has no DANE, so it trusts no server's certificate; remove that line, and consider x509.pin"
-
 typedef struct {
     Config *config;
     Tags *tags;
@@ -24,8 +21,8 @@ typedef struct {
     unsigned security_bits; /* The system's crypto policy asks this of keys and signatures. */
 
     /* Only in the supervisor. */
-    Stamps *stamps;       /* of the configuration file, and the directory of tag files */
-    Stamps *tag_stamps;   /* of the files in that */
+    Stamps *stamps; /* These are of the configuration files, and the directory of tag files. */
+    Stamps *other_stamps; /* No request waits for these: tag files, and places that are not read. */
     GPtrArray *problems;  /* of Problem */
     GArray *expiries;     /* For each slot, the int64_t time at which it runs out, or 0. */
     bool config_is_stale; /* the file could not be used, so this is the last good configuration */
@@ -48,9 +45,9 @@ Snapshot *snapshot_new(void);
 Snapshot *snapshot_load(const char *path, const Snapshot *previous, LoadReason reason,
                         GPtrArray *problems);
 
-/* The same as a reload, if the configuration file were called @name and held @text. */
-Snapshot *snapshot_load_text(const char *name, const char *text, size_t size,
-                             const Snapshot *previous, GPtrArray *problems);
+/* The same as a reload of @previous, if @candidate took the place of its main file. */
+Snapshot *snapshot_load_candidate(const ConfigFile *candidate, const Snapshot *previous,
+                                  GPtrArray *problems);
 
 /* For a tool: loads @path likewise, and fails with its first error if it cannot be used. */
 MUST_CHECK Snapshot *snapshot_load_once(const char *path, GError **error);

@@ -1,31 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Loads the configuration, its tags and its materials, and decides what a reload keeps. */
 #include "config/changes.h"
+#include "config/origin.h"
 #include "creds/advice.h"
+#include "creds/config_files.h"
+#include "creds/crl_urls.h"
 #include "creds/crypto_policy.h"
 #include "creds/snapshot.h"
 #include "creds/tag_files.h"
-
-static Config *read_config(const char *path, LoadReason reason, Stamps *stamps, GPtrArray *problems)
-{
-    g_autoptr(GError) error = NULL;
-    g_autoptr(Secret) file = NULL;
-
-    if (!path && !file_is_absent(SNAPSHOT_OLD_PATH)) {
-        path = SNAPSHOT_OLD_PATH;
-    } else if (!path) {
-        stamps_add(stamps, SNAPSHOT_OLD_PATH);
-        path = SNAPSHOT_DEFAULT_PATH;
-    }
-    file = file_read(path, CONFIG_MAX_BYTES, stamps, &error);
-    if (!file) {
-        problems_add(problems, PROBLEM_CONFIG_UNREADABLE, "%s", error->message);
-        return NULL;
-    }
-    if (reason == LOAD_CHECK)
-        return config_parse_anyway(path, (const char *)file->data, file->size, problems);
-    return config_parse(path, (const char *)file->data, file->size, problems);
-}
 
 static bool awaits_reload(const Snapshot *next, const Snapshot *previous)
 {
@@ -51,7 +33,7 @@ static bool applies_by_itself(const Snapshot *next, const Snapshot *previous)
     g_autoptr(GError) error = NULL;
 
     if (stamps_half_written(next->stamps) ||
-        (tag_rules->len > 0 && stamps_half_written(next->tag_stamps)) ||
+        (tag_rules->len > 0 && stamps_half_written(next->other_stamps)) ||
         awaits_reload(next, previous))
         return false;
     if (changes_look_finished(previous->config, next->config, &error) &&
@@ -68,7 +50,7 @@ static bool load_policy(Snapshot *snapshot, const Snapshot *previous, LoadReason
 
     if (!snapshot->config)
         return false;
-    snapshot->tags = tag_files_load(snapshot->config, snapshot->stamps, snapshot->tag_stamps,
+    snapshot->tags = tag_files_load(snapshot->config, snapshot->stamps, snapshot->other_stamps,
                                     &usable, snapshot->problems);
     if (reason == LOAD_CHECK)
         return true;
@@ -106,12 +88,13 @@ static Material *find_source(const Snapshot *snapshot, const char *source)
 
 static void report(Snapshot *snapshot, const Profile *profile, const Material *material)
 {
-    if (material->error && !material_awaits_token(material))
-        problems_add(snapshot->problems, PROBLEM_FILE_UNUSABLE, "%s: [%s] %s; %s",
-                     snapshot->config->path, profile->section, material->error,
-                     material->data ? "the last good version stays in use"
-                                    : "handshakes that need it are refused");
-    advice_add_warnings(snapshot, profile, material->warnings);
+    g_autoptr(GPtrArray) problems = problems_new();
+
+    if (material->error && !material_awaits_token(material) && !material_awaits_download(material))
+        problems_add(problems, PROBLEM_FILE_UNUSABLE, "%s; %s", material->error,
+                     material_fallback_text(material));
+    problems_extend(problems, material->warnings);
+    advice_add_warnings(snapshot, profile, problems);
 }
 
 /* Whether a peer section has what its role has in @slot. */
@@ -128,19 +111,30 @@ static bool is_shareable(const Material *material, Slot slot)
     return !material->error || slot < SLOT_IDENTITY;
 }
 
+/* Whether @material has read the files of all @downloads, which change with the certificates. */
+static bool has_downloads(const Material *material, const GPtrArray *downloads)
+{
+    for (unsigned i = 0; downloads && i < downloads->len; i++) {
+        if (!stamps_have(material->stamps, ((const CrlDownload *)downloads->pdata[i])->path))
+            return false;
+    }
+    return true;
+}
+
 /* Loads @source, or shares what @previous has of it if no file has changed. */
 static Material *renew(const Snapshot *snapshot, const Profile *profile, Slot slot,
                        const char *source, const Snapshot *previous, LoadReason reason)
 {
     Material *own = predecessor(previous, profile, slot), *same = find_source(previous, source);
+    g_autoptr(GPtrArray) downloads = slot == SLOT_CRL ? crl_urls_list(snapshot, profile) : NULL;
     Material *material;
 
     if (same && same != own && !is_shareable(same, slot))
         same = NULL;
     if (same && reason == LOAD_AUTOMATIC && !stamps_want_retry(same->stamps) &&
-        !stamps_changed(same->stamps))
+        !stamps_changed(same->stamps) && has_downloads(same, downloads))
         return material_ref(same);
-    material = material_load(profile, slot, same ? same : own);
+    material = material_load(profile, slot, downloads, same ? same : own);
     if (same && reason == LOAD_AUTOMATIC && slot == SLOT_CRL)
         material_keep_newer_crls(material, same,
                                  snapshot_material(snapshot, profile, SLOT_ANCHORS));
@@ -168,6 +162,19 @@ static Material *fill_slot(Snapshot *snapshot, const Profile *profile, Slot slot
     return material;
 }
 
+/* The CRLs come last, since the certificates may say where they are. */
+static void fill_slots(Snapshot *snapshot, const Profile *profile, const Snapshot *previous,
+                       LoadReason reason)
+{
+    void **slots = &snapshot->slots->pdata[(size_t)profile->index * N_SLOTS];
+
+    for (Slot slot = 0; slot < N_SLOTS; slot++) {
+        if (slot != SLOT_CRL)
+            slots[slot] = fill_slot(snapshot, profile, slot, previous, reason);
+    }
+    slots[SLOT_CRL] = fill_slot(snapshot, profile, SLOT_CRL, previous, reason);
+}
+
 /* Only a reload reads the system's crypto policy again, so what was wrong with it still is. */
 static void keep_crypto_policy(Snapshot *snapshot, const Snapshot *previous)
 {
@@ -191,12 +198,9 @@ static Snapshot *complete(Snapshot *begun, const Snapshot *previous, LoadReason 
         keep_policy(snapshot, previous);
     }
 
-    for (unsigned i = 0; i < snapshot->config->profiles->len; i++) {
-        for (Slot slot = 0; slot < N_SLOTS; slot++)
-            g_ptr_array_add(
-                snapshot->slots,
-                fill_slot(snapshot, snapshot->config->profiles->pdata[i], slot, previous, reason));
-    }
+    g_ptr_array_set_size(snapshot->slots, (int)snapshot->config->profiles->len * N_SLOTS);
+    for (unsigned i = 0; i < snapshot->config->profiles->len; i++)
+        fill_slots(snapshot, snapshot->config->profiles->pdata[i], previous, reason);
     if (reason == LOAD_AUTOMATIC)
         keep_crypto_policy(snapshot, previous);
     else
@@ -211,17 +215,18 @@ Snapshot *snapshot_load(const char *path, const Snapshot *previous, LoadReason r
     Snapshot *snapshot = snapshot_new();
 
     snapshot->problems = g_ptr_array_ref(problems);
-    snapshot->config = read_config(path, reason, snapshot->stamps, problems);
+    snapshot->config = config_files_read(snapshot, path, NULL, reason);
     return complete(snapshot, previous, reason);
 }
 
-Snapshot *snapshot_load_text(const char *name, const char *text, size_t size,
-                             const Snapshot *previous, GPtrArray *problems)
+Snapshot *snapshot_load_candidate(const ConfigFile *candidate, const Snapshot *previous,
+                                  GPtrArray *problems)
 {
     Snapshot *snapshot = snapshot_new();
 
     snapshot->problems = g_ptr_array_ref(problems);
-    snapshot->config = config_parse(name, text, size, problems);
+    snapshot->config =
+        config_files_read(snapshot, previous->config->path, candidate, LOAD_REQUESTED);
     return complete(snapshot, previous, LOAD_REQUESTED);
 }
 
@@ -230,11 +235,5 @@ Snapshot *snapshot_load_once(const char *path, GError **error)
     g_autoptr(GPtrArray) problems = problems_new();
     Snapshot *snapshot = snapshot_load(path, NULL, LOAD_REQUESTED, problems);
 
-    for (unsigned i = 0; !snapshot && i < problems->len; i++) {
-        const Problem *problem = problems->pdata[i];
-
-        if (problem->severity == SEVERITY_ERROR)
-            return reject_null(error, "%s", problem->text);
-    }
-    return snapshot;
+    return snapshot ? snapshot : reject_null(error, "%s", problems_first_error(problems));
 }

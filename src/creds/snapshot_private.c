@@ -120,7 +120,7 @@ void snapshot_private_pack(const Snapshot *snapshot, Secret **pack)
     config_pack(snapshot->config, pack);
     pack_number(pack, snapshot->config_is_stale);
     stamps_pack(snapshot->stamps, pack);
-    stamps_pack(snapshot->tag_stamps, pack);
+    stamps_pack(snapshot->other_stamps, pack);
     problems_pack(snapshot->problems, pack);
     pack_bytes(pack, snapshot->expiries->data, snapshot->expiries->len * sizeof(int64_t));
     for (unsigned i = 0; i < snapshot->materials->len; i++)
@@ -136,7 +136,7 @@ Snapshot *snapshot_private_unpack(GBytes *exported, Unpack *unpack, const Snapsh
         return NULL;
     snapshot->config_is_stale = unpack_number(unpack);
     stamps_unpack(snapshot->stamps, unpack);
-    stamps_unpack(snapshot->tag_stamps, unpack);
+    stamps_unpack(snapshot->other_stamps, unpack);
     snapshot->problems = problems_new();
     problems_unpack(snapshot->problems, unpack);
     g_array_set_size(snapshot->expiries, snapshot->slots->len);

@@ -81,7 +81,7 @@ static bool serves_rules(const Config *config, const Tags *tags, bool broken, GP
         if (!broken && tags_contain(tags, rule->terms[0]))
             continue;
         problems_add(problems, PROBLEM_TAGS_INVALID, "%s:%u: [%s] %s: %s %s defines the tag \"%s\"",
-                     config->path, rule->entry->line, rule->entry->section, rule->entry->key,
+                     rule->entry->path, rule->entry->line, rule->entry->section, rule->entry->key,
                      broken ? "mend the tag files first, as it is unsure how" : "no file in",
                      directory_of(config), rule->terms[0]);
         usable = false;

@@ -20,8 +20,8 @@ typedef struct {
     const char *synopsis; /* of the arguments, as in "HOST [PORT]"; or NULL */
     const char *summary;
     int min_arguments, max_arguments;
-    const GOptionEntry *options; /* or NULL; --json and --runtime-dir are common to all */
-    bool chooses_sessions;       /* It also takes the options of selection.h. */
+    const GOptionEntry *options;        /* or NULL; --json and --runtime-dir are common to all */
+    const GOptionEntry *shared_options; /* These are the same for several commands, or NULL. */
 
     /* Returns the exit status. If it sets @error, that is printed, and the status is not 0. */
     int (*run)(const Invocation *invocation, GError **error);
@@ -33,6 +33,8 @@ extern const Command command_reload;
 extern const Command command_kill;
 extern const Command command_reconnect;
 extern const Command command_metrics;
+extern const Command command_config;
+extern const Command command_load_psks;
 extern const Command command_verify;
 extern const Command command_probe;
 extern const Command command_connect;

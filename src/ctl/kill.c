@@ -95,6 +95,6 @@ const Command command_kill = {
     .synopsis = "[ID...]",
     .summary = "Close the chosen connections",
     .max_arguments = INT_MAX,
-    .chooses_sessions = true,
+    .shared_options = selection_options,
     .run = run,
 };

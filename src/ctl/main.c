@@ -3,7 +3,6 @@
 #include "creds/libcrypto.h"
 #include "ctl/command.h"
 #include "ctl/output.h"
-#include "ctl/selection.h"
 
 #include <errno.h>
 #include <locale.h>
@@ -16,6 +15,8 @@ static const Command *const commands[] = {
     &command_kill,
     &command_reconnect,
     &command_metrics,
+    &command_config,
+    &command_load_psks,
     &command_verify,
     &command_probe,
     &command_connect,
@@ -66,8 +67,8 @@ static bool read_options(const Command *command, Common *common, char ***argv, G
     g_option_context_set_summary(context, summary);
     g_option_context_set_description(context, "See tlshdctl(8).");
     g_option_context_set_strict_posix(context, !command);
-    if (command && command->chooses_sessions)
-        g_option_context_add_main_entries(context, selection_options, NULL);
+    if (command && command->shared_options)
+        g_option_context_add_main_entries(context, command->shared_options, NULL);
     if (command && command->options)
         g_option_context_add_main_entries(context, command->options, NULL);
     g_option_context_add_main_entries(context, entries, NULL);

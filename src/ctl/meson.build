@@ -1,12 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # json-glib brings in GIO, so nothing that the daemon links may need this layer.
-needs += dependency('json-glib-1.0', version: '>= 1.6')
+needs += [dependency('json-glib-1.0', version: '>= 1.6'), dependency('zlib')]
 
 sources = files(
+  'config.c',
   'daemon.c',
   'kill.c',
+  'load_psks.c',
+  'lookups.c',
   'metrics.c',
   'output.c',
+  'peer_options.c',
+  'psk_file.c',
   'reconnect.c',
   'reload.c',
   'reply.c',

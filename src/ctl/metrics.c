@@ -196,6 +196,35 @@ static void write_sessions(Writer *out, GVariant *status)
     }
 }
 
+static void write_limits(Writer *out, GVariant *status)
+{
+    g_autoptr(GVariant) sessions = reply_dict(status, "sessions");
+    g_autoptr(GPtrArray) limits = reply_list(sessions, "limits");
+    g_autoptr(GPtrArray) named = reply_list(sessions, "over_limit");
+
+    gauge(out, "key_max_bytes", "The most bytes that any live key has protected.",
+          number(sessions, "most_key_bytes"));
+    gauge(out, "key_max_age_seconds", "The age of the oldest live key.",
+          number(sessions, "oldest_key_seconds"));
+    family(out, "sessions_over_limit", "gauge", "Live connections whose keys are past a limit.");
+    for (unsigned i = 0; i < limits->len; i++)
+        sample(out, "", LABELS(LABEL(limits->pdata[i], "limit")), number(limits->pdata[i], "over"));
+    family(out, "sessions_renewed_total", "counter",
+           "Connections that tlshd has reset to renew their keys.");
+    for (unsigned i = 0; i < limits->len; i++)
+        sample(out, "", LABELS(LABEL(limits->pdata[i], "limit")),
+               number(limits->pdata[i], "renewed"));
+    family(out, "session_over_limit_bytes", "gauge",
+           "The bytes under the key of each of the first connections that are past a limit.");
+    for (unsigned i = 0; i < named->len; i++) {
+        GVariant *of = named->pdata[i];
+        g_autofree char *id = g_strdup_printf("%" G_GINT64_FORMAT, reply_number(of, "id"));
+
+        sample(out, "", LABELS("id", id, LABEL(of, "peer"), LABEL(of, "limit")),
+               number(of, "bytes"));
+    }
+}
+
 static void write_credentials(Writer *out, GVariant *status)
 {
     g_autoptr(GPtrArray) credentials = reply_list(status, "credentials");
@@ -247,6 +276,7 @@ static void write_all(Writer *out, GVariant *status)
     write_problems(out, status);
     write_handshakes(out, status);
     write_sessions(out, status);
+    write_limits(out, status);
     write_credentials(out, status);
 }
 

@@ -63,6 +63,15 @@ void output_error(const GError *error, bool json)
     output_json(builder);
 }
 
+char *output_size(int64_t bytes)
+{
+    g_autofree char *spaced = g_format_size((guint64)bytes);
+    g_auto(GStrv) words = g_strsplit(spaced, NO_BREAK_SPACE, -1);
+
+    /* A blank would start another column. */
+    return bytes < 1000 ? g_strdup_printf("%" G_GINT64_FORMAT "B", bytes) : g_strjoinv("", words);
+}
+
 char *output_duration(int64_t seconds)
 {
     int64_t minutes = seconds / 60, hours = minutes / 60, days = hours / 24;

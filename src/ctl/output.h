@@ -21,6 +21,9 @@ void output_error(const GError *error, bool json);
 /* "45s", "3m 20s", "5h 2m", "12d 3h". The caller frees it. */
 char *output_duration(int64_t seconds);
 
+/* "512B", "1.5MB", "389.0GB". The caller frees it. */
+char *output_size(int64_t bytes);
+
 /* Rows whose columns line up. The first row is the heading. */
 typedef struct Table Table;
 

@@ -202,6 +202,6 @@ const Command command_reconnect = {
     .summary = "Reset the chosen connections one at a time, so that they are made again",
     .max_arguments = INT_MAX,
     .options = options,
-    .chooses_sessions = true,
+    .shared_options = selection_options,
     .run = run,
 };

@@ -12,7 +12,7 @@
 
 /* A session must match one value of each option that is given. */
 static char **peers, **identities, **issuers, **serials, **fingerprints, **tags;
-static gboolean flagged, unjudged;
+static gboolean flagged, unjudged, over_limit;
 
 /* --issuer and --serial, which match as deny.issuer and deny.serial do. */
 typedef struct {
@@ -34,6 +34,8 @@ const GOptionEntry selection_options[] = {
       "Only those whose peer's certificate has this SHA-256", "HEX" },
     { "tag", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, (void *)&tags, "Only those with this tag", "TAG" },
     { "flagged", 0, 0, G_OPTION_ARG_NONE, &flagged, "Only those that would now be refused", NULL },
+    { "over-limit", 0, 0, G_OPTION_ARG_NONE, &over_limit, "Only those whose keys are past a limit",
+      NULL },
     { "unjudged", 0, 0, G_OPTION_ARG_NONE, &unjudged, "Only those that tlshd did not make", NULL },
     { 0 },
 };
@@ -41,7 +43,7 @@ const GOptionEntry selection_options[] = {
 bool selection_is_given(const Invocation *invocation)
 {
     return invocation->n_arguments > 0 || peers || identities || issuers || serials ||
-           fingerprints || tags || flagged || unjudged;
+           fingerprints || tags || flagged || unjudged || over_limit;
 }
 
 /* These spell a value as the daemon does, or return NULL if it is none. */
@@ -133,7 +135,7 @@ static bool add_rules(Rules *chosen, RuleKind kind, const char *option, char **v
             g_hash_table_add(chosen->bare_serials, g_steal_pointer(&serial));
             continue;
         }
-        ini_add(chosen->entries, 0, option, NULL, value);
+        ini_add(chosen->entries, "", 0, option, NULL, value);
         if (!rules_add(&chosen->rules, kind, chosen->entries->pdata[chosen->entries->len - 1],
                        &mistake)) {
             g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, "%s \"%s\": %s", option,
@@ -190,6 +192,7 @@ static bool is_chosen(GVariant *session, char **ids, const Rules *chosen)
            (!issuers || has_issuer(session, chosen)) && (!serials || has_serial(session, chosen)) &&
            allows(fingerprints, reply_text(session, "fingerprint")) &&
            (!tags || has_tag(session)) && (!flagged || reply_text(session, "flag")) &&
+           (!over_limit || reply_text(session, "over_limit")) &&
            (!unjudged || !reply_text(session, "role"));
 }
 

@@ -31,6 +31,19 @@ static char *join_tags(GVariant *session)
     return g_variant_lookup(session, "tags", "^as", &tags) ? g_strjoinv(",", tags) : NULL;
 }
 
+/* The bytes in the busier direction, and the limit that has been passed. */
+static char *describe_use(GVariant *session)
+{
+    const char *limit = reply_text(session, "over_limit");
+    int64_t bytes =
+        MAX(reply_number(session, "bytes_sent"), reply_number(session, "bytes_received"));
+    g_autofree char *size = output_size(bytes);
+
+    if (g_strcmp0(reply_text(session, "transport"), "tcp") != 0)
+        return NULL;
+    return limit ? g_strdup_printf("%s,over-%s-limit", size, limit) : g_steal_pointer(&size);
+}
+
 /* The peer's own text comes last, where it cannot pass for another column. */
 static void add_row(Table *table, GVariant *session)
 {
@@ -43,9 +56,10 @@ static void add_row(Table *table, GVariant *session)
     g_autofree char *place = g_strjoin("@", local, namespace, NULL);
     g_autofree char *age = since ? output_duration(MAX(time(NULL) - since, 0)) : NULL;
     g_autofree char *tags = join_tags(session);
+    g_autofree char *use = describe_use(session);
 
     TABLE_ADD(table, id, reply_text(session, "role"), place, peer, reply_text(session, "protocol"),
-              suite ? suite : reply_text(session, "cipher"), offload(session), age,
+              suite ? suite : reply_text(session, "cipher"), offload(session), age, use,
               reply_text(session, "flag"), tags, reply_text(session, "identity"));
 }
 
@@ -71,8 +85,8 @@ static void print_text(const Selection *selection)
 {
     g_autoptr(Table) table = table_new();
 
-    TABLE_ADD(table, "ID", "ROLE", "LOCAL", "PEER", "PROTOCOL", "SUITE", "CRYPTO", "AGE", "FLAG",
-              "TAGS", "IDENTITY");
+    TABLE_ADD(table, "ID", "ROLE", "LOCAL", "PEER", "PROTOCOL", "SUITE", "CRYPTO", "AGE", "BYTES",
+              "FLAG", "TAGS", "IDENTITY");
     for (unsigned i = 0; i < selection->sessions->len; i++)
         add_row(table, selection->sessions->pdata[i]);
     if (selection->sessions->len > 0)
@@ -125,6 +139,6 @@ const Command command_sessions = {
     .summary = "List the live kernel TLS connections",
     .max_arguments = INT_MAX,
     .options = options,
-    .chooses_sessions = true,
+    .shared_options = selection_options,
     .run = run,
 };

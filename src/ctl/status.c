@@ -63,6 +63,23 @@ static int64_t total(GVariant *dict, const char *name, const char *result)
     return sum;
 }
 
+static void print_limits(GVariant *sessions)
+{
+    g_autoptr(GPtrArray) limits = reply_list(sessions, "limits");
+    g_autofree char *size = output_size(reply_number(sessions, "most_key_bytes"));
+    g_autofree char *age = output_duration(reply_number(sessions, "oldest_key_seconds"));
+    int64_t over = 0, renewed = 0;
+
+    for (unsigned i = 0; i < limits->len; i++) {
+        over += reply_number(limits->pdata[i], "over");
+        renewed += reply_number(limits->pdata[i], "renewed");
+    }
+    output_field("Keys",
+                 "the oldest is %s old, the busiest has carried %s; %" PRId64
+                 " past a limit, %" PRId64 " renewed",
+                 age, size, over, renewed);
+}
+
 static void print_counts(GVariant *status)
 {
     g_autoptr(GVariant) handshakes = reply_dict(status, "handshakes");
@@ -76,6 +93,7 @@ static void print_counts(GVariant *status)
                  " closed by tlshd",
                  reply_number(sessions, "live"), reply_number(sessions, "flagged"),
                  reply_number(sessions, "foreign"), total(sessions, "closed", NULL));
+    print_limits(sessions);
     if (reply_number(sessions, "first_expiry")) {
         g_autofree char *when = expiry_text(reply_number(sessions, "first_expiry"));
 

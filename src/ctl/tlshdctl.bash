@@ -28,7 +28,7 @@ _tlshdctl() {
 	elif [[ $current == -* ]]; then
 		words=$(sed -n 's/^  \(-., \)\?\(--[a-z0-9-]*\).*/\2/p' <<<"$help")
 	elif [[ -z $command ]]; then
-		words=$(sed -n '/^Commands:/,/^$/s/^  \([a-z]*\) .*/\1/p' <<<"$help")
+		words=$(sed -n '/^Commands:/,/^$/s/^  \([a-z-]*\) .*/\1/p' <<<"$help")
 	elif [[ $command == kill || $command == reconnect || $command == sessions ]]; then
 		# Digits alone: compgen expands its words, and the rest of a row is a peer's text.
 		words=$("$program" sessions ${directory:+"--runtime-dir=$directory"} 2>/dev/null |

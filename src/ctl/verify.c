@@ -1,59 +1,31 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* tlshdctl verify: judges a file of certificates as the daemon would judge a peer that sent them.
  */
+#include "base/loop.h"
 #include "base/text.h"
 #include "ctl/command.h"
+#include "ctl/lookups.h"
+#include "ctl/peer_options.h"
 #include "ctl/verdict.h"
 #include "ipc/ask.h"
 
 #include <string.h>
 
-#define NFS_PORT 2049
 #define MAX_FILE_BYTES MIB
+#define LOOKUP_PATIENCE_US (30 * SEC)
 
 static struct {
     char *config;
-    gboolean server;
-    char *address;
-    int port;
-    char *name;
     char *time;
-} given = { .port = NFS_PORT };
+} given;
 
 static const GOptionEntry options[] = {
     { "config", 'c', 0, G_OPTION_ARG_FILENAME, (void *)&given.config,
       "Read FILE, not the daemon's configuration", "FILE" },
-    { "server", 0, 0, G_OPTION_ARG_NONE, &given.server, "Judge a server, not a client", NULL },
-    { "address", 0, 0, G_OPTION_ARG_STRING, (void *)&given.address, "The peer has this address",
-      "ADDRESS" },
-    { "port", 0, 0, G_OPTION_ARG_INT, &given.port, "The server listens on this port (2049)",
-      "PORT" },
-    { "name", 0, 0, G_OPTION_ARG_STRING, (void *)&given.name,
-      "With --server, the server's name in the mount command", "NAME" },
     { "time", 0, 0, G_OPTION_ARG_STRING, (void *)&given.time,
       "Judge at this time in UTC, such as \"2030-01-31 12:00:00\"", "TIME" },
     { 0 },
 };
-
-static int read_terms(Terms *terms, GError **error)
-{
-    terms->role = given.server ? ROLE_CLIENT : ROLE_SERVER;
-    terms->mode = MODE_X509;
-    if (given.address && !address_parse(&terms->peer, given.address))
-        return fail_usage(error, "%s is not an IPv4 or IPv6 address", given.address);
-    if (given.port < 1 || given.port > UINT16_MAX)
-        return fail_usage(error, "%d is not a port from 1 to 65535", given.port);
-    if (given.name && !given.server)
-        return fail_usage(error, "--name is for --server; a client is known by its --address");
-    if (given.name && (!*given.name || strlen(given.name) >= PEER_NAME_SIZE))
-        return fail_usage(error, "The name must have 1 to %d bytes", PEER_NAME_SIZE - 1);
-    /* A mount by address connects to that address. */
-    if (given.name && !given.address)
-        address_parse(&terms->peer, given.name);
-    TEXT_SET(terms->peer_name, given.name);
-    terms->peer.port = terms->local.port = (uint16_t)given.port;
-    return EXIT_SUCCESS;
-}
 
 static int read_time(int64_t *when, GError **error)
 {
@@ -104,7 +76,8 @@ static Peer *read_peer(const char *path, GError **error)
 /* Says what was left out for want of --address or --name, or NULL. */
 static const char *omission(const Snapshot *snapshot, const Verdict *verdict, const Terms *terms)
 {
-    if (given.server && !verdict->applies[CHECK_NAME])
+    if (terms->role == ROLE_CLIENT && !verdict->applies[CHECK_DANE] &&
+        !verdict->applies[CHECK_NAME])
         return "the server's name was not checked; give --name";
     if (address_is_known(&terms->peer))
         return NULL;
@@ -188,6 +161,51 @@ static void print_json(const Snapshot *snapshot, const Peer *peer, const Verdict
     output_json(json);
 }
 
+static GBytes *look_up(const Snapshot *snapshot, const Terms *terms, const OcspSubject *subject,
+                       const Peer *peer, GError **error)
+{
+    g_auto(LookupClient) client = lookup_client_open(snapshot);
+
+    return lookup_client_ask(&client, terms, subject, peer, loop_now_us() + LOOKUP_PATIENCE_US,
+                             error);
+}
+
+static void add_ocsp(Verdict *verdict, const Snapshot *snapshot, const Terms *terms,
+                     const Peer *peer)
+{
+    OcspSubject subject = ocsp_check_subject(verdict->ocsp, verdict->profile);
+    g_autoptr(GError) no_response = NULL;
+    g_autoptr(GBytes) response =
+        subject.has_responder ? look_up(snapshot, terms, &subject, peer, &no_response) : NULL;
+
+    if (response)
+        ocsp_check_add(verdict->ocsp, snapshot, cursor_of_bytes(response), &no_response);
+    verdict_add_ocsp(verdict, no_response);
+}
+
+/* DNS and OCSP can only say how things are now, so they are left out for any other time. */
+static Verdict *judge_with_lookups(const Snapshot *snapshot, const Terms *terms, Evidence evidence)
+{
+    bool wants_tlsa = dane_governs(snapshot->config, terms) && !evidence.time;
+    g_autofree char *name = wants_tlsa ? dane_name(snapshot->config, terms, NULL) : NULL;
+    g_autoptr(GError) no_records = NULL;
+    g_autoptr(GBytes) records = name ? look_up(snapshot, terms, NULL, NULL, &no_records) : NULL;
+    g_autofree Tlsa *tlsa = records ? dane_records_copy(cursor_of_bytes(records)) : NULL;
+    Verdict *verdict;
+
+    evidence.tlsa = tlsa;
+    verdict = judge_peer(snapshot, terms, &evidence);
+    if (no_records &&
+        (cause_of(no_records) != CAUSE_DANE_REQUIRED || verdict->failure[CHECK_DANE])) {
+        g_clear_error(&verdict->failure[CHECK_DANE]);
+        verdict->applies[CHECK_DANE] = true;
+        verdict->failure[CHECK_DANE] = g_steal_pointer(&no_records);
+    }
+    if (verdict->ocsp && !evidence.time)
+        add_ocsp(verdict, snapshot, terms, evidence.peer);
+    return verdict;
+}
+
 static int run(const Invocation *invocation, GError **error)
 {
     Evidence evidence = { .alpn_pending = true };
@@ -198,7 +216,7 @@ static int run(const Invocation *invocation, GError **error)
     g_autofree char *warning = NULL;
     Terms terms = { 0 };
 
-    if (read_terms(&terms, error) != EXIT_SUCCESS ||
+    if (peer_options_read(&terms, error) != EXIT_SUCCESS ||
         read_time(&evidence.time, error) != EXIT_SUCCESS)
         return EXIT_USAGE;
     evidence.peer = peer = read_peer(invocation->arguments[0], error);
@@ -209,7 +227,7 @@ static int run(const Invocation *invocation, GError **error)
     snapshot = peer ? snapshot_load_once(given.config, error) : NULL;
     if (!snapshot)
         return EXIT_USAGE;
-    verdict = judge_peer(snapshot, &terms, &evidence);
+    verdict = judge_with_lookups(snapshot, &terms, evidence);
     warning = join_warnings(verdict->caveat, omission(snapshot, verdict, &terms));
     if (invocation->json)
         print_json(snapshot, peer, verdict, warning);
@@ -225,5 +243,6 @@ const Command command_verify = {
     .min_arguments = 1,
     .max_arguments = 1,
     .options = options,
+    .shared_options = peer_options,
     .run = run,
 };

@@ -3,6 +3,7 @@
 #include "findings/credentials.h"
 
 #include "base/text.h"
+#include "config/origin.h"
 #include "verify/claims.h"
 #include "verify/revocation.h"
 
@@ -24,14 +25,15 @@ typedef struct {
 G_GNUC_PRINTF(3, 4)
 static void note(const Item *item, ProblemKind kind, const char *format, ...)
 {
-    g_autofree char *text = NULL;
+    g_autofree char *text = NULL, *named = NULL, *placed = NULL;
     va_list args;
 
     va_start(args, format);
     text = g_strdup_vprintf(format, args);
     va_end(args);
-    problems_add(item->snapshot->problems, kind, "%s: [%s] %s: %s", item->snapshot->config->path,
-                 item->profile->section, item->material->source, text);
+    named = g_strconcat(item->material->source, ": ", text, NULL);
+    placed = origin_describe(item->snapshot->config, item->profile, named);
+    problems_add(item->snapshot->problems, kind, "%s", placed);
 }
 
 /* Whether the end of @validity is near, counting from @notice. Each date calls for a new look. */

@@ -57,7 +57,7 @@ static char *find_psk(Keyrings *keyrings, const char *name, gnutls_mac_algorithm
     g_autoptr(GArray) keys = keyring ? keyring_list(keyring) : NULL;
 
     for (unsigned i = 0; keys && i < keys->len; i++) {
-        g_autofree char *identity = keyring_psk_identity(g_array_index(keys, int32_t, i));
+        g_autofree char *identity = keyring_key_name(g_array_index(keys, int32_t, i), "psk");
 
         if (identity && ciphers_psk_hash(identity) == hash)
             return g_steal_pointer(&identity);

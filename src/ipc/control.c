@@ -14,7 +14,7 @@ static const char *const verbs[N_CONTROL_VERBS] = {
     [CONTROL_STATUS] = "status",           [CONTROL_SESSIONS] = "sessions",
     [CONTROL_RELOAD] = "reload",           [CONTROL_KILL] = "kill",
     [CONTROL_CONFIG_PATH] = "config-path", [CONTROL_ENVIRONMENT] = "environment",
-    [CONTROL_DRY_RUN] = "dry-run",
+    [CONTROL_DRY_RUN] = "dry-run",         [CONTROL_SETTINGS] = "settings",
 };
 
 bool control_address(struct sockaddr_un *address, GError **error)

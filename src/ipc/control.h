@@ -31,6 +31,7 @@ typedef enum {
     CONTROL_CONFIG_PATH,
     CONTROL_ENVIRONMENT,
     CONTROL_DRY_RUN,
+    CONTROL_SETTINGS,
     N_CONTROL_VERBS
 } ControlVerb;
 

@@ -5,6 +5,7 @@ sources = files(
   'control.c',
   'descriptor.c',
   'dict.c',
+  'fetch_socket.c',
   'message.c',
   'parcel.c',
   'sealed.c',

@@ -22,7 +22,7 @@ static const struct {
     [MESSAGE_SNAPSHOT] = { 0, 0, true },
     [MESSAGE_JOB] = { sizeof(JobBody), MESSAGE_MAX_CHAIN, true },
     [MESSAGE_CANCEL] = { sizeof(CancelBody), 0, false },
-    [MESSAGE_RECHECK] = { sizeof(RecheckBody), PACKED_CHAIN_MAX_BYTES, false },
+    [MESSAGE_RECHECK] = { sizeof(RecheckBody), PACKED_CHAIN_MAX_BYTES + LOOKUP_MAX_BYTES, false },
     [MESSAGE_SIGN] = { sizeof(SignBody), MESSAGE_MAX_TO_SIGN + MESSAGE_MAX_KEY, false },
     [MESSAGE_FORGET] = { 0, 0, false },
     [MESSAGE_TOKEN_OPEN] = { sizeof(TokenBody), MESSAGE_MAX_TOKEN_SPEC + MESSAGE_MAX_CHAIN, false },
@@ -37,10 +37,16 @@ static const struct {
     [MESSAGE_SIGN_CALL] = { sizeof(SignCallBody), MESSAGE_MAX_TO_SIGN, false },
     [MESSAGE_PSK_CALL] = { sizeof(PskCallBody), 0, false },
     [MESSAGE_KEY_CALL] = { sizeof(KeyCallBody), 0, false },
+    [MESSAGE_LOOKUP_CALL] = { sizeof(LookupCallBody), PACKED_CHAIN_MAX_BYTES, false },
     [MESSAGE_PIN_REFUSED] = { 0, 0, false },
     [MESSAGE_LOADED] = { sizeof(LoadedBody), 0, false },
     [MESSAGE_PART] = { sizeof(PartBody), MESSAGE_MAX_PART, false },
     [MESSAGE_REPLY] = { sizeof(ReplyBody), MESSAGE_MAX_RESULT, false },
+    [MESSAGE_HELLO] = { sizeof(HelloBody), 0, false },
+    [MESSAGE_KEEP_CRLS] = { 0, 0, false },
+    [MESSAGE_LOOKUP] = { sizeof(LookupBody), PACKED_CHAIN_MAX_BYTES, false },
+    [MESSAGE_CRL_FAILURES] = { 0, MESSAGE_MAX_PART, false },
+    [MESSAGE_ANSWER] = { sizeof(AnswerBody), LOOKUP_MAX_BYTES, false },
 };
 
 G_STATIC_ASSERT(sizeof(Header) + sizeof(SignBody) + MESSAGE_MAX_TO_SIGN + MESSAGE_MAX_KEY <=
@@ -142,6 +148,14 @@ Message message_reply(ReplyBody *body, uint64_t call, const Secret *result, cons
     return (Message){
         .type = MESSAGE_REPLY, .body = body, .tail = result->data, .tail_size = result->size
     };
+}
+
+GError *message_answer_error(const AnswerBody *body)
+{
+    if (body->cause == CAUSE_NONE)
+        return NULL;
+    return g_error_new(CAUSE_ERROR, body->cause < N_CAUSES ? (int)body->cause : CAUSE_INTERNAL,
+                       "%.*s", (int)sizeof(body->detail), body->detail);
 }
 
 Secret *message_reply_result(const Message *reply, GError **error)

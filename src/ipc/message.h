@@ -28,7 +28,7 @@ typedef enum {
     MESSAGE_SNAPSHOT,   /* descriptor: a sealed snapshot_export(), for the jobs that follow */
     MESSAGE_JOB,        /* descriptor: the socket; tail: the request's PSK or CHAIN_TYPE, if any */
     MESSAGE_CANCEL,     /* the job ends without a verdict */
-    MESSAGE_RECHECK,    /* tail: a live connection's packed chain, if any */
+    MESSAGE_RECHECK,    /* tail: a live connection's packed chain and OCSP response, if any */
     MESSAGE_SIGN,       /* tail: what to sign, then the key unless the signer has it */
     MESSAGE_FORGET,     /* the signer drops all its keys */
     MESSAGE_TOKEN_OPEN, /* tail: a TokenSpec, then any CHAIN_TYPE; the reply is a CHAIN_TYPE */
@@ -45,6 +45,7 @@ typedef enum {
     MESSAGE_SIGN_CALL,   /* tail: what to sign */
     MESSAGE_PSK_CALL,    /* for the PSK that a client names */
     MESSAGE_KEY_CALL,    /* for a private key itself, which DTLS 1.3 needs */
+    MESSAGE_LOOKUP_CALL, /* tail: for OCSP, the peer's packed chain */
     MESSAGE_PIN_REFUSED, /* from a token's signer, before the reply that says so */
     MESSAGE_LOADED,      /* after any new MESSAGE_SNAPSHOT, and the parts of the rest */
 
@@ -53,6 +54,17 @@ typedef enum {
 
     /* From the signer to the supervisor, and from there to a worker. Tail: the result. */
     MESSAGE_REPLY,
+
+    /* To tlshd-fetch, which also takes MESSAGE_SNAPSHOT. It is another program, of the same
+     * version. */
+    MESSAGE_HELLO,
+    MESSAGE_KEEP_CRLS, /* It is to download the snapshot's CRLs now, and then keep them fresh. */
+    MESSAGE_LOOKUP,    /* tail: as in MESSAGE_LOOKUP_CALL */
+    /* From tlshd-fetch. Tail: a line for each CRL whose latest download has failed. */
+    MESSAGE_CRL_FAILURES,
+    /* From tlshd-fetch, and from there to a worker. Tail: an OCSP response or a Tlsa, if any. */
+    MESSAGE_ANSWER,
+
     N_MESSAGE_TYPES
 } MessageType;
 
@@ -88,6 +100,12 @@ typedef struct {
     char group[32];
     char psk_identity[PSK_IDENTITY_SIZE];
     uint32_t spares_unlisted; /* To match no allow rule is no ban. */
+    uint32_t by_dane;
+
+    int64_t stapled_until;  /* The response in its handshake was good until this time. */
+    uint32_t ocsp_is_known; /* If this is 0, the responder has yet to be asked. */
+    uint32_t ocsp_size;     /* This many bytes at the end of the tail are its response. */
+    char ocsp_failure[768]; /* This says why the latest query failed, if it did. */
 } RecheckBody;
 
 typedef struct {
@@ -131,6 +149,10 @@ typedef struct {
     int64_t expires;   /* when the chain does */
     int64_t notice;    /* From this time on, that end is near. */
     IssuerSet issuers; /* whose CRLs have a say */
+    OcspSubject ocsp;
+    int64_t stapled_until; /* The peer's own OCSP response is good until then; 0 without one. */
+    int64_t local_expires; /* This is when the certificate that we showed ends; 0 without one. */
+    uint32_t local_kind;   /* This is its IdentityKind. */
 } VerdictBody;
 
 typedef struct {
@@ -143,6 +165,7 @@ typedef struct {
     IssuerSet issuers;
     char detail[768];
     CertificateId certificate;
+    OcspSubject ocsp;
 } JudgementBody;
 
 typedef struct {
@@ -171,6 +194,42 @@ typedef struct {
     uint32_t cause;
     char detail[768];
 } ReplyBody;
+
+typedef struct {
+    uint64_t request;
+    uint32_t kind;       /* This is a LookupKind. */
+    uint32_t has_staple; /* Only a revocation that is known already would change the verdict. */
+    OcspSubject ocsp;
+} LookupCallBody;
+
+typedef struct {
+    char version[32];
+} HelloBody;
+
+typedef struct {
+    uint64_t id;
+    uint32_t kind;
+    uint32_t is_urgent; /* A handshake waits for it. */
+    Terms terms;        /* These choose the section, and give the server's name and port. */
+    OcspSubject ocsp;
+} LookupBody;
+
+/* What an OCSP response says. TLSA records count as good. */
+typedef enum {
+    ANSWER_NONE,
+    ANSWER_GOOD,
+    ANSWER_REVOKED,
+    ANSWER_UNKNOWN,
+} AnswerStatus;
+
+typedef struct {
+    uint64_t id;     /* This is the lookup's, or for a worker the request's. */
+    uint32_t status; /* This is an AnswerStatus. There is a tail unless it is ANSWER_NONE. */
+    uint32_t cause;  /* Unless this is CAUSE_NONE, the detail says why the lookup gave nothing. */
+    int64_t reuse_s; /* It need not be looked up again for this long. */
+    Validity validity;
+    char detail[768];
+} AnswerBody;
 
 /* Limits on what a tail holds. DTLS 1.2 with EdDSA signs the whole transcript. */
 #define MESSAGE_MAX_LOG 2048
@@ -223,6 +282,9 @@ void inbox_clear(Inbox *inbox);
 
 /* A MESSAGE_REPLY in @body: with @result, or else with @error. */
 Message message_reply(ReplyBody *body, uint64_t call, const Secret *result, const GError *error);
+
+/* The error in a MESSAGE_ANSWER, for the caller to free; or NULL. */
+GError *message_answer_error(const AnswerBody *body);
 
 /* The result of a MESSAGE_REPLY, or NULL and its error. */
 MUST_CHECK Secret *message_reply_result(const Message *reply, GError **error);

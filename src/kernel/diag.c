@@ -163,19 +163,21 @@ static void read_tls(const struct nlattr *tls, DiagSocket *found)
 #undef NAME
 }
 
-/* Where struct tcp_info has tcpi_bytes_received, which the C library's header may lack. */
-#define BYTES_RECEIVED_OFFSET 128
+/* Where struct tcp_info has tcpi_bytes_acked and tcpi_bytes_received. The C library's may lack
+ * them. */
+#define BYTE_COUNTS_OFFSET 120
 
 static void read_progress(const struct nlattr *tcp_info, uint32_t unread, DiagSocket *found)
 {
-    uint64_t received;
+    uint64_t counts[2];
 
     found->bytes_unread = unread;
-    if (!tcp_info || (size_t)nla_len(tcp_info) < BYTES_RECEIVED_OFFSET + sizeof(received))
+    if (!tcp_info || (size_t)nla_len(tcp_info) < BYTE_COUNTS_OFFSET + sizeof(counts))
         return;
-    memcpy(&received, (const uint8_t *)nla_data(tcp_info) + BYTES_RECEIVED_OFFSET,
-           sizeof(received));
-    found->bytes_read = received - unread;
+    memcpy(counts, (const uint8_t *)nla_data(tcp_info) + BYTE_COUNTS_OFFSET, sizeof(counts));
+    found->bytes_sent = counts[0];
+    found->bytes_received = counts[1];
+    found->bytes_read = found->bytes_received - unread;
 }
 
 static void visit_socket(const Diag *diag, struct nlmsghdr *header, DiagVisitor visit, void *data)

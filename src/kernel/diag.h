@@ -25,7 +25,9 @@ typedef struct {
     const char *cipher;
     const char *send, *receive; /* "software" or "device" */
 
-    /* Of TCP. The first is known only in a listing with TLS. */
+    /* Of TCP. All but the last are known only in a listing with TLS. */
+    uint64_t bytes_sent; /* The peer has acknowledged this much. */
+    uint64_t bytes_received;
     uint64_t bytes_read;   /* What its owner has taken from the receive queue. */
     uint32_t bytes_unread; /* What still waits there. */
 } DiagSocket;

@@ -223,11 +223,17 @@ GArray *keyring_list(int32_t keyring)
     return keys;
 }
 
-char *keyring_psk_identity(int32_t key)
+bool keyring_key_is_gone(int32_t key)
+{
+    return keyctl_describe(key, NULL, 0) < 0 &&
+           (errno == ENOKEY || errno == EKEYREVOKED || errno == EKEYEXPIRED);
+}
+
+char *keyring_key_name(int32_t key, const char *type)
 {
     g_auto(Description) description = { 0 };
 
-    return describe(key, &description) && g_str_equal(description.type, "psk")
+    return describe(key, &description) && g_str_equal(description.type, type)
                ? g_strdup(description.name)
                : NULL;
 }

@@ -11,6 +11,9 @@
 #define KEYRING_NVME ".nvme"
 #define KEYRING_NFS ".nfs"
 
+/* This is the most that a key of type "user" holds. */
+#define KEYRING_USER_KEY_MAX 32767
+
 typedef struct Keyrings Keyrings;
 
 Keyrings *keyrings_new(void);
@@ -40,8 +43,11 @@ MUST_CHECK Secret *keyring_read(int32_t key, size_t limit, char **name, GError *
 /* The serials, as int32_t, of the keys directly in @keyring; none if it cannot be read. */
 GArray *keyring_list(int32_t keyring);
 
-/* The name of @key, or NULL unless it is of type "psk". The caller frees it. */
-char *keyring_psk_identity(int32_t key);
+/* Whether @key has been destroyed or revoked, or has expired. */
+bool keyring_key_is_gone(int32_t key);
+
+/* The name of @key, or NULL unless it is of @type. The caller frees it. */
+char *keyring_key_name(int32_t key, const char *type);
 
 /* The key of type "psk" in or below @keyring that is named exactly @identity, or 0. */
 int32_t keyring_find_psk(int32_t keyring, const char *identity);

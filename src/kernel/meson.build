@@ -6,6 +6,7 @@ sources = files(
   'keyring.c',
   'ktls.c',
   'netns.c',
+  'psk_search.c',
   'socket.c',
   'upcall.c',
 )

@@ -98,7 +98,8 @@ static Snapshot *load_candidate(GBytes *candidate, const Snapshot *previous, GPt
 
     if (skip > size || skip > PATH_MAX || size - skip > CONFIG_MAX_BYTES)
         give_up("the file to try is malformed");
-    return snapshot_load_text(name, name + skip, size - skip, previous, problems);
+    return snapshot_load_candidate(&(ConfigFile){ name, name + skip, size - skip }, previous,
+                                   problems);
 }
 
 /* What was kept has no keys, so only its trust stores and CRLs can stand in for files. */

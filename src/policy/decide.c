@@ -63,35 +63,33 @@ static void append_claim(GString *text, const Claim *claim)
     g_string_append_c(text, '"');
 }
 
-static bool fail_denied(const Config *config, const Profile *profile, const Claim *claim,
-                        const Rule *rule, GError **error)
+static bool fail_denied(const Profile *profile, const Claim *claim, const Rule *rule,
+                        GError **error)
 {
     bool surely = rules_find(profile->deny, claim->kind, claim->value);
     g_autoptr(GString) text = g_string_new("");
 
     append_claim(text, claim);
-    return fail(error, CAUSE_POLICY_DENIED, "%s:%u: [%s] %s %s the %s%s", config->path,
+    return fail(error, CAUSE_POLICY_DENIED, "%s:%u: [%s] %s %s the %s%s", rule->entry->path,
                 rule->entry->line, profile->section, rule->entry->key,
                 surely ? "refuses" : "cannot rule out", text->str,
                 claim->deny_only ? " in the peer's chain" : "");
 }
 
-static bool passes_deny(const Config *config, const Profile *profile, const Facts *facts,
-                        GError **error)
+static bool passes_deny(const Profile *profile, const Facts *facts, GError **error)
 {
     for (unsigned i = 0; i < facts->claims->len; i++) {
         const Claim *claim = &g_array_index(facts->claims, Claim, i);
         const Rule *rule = rules_find_possible(profile->deny, claim->kind, claim->value);
 
         if (rule)
-            return fail_denied(config, profile, claim, rule, error);
+            return fail_denied(profile, claim, rule, error);
     }
     return true;
 }
 
 /* Shows what the rules were compared with, or else what the peer has instead. */
-static bool fail_not_allowed(const Config *config, const Profile *profile, const Facts *facts,
-                             GError **error)
+static bool fail_not_allowed(const Profile *profile, const Facts *facts, GError **error)
 {
     g_autoptr(GString) text = g_string_new("");
     const char *instead = facts->has_certificate
@@ -109,12 +107,12 @@ static bool fail_not_allowed(const Config *config, const Profile *profile, const
         g_string_append(text, shown++ ? ", " : "the peer has the ");
         append_claim(text, claim);
     }
-    return fail(error, CAUSE_POLICY_DENIED, "%s: no allow rule of [%s] matches: %s", config->path,
-                profile->section, shown ? text->str : instead);
+    return fail(error, CAUSE_POLICY_DENIED, "%s: no allow rule of [%s] matches: %s",
+                rules_get(profile->allow, 0)->entry->path, profile->section,
+                shown ? text->str : instead);
 }
 
-bool decide_allow(const Config *config, const GPtrArray *profiles, const Facts *facts,
-                  GError **error)
+bool decide_allow(const GPtrArray *profiles, const Facts *facts, GError **error)
 {
     const Profile *profile = decide_allowing(profiles->pdata[0]);
 
@@ -124,14 +122,13 @@ bool decide_allow(const Config *config, const GPtrArray *profiles, const Facts *
         if (!claim->deny_only && rules_find(profile->allow, claim->kind, claim->value))
             return true;
     }
-    return !profile->allow || fail_not_allowed(config, profile, facts, error);
+    return !profile->allow || fail_not_allowed(profile, facts, error);
 }
 
-bool decide_deny(const Config *config, const GPtrArray *profiles, const Facts *facts,
-                 GError **error)
+bool decide_deny(const GPtrArray *profiles, const Facts *facts, GError **error)
 {
     for (unsigned i = 0; i < profiles->len; i++) {
-        if (!passes_deny(config, profiles->pdata[i], facts, error))
+        if (!passes_deny(profiles->pdata[i], facts, error))
             return false;
     }
     return true;

@@ -15,10 +15,8 @@ bool decide_has_rules(const GPtrArray *profiles);
 RuleKinds decide_kinds(const GPtrArray *profiles);
 
 /* A peer must pass both. They fail with CAUSE_POLICY_DENIED. */
-bool decide_deny(const Config *config, const GPtrArray *profiles, const Facts *facts,
-                 GError **error);
-bool decide_allow(const Config *config, const GPtrArray *profiles, const Facts *facts,
-                  GError **error);
+bool decide_deny(const GPtrArray *profiles, const Facts *facts, GError **error);
+bool decide_allow(const GPtrArray *profiles, const Facts *facts, GError **error);
 
 /* The profile whose allow rules, if it has any, count when @profile governs. */
 const Profile *decide_allowing(const Profile *profile);

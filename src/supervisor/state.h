@@ -14,6 +14,7 @@ typedef struct Keyrings Keyrings;
 typedef struct KeySigner KeySigner;
 typedef struct Listener Listener;
 typedef struct Loader Loader;
+typedef struct Lookups Lookups;
 typedef struct Namespaces Namespaces;
 typedef struct Pool Pool;
 typedef struct Spawner Spawner;
@@ -30,6 +31,7 @@ typedef struct {
     Spawner *spawner;
     KeySigner *key_signer;
     Tokens *tokens;
+    Lookups *lookups;
     Connections *connections;
 
     Upcall *upcall;

@@ -8,6 +8,13 @@ const uint64_t stats_bounds_us[STATS_BUCKETS] = {
     250 * MSEC, 500 * MSEC, 1 * SEC,  2500 * MSEC, 5 * SEC,   10 * SEC,
 };
 
+const char *limit_name(Limit limit)
+{
+    static const char *const names[N_LIMITS] = { NULL, "age", "bytes", "certificate", "cipher" };
+
+    return names[limit];
+}
+
 Stats *stats_new(void)
 {
     Stats *stats = g_new0(Stats, 1);

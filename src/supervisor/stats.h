@@ -29,12 +29,26 @@ typedef struct {
     Outcome outcome;
 } Failure;
 
+/* Why a connection should have new keys. */
+typedef enum {
+    LIMIT_NONE,
+    LIMIT_AGE,
+    LIMIT_BYTES,
+    LIMIT_CERTIFICATE, /* The one that we showed is near its end, and has a successor. */
+    LIMIT_CIPHER,      /* Its cipher is no longer safe under one key. This is only reported. */
+    N_LIMITS
+} Limit;
+
+/* This is stable: JSON, journal fields and metrics carry it. It is NULL for LIMIT_NONE. */
+const char *limit_name(Limit limit);
+
 typedef struct Stats {
     int64_t started;
     uint64_t handshakes[N_ROLES][N_MODES][N_CAUSES];
     Latency latency[N_ROLES];
     uint64_t closed[N_CAUSES];
     uint64_t killed;
+    uint64_t renewed[N_LIMITS];
     GQueue failures; /* of Failure, the latest first */
 } Stats;
 

@@ -94,6 +94,7 @@ static int on_tick(sd_event_source *source, uint64_t now_us, void *data)
         health_tend(supervisor->health);
     }
     spawner_reap_orphans(supervisor->spawner);
+    lookups_update(supervisor->lookups, false);
     connections_tend(supervisor->connections);
     ticket_key_tend(&supervisor->ticket_key, now_us);
     handshake_log_tend(supervisor->handshake_log);
@@ -178,8 +179,10 @@ static bool start_with_snapshot(Supervisor *supervisor, GError **error)
     supervisor->upcall = upcall_open(error);
     if (!supervisor->upcall || !ktls_probe(error))
         return false;
-    supervisor->connections = connections_new(supervisor->spawner, supervisor->loader,
-                                              supervisor->stats, &supervisor->lock, error);
+    supervisor->lookups = lookups_new(supervisor->loop, supervisor->loader);
+    supervisor->connections =
+        connections_new(supervisor->spawner, supervisor->loader, supervisor->lookups,
+                        supervisor->keyrings, supervisor->stats, &supervisor->lock, error);
     if (!supervisor->connections)
         return false;
     open_control(supervisor);
@@ -199,6 +202,7 @@ static void on_loaded(void *owner, LoadReason reason)
         give_up(supervisor, error->message);
         return;
     }
+    lookups_update(supervisor->lookups, reason == LOAD_REQUESTED);
     if (reason == LOAD_REQUESTED && loader_is_current(supervisor->loader))
         rechecker_note_reload(supervisor->connections->rechecker);
     /* Before that, the children have only just started, and no token has been asked. */
@@ -249,6 +253,7 @@ static void stop(Supervisor *supervisor)
     control_free(supervisor->control);
     health_free(supervisor->health);
     connections_free(supervisor->connections);
+    lookups_free(supervisor->lookups);
     fd_clear(&supervisor->lock);
     key_signer_free(supervisor->key_signer);
     tokens_free(supervisor->tokens);

@@ -11,6 +11,7 @@
  *   control/      the socket that tlshdctl talks to
  *   requests/     a request from ACCEPT to DONE, and the pool of workers
  *   connections/  live connections: recording, rechecking and closing them
+ *   fetching/     what tlshd-fetch does for us: CRL downloads, OCSP and DNS
  *   signing/      the signers
  *   loading/      noticing changed files, and having them loaded
  *   children/     starting, hearing and ending child processes

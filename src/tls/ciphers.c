@@ -227,6 +227,12 @@ bool ciphers_still_allow(const Profile *profile, const char *suite, const char *
             return fail(error, CAUSE_NO_COMMON_ALGORITHM,
                         "it uses %s, which [%s] tls.suites forbids", suite, profile->section);
     }
+    /* The suites of DTLS 1.2 name their key exchange. */
+    if (!*group && !profile->psk_only_exchange && *suite && !strstr(suite, "DHE"))
+        return fail(
+            error, CAUSE_NO_COMMON_ALGORITHM,
+            "it was made with no key exchange, which [%s] allows only with tls.psk_only_exchange = yes",
+            profile->section);
     for (Group i = 0; i < N_GROUPS; i++) {
         if (!algorithms_have(profile->groups, i) && g_str_equal(group, groups[i].name))
             return fail(error, CAUSE_NO_COMMON_ALGORITHM,

@@ -33,6 +33,12 @@ void session_free(Session *session)
     g_clear_pointer(&session->peer, peer_free);
     g_clear_pointer(&session->verdict, verdict_free);
     g_clear_error(&session->error);
+    g_clear_error(&session->no_answer);
+    g_free(session->tlsa);
+    g_clear_pointer(&session->staple, g_bytes_unref);
+    if (session->held_keys)
+        traffic_keys_wipe(session->held_keys);
+    g_free(session->held_keys);
     material_unref(session->own_identity);
     secret_free(session->psk);
     secret_free(session->ticket_key);
@@ -61,8 +67,15 @@ void session_failf(Session *session, Cause cause, const char *format, ...)
 
 void session_time_out(Session *session)
 {
-    session_failf(session, CAUSE_TIMEOUT, "timed out: %s",
-                  session->engine ? session->engine->progress(session) : "it never started");
+    if (session->is_waiting && session->has_asked[LOOKUP_OCSP])
+        session_failf(session, CAUSE_OCSP_UNAVAILABLE,
+                      "timed out: the OCSP responder has not answered");
+    else if (session->is_waiting)
+        session_failf(session, CAUSE_DNS_UNAVAILABLE,
+                      "timed out: the lookup of TLSA records has not ended");
+    else
+        session_failf(session, CAUSE_TIMEOUT, "timed out: %s",
+                      session->engine ? session->engine->progress(session) : "it never started");
 }
 
 char *session_server_name(const Session *session)
@@ -70,6 +83,8 @@ char *session_server_name(const Session *session)
     g_autofree char *name = judge_expected_name(session->profile, &session->terms);
     Address address;
 
+    if (session->tlsa)
+        return g_strdup(session->tlsa->base);
     return address_parse(&address, name) ? NULL : g_steal_pointer(&name);
 }
 
@@ -96,6 +111,7 @@ static bool judge(Session *session, const Peer *peer, bool finished)
         .alpn = outcome->alpn,
         .alpn_pending = !finished,
         .in_handshake = true,
+        .tlsa = session->tlsa,
     };
     g_autofree char *tags = NULL;
 
@@ -145,31 +161,59 @@ static bool start(Session *session)
     return session->engine && session->engine->start(session);
 }
 
-static bool finish(Session *session, TrafficKeys *keys)
+static void note_success(Session *session)
 {
     g_autofree char *caveat = NULL;
 
-    if (!session->engine->finish(session, keys) || !judge_finished(session))
-        return false;
     /* A TLS 1.3 client is done before the server has judged it, so this is its only warning. */
     if (session->identity)
         caveat = snapshot_identity_problem(session->context->snapshot, session->identity_profile,
                                            session->identity->identity);
     TEXT_SET(session->outcome.detail, caveat ? caveat : session->verdict->caveat);
     session->outcome.certified = session->peer != NULL;
+    session->outcome.by_dane = session->verdict->by_dane;
     session->outcome.cause = CAUSE_NONE;
-    return true;
+}
+
+/* Runs the handshake itself. After STEP_DONE the keys are in @keys, and the peer has been judged.
+ */
+static Step run_engine(Session *session, TrafficKeys *keys)
+{
+    Step step = session->engine ? STEP_DONE : session_find_tlsa(session);
+
+    if (step != STEP_DONE)
+        return step;
+    if (!session->engine && !start(session))
+        return STEP_FAILED;
+    step = session->engine->step(session);
+    if (step != STEP_DONE || session->error)
+        return step;
+    return session->engine->finish(session, keys) && judge_finished(session) ? STEP_DONE
+                                                                             : STEP_FAILED;
+}
+
+static Step release_keys(Session *session, TrafficKeys *keys)
+{
+    Step step = session_check_ocsp(session);
+
+    if (step == STEP_DONE)
+        note_success(session);
+    else if (!session->held_keys)
+        session->held_keys = g_memdup2(keys, sizeof(*keys));
+    return step;
 }
 
 static Step advance(Session *session, TrafficKeys *keys)
 {
     gnutls_alert_description_t alert;
-    Step step = STEP_FAILED;
+    Step step = STEP_DONE;
 
-    if (session->engine || start(session))
-        step = session->engine->step(session);
-    if (step == STEP_DONE && !session->error && !finish(session, keys))
-        step = STEP_FAILED;
+    if (session->held_keys)
+        *keys = *session->held_keys;
+    else
+        step = run_engine(session, keys);
+    if (step == STEP_DONE && !session->error)
+        step = release_keys(session, keys);
     if (step != STEP_FAILED && !session->error)
         return step;
 

@@ -36,6 +36,13 @@ typedef struct {
 
     /* DTLS 1.3 only, since NSS cannot leave the signing to another. In PKCS #8. */
     Secret *(*private_key)(void *owner, IdentityRef identity, GError **error);
+
+    /*
+     * Starts a lookup by tlshd-fetch, and leads to session_take_answer(), perhaps before it
+     * returns. For TLSA records @subject is NULL. With @has_staple, only a known revocation
+     * matters.
+     */
+    void (*look_up)(void *owner, const OcspSubject *subject, bool has_staple);
 } SessionHooks;
 
 typedef struct {
@@ -61,6 +68,14 @@ typedef struct {
     IdentityRef identity_ref;
     Peer *peer;       /* once its certificate is accepted */
     Verdict *verdict; /* the latest */
+    bool is_waiting;  /* A lookup has no answer yet. */
+    bool has_asked[N_LOOKUP_KINDS];
+    GError *no_answer;      /* This says why the latest lookup gave nothing. */
+    Tlsa *tlsa;             /* These are the server's usable records. */
+    GBytes *staple;         /* This is the OCSP response that the peer sent. */
+    int64_t stapled_until;  /* If that says "good", it does so until this time. */
+    TrafficKeys *held_keys; /* The handshake is over, and its keys wait for an OCSP response. */
+
     Outcome outcome;
     GError *error; /* the first failure, which is the true cause */
 
@@ -78,7 +93,8 @@ typedef enum {
     STEP_DONE,
     STEP_READ,
     STEP_WRITE,
-    STEP_PAUSE /* until wake_us, whatever the socket says; only where may_resume is set */
+    STEP_ANSWER, /* until session_take_answer(), whatever the socket says */
+    STEP_PAUSE   /* until wake_us, whatever the socket says; only where may_resume is set */
 } Step;
 
 Session *session_new(Context *context, const Terms *terms, int fd, const SessionHooks *hooks,
@@ -95,6 +111,9 @@ G_GNUC_PRINTF(3, 4) void session_failf(Session *session, Cause cause, const char
 /* Fails the session for having reached its deadline, and says how far it came. */
 void session_time_out(Session *session);
 
+/* Ends a lookup, with @answer or else with @error. Call session_step() afterwards. */
+void session_take_answer(Session *session, Cursor answer, const GError *error);
+
 /* The rest is for engines. What is MUST_CHECK has failed the session if it gives false or NULL. */
 
 /* A client's SNI, for the caller to free. NULL for an address (RFC 6066, section 3). */
@@ -105,6 +124,15 @@ const char *session_alpn(const Session *session);
 
 /* Judges the peer's certificates, which may be none, and sets session->peer if it has any. */
 MUST_CHECK bool session_verify_peer(Session *session, const gnutls_datum_t *chain, unsigned length);
+
+/* session_lookups.c: each returns STEP_DONE when it has nothing more to do, and may be called
+ * again. */
+
+/* This comes before a client's first message. */
+Step session_find_tlsa(Session *session);
+
+/* This comes after the handshake, so that nothing is fetched for a peer that has proved nothing. */
+Step session_check_ocsp(Session *session);
 
 /* session_credentials.c */
 

@@ -53,7 +53,7 @@ bool session_require_credentials(Session *session)
     const Snapshot *snapshot = session->context->snapshot;
     GError *error = NULL;
 
-    if ((!wants_certificate(session) ||
+    if ((!wants_certificate(session) || session->tlsa ||
          (snapshot_require(snapshot, session->profile, SLOT_ANCHORS, &error) &&
           snapshot_require(snapshot, session->profile, SLOT_CRL, &error))) &&
         (!shows_certificate(session) || require_identity(session, &error)) &&

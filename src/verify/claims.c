@@ -8,7 +8,6 @@
 
 #include <string.h>
 
-#define DER_VERSION 0xa0
 #define ALT_NAME_KINDS (RULE_BIT(RULE_DNS) | RULE_BIT(RULE_IP_SAN) | RULE_BIT(RULE_URI))
 
 G_STATIC_ASSERT(USAGE_DIGITAL_SIGNATURE == KU_DIGITAL_SIGNATURE);
@@ -18,23 +17,6 @@ static void add_taken(Facts *facts, RuleKind kind, char *text, bool deny_only)
 {
     facts_add_text(facts, kind, text, deny_only);
     g_free(text);
-}
-
-/* The SubjectPublicKeyInfo as it stands in the certificate @der, or nothing. */
-static Cursor key_bytes(Cursor der)
-{
-    const int sequences_before = 4; /* They are the algorithm, issuer, validity and subject. */
-    Cursor fields = { 0 }, key = { 0 };
-
-    der_take(&der, DER_SEQUENCE, NULL, &der);
-    der_take(&der, DER_SEQUENCE, NULL, &fields);
-    der_take(&fields, DER_VERSION, NULL, NULL);
-    der_take(&fields, DER_INTEGER, NULL, NULL);
-    for (int i = 0; i <= sequences_before; i++) {
-        if (!der_take(&fields, DER_SEQUENCE, &key, NULL))
-            return (Cursor){ 0 };
-    }
-    return key;
 }
 
 /* certtool prints the hash of a key as GnuTLS would write it, which for RSA-PSS is another. */
@@ -54,7 +36,7 @@ static void add_key_as_in_certtool(Facts *facts, Cursor bytes, bool deny_only)
 static void add_key(Facts *facts, X509 *certificate, bool deny_only)
 {
     g_autoptr(GBytes) der = certificate_der(certificate);
-    Cursor bytes = key_bytes(cursor_of_bytes(der));
+    Cursor bytes = certificate_key_bytes(cursor_of_bytes(der));
 
     add_taken(facts, RULE_KEY, bytes.size ? sha256_hex(bytes) : NULL, deny_only);
     if (bytes.size)

@@ -3,6 +3,7 @@
 #include "verify/judge.h"
 
 #include "config/dn.h"
+#include "creds/crypto_policy.h"
 #include "policy/decide.h"
 #include "verify/claims.h"
 #include "verify/names.h"
@@ -24,6 +25,8 @@ const char *check_name(Check check)
         [CHECK_ADDRESS] = "address",
         [CHECK_ALPN] = "alpn",
         [CHECK_RULES] = "rules",
+        [CHECK_DANE] = "dane",
+        [CHECK_OCSP] = "ocsp",
     };
 
     return names[check];
@@ -96,6 +99,9 @@ static void check_chain(Verdict *verdict, const Snapshot *snapshot, const Peer *
     /* The purposes of a chain that leads nowhere are not looked at. */
     if (!path->fault)
         *begin(verdict, CHECK_PURPOSE) = copy_error(path->purpose);
+    /* A certificate that is itself an anchor has no issuer that we know. */
+    if (profile->ocsp != OCSP_OFF && !path->fault && path->certificates->len > 1)
+        verdict->ocsp = ocsp_check_new(path->certificates->pdata[0], path->certificates->pdata[1]);
     if (snapshot_material(snapshot, profile, SLOT_CRL) || profile->strict_revocation) {
         verdict->issuers = path_issuers(path);
         revocation_check(snapshot, profile, peer, path, now, &verdict->caveat,
@@ -122,6 +128,36 @@ static void check_names(Verdict *verdict, const Terms *terms, const Peer *peer, 
         names_check_no_wildcard(peer, name, begin(verdict, CHECK_NAME));
     if (profile->bind_address)
         names_check_address(peer, &terms->peer, begin(verdict, CHECK_ADDRESS));
+}
+
+/* Returns whether DANE decides, so that the trust store has no say. */
+static bool check_dane(Verdict *verdict, const Snapshot *snapshot, const Terms *terms,
+                       const Evidence *evidence)
+{
+    const Peer *peer = evidence->peer;
+    GError **error = &verdict->failure[CHECK_DANE];
+
+    if (!dane_governs(snapshot->config, terms))
+        return false;
+    if (!evidence->tlsa && !evidence->matched_dane) {
+        if (snapshot->config->dane == DANE_REQUIRE)
+            g_set_error(
+                begin(verdict, CHECK_DANE), CAUSE_ERROR, CAUSE_DANE_REQUIRED,
+                "no TLSA record vouches for the server, and [authenticate] has dane = require");
+        return false;
+    }
+    verdict->applies[CHECK_DANE] = verdict->by_dane = true;
+    verdict->validity = (Validity){ 0, INT64_MAX };
+    if ((!evidence->tlsa || dane_match(evidence->tlsa, peer, error)) &&
+        !crypto_policy_check_key(peer->chain->pdata[0], snapshot->security_bits, error))
+        g_prefix_error(error, "certificate \"%s\" ", peer->subject);
+    return true;
+}
+
+void verdict_add_ocsp(Verdict *verdict, const GError *no_response)
+{
+    ocsp_check_conclude(verdict->ocsp, verdict->profile, no_response, &verdict->caveat,
+                        begin(verdict, CHECK_OCSP));
 }
 
 void verdict_add_alpn(Verdict *verdict, const Terms *terms, const char *alpn)
@@ -198,10 +234,8 @@ static void check_policy(Verdict *verdict, const Snapshot *snapshot, const GPtrA
         facts_add_text(facts, RULE_TAG, NULL, true);
     if (facts->has_certificate && decide_pins(verdict->profile))
         check_pin(verdict->profile, facts, begin(verdict, CHECK_PIN));
-    if (decide_has_rules(profiles) &&
-        decide_deny(snapshot->config, profiles, facts, begin(verdict, CHECK_RULES)))
-        verdict->is_unlisted =
-            !decide_allow(snapshot->config, profiles, facts, begin(verdict, CHECK_RULES));
+    if (decide_has_rules(profiles) && decide_deny(profiles, facts, begin(verdict, CHECK_RULES)))
+        verdict->is_unlisted = !decide_allow(profiles, facts, begin(verdict, CHECK_RULES));
 }
 
 Verdict *judge_peer(const Snapshot *snapshot, const Terms *terms, const Evidence *evidence)
@@ -217,8 +251,10 @@ Verdict *judge_peer(const Snapshot *snapshot, const Terms *terms, const Evidence
         check_presence(verdict, evidence->peer);
     if (evidence->peer) {
         path = path_find(snapshot, verdict->profile, evidence->peer, now);
-        check_chain(verdict, snapshot, evidence->peer, path, now);
-        check_names(verdict, terms, evidence->peer, path);
+        if (!check_dane(verdict, snapshot, terms, evidence)) {
+            check_chain(verdict, snapshot, evidence->peer, path, now);
+            check_names(verdict, terms, evidence->peer, path);
+        }
     }
     if (!evidence->alpn_pending)
         verdict_add_alpn(verdict, terms, evidence->alpn);
@@ -240,6 +276,7 @@ void verdict_free(Verdict *verdict)
         g_clear_error(&verdict->failure[check]);
     g_strfreev(verdict->tags);
     g_free(verdict->caveat);
+    g_clear_pointer(&verdict->ocsp, ocsp_check_free);
     g_free(verdict);
 }
 
@@ -256,7 +293,17 @@ const GError *verdict_ban(const Verdict *verdict)
 {
     if (cause_of(verdict->failure[CHECK_REVOCATION]) == CAUSE_CERT_REVOKED)
         return verdict->failure[CHECK_REVOCATION];
+    if (cause_of(verdict->failure[CHECK_OCSP]) == CAUSE_CERT_REVOKED)
+        return verdict->failure[CHECK_OCSP];
     if (cause_of(verdict->failure[CHECK_RULES]) == CAUSE_POLICY_DENIED)
         return verdict->failure[CHECK_RULES];
     return NULL;
+}
+
+void verdict_get_expiry(const Verdict *verdict, int64_t *expires, int64_t *notice)
+{
+    Validity validity = verdict->by_dane ? (Validity){ 0 } : verdict->validity;
+
+    *expires = validity.until;
+    *notice = validity_notice(validity);
 }

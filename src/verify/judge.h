@@ -6,12 +6,15 @@
  */
 #pragma once
 
+#include "verify/dane.h"
+#include "verify/ocsp.h"
 #include "verify/path.h"
 
 /* In the order in which failures are best mended. */
 typedef enum {
     CHECK_CERTIFICATE, /* the peer showed one, where it must */
-    CHECK_CHAIN,       /* a path to the trust store */
+    CHECK_DANE,
+    CHECK_CHAIN, /* a path to the trust store */
     CHECK_REVOCATION,
     CHECK_DATES,
     CHECK_PURPOSE,
@@ -20,6 +23,7 @@ typedef enum {
     CHECK_ADDRESS, /* a client's certificate lists the address that it comes from */
     CHECK_ALPN,
     CHECK_RULES,
+    CHECK_OCSP,
     N_CHECKS
 } Check;
 
@@ -31,6 +35,8 @@ typedef struct {
     bool alpn_pending; /* the handshake has not come that far, so skip that check */
     bool in_handshake; /* so spend no time on the rules and tags of an untrusted chain */
     int64_t time;      /* This is the Unix time to judge at, or 0 for now. */
+    const Tlsa *tlsa;  /* These are the server's usable TLSA records, or NULL. */
+    bool matched_dane; /* A live connection did in its handshake. */
 } Evidence;
 
 typedef struct {
@@ -40,6 +46,8 @@ typedef struct {
     char **tags;               /* sorted and never NULL; only a claim if the chain failed */
     char *caveat;     /* This says which certificate no CRL covers, if that is tolerated. */
     bool is_unlisted; /* CHECK_RULES failed, and only because no allow rule matches. */
+    bool by_dane;    /* A TLSA record took the place of the chain, its dates, its names and CRLs. */
+    OcspCheck *ocsp; /* If this is not NULL, the verdict is not whole until verdict_add_ocsp(). */
 
     /* These are of the path of a peer that showed a certificate. */
     Validity validity;
@@ -53,11 +61,18 @@ void verdict_free(Verdict *verdict);
 /* Makes up for Evidence.alpn_pending, once @alpn is known. */
 void verdict_add_alpn(Verdict *verdict, const Terms *terms, const char *alpn);
 
+/* Call it once the responses are in verdict->ocsp. @no_response says why there is none, or is NULL.
+ */
+void verdict_add_ocsp(Verdict *verdict, const GError *no_response);
+
 /* The first failure, or NULL if the peer is accepted. */
 const GError *verdict_error(const Verdict *verdict);
 
 /* Why the peer is revoked or denied by the rules, or NULL. A CRL that did not load is neither. */
 const GError *verdict_ban(const Verdict *verdict);
+
+/* When the peer's path ends, and from when that is near. Both are 0 if no dates count. */
+void verdict_get_expiry(const Verdict *verdict, int64_t *expires, int64_t *notice);
 
 /* "chain", "revocation", ... Stable, for programs to read. */
 const char *check_name(Check check);

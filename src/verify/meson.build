@@ -2,8 +2,10 @@
 sources = files(
   'claims.c',
   'constraints.c',
+  'dane.c',
   'judge.c',
   'names.c',
+  'ocsp.c',
   'path.c',
   'peer.c',
   'respell.c',

@@ -96,4 +96,19 @@ static Secret *ask_private_key(void *owner, IdentityRef identity, GError **error
                      caller->deadline_us, error);
 }
 
-const SessionHooks calls_hooks = { ask_signature, ask_psk, ask_private_key };
+static void look_up(void *owner, const OcspSubject *subject, bool has_staple)
+{
+    const Caller *caller = owner;
+    LookupCallBody body = { caller->request, subject ? LOOKUP_OCSP : LOOKUP_TLSA,
+                            .has_staple = has_staple };
+    Message message = { .type = MESSAGE_LOOKUP_CALL, .body = &body };
+
+    if (subject) {
+        body.ocsp = *subject;
+        message.tail = caller->session->peer->packed->data;
+        message.tail_size = caller->session->peer->packed->len;
+    }
+    startup_send(&message);
+}
+
+const SessionHooks calls_hooks = { ask_signature, ask_psk, ask_private_key, look_up };

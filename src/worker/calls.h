@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * Asking the supervisor for what takes a secret. GnuTLS cannot suspend the callbacks that lead
- * here, so a call blocks the whole worker, until its job's deadline at most.
+ * here, so a call blocks the whole worker, until its job's deadline at most. Only a lookup does not
+ * block: its MESSAGE_ANSWER comes among the jobs.
  */
 #pragma once
 
@@ -11,6 +12,7 @@
 typedef struct {
     uint64_t request;
     uint64_t deadline_us;
+    const Session *session;
 } Caller;
 
 /* Their owner is a Caller. */

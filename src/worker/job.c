@@ -75,17 +75,31 @@ void jobs_remove(Jobs *jobs, uint64_t request)
     }
 }
 
+static void describe_peer(const Session *session, VerdictBody *body)
+{
+    const Verdict *verdict = session->verdict;
+
+    verdict_get_expiry(verdict, &body->expires, &body->notice);
+    body->issuers = verdict->issuers;
+    body->stapled_until = session->stapled_until;
+    if (verdict->ocsp)
+        body->ocsp = ocsp_check_subject(verdict->ocsp, verdict->profile);
+}
+
 /* Frees @job. The socket is let go first: once the verdict is out, it is the consumer's alone. */
 static void conclude(Job *job)
 {
-    VerdictBody verdict = { .request = job->caller.request, .outcome = job->session->outcome };
+    const Session *session = job->session;
+    VerdictBody verdict = { .request = job->caller.request, .outcome = session->outcome };
     g_autoptr(GByteArray) chain = NULL;
 
     if (verdict.outcome.certified) {
-        chain = g_byte_array_ref(job->session->peer->packed);
-        verdict.expires = job->session->verdict->validity.until;
-        verdict.notice = validity_notice(job->session->verdict->validity);
-        verdict.issuers = job->session->verdict->issuers;
+        chain = g_byte_array_ref(session->peer->packed);
+        describe_peer(session, &verdict);
+    }
+    if (verdict.outcome.cause == CAUSE_NONE && session->identity) {
+        verdict.local_expires = session->identity->identity->expires;
+        verdict.local_kind = session->identity_ref.kind;
     }
     jobs_remove(job->jobs, verdict.request);
     startup_send(&(Message){ .type = MESSAGE_VERDICT,
@@ -141,17 +155,24 @@ static bool wait_for(Job *job, Step step, GError **error)
     if (session->terms.role == ROLE_CLIENT && session->terms.mode != MODE_PSK)
         wake_us = MIN(wake_us, loop_now_us() + RETRY_US);
 
-    if (job->io) {
-        loop_set_timer(job->timer, wake_us);
+    if (job->timer)
+        loop_set_timer(job->timer, step == STEP_ANSWER ? session->terms.deadline_us : wake_us);
+    else if (!loop_add_timer(job->jobs->loop, &job->timer, wake_us, on_timer, job, error))
+        return false;
+
+    /* A socket that has been reset is always ready, whatever we ask for. */
+    if (step == STEP_ANSWER) {
+        loop_remove(&job->io);
+        return true;
+    }
+    if (job->io)
         return session->terms.datagram ||
                loop_check(sd_event_source_set_io_events(job->io, events), error);
-    }
     /* Its error queue, or a shutdown, keeps a UDP socket ready with nothing to read. */
     if (session->terms.datagram)
         events |= EPOLLET;
     return loop_check(sd_event_add_io(job->jobs->loop, &job->io, job->fd, events, on_io, job),
-                      error) &&
-           loop_add_timer(job->jobs->loop, &job->timer, wake_us, on_timer, job, error);
+                      error);
 }
 
 static void advance(Job *job)
@@ -216,9 +237,10 @@ void jobs_start(Jobs *jobs, Context *context, const Message *message, int fd)
     Job *job = g_new0(Job, 1);
 
     job->jobs = jobs;
-    job->caller = (Caller){ body->request, body->terms.deadline_us };
+
     job->fd = fd;
     job->session = session_new(context, &body->terms, fd, &calls_hooks, &job->caller);
+    job->caller = (Caller){ body->request, body->terms.deadline_us, job->session };
     job->session->never_pads = true;
     take_credentials(job->session, message);
     g_hash_table_insert(jobs->running, &job->caller.request, job);
@@ -228,4 +250,16 @@ void jobs_start(Jobs *jobs, Context *context, const Message *message, int fd)
     }
     session_failf(job->session, CAUSE_OVERLOAD, "the worker is out of file descriptors");
     conclude(job);
+}
+
+void jobs_take_answer(Jobs *jobs, const Message *message)
+{
+    const AnswerBody *body = message->body;
+    Job *job = g_hash_table_lookup(jobs->running, &body->id);
+    g_autoptr(GError) error = message_answer_error(body);
+
+    if (!job)
+        return;
+    session_take_answer(job->session, (Cursor){ message->tail, message->tail_size }, error);
+    advance(job);
 }

@@ -15,3 +15,6 @@ void jobs_start(Jobs *jobs, Context *context, const Message *message, int fd);
 
 /* Ends the job for @request, if it still runs, without a verdict. */
 void jobs_remove(Jobs *jobs, uint64_t request);
+
+/* Goes on with the job that waits for this MESSAGE_ANSWER, if it still runs. */
+void jobs_take_answer(Jobs *jobs, const Message *message);

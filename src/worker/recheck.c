@@ -36,17 +36,36 @@ static void sentence(const Verdict *verdict, const RecheckBody *body, JudgementB
     }
 }
 
+static void judge_by_ocsp(const Snapshot *snapshot, const RecheckBody *body, Cursor response,
+                          Verdict *verdict)
+{
+    g_autoptr(GError) no_response = NULL;
+
+    if (response.size > 0)
+        ocsp_check_add(verdict->ocsp, snapshot, response, &no_response);
+    if (verdict->ocsp->status != V_OCSP_CERTSTATUS_REVOKED && time(NULL) <= body->stapled_until)
+        return;
+    if (*body->ocsp_failure) {
+        g_clear_error(&no_response);
+        no_response = g_error_new_literal(CAUSE_ERROR, CAUSE_OCSP_UNAVAILABLE, body->ocsp_failure);
+    }
+    verdict_add_ocsp(verdict, no_response);
+}
+
 static void judge(const Snapshot *snapshot, const Message *message, JudgementBody *judgement)
 {
     const RecheckBody *body = message->body;
-    Evidence evidence = { .psk_identity = body->psk_identity, .alpn = body->alpn };
+    Evidence evidence = { .psk_identity = body->psk_identity,
+                          .alpn = body->alpn,
+                          .matched_dane = body->by_dane };
+    Cursor tail = { message->tail, message->tail_size }, chain = { 0 };
     g_autoptr(Verdict) verdict = NULL;
     g_autoptr(GError) error = NULL;
     g_autoptr(Peer) peer = NULL;
 
     *judgement = (JudgementBody){ .cookie = body->cookie };
-    if (message->tail_size > 0)
-        peer = peer_unpack((Cursor){ message->tail, message->tail_size }, &error);
+    if (cursor_take(&tail, tail.size - body->ocsp_size, &chain) && chain.size > 0)
+        peer = peer_unpack(chain, &error);
     evidence.peer = peer;
     if (error) {
         set_cause(judgement, error);
@@ -56,9 +75,12 @@ static void judge(const Snapshot *snapshot, const Message *message, JudgementBod
         peer_identify(peer, &judgement->certificate);
     verdict = judge_peer(snapshot, &body->terms, &evidence);
     judgement->issuers = verdict->issuers;
+    if (verdict->ocsp)
+        judgement->ocsp = ocsp_check_subject(verdict->ocsp, verdict->profile);
+    if (verdict->ocsp && (body->ocsp_is_known || !judgement->ocsp.has_responder))
+        judge_by_ocsp(snapshot, body, tail, verdict);
     sentence(verdict, body, judgement);
-    judgement->expires = verdict->validity.until;
-    judgement->notice = validity_notice(verdict->validity);
+    verdict_get_expiry(verdict, &judgement->expires, &judgement->notice);
 }
 
 void recheck_answer(const Snapshot *snapshot, const Message *message)

@@ -86,6 +86,9 @@ static void dispatch(Worker *worker, const Message *message)
     case MESSAGE_JOB:
         jobs_start(worker->jobs, worker->context, message, fd_steal(&worker->inbox.fd));
         break;
+    case MESSAGE_ANSWER:
+        jobs_take_answer(worker->jobs, message);
+        break;
     case MESSAGE_CANCEL:
         jobs_remove(worker->jobs, ((const CancelBody *)message->body)->request);
         break;

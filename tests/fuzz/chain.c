@@ -52,7 +52,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
     text = g_strdup_printf(CONFIG, files[PLACE_STORE], files[PLACE_CRLS], files[PLACE_STORE],
                            files[PLACE_CRLS]);
     snapshot = snapshot_new();
-    snapshot->config = config_parse("fuzz.conf", text, strlen(text), problems);
+    snapshot->config = config_parse(&(ConfigFile){ "fuzz.conf", text, strlen(text) }, 1, problems);
     snapshot->tags = tags_new(g_variant_new_array(NULL, &tags, 1), problems);
     snapshot->security_bits = 80;
     g_assert(key && problems->len == 0);
@@ -126,7 +126,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!peer)
         return 0;
     for (Slot slot = SLOT_ANCHORS; slot <= SLOT_CRL; slot++) {
-        Material *material = material_load(snapshot->config->profiles->pdata[0], slot, NULL);
+        Material *material = material_load(snapshot->config->profiles->pdata[0], slot, NULL, NULL);
 
         g_ptr_array_add(snapshot->materials, material);
         for (Role role = 0; role < N_ROLES; role++)

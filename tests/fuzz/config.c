@@ -7,7 +7,8 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     g_autoptr(GPtrArray) problems = problems_new();
-    g_autoptr(Config) config = config_parse("fuzz.conf", (const char *)data, size, problems);
+    g_autoptr(Config) config =
+        config_parse(&(ConfigFile){ "fuzz.conf", (const char *)data, size }, 1, problems);
     g_autoptr(GVariant) exported = NULL;
     g_autoptr(Config) imported = NULL;
 

@@ -26,7 +26,8 @@ def directory(tree):
 def options(tree, flavour):
     """Debian 12's NSS is too old for DTLS 1.3. Elsewhere, a build that lacks it is an error."""
     dtls13 = "disabled" if flavour.startswith("bare") or tree.suite == "bookworm" else "enabled"
-    return [*COMMON_OPTIONS, f"-Ddtls13={dtls13}", *OPTIONS[flavour]]
+    fetch = "disabled" if flavour.startswith("bare") else "enabled"
+    return [*COMMON_OPTIONS, f"-Ddtls13={dtls13}", f"-Dfetch={fetch}", *OPTIONS[flavour]]
 
 
 def configure(tree, flavour):

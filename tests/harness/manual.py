@@ -35,10 +35,11 @@ class Kind(NamedTuple):
 
 ITEM = r"^\.It .*(?<!\S)NAME(?!\S)"
 CONF, DAEMON, CTL = "man/tlshd.conf.5", "man/tlshd.8", "man/tlshdctl.8"
+PAGE_OF_FOLDER = {"ctl": CTL, "fetch": "man/tlshd-fetch.8", "nfstlskey": "man/nfstlskey.8"}
 TROUBLE = "docs/troubleshooting.md"
 KINDS = (
     Kind("section", r'\{ "([\w.]+)", SCOPE_', CONF, r"^\.Ss .*\[NAME\]"),
-    Kind("key", r'\{\s*SCOPE_\w+,\s*"([\w.-]+)",', CONF, ITEM, r'SCOPE_\w+,\s*"[^"]*[^."]"'),
+    Kind("key", r'\{\s*SCOPE_\w+,\s*"([\w.-]+)",', CONF, ITEM, r'(?<!\()SCOPE_\w+,\s*"[^"]*[^."]"'),
     Kind("rule", r'RULES\("(\w+)"\)', CONF, ITEM, r'\bRULES\(\s*"'),
     Kind("filter", r'\{ "(x509\.\w+\.[\w.]+)", \w+, matches_', "man/tlshd-tags.5", ITEM),
     Kind("cause", CAUSE, DAEMON, ITEM, r"(?m)^ +CAUSE_(?!NONE\b|ERROR\b)\w+,(?: */\*.*)?$"),
@@ -69,9 +70,9 @@ def lacking(kind, source, text):
             yield f"{kind.page}: lacks the {kind.name} {name}"
 
 
-def lacking_flags(source, tree):
+def lacking_flags(path, source, tree):
     """For one source file. The flags of a command must be in that command's part of the page."""
-    page = DAEMON if "supervisor_main(" in source else CTL
+    page = PAGE_OF_FOLDER.get(path.split("/")[1], DAEMON)
     text = tree[page].replace("\\-", "-")
     if command := re.search(COMMAND, source):
         text = "".join(re.findall(rf"^\.Ss {command[1]}\b.*?(?=^\.S[sh] )", text, re.M | re.S))
@@ -110,13 +111,13 @@ def misgraded(source, page):
 
 
 def findings(tree):
-    files = [text for path, text in tree.items() if path.startswith("src/")]
-    source = "".join(files)
+    files = {path: text for path, text in tree.items() if path.startswith("src/")}
+    source = "".join(files.values())
     for kind in KINDS:
         yield from lacking(kind, source, tree[kind.page])
-    with_flags = [text for text in files if "G_OPTION_ARG_" in text]
-    for text in with_flags or [source]:
-        yield from lacking_flags(text, tree)
+    with_flags = {path: text for path, text in files.items() if "G_OPTION_ARG_" in text}
+    for path, text in (with_flags or {"src/": source}).items():
+        yield from lacking_flags(path, text, tree)
     yield from misgraded(source, tree[DAEMON])
     yield from misquoted(source, tree[TROUBLE])
 

@@ -11,6 +11,7 @@ from .host import CHECKOUT, HarnessError
 TAP_CASE = re.compile(r"^(ok|not ok) (?:\d+ )?(?:- )?(.*?)(?: # SKIP ?(.*))?$", re.MULTILINE)
 # tests/native explains each failure in indented comments that follow it.
 EXPLANATION = re.compile(r"\n((?:#   .*\n)+)")
+NATIVE_TARGETS = ("tests/native/tlshd", "src/tlshdctl", "src/fetch/tlshd-fetch")
 SANITIZER_SETTINGS = {
     "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1",
     "G_DEBUG": "gc-friendly",
@@ -55,6 +56,6 @@ def run(tree, report, names=()):
 
 def run_native(tree, arguments):
     """Builds only what tests/native needs, and returns the exit status of pytest."""
-    path = build.compile_targets(tree, "sanitized", "tests/native/tlshd", "src/tlshdctl")
+    path = build.compile_targets(tree, "sanitized", *NATIVE_TARGETS)
     command = tree.command("tests/native/run", path, *arguments, **SANITIZER_SETTINGS)
     return subprocess.call(command)

@@ -98,12 +98,20 @@ class Request:
     def await_reset(self):
         self.kernel.wait(lambda: self.was_reset, "the daemon to reset the connection")
 
-    def set_queue(self, read, unread):
-        """How many bytes the consumer has read from the connection, and how many wait."""
+    def _set_counts(self, read, unread, sent):
         link = self.kernel.directory / "sockets" / str(self.id)
         new = self.kernel.directory / "new-link"
-        new.symlink_to(" ".join([*str(link.readlink()).split()[:-2], str(read), str(unread)]))
+        new.symlink_to(
+            " ".join([*str(link.readlink()).split()[:-3], *map(str, (read, unread, sent))])
+        )
         new.replace(link)
+
+    def set_queue(self, read, unread):
+        """How many bytes the consumer has read from the connection, and how many wait."""
+        self._set_counts(read, unread, 0)
+
+    def set_bytes(self, sent, received):
+        self._set_counts(received, 0, sent)
 
     def release(self):
         """Frees the descriptors. To the daemon, the connection stays live."""
@@ -156,6 +164,12 @@ class Keys:
         """Returns the serial of a new key, whose `kind` is "psk" or "user"."""
         return self._write(kind, self.keyring(keyring), name, content)
 
+    def update(self, serial, content):
+        path = self.directory / str(serial)
+        replace_file(
+            path, path.read_text().rpartition("\n")[0] + "\n" + base64.b64encode(content).decode()
+        )
+
     def remove(self, serial):
         (self.directory / str(serial)).unlink()
 
@@ -172,6 +186,7 @@ class Kernel:
         self.requests = {}  # by id
         self.records = []  # the journal fields of each record that has any
         self.scans = 0  # how often the daemon has listed the sockets
+        self.resets_by_scan = []  # how many connections it reset after each of those
         self.parsed = []  # the file of each CRL that the daemon has begun to parse
         self.turns = []  # Three times for each of the supervisor's turns; see stand_ins/turns.c
         self.faults = []  # ASan's reports
@@ -263,6 +278,7 @@ class Kernel:
 
     def _on_scan(self, _):
         self.scans += 1
+        self.resets_by_scan.append(0)
 
     def _on_parse(self, fields):
         self.parsed.append(fields["path"])
@@ -295,3 +311,4 @@ class Kernel:
     def _on_destroy(self, fields):
         if request := self.requests.get(int(fields["cookie"])):
             request.was_reset = True
+            self.resets_by_scan[-1] += 1

@@ -474,11 +474,6 @@ def test_a_system_policy_whose_least_key_size_cannot_be_learnt(stopped_tlshd):
 
 
 @pytest.mark.long
-def test_dane_is_required(tlshd):
-    tlshd.configure(sections={"authenticate": {"dane": "require"}})
-    assert_agreed(tlshd, "dane-unsupported", severity="error")
-
-
 @pytest.mark.long
 def test_a_second_daemon_cannot_save_its_connections(tlshd, pki):
     """Only its log can say so, since tlshdctl reaches the first."""

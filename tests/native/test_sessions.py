@@ -94,11 +94,12 @@ def checksum(body):
 
 
 def drop_from_registry(path, ending):
+    """Cut each record short where `ending` begins."""
     header, _, rest = path.read_bytes().partition(b"\n")
     kept = header + b"\n"
     while rest:
         end = 8 + int.from_bytes(rest[4:8])
-        body, rest = rest[8:end].removesuffix(ending), rest[end:]
+        body, rest = rest[8:end].partition(ending)[0], rest[end:]
         kept += struct.pack(">II", checksum(body), len(body)) + body
     assert ending not in kept
     path.write_bytes(kept)

@@ -47,6 +47,7 @@ static void probe_clear(Probe *probe)
     secret_free(probe->psk);
     g_free(probe->psk_identity);
     fd_clear(&probe->signer);
+    lookup_client_clear(&probe->lookups);
     fd_clear(&probe->fd);
     g_clear_error(&probe->error);
 }
@@ -116,8 +117,11 @@ static bool attempt(Probe *probe, GError **error)
     if (given.nvme)
         *probe->terms.peer_name = '\0';
     settle_mode(probe);
-    return begin(probe, STAGE_CREDENTIALS) && probe_part_with_keys(probe, error) &&
-           probe_confine(error) &&
+    if (!begin(probe, STAGE_CREDENTIALS) || !probe_part_with_keys(probe, error))
+        return false;
+    if (config_needs_fetch(probe->snapshot->config))
+        probe->lookups = lookup_client_open(probe->snapshot);
+    return probe_confine(error) &&
            (given.nvme || (begin(probe, STAGE_STARTTLS) && probe_start_tls(probe, error))) &&
            begin(probe, STAGE_HANDSHAKE) && probe_shake_hands(probe, error) &&
            begin(probe, STAGE_REQUEST) && probe_request(probe, error);
@@ -125,7 +129,7 @@ static bool attempt(Probe *probe, GError **error)
 
 static int run(const Invocation *invocation, GError **error)
 {
-    g_auto(Probe) probe = { .terms.role = ROLE_CLIENT, .signer = -1, .fd = -1 };
+    g_auto(Probe) probe = { .terms.role = ROLE_CLIENT, .signer = -1, .lookups.fd = -1, .fd = -1 };
     bool ok;
 
     if (check_options(error) != EXIT_SUCCESS ||

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "ctl/lookups.h"
 #include "tls/session.h"
 
 typedef enum {
@@ -27,6 +28,7 @@ typedef struct {
     Secret *psk;
     char *psk_identity;
     int signer; /* a socket to the process that has the keys */
+    LookupClient lookups;
     int fd;
     bool addressed; /* terms.peer is set */
     Session *session;

@@ -26,7 +26,7 @@ static bool is_wanted(const char *wanted, int32_t serial, const char *identity)
 
 static void consider(Search *search, int32_t serial)
 {
-    g_autofree char *identity = keyring_psk_identity(serial);
+    g_autofree char *identity = keyring_key_name(serial, "psk");
 
     for (unsigned i = 0; i < search->serials->len; i++) {
         if (g_array_index(search->serials, int32_t, i) == serial)

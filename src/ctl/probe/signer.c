@@ -176,7 +176,19 @@ static Secret *ask_signature(void *owner, IdentityRef identity, gnutls_sign_algo
     return NULL;
 }
 
-const SessionHooks probe_hooks = { .sign = ask_signature };
+static void look_up(void *owner, const OcspSubject *subject, bool has_staple)
+{
+    const Probe *probe = owner;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GBytes) answer = NULL;
+
+    if (!has_staple)
+        answer = lookup_client_ask(&probe->lookups, &probe->terms, subject, probe->session->peer,
+                                   probe->terms.deadline_us, &error);
+    session_take_answer(probe->session, answer ? cursor_of_bytes(answer) : (Cursor){ 0 }, error);
+}
+
+const SessionHooks probe_hooks = { .sign = ask_signature, .look_up = look_up };
 
 static void hear_tokens(Probe *probe)
 {

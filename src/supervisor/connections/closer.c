@@ -16,6 +16,8 @@ static const Event flagged = { "1f7d92c4e8a6430b8d35b7a06c4e9f12", LOG_WARNING,
                                "is flagged and stays open" };
 static const Event cleared = { "e60b45a9d3f74c218a9c5e17b82d03f6", LOG_INFO,
                                "is no longer flagged" };
+static const Event renewed = { "b52e90d7c1a84f36a8d40e6b93f715ca", LOG_INFO,
+                               "was reset to renew its keys" };
 static const Event stuck = { "48d1e7b05c9a4f63a2b7c6f31e08d59c", LOG_ERR, "cannot be closed" };
 
 /* @party is NULL for a connection that we did not make. @cause and @detail may be NULL. */
@@ -110,5 +112,23 @@ bool closer_kill(const Closer *closer, uint64_t netns, const SocketId *id, const
     closer->stats->killed++;
     if (connection)
         registry_remove(closer->registry, connection);
+    return true;
+}
+
+bool closer_renew(const Closer *closer, Connection *connection, Limit limit, const char *detail)
+{
+    g_autoptr(GError) error = NULL;
+
+    if (!scanner_close(closer->scanner, connection->link.netns, &connection->socket, &error)) {
+        g_autofree char *why = g_strdup_printf("%s; but %s", detail, error->message);
+
+        if (cause_of(error) != CAUSE_PEER_CLOSED && !connection->renewal_failed)
+            log_event(&stuck, &connection->socket, connection->party, limit_name(limit), why);
+        connection->renewal_failed = true;
+        return false;
+    }
+    log_event(&renewed, &connection->socket, connection->party, limit_name(limit), detail);
+    closer->stats->renewed[limit]++;
+    registry_remove(closer->registry, connection);
     return true;
 }

@@ -16,9 +16,13 @@ typedef struct {
 void closer_flag(Connection *connection, Cause cause, const char *detail);
 
 /* Closes @connection for @cause, and frees it. False if it is still in the registry. */
-MUST_CHECK bool closer_refuse(const Closer *closer, Connection *connection, Cause cause,
-                              const char *detail);
+bool closer_refuse(const Closer *closer, Connection *connection, Cause cause, const char *detail);
 
 /* Closes a connection, which need not be ours, because the process @asker has asked. */
 MUST_CHECK bool closer_kill(const Closer *closer, uint64_t netns, const SocketId *id,
                             const char *asker, GError **error);
+
+/* Resets @connection so that it is made again, and frees it. False if it is still in the registry.
+ */
+MUST_CHECK bool closer_renew(const Closer *closer, Connection *connection, Limit limit,
+                             const char *detail);

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/runtime.h"
 #include "kernel/socket.h"
+#include "supervisor/connections/ocsp_repeats.h"
 #include "supervisor/lock.h"
 
 #include <inttypes.h>
@@ -35,8 +36,8 @@ static void probe_kernel(Connections *connections, Diag *diag)
     }
 }
 
-Connections *connections_new(Spawner *spawner, const Loader *loader, Stats *stats, int *lock,
-                             GError **error)
+Connections *connections_new(Spawner *spawner, const Loader *loader, Lookups *lookups,
+                             Keyrings *keyrings, Stats *stats, int *lock, GError **error)
 {
     g_autoptr(Diag) diag = diag_open(error);
     Connections *connections;
@@ -44,6 +45,8 @@ Connections *connections_new(Spawner *spawner, const Loader *loader, Stats *stat
     if (!diag)
         return NULL;
     connections = g_new0(Connections, 1);
+    connections->loader = loader;
+    connections->lookups = lookups;
     probe_kernel(connections, diag);
     open_registry(connections, diag_netns(diag), lock);
     connections->scanner = scanner_new(spawner->loop, connections->registry, error);
@@ -53,8 +56,10 @@ Connections *connections_new(Spawner *spawner, const Loader *loader, Stats *stat
     }
     scanner_add_namespace(connections->scanner, g_steal_pointer(&diag), NULL);
     connections->closer = (Closer){ connections->registry, connections->scanner, stats };
-    connections->rechecker = rechecker_new(spawner, loader, &connections->closer);
+    connections->rechecker = rechecker_new(spawner, loader, lookups, &connections->closer);
     connections->key_updates = key_updates_new(&connections->closer);
+    connections->renewer = renewer_new(&connections->closer, loader, keyrings);
+    connections->removed_psks = removed_psks_new(&connections->closer, loader, keyrings);
     return connections;
 }
 
@@ -62,6 +67,8 @@ void connections_free(Connections *connections)
 {
     if (!connections)
         return;
+    removed_psks_free(connections->removed_psks);
+    renewer_free(connections->renewer);
     key_updates_free(connections->key_updates);
     rechecker_free(connections->rechecker);
     scanner_free(connections->scanner);
@@ -76,12 +83,16 @@ void connections_tend(Connections *connections)
 {
     registry_tidy(connections->registry);
     scanner_tend(connections->scanner);
+    ocsp_repeats_tick(connections->registry, connections->lookups,
+                      connections->loader->snapshot->config);
     rechecker_tend(connections->rechecker);
     key_updates_tend(connections->key_updates);
+    renewer_tick(connections->renewer);
+    removed_psks_tick(connections->removed_psks);
 }
 
 Connection *connections_record(Connections *connections, int fd, const Terms *terms,
-                               const Message *verdict)
+                               const Message *verdict, int32_t key)
 {
     const VerdictBody *body = verdict->body;
     const Outcome *outcome = &body->outcome;
@@ -104,12 +115,20 @@ Connection *connections_record(Connections *connections, int fd, const Terms *te
             [PARTY_TAGS] = outcome->tags,
             [PARTY_ISSUER] = outcome->certificate.issuer,
             [PARTY_SERIAL] = outcome->certificate.serial,
+            [PARTY_SERVER_NAME] = outcome->server_name,
         },
         .chain = { verdict->tail, verdict->tail_size },
+        .local_expires = MAX(body->local_expires, 0),
+        .local_kind = body->local_kind % N_IDENTITIES,
+        .local_key = (uint32_t)key,
+        .by_dane = outcome->by_dane,
     };
     Connection *connection = registry_add(connections->registry, &link, &description);
 
     connection->expires = body->expires;
     connection->notice = body->notice;
+    connection->ocsp = body->ocsp;
+    connection->stapled_until = MAX(body->stapled_until, 0);
+    renewer_note_connection(connections->renewer, connection);
     return connection;
 }

@@ -7,28 +7,36 @@
 
 #include "supervisor/connections/key_updates.h"
 #include "supervisor/connections/rechecker.h"
+#include "supervisor/connections/removed_psks.h"
+#include "supervisor/connections/renewer.h"
 
 #define CONNECTIONS_CANNOT_CLOSE "Revoked peers keep their live connections, because %s"
 
 typedef struct Connections {
+    const Loader *loader;
+    Lookups *lookups;
     Registry *registry;
     Scanner *scanner;
     Closer closer;
     Rechecker *rechecker;
     KeyUpdates *key_updates;
+    Renewer *renewer;
+    RemovedPsks *removed_psks;
     char *save_error;    /* why the registry has no file, or NULL */
     GError *list_error;  /* why the kernel cannot list connections, or NULL */
     GError *close_error; /* why it cannot close them, or NULL */
 } Connections;
 
 /* @lock is as in lock.h. */
-MUST_CHECK Connections *connections_new(Spawner *spawner, const Loader *loader, Stats *stats,
-                                        int *lock, GError **error);
+MUST_CHECK Connections *connections_new(Spawner *spawner, const Loader *loader, Lookups *lookups,
+                                        Keyrings *keyrings, Stats *stats, int *lock,
+                                        GError **error);
 void connections_free(Connections *connections);
 
 /* Once a second. */
 void connections_tend(Connections *connections);
 
-/* Enters the connection on @fd, given its worker's MESSAGE_VERDICT. */
+/* Enters the connection on @fd, given its worker's MESSAGE_VERDICT. @key is Description.local_key.
+ */
 Connection *connections_record(Connections *connections, int fd, const Terms *terms,
-                               const Message *verdict);
+                               const Message *verdict, int32_t key);

@@ -6,34 +6,27 @@
 
 #include <errno.h>
 
-static Terms terms_of(const Connection *connection)
-{
-    const Description *party = &connection->party->is;
-    Terms terms = { .role = party->role,
-                    .mode = party->mode,
-                    .datagram = party->datagram,
-                    .peer = connection->link.peer,
-                    .local = connection->link.local };
-
-    TEXT_SET(terms.peer_name, party->text[PARTY_PEER_NAME]);
-    return terms;
-}
-
 const char *judgement_allow_list(const Config *config, const Connection *connection)
 {
-    Terms terms = terms_of(connection);
+    Terms terms = connection_terms(connection);
     const Profile *profile = decide_allowing(config_profile(config, &terms));
 
     return profile->allow ? g_intern_string(profile->section) : NULL;
 }
 
-void judgement_ask(Child *worker, const Connection *connection, bool spares_unlisted)
+void judgement_ask(Child *worker, Lookups *lookups, const Connection *connection,
+                   bool spares_unlisted)
 {
     const Description *party = &connection->party->is;
+    const Answer *answer = lookups_known(lookups, &connection->ocsp);
+    g_autoptr(GByteArray) tail = g_byte_array_new();
     RecheckBody body = {
         .cookie = connection->link.cookie,
-        .terms = terms_of(connection),
+        .terms = connection_terms(connection),
         .spares_unlisted = spares_unlisted,
+        .by_dane = party->by_dane,
+        .stapled_until = connection->stapled_until,
+        .ocsp_is_known = answer != NULL,
     };
 
     TEXT_SET(body.alpn, party->text[PARTY_ALPN]);
@@ -41,8 +34,14 @@ void judgement_ask(Child *worker, const Connection *connection, bool spares_unli
     TEXT_SET(body.group, party->text[PARTY_GROUP]);
     if (party->mode == MODE_PSK)
         TEXT_SET(body.psk_identity, party->text[PARTY_IDENTITY]);
-    child_send(worker,
-               &(Message){ MESSAGE_RECHECK, &body, party->chain.data, party->chain.size, -1 });
+    g_byte_array_append(tail, party->chain.data, (unsigned)party->chain.size);
+    if (answer && answer->data) {
+        body.ocsp_size = (uint32_t)g_bytes_get_size(answer->data);
+        g_byte_array_append(tail, g_bytes_get_data(answer->data, NULL), body.ocsp_size);
+    }
+    if (answer && answer->error)
+        TEXT_SET(body.ocsp_failure, answer->error->message);
+    child_send(worker, &(Message){ MESSAGE_RECHECK, &body, tail->data, tail->len, -1 });
 }
 
 /* A file that does not load, or trouble of our own, says nothing against the peer. */

@@ -4,6 +4,7 @@
 
 #include "supervisor/children/child.h"
 #include "supervisor/connections/registry.h"
+#include "supervisor/fetching/lookups.h"
 
 /* Questions that a worker has at a time. */
 #define JUDGEMENT_WINDOW 16
@@ -12,7 +13,8 @@
 const char *judgement_allow_list(const Config *config, const Connection *connection);
 
 /* With @spares_unlisted, to match no allow rule is a reason to flag it and not to close it. */
-void judgement_ask(Child *worker, const Connection *connection, bool spares_unlisted);
+void judgement_ask(Child *worker, Lookups *lookups, const Connection *connection,
+                   bool spares_unlisted);
 
 /* The answer about @cookie, or NULL if @message is anything else. */
 JudgementBody *judgement_read(const Message *message, uint64_t cookie);

@@ -34,6 +34,7 @@ typedef struct {
 struct Rechecker {
     Spawner *spawner;
     const Loader *loader;
+    Lookups *lookups;
     Registry *registry;
     Scanner *scanner;
     const Closer *closer;
@@ -96,7 +97,8 @@ static bool is_due(const Rechecker *rechecker, const Connection *connection, int
 
     return !connection->unreachable_since_us &&
            (loader_outdates(rechecker->loader, connection->judged, issuers) ||
-            connection->judged_us < rechecker->valid_since_us || now >= connection->recheck_at);
+            connection->judged_us < MAX(rechecker->valid_since_us, connection->ocsp_changed_us) ||
+            now >= connection->recheck_at);
 }
 
 /* With @now at INT64_MIN, it leaves out those that are due only for an expiry or a retry. */
@@ -153,6 +155,7 @@ static bool on_message(void *owner, const Message *message)
         rechecker_note_judged(connection, oldest->generation, oldest->asked_us, judgement->issuers);
         connection->expires = judgement->expires;
         connection->notice = judgement->notice;
+        connection->ocsp = judgement->ocsp;
         if (judgement->is_listed)
             connection->listed_by = oldest->allow_list;
         act_on(rechecker, connection, judgement);
@@ -210,7 +213,7 @@ static void ask(Rechecker *rechecker, Question *question, const Connection *conn
     question->generation = rechecker->loader->generation;
     question->asked_us = rechecker->last_asked_us = loop_now_us();
     question->allow_list = list;
-    judgement_ask(rechecker->worker, connection,
+    judgement_ask(rechecker->worker, rechecker->lookups, connection,
                   list != connection->listed_by &&
                       !g_hash_table_contains(rechecker->confirmed_lists, list));
 }
@@ -342,12 +345,14 @@ void rechecker_cancel(Rechecker *rechecker, void *owner)
     g_hash_table_remove(rechecker->waiters, owner);
 }
 
-Rechecker *rechecker_new(Spawner *spawner, const Loader *loader, const Closer *closer)
+Rechecker *rechecker_new(Spawner *spawner, const Loader *loader, Lookups *lookups,
+                         const Closer *closer)
 {
     Rechecker *rechecker = g_new0(Rechecker, 1);
 
     rechecker->spawner = spawner;
     rechecker->loader = loader;
+    rechecker->lookups = lookups;
     rechecker->registry = closer->registry;
     rechecker->scanner = closer->scanner;
     rechecker->closer = closer;

@@ -10,11 +10,13 @@
 
 #include "supervisor/children/child.h"
 #include "supervisor/connections/closer.h"
+#include "supervisor/fetching/lookups.h"
 
 typedef struct Rechecker Rechecker;
 
 /* It works on the registry and the scanner of @closer. */
-Rechecker *rechecker_new(Spawner *spawner, const Loader *loader, const Closer *closer);
+Rechecker *rechecker_new(Spawner *spawner, const Loader *loader, Lookups *lookups,
+                         const Closer *closer);
 void rechecker_free(Rechecker *rechecker);
 
 /* Notes that @connection was judged under the loader's @generation, some time after @asked_us. */

@@ -3,7 +3,10 @@
 
 #include "base/fd.h"
 #include "base/log.h"
+#include "base/loop.h"
 #include "base/problems.h"
+#include "base/text.h"
+#include "ipc/message.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -129,7 +132,10 @@ static Connection *insert(Registry *registry, const Link *link, Cursor descripti
     if (old)
         registry_remove(registry, old);
     *connection = (Connection){ *link, party_acquire(registry, description), .is_current = true,
-                                .flag = CAUSE_NONE };
+                                .ocsp_status = ANSWER_GOOD, .flag = CAUSE_NONE };
+    connection->keyed_us =
+        (int64_t)loop_now_us() - CLAMP(time(NULL) - link->since, 0, INT32_MAX) * (int64_t)SEC;
+    connection->measured_us = connection->keyed_us;
     g_hash_table_insert(registry->connections, &connection->link.cookie, connection);
     registry->bytes += FORMAT_CONNECTION_BYTES;
     return connection;
@@ -329,4 +335,17 @@ void registry_free(Registry *registry)
     g_free(registry->problem);
     g_free(registry->path);
     g_free(registry);
+}
+
+Terms connection_terms(const Connection *connection)
+{
+    const Description *party = &connection->party->is;
+    Terms terms = { .role = party->role,
+                    .mode = party->mode,
+                    .datagram = party->datagram,
+                    .peer = connection->link.peer,
+                    .local = connection->link.local };
+
+    TEXT_SET(terms.peer_name, party->text[PARTY_PEER_NAME]);
+    return terms;
 }

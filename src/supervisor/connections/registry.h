@@ -45,6 +45,25 @@ typedef struct {
     char *flag_detail;
     bool close_failed; /* an attempt to close it has failed */
     bool is_stuck;     /* and not because it had closed by itself */
+
+    /* These are of the OCSP checks on its peer. */
+    OcspSubject ocsp;
+    int64_t stapled_until;    /* The response in its handshake was good until this time. */
+    uint32_t ocsp_status;     /* This is the AnswerStatus that its verdict is to rest on. */
+    uint64_t ocsp_changed_us; /* A verdict that was asked for before this rests on another. */
+
+    /* These are the renewer's. */
+    int64_t keyed_us;        /* This is when it was made, on the monotonic clock. */
+    uint64_t bytes;          /* It had carried this many in its busier direction, */
+    int64_t measured_us;     /* at this time. */
+    uint64_t renew_after_us; /* An attempt to renew it has failed, and the next waits for this. */
+    uint64_t successor_after_us; /* Our certificate had no successor, and the next look waits for
+                                    this. */
+    bool renewal_failed;
+    unsigned profile;            /* This is the index of its section, */
+    uint64_t profile_generation; /* under this generation of the loader. */
+
+    bool psk_was_found; /* Its PSK has been seen in a keyring that we search. */
 } Connection;
 
 /* Reads what an earlier daemon left at @path. With no @path, nothing is saved. */
@@ -72,6 +91,9 @@ void registry_tidy(Registry *registry);
 
 /* Why the file is behind, or NULL. */
 const char *registry_problem(const Registry *registry);
+
+/* What chooses the section of @connection. */
+Terms connection_terms(const Connection *connection);
 
 /* The SHA-256 of the peer's certificate, in hex; or NULL. */
 const char *party_fingerprint(Party *party);

@@ -93,6 +93,26 @@ static bool take_text(Cursor *in, const char **text)
     return true;
 }
 
+/* Fields that 2.1.0 did not write follow in two groups. An empty group at the end is left out. */
+static void put_later_fields(GString *out, const Description *description)
+{
+    const char *const *text = description->text;
+    bool second = *text[PARTY_SERVER_NAME] || description->local_expires ||
+                  description->local_kind || description->local_key || description->by_dane;
+
+    if (!second && !*text[PARTY_ISSUER] && !*text[PARTY_SERIAL])
+        return;
+    put_text(out, text[PARTY_ISSUER]);
+    put_text(out, text[PARTY_SERIAL]);
+    if (!second)
+        return;
+    put_text(out, text[PARTY_SERVER_NAME]);
+    put_number(out, 8, (uint64_t)description->local_expires);
+    put_number(out, 1, description->local_kind);
+    put_number(out, 4, description->local_key);
+    put_number(out, 1, description->by_dane);
+}
+
 void format_describe(GString *out, const Description *description)
 {
     put_number(out, 1, description->role);
@@ -102,10 +122,29 @@ void format_describe(GString *out, const Description *description)
     for (PartyText i = 0; i <= PARTY_TAGS; i++)
         put_text(out, description->text[i]);
     put_vector(out, 3, description->chain.data, description->chain.size);
-    if (*description->text[PARTY_SERIAL]) {
-        put_text(out, description->text[PARTY_ISSUER]);
-        put_text(out, description->text[PARTY_SERIAL]);
-    }
+    put_later_fields(out, description);
+}
+
+/* Earlier releases end a description sooner. */
+static bool read_later_fields(Cursor bytes, Description *description)
+{
+    const char **text = description->text;
+    uint32_t by_dane;
+    uint64_t expires;
+
+    text[PARTY_ISSUER] = text[PARTY_SERIAL] = text[PARTY_SERVER_NAME] = "";
+    if (bytes.size > 0 &&
+        !(take_text(&bytes, &text[PARTY_ISSUER]) && take_text(&bytes, &text[PARTY_SERIAL])))
+        return false;
+    if (bytes.size == 0)
+        return true;
+    if (!take_text(&bytes, &text[PARTY_SERVER_NAME]) || !take_wide(&bytes, &expires) ||
+        expires > INT64_MAX || !cursor_number(&bytes, 1, &description->local_kind) ||
+        !cursor_number(&bytes, 4, &description->local_key) || !cursor_number(&bytes, 1, &by_dane))
+        return false;
+    description->local_expires = (int64_t)expires;
+    description->by_dane = by_dane != 0;
+    return true;
 }
 
 bool format_read_description(Cursor bytes, Description *description)
@@ -125,9 +164,7 @@ bool format_read_description(Cursor bytes, Description *description)
     if (!cursor_vector(&bytes, 3, &description->chain) ||
         description->chain.size > PACKED_CHAIN_MAX_BYTES)
         return false;
-    description->text[PARTY_ISSUER] = description->text[PARTY_SERIAL] = "";
-    return bytes.size == 0 || (take_text(&bytes, &description->text[PARTY_ISSUER]) &&
-                               take_text(&bytes, &description->text[PARTY_SERIAL]));
+    return read_later_fields(bytes, description);
 }
 
 /* Returns where the record starts. */

@@ -11,9 +11,10 @@
  *                  the peer's and the local address (16) and port (2)
  *
  * A description holds what many connections have in common: role (1), mode (1), datagram (1),
- * expiry (8), the texts of PartyText up to the tags, and the chain with a length (3). The issuer
- * and the serial follow if they are known; release 2.1.0 did not write them. Each text has a length
- * (2) and a final NUL.
+ * expiry (8), the texts of PartyText up to the tags, and the chain with a length (3). Each text has
+ * a length (2) and a final NUL. Since release 2.2.0 the issuer and the serial may follow.
+ * Since 2.3.0 those are followed by the SNI, our certificate's expiry (8) and kind (1), the serial
+ * of our key (4), and whether DANE vouched for the peer (1).
  */
 #pragma once
 
@@ -34,6 +35,7 @@ typedef enum {
     PARTY_TAGS,
     PARTY_ISSUER,
     PARTY_SERIAL,
+    PARTY_SERVER_NAME,
     N_PARTY_TEXTS
 } PartyText;
 
@@ -45,6 +47,12 @@ typedef struct {
     int64_t expires; /* when the first certificate of the chain does; 0 without a chain */
     const char *text[N_PARTY_TEXTS];
     Cursor chain; /* packed */
+
+    int64_t local_expires; /* This is when the certificate that we showed ends, or 0. */
+    uint32_t local_kind;   /* This is its IdentityKind. */
+    uint32_t
+        local_key; /* If the PSK or that certificate came from a keyring, this is its serial. */
+    bool by_dane;
 } Description;
 
 /* What a connection has to itself. */

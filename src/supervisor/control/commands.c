@@ -2,8 +2,10 @@
 #include "supervisor/control/commands.h"
 
 #include "base/text.h"
+#include "creds/token.h"
 #include "ipc/ask.h"
 #include "supervisor/connections/connections.h"
+#include "supervisor/connections/limits.h"
 #include "supervisor/control/dry_run.h"
 #include "supervisor/control/status.h"
 #include "supervisor/loading/loader.h"
@@ -92,9 +94,23 @@ static void describe_handshake(GVariantBuilder *row, const Connection *connectio
     dict_text(row, "suite", party->text[PARTY_SUITE]);
     dict_text(row, "group", party->text[PARTY_GROUP]);
     dict_text(row, "alpn", party->text[PARTY_ALPN]);
+    dict_flag(row, "dane", party->by_dane);
     status_add_time(row, "since", connection ? connection->link.since : 0);
     dict_text(row, "flag", is_flagged ? cause_info(connection->flag)->name : NULL);
     dict_text(row, "flag_detail", is_flagged ? connection->flag_detail : NULL);
+}
+
+/* The kernel counts no bytes for UDP. */
+static void describe_use(GVariantBuilder *row, const Config *config, const Sighting *sighting)
+{
+    if (sighting->socket->id.protocol == IPPROTO_UDP) {
+        dict_null(row, "bytes_sent");
+        dict_null(row, "bytes_received");
+    } else {
+        dict_number(row, "bytes_sent", (int64_t)sighting->socket->bytes_sent);
+        dict_number(row, "bytes_received", (int64_t)sighting->socket->bytes_received);
+    }
+    dict_text(row, "over_limit", limit_name(limits_passed(config, sighting)));
 }
 
 static void list_session(void *owner, const Sighting *sighting)
@@ -119,6 +135,7 @@ static void list_session(void *owner, const Sighting *sighting)
     dict_text(&row, "send", is_udp ? "software" : socket->send);
     dict_text(&row, "receive", is_udp ? "software" : socket->receive);
     describe_handshake(&row, connection);
+    describe_use(&row, ((Task *)owner)->supervisor->loader->snapshot->config, sighting);
     list_append(((Task *)owner)->list, &row);
 }
 
@@ -212,6 +229,17 @@ static int await_namespaces(sd_event_source *source, uint64_t now_us, void *data
     return 0;
 }
 
+static void finish_settings(Task *task)
+{
+    const Loader *loader = task->supervisor->loader;
+    GVariantBuilder reply = DICT_INIT;
+
+    g_variant_builder_add(&reply, "{sv}", "settings",
+                          config_export_redacted(loader->snapshot->config, token_redact));
+    dict_flag(&reply, "config_is_stale", !loader_is_current(loader));
+    caller_reply(task->caller, &reply);
+}
+
 static void on_fresh(void *owner)
 {
     static const ScanHandlers scans[N_CONTROL_VERBS] = {
@@ -224,6 +252,8 @@ static void on_fresh(void *owner)
 
     if (task->verb == CONTROL_RELOAD)
         await_namespaces(NULL, 0, task);
+    else if (task->verb == CONTROL_SETTINGS)
+        finish_settings(task);
     else
         scanner_request(connections->scanner, &scans[task->verb], task);
 }

@@ -83,7 +83,7 @@ static void ask_more(DryRun *run)
 
         if (!connection)
             continue;
-        judgement_ask(run->worker, connection, false);
+        judgement_ask(run->worker, run->supervisor->lookups, connection, false);
         g_queue_push_tail(&run->asked, cookie);
     }
     if (run->asked.length == 0)

@@ -6,6 +6,7 @@
 #include "findings/findings.h"
 #include "kernel/socket.h"
 #include "supervisor/connections/connections.h"
+#include "supervisor/connections/limits.h"
 #include "supervisor/requests/namespaces.h"
 #include "supervisor/requests/request.h"
 
@@ -24,6 +25,8 @@ struct Health {
     uint64_t due_us;
     uint64_t generation;
     bool recheck_was_failing;
+    uint64_t fetch_trouble; /* This has a bit for each kind of problem with tlshd-fetch at the last
+                               scan. */
 
     GHashTable *in_flight; /* The cookies of the requests' sockets, as of this request. */
     uint64_t in_flight_as_of;
@@ -52,15 +55,25 @@ static bool is_in_flight(Health *health, uint64_t cookie)
 static bool is_on_system_trust(const Config *config, const Connection *connection)
 {
     const Description *party = &connection->party->is;
-    Terms terms = { .role = party->role,
-                    .mode = party->mode,
-                    .peer = connection->link.peer,
-                    .local = connection->link.local };
+    Terms terms = connection_terms(connection);
 
-    if (party->role != ROLE_CLIENT || party->mode == MODE_PSK)
+    if (party->role != ROLE_CLIENT || party->mode == MODE_PSK || party->by_dane)
         return false;
-    TEXT_SET(terms.peer_name, party->text[PARTY_PEER_NAME]);
     return !config_profile(config, &terms)->truststore;
+}
+
+static void count_limits(Census *census, const Config *config, const Sighting *sighting)
+{
+    const Connection *connection = sighting->connection;
+    Limit limit = limits_passed(config, sighting);
+    uint64_t bytes = limits_bytes(sighting->socket);
+
+    census->over_limit[limit]++;
+    census->most_bytes = MAX(census->most_bytes, bytes);
+    if (connection && !connection->party->is.datagram)
+        census->oldest_s = MAX(census->oldest_s, limits_age_us(connection) / (int64_t)SEC);
+    if (limit != LIMIT_NONE && census->n_named < CENSUS_MAX_NAMED)
+        census->named[census->n_named++] = (OverLimit){ sighting->socket->id, limit, bytes };
 }
 
 static void count_expiry(Census *census, const Connection *connection)
@@ -85,6 +98,7 @@ void health_count(Health *health, Census *census, const Sighting *sighting)
     const Connection *connection = sighting->connection;
 
     census->live++;
+    count_limits(census, health->supervisor->loader->snapshot->config, sighting);
     if (!connection) {
         census->foreign += !is_in_flight(health, sighting->socket->id.cookie);
         return;
@@ -122,6 +136,7 @@ static void add_of_sessions(const Supervisor *supervisor, const Census *census, 
         g_strdup_printf(ADVICE_CLIENT_ON_SYSTEM_TRUST, config->path, client->section);
     g_autofree char *date = text_date(census->first_expiring_at);
     unsigned flagged = census->flagged - census->unchecked;
+    unsigned over_limit = census->over_limit[LIMIT_AGE] + census->over_limit[LIMIT_BYTES];
 
     add_unenforced(problems, census);
     if (rechecker_is_failing(rechecker) && rechecker_backlog(rechecker) + census->unchecked > 0)
@@ -137,6 +152,10 @@ static void add_of_sessions(const Supervisor *supervisor, const Census *census, 
         problems_add(problems, PROBLEM_SESSIONS_FLAGGED,
                      "The configuration would no longer allow %u live session%s", flagged,
                      plural(flagged));
+    if (over_limit > 0)
+        problems_add(problems, PROBLEM_SESSIONS_OVER_LIMIT,
+                     "The keys of %u live session%s are past tls.max_age or tls.max_bytes",
+                     over_limit, plural(over_limit));
     if (census->expiring > 0)
         problems_add(
             problems, PROBLEM_PEER_EXPIRING,
@@ -156,6 +175,20 @@ static void add_of_tokens(const Snapshot *snapshot, GPtrArray *problems)
         if (material && !material->data && material_awaits_token(material))
             problems_add(problems, PROBLEM_TOKEN_UNAVAILABLE, "[%s] %s", profile->section,
                          material->error);
+    }
+}
+
+static void add_of_fetching(const Supervisor *supervisor, GPtrArray *problems)
+{
+    const GPtrArray *materials = supervisor->loader->snapshot->materials;
+
+    lookups_add_problems(supervisor->lookups, problems);
+    for (unsigned i = 0; i < materials->len; i++) {
+        const Material *material = materials->pdata[i];
+
+        if (material_awaits_download(material))
+            problems_add(problems, PROBLEM_CRL_NOT_DOWNLOADED, "%s; %s", material->error,
+                         material_fallback_text(material));
     }
 }
 
@@ -205,6 +238,7 @@ GPtrArray *health_review(Health *health, const Census *census)
 
     findings_add_host(supervisor->loader->snapshot->config, supervisor->keyrings, found_here);
     add_of_sessions(supervisor, census, found_here);
+    add_of_fetching(supervisor, found_here);
     log_new(health, found_here);
 
     add_of_parts(supervisor, census, problems);
@@ -254,20 +288,34 @@ static void on_scanned(void *owner, const GError *error)
     g_ptr_array_unref(health_review(health, &health->census));
 }
 
+static uint64_t find_fetch_trouble(const Supervisor *supervisor)
+{
+    g_autoptr(GPtrArray) problems = problems_new();
+    uint64_t kinds = 0;
+
+    lookups_add_problems(supervisor->lookups, problems);
+    for (unsigned i = 0; i < problems->len; i++)
+        kinds |= 1ULL << (((const Problem *)problems->pdata[i])->kind - PROBLEM_FETCH_UNREACHABLE);
+    return kinds;
+}
+
 void health_tend(Health *health)
 {
     static const ScanHandlers handlers = { on_sighting, on_scanned };
     const Supervisor *supervisor = health->supervisor;
     bool recheck_is_failing = rechecker_is_failing(supervisor->connections->rechecker);
+    uint64_t fetch_trouble = find_fetch_trouble(supervisor);
 
     if (health->is_scanning ||
         (loop_now_us() < health->due_us && health->generation == supervisor->loader->generation &&
-         health->recheck_was_failing == recheck_is_failing))
+         health->recheck_was_failing == recheck_is_failing &&
+         health->fetch_trouble == fetch_trouble))
         return;
     health->is_scanning = true;
     health->due_us = loop_now_us() + PERIOD_US;
     health->generation = supervisor->loader->generation;
     health->recheck_was_failing = recheck_is_failing;
+    health->fetch_trouble = fetch_trouble;
     health->census = (Census){ 0 };
     scanner_request(supervisor->connections->scanner, &handlers, health);
 }

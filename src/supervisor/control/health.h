@@ -9,6 +9,16 @@
 #include "base/problems.h"
 #include "supervisor/connections/scanner.h"
 #include "supervisor/state.h"
+#include "supervisor/stats.h"
+
+/* The metrics name this many of the sessions that have passed a limit. */
+#define CENSUS_MAX_NAMED 20
+
+typedef struct {
+    SocketId socket;
+    Limit limit;
+    uint64_t bytes;
+} OverLimit;
 
 /* What a scan found. */
 typedef struct {
@@ -19,6 +29,11 @@ typedef struct {
     uint64_t first_expiring;   /* This is the id of the one that ends first, */
     int64_t first_expiring_at; /* and this is when. */
     int64_t first_expiry;      /* When the first path of any peer ends, or 0. */
+    unsigned over_limit[N_LIMITS];
+    OverLimit named[CENSUS_MAX_NAMED];
+    unsigned n_named;
+    uint64_t most_bytes; /* No live key has protected more than this. */
+    int64_t oldest_s;    /* No live key on TCP that we know of is older than this. */
     const GError *error;
 } Census;
 

@@ -152,6 +152,34 @@ static void list_closed(GVariantBuilder *list, const char *cause, uint64_t count
     list_append(list, &entry);
 }
 
+static void describe_limits(GVariantBuilder *sessions, const Stats *stats, const Census *census)
+{
+    GVariantBuilder limits = LIST_INIT, named = LIST_INIT;
+
+    for (Limit limit = LIMIT_NONE + 1; limit < N_LIMITS; limit++) {
+        GVariantBuilder entry = DICT_INIT;
+
+        dict_text(&entry, "limit", limit_name(limit));
+        dict_number(&entry, "over", census->over_limit[limit]);
+        dict_number(&entry, "renewed", (int64_t)stats->renewed[limit]);
+        list_append(&limits, &entry);
+    }
+    for (unsigned i = 0; i < census->n_named; i++) {
+        const OverLimit *session = &census->named[i];
+        GVariantBuilder entry = DICT_INIT;
+
+        dict_number(&entry, "id", (int64_t)session->socket.cookie);
+        dict_text(&entry, "peer", address_host(&session->socket.peer).text);
+        dict_text(&entry, "limit", limit_name(session->limit));
+        dict_number(&entry, "bytes", (int64_t)session->bytes);
+        list_append(&named, &entry);
+    }
+    dict_number(sessions, "most_key_bytes", (int64_t)census->most_bytes);
+    dict_number(sessions, "oldest_key_seconds", census->oldest_s);
+    dict_nest(sessions, "limits", &limits);
+    dict_nest(sessions, "over_limit", &named);
+}
+
 static void describe_sessions(GVariantBuilder *dict, const Supervisor *supervisor,
                               const Census *census)
 {
@@ -169,6 +197,7 @@ static void describe_sessions(GVariantBuilder *dict, const Supervisor *superviso
     dict_number(&sessions, "unchecked", rechecker_backlog(supervisor->connections->rechecker));
     status_add_time(&sessions, "first_expiry", census->first_expiry);
     dict_nest(&sessions, "closed", &closed);
+    describe_limits(&sessions, stats, census);
     dict_nest(dict, "sessions", &sessions);
 }
 

@@ -68,7 +68,7 @@ static void log_materials(const Snapshot *previous, const Snapshot *next)
 static void log_policy_change(const Snapshot *previous, const Snapshot *next)
 {
     const char *changed = stamps_find_change(previous->stamps, next->stamps);
-    const char *tag_file = stamps_find_change(previous->tag_stamps, next->tag_stamps);
+    const char *tag_file = stamps_find_change(previous->other_stamps, next->other_stamps);
 
     if (previous->config_is_stale || g_strcmp0(changed, next->config->path) == 0)
         log_info("Loaded the configuration from %s", next->config->path);

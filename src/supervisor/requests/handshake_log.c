@@ -114,6 +114,10 @@ static void describe_success(GString *line, const Terms *terms, const Outcome *o
     if (*outcome->local_identity && terms->role == ROLE_CLIENT)
         APPEND(line, ", we sent \"", outcome->local_identity, "\"");
     APPEND(line, ", ", outcome->protocol, " ", outcome->suite, outcome->resumed ? ", resumed" : "");
+    if (outcome->by_dane)
+        APPEND(line, ", by DANE");
+    if (*outcome->ocsp)
+        APPEND(line, ", OCSP ", outcome->ocsp);
     if (*outcome->tags)
         APPEND(line, ", tags ", outcome->tags);
     if (*outcome->detail)
@@ -182,6 +186,8 @@ static void log_handshake(const Terms *terms, const Outcome *outcome, uint64_t d
         { "TLSHD_SECTION", outcome->section },
         { "TLSHD_TAGS", outcome->tags },
         { "TLSHD_RESUMED", outcome->resumed ? "yes" : NULL },
+        { "TLSHD_DANE", outcome->by_dane ? "yes" : NULL },
+        { "TLSHD_OCSP", outcome->ocsp },
         { "TLSHD_DURATION_USEC", duration.text },
         { "TLSHD_STATUS", cause_status_name(outcome->cause) },
         { "TLSHD_CAUSE", ok ? NULL : info->name },

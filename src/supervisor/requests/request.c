@@ -58,6 +58,7 @@ static void request_free(Request *request)
     g_hash_table_remove(request->supervisor->requests, &request->id);
     admission_leave(request->supervisor->admission, &request->place);
     loader_cancel(&request->fresh);
+    lookups_cancel(&request->lookup);
     loop_remove(&request->timer);
     fd_clear(&request->fd);
     g_clear_pointer(&request->snapshot, snapshot_unref);
@@ -112,6 +113,7 @@ static void conclude(Request *request, const Outcome *outcome)
 
     request->concluded = true;
     loader_cancel(&request->fresh);
+    lookups_cancel(&request->lookup);
     request->status = cause_info(outcome->cause)->status;
     /* Closing on unread data sends a reset, which ktls-utils' clients take as final. */
     if (request->status && request->terms.role == ROLE_SERVER && !request->terms.datagram)
@@ -148,8 +150,9 @@ void request_fail(Request *request, Cause cause, const char *why)
 /* If the files changed while the handshake ran, the connection is due for a recheck at once. */
 static void record_connection(const Request *request, const Message *verdict)
 {
-    Connection *connection =
-        connections_record(request->supervisor->connections, request->fd, &request->terms, verdict);
+    int32_t key = request->keys.own_identity ? request->upcall.certificate : request->keys.psk;
+    Connection *connection = connections_record(request->supervisor->connections, request->fd,
+                                                &request->terms, verdict, key);
 
     connection->listed_by = judgement_allow_list(request->snapshot->config, connection);
     rechecker_note_judged(connection, request->generation, request->accepted_us,
@@ -165,6 +168,9 @@ bool request_take_verdict(Request *request, const Message *verdict)
         return false;
     /* Without its chain, a connection could never be revoked. */
     if (outcome->cause == CAUSE_NONE && outcome->certified && verdict->tail_size == 0)
+        return false;
+    /* No CRL reaches a connection that DANE has vouched for. */
+    if (outcome->by_dane && !request->has_tlsa)
         return false;
     /* Before DONE, so that a crash leaves no live connection unrecorded. */
     if (outcome->cause == CAUSE_NONE)
@@ -319,8 +325,9 @@ static void on_fresh(void *owner)
 
     request->snapshot = snapshot_ref(supervisor->loader->snapshot);
     request->generation = supervisor->loader->generation;
-    request->keys = (RequestKeys){ supervisor->keyrings, request->snapshot->config->keyrings,
-                                   .keyring = request->upcall.keyring };
+    request->keys =
+        (RequestKeys){ .where = { supervisor->keyrings, request->snapshot->config->keyrings,
+                                  request->upcall.keyring } };
     if (!dispatch(request, &error))
         fail_with(request, error);
 }

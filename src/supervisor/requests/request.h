@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "supervisor/fetching/lookups.h"
 #include "supervisor/loading/loader.h"
 #include "supervisor/requests/admission.h"
 #include "supervisor/requests/pool.h"
@@ -26,7 +27,10 @@ typedef struct {
     RequestKeys keys;
     Assignment assignment;
     unsigned signatures, psk_lookups; /* that its worker has called for */
-    bool concluded;                   /* only DONE is left to do */
+    LookupWait lookup;
+    bool has_looked_up[N_LOOKUP_KINDS];
+    bool has_tlsa;  /* Its worker has been given TLSA records. */
+    bool concluded; /* only DONE is left to do */
     int status;
 } Request;
 

@@ -5,15 +5,12 @@
 
 #include <string.h>
 
-/* The most that a key of type "user" holds. */
-#define USER_KEY_MAX 32767
-
 /* A key that the consumer names by serial can be in any of these, and must be possessed. */
 static void possess_keyrings(const RequestKeys *keys, const char *usual)
 {
-    keyrings_get(keys->keyrings, usual);
-    for (char **name = keys->configured; *name; name++)
-        keyrings_get(keys->keyrings, *name);
+    keyrings_get(keys->where.keyrings, usual);
+    for (char **name = keys->where.configured; *name; name++)
+        keyrings_get(keys->where.keyrings, *name);
 }
 
 static Secret *read_psk(RequestKeys *keys, int32_t key, GError **error)
@@ -53,7 +50,7 @@ static Secret *load_client_psk(RequestKeys *keys, const UpcallRequest *upcall, G
 
 static GPtrArray *load_certificates(int32_t key, GError **error)
 {
-    g_autoptr(Secret) content = keyring_read(key, USER_KEY_MAX, NULL, error);
+    g_autoptr(Secret) content = keyring_read(key, KEYRING_USER_KEY_MAX, NULL, error);
     GPtrArray *certificates = content ? chain_read_certificates(content, error) : NULL;
 
     if (!certificates)
@@ -63,7 +60,7 @@ static GPtrArray *load_certificates(int32_t key, GError **error)
 
 static Secret *load_private_key(int32_t key, GError **error)
 {
-    g_autoptr(Secret) content = keyring_read(key, USER_KEY_MAX, NULL, error);
+    g_autoptr(Secret) content = keyring_read(key, KEYRING_USER_KEY_MAX, NULL, error);
     Secret *pkcs8 = content ? private_key_read(content, error) : NULL;
 
     if (!pkcs8)
@@ -97,50 +94,35 @@ static Secret *load_identity(RequestKeys *keys, const UpcallRequest *upcall, GEr
     return secret_new(g_variant_get_data(chain), g_variant_get_size(chain));
 }
 
+/* nfstlskey may update the two keys between our reading the one and the other. */
+static Secret *load_identity_twice(RequestKeys *keys, const UpcallRequest *upcall, GError **error)
+{
+    Secret *chain = load_identity(keys, upcall, NULL);
+
+    return chain ? chain : load_identity(keys, upcall, error);
+}
+
 bool request_keys_load(RequestKeys *keys, const UpcallRequest *upcall, Secret **for_worker,
                        GError **error)
 {
     if (upcall->mode == MODE_PSK && upcall->role == ROLE_CLIENT)
         *for_worker = load_client_psk(keys, upcall, error);
     else if (upcall->mode == MODE_X509 && (upcall->certificate || upcall->private_key))
-        *for_worker = load_identity(keys, upcall, error);
+        *for_worker = load_identity_twice(keys, upcall, error);
     else
         return true;
     return *for_worker != NULL;
 }
 
-/* A consumer that names its keyring is not served from .nvme too. 6.12 never tells us the name. */
-static int32_t search(const RequestKeys *keys, const char *identity)
-{
-    int32_t keyring = keys->keyring ? keys->keyring : keyrings_get(keys->keyrings, KEYRING_NVME);
-    int32_t key = keyring ? keyring_find_psk(keyring, identity) : 0;
-
-    for (char **name = keys->configured; !key && *name; name++) {
-        keyring = keyrings_get(keys->keyrings, *name);
-        key = keyring ? keyring_find_psk(keyring, identity) : 0;
-    }
-    return key;
-}
-
-/* Whether search() has any keyring to look in. */
-static bool has_keyring(const RequestKeys *keys)
-{
-    bool found = keys->keyring || keyrings_get(keys->keyrings, KEYRING_NVME);
-
-    for (char **name = keys->configured; !found && *name; name++)
-        found = keyrings_get(keys->keyrings, *name);
-    return found;
-}
-
 Secret *request_keys_find_psk(RequestKeys *keys, const char *identity, GError **error)
 {
-    int32_t key = search(keys, identity);
+    int32_t key = psk_search_find(&keys->where, identity);
 
     keys->psk = 0;
     if (key)
         return read_psk(keys, key, error);
     /* Every identity gets this answer then, so it tells the peer nothing about any one of them. */
-    if (!has_keyring(keys) && keyrings_are_hidden())
+    if (!psk_search_has_keyring(&keys->where) && keyrings_are_hidden())
         return reject_null(error, "cannot look for the PSK: " KEYRINGS_HIDDEN);
     g_set_error(error, CAUSE_ERROR, CAUSE_PSK_UNKNOWN, "no keyring holds a PSK named \"%s\"",
                 identity);

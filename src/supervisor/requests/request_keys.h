@@ -3,14 +3,11 @@
 #pragma once
 
 #include "creds/material.h"
-#include "kernel/keyring.h"
+#include "kernel/psk_search.h"
 #include "kernel/upcall.h"
 
 typedef struct {
-    /* Where to look. Both are borrowed. */
-    Keyrings *keyrings;
-    char **configured; /* the names in [authenticate] keyrings */
-    int32_t keyring;   /* that the consumer named, or 0 */
+    PskSearch where;
 
     /* What was found. */
     Material *own_identity; /* from key serials */

@@ -6,6 +6,7 @@
 #include "supervisor/requests/request.h"
 #include "supervisor/signing/key_signer.h"
 #include "supervisor/signing/tokens.h"
+#include "verify/dane.h"
 
 /* A peer can offer several identities, and offers them again after a HelloRetryRequest. */
 #define MAX_PSK_LOOKUPS 10
@@ -113,6 +114,48 @@ static bool on_psk_call(Supervisor *supervisor, const Worker *worker, const Mess
     return true;
 }
 
+static void deliver_answer(void *owner, const Answer *answer)
+{
+    Request *request = owner;
+    AnswerBody body = { .id = request->id,
+                        .status = answer->status,
+                        .cause = cause_of(answer->error) };
+    Cursor data = answer->data ? cursor_of_bytes(answer->data) : (Cursor){ 0 };
+
+    request->has_tlsa |= answer->data && !request->has_looked_up[LOOKUP_OCSP];
+    TEXT_SET(body.detail, answer->error ? answer->error->message : NULL);
+    child_send(worker_child(request->assignment.worker),
+               &(Message){ MESSAGE_ANSWER, &body, data.data, data.size, -1 });
+}
+
+static bool may_look_up(const Request *request, uint32_t kind)
+{
+    const Config *config = request->snapshot->config;
+
+    if (kind >= N_LOOKUP_KINDS || request->has_looked_up[kind] || request->lookup.queue)
+        return false;
+    if (kind == LOOKUP_TLSA)
+        return dane_governs(config, &request->terms);
+    return request->terms.mode != MODE_PSK &&
+           config_profile(config, &request->terms)->ocsp != OCSP_OFF;
+}
+
+/* The worker names no URL and no DNS name, so this gives it no way to the network. */
+static bool on_lookup_call(Supervisor *supervisor, const Worker *worker, const Message *message)
+{
+    const LookupCallBody *body = message->body;
+    Request *request = held_request(supervisor, worker, body->request);
+
+    if (!request)
+        return true;
+    if (!may_look_up(request, body->kind))
+        return false;
+    request->has_looked_up[body->kind] = true;
+    request->lookup = (LookupWait){ .done = deliver_answer, .owner = request };
+    lookups_ask(supervisor->lookups, &request->terms, message, &request->lookup);
+    return true;
+}
+
 static bool on_message(void *owner, const Worker *worker, const Message *message)
 {
     switch (message->type) {
@@ -122,6 +165,8 @@ static bool on_message(void *owner, const Worker *worker, const Message *message
         return on_sign_call(owner, worker, message);
     case MESSAGE_KEY_CALL:
         return on_key_call(owner, worker, message);
+    case MESSAGE_LOOKUP_CALL:
+        return on_lookup_call(owner, worker, message);
     case MESSAGE_PSK_CALL:
         return on_psk_call(owner, worker, message);
     default:

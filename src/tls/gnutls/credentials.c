@@ -110,6 +110,7 @@ bool gtls_verify(Session *session)
     GnutlsState *state = session->engine_state;
     unsigned length = 0;
     const gnutls_datum_t *chain = gnutls_certificate_get_peers(state->tls, &length);
+    gnutls_datum_t staple;
 
     /*
      * GnuTLS keeps the certificates of a ticket that it opened and passed over, and reports them
@@ -121,8 +122,12 @@ bool gtls_verify(Session *session)
                       "the client offered the ticket of a certificate, and proved neither");
         return false;
     }
-    if (!state->verified)
-        state->verified = session_verify_peer(session, chain, chain ? length : 0);
+    if (state->verified)
+        return true;
+    if (session->profile->ocsp != OCSP_OFF && !session->staple &&
+        gnutls_ocsp_status_request_get2(state->tls, 0, &staple) >= 0)
+        session->staple = g_bytes_new(staple.data, staple.size);
+    state->verified = session_verify_peer(session, chain, chain ? length : 0);
     return state->verified;
 }
 

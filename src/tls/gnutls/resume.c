@@ -240,6 +240,7 @@ Step gtls_resume_step(Session *session)
 {
     GnutlsState *state = session->engine_state;
     int result;
+    Step step;
 
     if (!state->resumption)
         return STEP_DONE;
@@ -247,8 +248,10 @@ Step gtls_resume_step(Session *session)
         return STEP_FAILED;
     if (!gtls_verify(session))
         return STEP_FAILED;
-    if (!state->resumption->promised)
-        return STEP_DONE;
+    /* A ticket tells the client that it is accepted. */
+    step = session_check_ocsp(session);
+    if (step != STEP_DONE || !state->resumption->promised)
+        return step;
     if (session->terms.role == ROLE_CLIENT)
         return await_ticket(session, state);
     result = gnutls_session_ticket_send(state->tls, 1, 0);

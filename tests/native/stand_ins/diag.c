@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * sock_diag, over the links in sockets/. Each points to the words
- * "PROTOCOL LOCAL PORT PEER PORT INODE BYTES_READ BYTES_UNREAD".
+ * "PROTOCOL LOCAL PORT PEER PORT INODE BYTES_READ BYTES_UNREAD BYTES_SENT".
  */
 #include "stand_in.h"
 
@@ -45,7 +45,7 @@ void sockets_add(int fd)
 
     if (!socket_inspect(fd, &terms, NULL) || fstat(fd, &file) < 0)
         return;
-    text = g_strdup_printf("%s %s %u %s %u %u 1 0", terms.datagram ? "udp" : "tcp",
+    text = g_strdup_printf("%s %s %u %s %u %u 1 0 0", terms.datagram ? "udp" : "tcp",
                            address_host(&terms.local).text, terms.local.port,
                            address_host(&terms.peer).text, terms.peer.port, (unsigned)file.st_ino);
     if (symlink(text, path) < 0)
@@ -66,12 +66,14 @@ static bool read_socket(uint64_t cookie, DiagSocket *found)
     g_autofree char *path = link_path(cookie), *text = g_file_read_link(path, NULL);
     g_auto(GStrv) words = g_strsplit(text ? text : "", " ", -1);
 
-    if (g_strv_length(words) != 8 || !read_address(&id->local, words + 1) ||
+    if (g_strv_length(words) != 9 || !read_address(&id->local, words + 1) ||
         !read_address(&id->peer, words + 3))
         return false;
     found->inode = (uint32_t)g_ascii_strtoull(words[5], NULL, 10);
     found->bytes_read = g_ascii_strtoull(words[6], NULL, 10);
     found->bytes_unread = (uint32_t)g_ascii_strtoull(words[7], NULL, 10);
+    found->bytes_received = found->bytes_read + found->bytes_unread;
+    found->bytes_sent = g_ascii_strtoull(words[8], NULL, 10);
     id->cookie = cookie;
     id->protocol = g_str_equal(words[0], "udp") ? IPPROTO_UDP : IPPROTO_TCP;
     id->family = address_is_ipv4(&id->peer) ? AF_INET : AF_INET6;

@@ -8,7 +8,8 @@ STAND_IN(keyrings_are_hidden);
 STAND_IN(keyrings_get);
 STAND_IN(keyring_read);
 STAND_IN(keyring_list);
-STAND_IN(keyring_psk_identity);
+STAND_IN(keyring_key_name);
+STAND_IN(keyring_key_is_gone);
 STAND_IN(keyring_find_psk);
 
 enum {
@@ -83,11 +84,18 @@ int32_t stand_in_keyring_find_psk(int32_t keyring, const char *identity)
     return find(keyring, "psk", identity);
 }
 
-char *stand_in_keyring_psk_identity(int32_t key)
+bool stand_in_keyring_key_is_gone(int32_t key)
 {
     g_auto(GStrv) fields = read_key(key);
 
-    return fields && g_str_equal(fields[TYPE], "psk") ? g_strdup(fields[NAME]) : NULL;
+    return !fields;
+}
+
+char *stand_in_keyring_key_name(int32_t key, const char *type)
+{
+    g_auto(GStrv) fields = read_key(key);
+
+    return fields && g_str_equal(fields[TYPE], type) ? g_strdup(fields[NAME]) : NULL;
 }
 
 Secret *stand_in_keyring_read(int32_t key, size_t limit, char **name, GError **error)

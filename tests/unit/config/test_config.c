@@ -13,7 +13,7 @@
 static Config *parse(const char *text)
 {
     g_autoptr(GPtrArray) problems = problems_new();
-    Config *config = config_parse("f", text, strlen(text), problems);
+    Config *config = config_parse(&(ConfigFile){ "f", text, strlen(text) }, 1, problems);
 
     if (!config)
         g_error("%s", ((Problem *)problems->pdata[0])->text);
@@ -24,7 +24,7 @@ static Config *parse(const char *text)
 static void assert_problem(const char *text, Severity severity, const char *expected)
 {
     g_autoptr(GPtrArray) problems = problems_new();
-    g_autoptr(Config) config = config_parse("f", text, strlen(text), problems);
+    g_autoptr(Config) config = config_parse(&(ConfigFile){ "f", text, strlen(text) }, 1, problems);
     const Problem *last = problems->len ? problems->pdata[problems->len - 1] : NULL;
 
     if (!last || problems_count(problems, severity) != 1 || last->severity != severity ||
@@ -270,7 +270,7 @@ static void test_an_error_is_found_behind_any_number_of_warnings(void)
 static bool is_taken(const Config *was, const char *text, size_t size)
 {
     g_autoptr(GPtrArray) problems = problems_new();
-    g_autoptr(Config) now = config_parse("f", text, size, problems);
+    g_autoptr(Config) now = config_parse(&(ConfigFile){ "f", text, size }, 1, problems);
 
     return now && changes_look_finished(was, now, NULL);
 }

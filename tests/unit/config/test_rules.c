@@ -166,7 +166,7 @@ static unsigned play_round(const Model *model, GRand *random)
     for (unsigned i = 0; i < RULES_PER_ROUND; i++) {
         g_autofree char *rule = model->make_rule(random);
 
-        ini_add(entries, i, "section", "key", rule);
+        ini_add(entries, "f", i, "section", "key", rule);
     }
     set = make_set(model->kind, entries);
     for (unsigned i = 0; i < VALUES_PER_ROUND; i++) {
@@ -217,7 +217,7 @@ static void test_malformed_values_are_denied_and_never_allowed(void)
         g_autoptr(GPtrArray) entries = ini_new();
         RuleSet *set;
 
-        ini_add(entries, 1, "section", "key", cases[i].rule);
+        ini_add(entries, "f", 1, "section", "key", cases[i].rule);
         set = make_set(cases[i].kind, entries);
         g_assert_null(rules_find(set, cases[i].kind, cases[i].value));
         g_assert_nonnull(rules_find_possible(set, cases[i].kind, cases[i].value));

@@ -21,6 +21,7 @@ PKCS8 = serialization.PrivateFormat.PKCS8
 TRADITIONAL = serialization.PrivateFormat.TraditionalOpenSSL
 
 SERVER_AUTH, CLIENT_AUTH, CODE_SIGNING = (f"1.3.6.1.5.5.7.3.{n}" for n in (1, 2, 3))
+OCSP_SIGNING = "1.3.6.1.5.5.7.3.9"
 RPC_CLIENT, RPC_SERVER = (f"1.3.6.1.5.5.7.3.{n}" for n in (33, 34))
 
 serials = itertools.count(1)
@@ -37,6 +38,18 @@ def general_name(text):
         return x509.IPAddress(ipaddress.ip_address(text))
     except ValueError:
         return x509.DNSName(text)
+
+
+def crl_points(*urls):
+    """The extension that says where a certificate's CRL is."""
+    points = (x509.DistributionPoint([general_name(url)], None, None, None) for url in urls)
+    return x509.CRLDistributionPoints(points)
+
+
+def responder_at(url):
+    """The extension that names a certificate's OCSP responder."""
+    method = x509.oid.AuthorityInformationAccessOID.OCSP
+    return x509.AuthorityInformationAccess([x509.AccessDescription(method, general_name(url))])
 
 
 def der(tag, *parts):
@@ -56,7 +69,16 @@ class Identity:
     """
 
     def __init__(
-        self, cn, issuer=None, *, ca=False, names=(), purposes=(), days=(-1, 30), key=None
+        self,
+        cn,
+        issuer=None,
+        *,
+        ca=False,
+        names=(),
+        purposes=(),
+        days=(-1, 30),
+        key=None,
+        extensions=(),
     ):
         self.subject = f"CN={cn}"
         self.name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, cn)])
@@ -68,7 +90,7 @@ class Identity:
         )
         builder = builder.not_valid_before(days_from_now(days[0]))
         builder = builder.not_valid_after(days_from_now(days[1]))
-        for extension in self._extensions(ca, names, purposes):
+        for extension in (*self._extensions(ca, names, purposes), *extensions):
             builder = builder.add_extension(extension, isinstance(extension, x509.BasicConstraints))
         self.certificate = self.issuer._sign(builder)
 
@@ -113,14 +135,18 @@ class Identity:
     def key_file(self):
         return replace_file(DIRECTORY / f"{self.serial}.key", self.key_bytes(), 0o600)
 
-    def crl_file(self, *revoked, encoding=PEM):
-        """A new file with this CA's revocation list."""
+    def crl(self, *revoked, days=(-1, 30), encoding=DER):
+        """This CA's revocation list. `days` gives its thisUpdate and nextUpdate."""
         builder = x509.CertificateRevocationListBuilder().issuer_name(self.name)
-        builder = builder.last_update(days_from_now(-1)).next_update(days_from_now(30))
+        builder = builder.last_update(days_from_now(days[0])).next_update(days_from_now(days[1]))
         for identity in revoked:
             entry = x509.RevokedCertificateBuilder(identity.serial, days_from_now(-1))
             builder = builder.add_revoked_certificate(entry.build())
-        crl = self._sign(builder).public_bytes(encoding)
+        return self._sign(builder).public_bytes(encoding)
+
+    def crl_file(self, *revoked, encoding=PEM):
+        """A new file with that list."""
+        crl = self.crl(*revoked, encoding=encoding)
         return replace_file(DIRECTORY / f"{next(serials)}.crl", crl)
 
     def large_crl_file(self, count, *revoked):

@@ -1,0 +1,14 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Naming a peer on the command line, so as to find the section that applies to it. */
+#pragma once
+
+#include "base/handshake.h"
+
+#include <glib.h>
+
+extern const GOptionEntry peer_options[];
+
+bool peer_options_are_given(void);
+
+/* Fills in @terms for a handshake with certificates. Returns an exit status. */
+int peer_options_read(Terms *terms, GError **error);

@@ -1,0 +1,18 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Where a server looks for the PSK that a client names. */
+#pragma once
+
+#include "kernel/keyring.h"
+
+/* It owns none of these. */
+typedef struct {
+    Keyrings *keyrings;
+    char **configured; /* These are the names in [authenticate] keyrings. */
+    int32_t keyring;   /* The consumer has named this one, unless it is 0. */
+} PskSearch;
+
+/* The serial of the PSK with @identity, or 0. */
+int32_t psk_search_find(const PskSearch *search, const char *identity);
+
+/* Whether there is any keyring to look in. */
+bool psk_search_has_keyring(const PskSearch *search);

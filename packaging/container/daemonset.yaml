@@ -42,7 +42,7 @@ spec:
         - operator: Exists
       containers:
         - name: tlshd
-          image: localhost/tlshd:2.2.0
+          image: localhost/tlshd:2.3.0
           imagePullPolicy: IfNotPresent
           env:
             - name: TLSHD_PROC_KEYS

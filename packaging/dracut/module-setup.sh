@@ -20,7 +20,8 @@ installkernel() {
 
 install() {
 	inst_multiple tlshd tlshdctl nvme "$systemdsystemunitdir"/{tlshd,modprobe@}.service
-	inst_multiple -o /etc/tlshd.conf /etc/tlshd/config '/etc/tlshd/tags.d/*' /etc/nvme/tls-keys \
+	inst_multiple -o /etc/tlshd.conf /etc/tlshd/config '/etc/tlshd/config.d/*.conf' \
+		'/etc/tlshd/tags.d/*' /etc/tlshd/psks /etc/nvme/tls-keys \
 		/etc/gnutls/config /etc/crypto-policies/back-ends/gnutls.config
 	inst_script "$moddir/prepare" /usr/libexec/tlshd/prepare
 	inst_simple "$moddir/initramfs.conf" "$systemdsystemunitdir/tlshd.service.d/initramfs.conf"

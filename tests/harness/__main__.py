@@ -93,7 +93,7 @@ def run_stage(stage, args, report):
         vm.run(Tree(), report, kernels, selection, args.long, args.verbose)
     else:
         tree = Tree("testing")
-        selection = selection or ["-m", "gnutls or post_quantum"]
+        selection = selection or ["-m", "gnutls"]
         vm.run(tree, report, list(tree.kernels), selection, args.long, args.verbose)
 
 

@@ -68,8 +68,6 @@ def skip_if_unable(item):
         if not system.gnutls_at_least(marker.args[0]):
             why = f"needs GnuTLS {marker.args[0]} for {marker.args[1]}"
             pytest.skip(f"{why}; `tests/run testing` runs it")
-    if item.get_closest_marker("post_quantum") and not system.gnutls_has_post_quantum():
-        pytest.skip("this GnuTLS was built without leancrypto, so it has no ML-KEM or ML-DSA")
     if too_long(item):
         pytest.skip("takes long; `tests/run vm --long` runs it")
 

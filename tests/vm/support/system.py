@@ -68,8 +68,3 @@ def library(soname):
 
 def gnutls_at_least(version):
     return bool(library("libgnutls.so.30").gnutls_check_version(version.encode()))
-
-
-@functools.cache
-def gnutls_has_post_quantum():
-    return "X25519-MLKEM768" in run("gnutls-cli", "--list").stdout

@@ -18,11 +18,11 @@ SILENCE_MARGIN_S = 180
 
 # These files test the daemon's own logic, so a run on both kernels shares them out.
 ONLY_ON = {
-    "stable": "check config confinement crashes dtls dtls_tool loader names packages privileges"
-    " probe service storms",
+    "stable": "check config confinement crashes dtls dtls_tool fleet loader names online_checks"
+    " packages privileges probe service storms",
     "backports": "ctl dtls_interop dtls_loss field_cases files howto howto_deployment howto_dtls"
-    " howto_policy monitoring namespaces policy post_quantum protocol resumption revocation_dtls"
-    " sources tokens trust",
+    " howto_policy kernel_keys monitoring namespaces policy post_quantum protocol resumption"
+    " revocation_dtls sources tokens trust",
 }
 
 

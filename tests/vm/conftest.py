@@ -15,7 +15,7 @@ from support.pki import Pki  # noqa: E402
 from support.system import product, run  # noqa: E402
 from support.upcalls import Upcalls  # noqa: E402
 
-pytest_plugins = ["support.plugin", "support.dtls_fixture"]
+pytest_plugins = ["support.plugin", "support.dtls_fixture", "support.fetch_fixture"]
 
 
 @pytest.fixture(scope="session")

@@ -38,18 +38,6 @@ def test_misspellings_get_the_likely_spelling(tlshd, pki, nfsd):
     assert tlshd.message("x509.trustore", "x509.truststore")["PRIORITY"] == "4"
 
 
-def test_dane_is_never_taken_as_done(tlshd, nfs_client):
-    tlshd.configure(sections={"authenticate": {"dane": "opportunistic"}})
-    nfs_client.works("tls")
-    assert tlshd.message("has no DANE")["PRIORITY"] == "4"
-
-    tlshd.forget()
-    tlshd.configure(sections={"authenticate": {"dane": "require"}})
-    nfs_client.refused("tls")
-    assert "dane = require" in tlshd.handshake("client", cause="no-credentials")["TLSHD_DETAIL"]
-    assert "dane = require" in run(daemon.OURS, "--check", check=False).stdout
-
-
 def test_broken_config_leaves_the_last_good_one(tlshd, pki, nfsd):
     assert peers.served_subject(pki.ca) == pki.server.subject
     replace_file(CONFIG, "# one\n[authenticate.server\n")

@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 from support import ctl, daemon, net, openssl, peers, process
 from support.reboot import Reboot
-from support.system import library, product, run
+from support.services import tlsa
+from support.system import library, product, run, wait_for
 
 pytestmark = [
     pytest.mark.platform,
@@ -43,6 +44,7 @@ def test_the_policy_loads():
         "-R",
         daemon.OURS,
         "/usr/sbin/tlshdctl",
+        "/usr/sbin/tlshd-fetch",
         "/etc/tlshd",
         "/usr/lib/systemd/system",
     )
@@ -95,3 +97,20 @@ def test_other_files_are_out_of_reach(enforcing, tlshd, pki, nfs_client):
     assert all("shadow_t" in line for line in denials())
     nfs_client.works("mtls", path="/mtls")
     tlshd.handshake("server", result="ok", identity=identity.subject)
+
+
+def test_fetch_service(enforcing, tlshd, fetch, pki, nfs_client, web, responder, dns, swap_file):
+    name = "nas.example.com"
+    swap_file("/etc/hosts", f"{Path('/etc/hosts').read_text()}{net.ADDRESS} {name}\n")
+    run("chcon", "-t", "etc_t", "/srv", dns.directory, dns.anchor)
+    web.pages["/ca.crl"] = pki.ca.crl()
+    responder.serve(good=[pki.client])
+    dns.serve(f"_2049._tcp.nas {tlsa(pki.server)}")
+    checks = {"x509.crl_url": web.url("/ca.crl"), "x509.ocsp": "required"}
+    checks["x509.ocsp_url"] = responder.url
+    tlshd.configure(server=checks, sections={"authenticate": {"dane": "require"} | dns.settings})
+    wait_for(lambda: ctl.ask("status", status=None)["healthy"], "the download")
+    nfs_client.works("mtls", name, path="/mtls")
+    tlshd.handshakes(role="client", result="ok", dane="yes")
+    tlshd.handshakes(role="server", result="ok", ocsp="fetched")
+    assert ":ktlshd_fetch_t:" in run("ps", "-o", "label", "-C", "tlshd-fetch").stdout

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * One attached socket, and what the module's files offer each other.
+ * One attached socket: the front of a session (session.h) that programs and
+ * kernel consumers use.
  *
  * Attaching replaces the socket's proto_ops, so that every call on it comes
  * here, and makes it a UDP encapsulation socket, so that every datagram does.
@@ -10,37 +11,25 @@
  * Calls on the socket keep the connection alive; so does RCU, for arriving
  * datagrams. The locks, outermost first:
  *
- *   conn->lock     keying, the sending cipher and struct kdtls_update. Never
- *                  held while waiting for user memory or for buffer space.
+ *   session.lock   see session.h. It also guards @unsent, @pending and @peer.
  *   queue.reader   taken by whoever removes something that a reader may be
- *                  copying. Never held together with conn->lock.
+ *                  copying. Never held together with session.lock.
  *   queue.lock     the lists and flags of struct kdtls_queue
  *
- * struct kdtls_rx has no lock. It belongs to whoever set queue.busy.
- *
- * Work items run on kdtls_wq and start no I/O to get memory, since that I/O
- * could be a consumer's, waiting for conn->lock.
+ * session.rx and struct kdtls_path belong to whoever set queue.busy.
  */
 #ifndef _KDTLS_CONN_H
 #define _KDTLS_CONN_H
 
-#include <linux/scatterlist.h>
-#include <linux/skbuff.h>
-#include <linux/workqueue.h>
-#include <net/sock.h>
+#include <net/inet_sock.h>
 
-#include "record.h"
-#include "stats.h"
+#include "address.h"
+#include "session.h"
 
-/* An opened record. */
-struct kdtls_plain {
-	struct list_head list;
-	unsigned int truesize;
-	unsigned int len;
-	u8 *text; /* within @room, after space for the additional data */
-	u8 type; /* 0 until it is known */
-	u8 room[];
-};
+/* Any value but zero turns encap_rcv on; tunnels in the kernel all use this. */
+#define KDTLS_ENCAP_TYPE 1
+
+struct kdtls_conn;
 
 struct kdtls_queue {
 	spinlock_t lock;
@@ -51,93 +40,106 @@ struct kdtls_queue {
 	unsigned int raw_bytes; /* held ones too */
 	unsigned int held_bytes;
 	unsigned int plain_bytes;
-	bool opening; /* datagrams go to the record layer */
+	bool opening; /* datagrams go to the session */
 	bool busy; /* and someone is there */
 	bool closed;
 };
 
-struct kdtls_rx {
-	struct kdtls_format format;
-	struct kdtls_cipher *cipher; /* the newest epoch */
-	struct kdtls_cipher *older; /* the one before, or NULL */
-	unsigned long older_until; /* jiffies; valid once @cipher is in use */
-	atomic64_t epoch; /* of @cipher, for others to read */
-	unsigned int misses; /* failed records since the last good one */
-	struct work_struct work;
-
-	/* The datagram in hand. */
-	struct sk_buff *skb;
-	unsigned int offset; /* of its next record */
-	bool cid_seen; /* one of its records had our Connection ID */
-
-	/* The record in hand, if @plain is set. */
-	struct kdtls_plain *plain;
-	struct kdtls_cipher *opener; /* @cipher or @older */
-	struct kdtls_header header;
-	int status; /* of its decryption, which may be in progress */
-	bool guessed; /* this is its second try; see guess_again() */
-	u8 head[KDTLS_MAX_HEAD]; /* its header, then its additional data */
-	struct scatterlist src[MAX_SKB_FRAGS + 2], dst;
+/* The check of an address that the peer seems to have moved to. */
+struct kdtls_path {
+	union kdtls_address candidate; /* its family is 0 if there is none */
+	u64 cookie;
+	unsigned long next_challenge; /* jiffies */
 };
 
-struct kdtls_tx {
-	struct kdtls_format format;
-	struct kdtls_cipher *cipher;
-	unsigned int max_len; /* the peer's limit on content */
-};
-
-enum {
-	KDTLS_WANT_UPDATE,
-	KDTLS_WANT_PEER_UPDATE,
-};
-
-/* Updating the sending key. One KeyUpdate is under way at a time. */
-struct kdtls_update {
+/* The upcall of KDTLS_START or of a listener. It lasts as long as the socket. */
+struct kdtls_pending {
+	struct kdtls_request request;
+	struct kdtls_conn *conn;
 	struct delayed_work work;
-	unsigned long wanted; /* atomic KDTLS_WANT_* bits: the next update */
-	bool pending; /* a KeyUpdate awaits its ACK */
-	bool request_peer; /* and asks the peer for one in return */
-	u32 message_seq;
-	u64 first_seq; /* of the first record that carried the KeyUpdate */
-	unsigned long timeout; /* jiffies; doubles with each try */
-	unsigned long resend_at;
+	struct completion answered;
+	int status;
+	s32 peer_id;
 };
 
-struct kdtls_flight {
-	struct work_struct work;
-	u8 *data; /* or NULL; fixed once keyed */
-	unsigned int len;
-	unsigned long next; /* the earliest answer; conn->rx's owner has it */
-	unsigned long until; /* the latest */
+/* What a socket tells the listener that made it. */
+struct kdtls_parent {
+	/* In softirq context. Returns true if it has taken @skb. */
+	bool (*divert)(struct kdtls_conn *conn, struct sk_buff *skb);
+	/* The daemon has read the request. This must not wait. */
+	void (*taken)(struct kdtls_conn *conn);
+	void (*concluded)(struct kdtls_conn *conn);
+	void (*released)(struct kdtls_conn *conn);
 };
 
 struct kdtls_conn {
 	struct sock *sk;
 	const struct proto_ops *udp_ops; /* those that ours replaced */
-	struct kdtls_stats __percpu *stats;
-	void *context; /* a kernel consumer's; see kdtls_context() */
-	struct mutex lock;
-	u32 state; /* KDTLS_STATE_* */
-	bool rx_keyed; /* rx.cipher is set; for those who do not own @rx */
-	struct kdtls_tx tx;
-	struct kdtls_rx rx;
+	const struct kdtls_parent *parent; /* or NULL */
+	void *context; /* the parent's, or see kdtls_context() */
+	int error; /* why the module ended it, as a positive number; or 0 */
+	bool failed_upcall; /* and that was before the caller could use it */
+	bool awaited; /* @pending has no verdict yet */
+	bool refused; /* ICMP said so while @awaited */
+	bool send_shut;
+	bool coalesce; /* UDP_GRO */
+	u16 segment; /* UDP_SEGMENT */
+	void (*data_ready)(struct sock *sk); /* the one that input.c replaced */
+
+	struct kdtls_session session;
 	struct kdtls_queue queue;
-	struct kdtls_update update;
-	struct kdtls_flight flight;
+	struct work_struct rx_work;
+	struct sk_buff_head unsent; /* the session's own; see tx.c */
+	struct delayed_work unsent_work;
+	unsigned long idle_timeout, idle_since; /* jiffies */
+	struct delayed_work idle_work;
+	struct kdtls_pending *pending;
+	struct kdtls_peer *peer;
+	s32 peer_id;
+
+	struct sock *via; /* see KDTLS_MIGRATE; or NULL */
+	struct hlist_node route;
+	struct kdtls_path path;
 	struct rcu_work free_work;
 };
 
-extern struct workqueue_struct *kdtls_wq;
-
-/* Seeing KEYED makes the formats and ciphers visible too. */
-static inline u32 kdtls_state(const struct kdtls_conn *conn)
+static inline struct kdtls_conn *kdtls_conn_from(struct kdtls_session *session)
 {
-	return smp_load_acquire(&conn->state);
+	return container_of(session, struct kdtls_conn, session);
 }
 
 /*
- * A file calls only those that are listed after it. socket.c, whose functions
- * are in kdtls.h, comes between upcall.c and keys.c.
+ * Why the socket is FAILED, or 0. SOCK_DESTROY tells no module: it sets sk_err,
+ * wakes the readers, and then takes the socket's port away for good.
+ */
+static inline int kdtls_conn_error(const struct kdtls_conn *conn)
+{
+	int error = smp_load_acquire(&conn->error);
+
+	if (likely(!error) &&
+	    unlikely(!READ_ONCE(inet_sk(conn->sk)->inet_num) ||
+		     READ_ONCE(conn->sk->sk_err) == ECONNABORTED))
+		return ECONNABORTED;
+	return error;
+}
+
+/* Whether unmarked I/O is allowed: 0, or the error for it. */
+static inline int kdtls_check_ready(const struct kdtls_conn *conn)
+{
+	int error;
+
+	if (unlikely(smp_load_acquire(&conn->awaited) ||
+		     !kdtls_is_keyed(&conn->session)))
+		return -ENOTCONN;
+	error = kdtls_conn_error(conn);
+	if (unlikely(error) && READ_ONCE(conn->failed_upcall))
+		return -ENOTCONN;
+	return -error;
+}
+
+/*
+ * A file calls only those that are listed after it, and the session's. Above
+ * them all are sockopt.c and the listener.
  */
 
 /* sockopt.c */
@@ -146,50 +148,67 @@ void kdtls_sockopt_exit(void);
 
 /* upcall.c */
 int kdtls_upcall(struct socket *sock, struct kdtls_upcall *request);
+int kdtls_request_prepare(struct kdtls_request *request);
+int kdtls_upcall_start(struct socket *sock,
+		       const struct kdtls_request *request);
+int kdtls_upcall_submit(struct kdtls_conn *conn,
+			const struct kdtls_request *request);
 
-/* keys.c */
-int kdtls_key_install(struct kdtls_conn *conn, const struct kdtls_key *key,
-		      bool tx);
+/* socket.c, which also has the functions of kdtls.h */
+bool kdtls_udp_is_free(struct sock *sk);
+int kdtls_attach_child(struct socket *sock, const struct kdtls_parent *parent,
+		       void *context);
 
 /* ops.c */
 void kdtls_ops_install(struct kdtls_conn *conn, struct socket *sock);
 struct kdtls_conn *kdtls_conn_of(const struct socket *sock);
 
 /* conn.c */
-struct kdtls_conn *kdtls_conn_new(struct sock *sk, void *context);
-void kdtls_fail(struct kdtls_conn *conn);
+struct kdtls_conn *kdtls_conn_new(struct sock *sk,
+				  const struct kdtls_parent *parent,
+				  void *context);
+int kdtls_conn_set_key(struct kdtls_conn *conn, const struct kdtls_key *key,
+		       bool tx);
+void kdtls_conn_set_idle_timeout(struct kdtls_conn *conn, unsigned int ms);
+void kdtls_conn_fail(struct kdtls_conn *conn, int error);
+void kdtls_conn_end(struct kdtls_conn *conn, int error);
 void kdtls_detach(struct sock *sk);
+
+/* router.c */
+int kdtls_router_join(struct kdtls_conn *conn, struct sock *via);
+void kdtls_router_leave(struct kdtls_conn *conn);
+
+/* input.c */
+void kdtls_input_init(struct kdtls_conn *conn);
+void kdtls_input_start(struct kdtls_conn *conn);
+void kdtls_input_take_batches(struct kdtls_conn *conn);
+void kdtls_input_stop(struct kdtls_conn *conn);
+bool kdtls_settle(struct sk_buff *skb);
+struct sk_buff *kdtls_udp_dequeue(struct sock *sk);
+void kdtls_input_udp(struct kdtls_conn *conn, struct sk_buff *skb);
+void kdtls_input_settled(struct kdtls_conn *conn, struct sk_buff *skb);
+
+/* path.c */
+bool kdtls_path_check(struct kdtls_session *session, const struct sk_buff *skb,
+		      bool may_sleep);
+bool kdtls_path_message(struct kdtls_session *session,
+			const struct sk_buff *skb, const u8 *body,
+			unsigned int len);
 
 /* read.c */
 int kdtls_recvmsg(struct kdtls_conn *conn, struct msghdr *msg, size_t len,
 		  int flags);
 int kdtls_next_len(struct kdtls_conn *conn);
 
-/* rx.c */
-void kdtls_rx_init(struct kdtls_conn *conn);
-void kdtls_rx_start(struct kdtls_conn *conn);
-void kdtls_rx_datagram(struct kdtls_conn *conn, struct sk_buff *skb);
-void kdtls_rx_destroy(struct kdtls_conn *conn);
-
-/* control.c */
-void kdtls_control_init(struct kdtls_conn *conn);
-void kdtls_control_input(struct kdtls_conn *conn,
-			 const struct kdtls_plain *plain);
-
-/* flight.c */
-void kdtls_flight_init(struct kdtls_conn *conn);
-int kdtls_flight_set(struct kdtls_conn *conn, u8 *data, unsigned int len);
-void kdtls_flight_start(struct kdtls_conn *conn);
-void kdtls_flight_repeated(struct kdtls_conn *conn);
-
 /* tx.c */
+void kdtls_tx_init(struct kdtls_conn *conn);
+void kdtls_transmit(struct kdtls_session *session, u8 *datagram,
+		    unsigned int len);
 int kdtls_sendmsg(struct kdtls_conn *conn, struct msghdr *msg, size_t len);
-int kdtls_send_control(struct kdtls_conn *conn, u8 type, const u8 *content,
-		       unsigned int len);
-void kdtls_schedule_update(struct kdtls_conn *conn, bool request_peer);
 
 /* mtu.c */
 int kdtls_max_payload(struct kdtls_conn *conn);
+bool kdtls_may_fragment(struct sock *sk);
 
 /* queue.c */
 void kdtls_queue_init(struct kdtls_conn *conn);
@@ -200,15 +219,13 @@ void kdtls_queue_adopt(struct kdtls_conn *conn, struct sk_buff_head *early);
 int kdtls_queue_hold(struct kdtls_conn *conn);
 void kdtls_queue_open(struct kdtls_conn *conn);
 struct sk_buff *kdtls_queue_next(struct kdtls_conn *conn);
-bool kdtls_queue_deliver(struct kdtls_conn *conn, struct kdtls_plain *plain);
+void kdtls_queue_deliver(struct kdtls_conn *conn, struct list_head *opened);
 struct sk_buff *kdtls_queue_peek_raw(struct kdtls_conn *conn);
-struct kdtls_plain *kdtls_queue_peek_plain(struct kdtls_conn *conn);
+struct kdtls_plain *kdtls_queue_peek_plain(struct kdtls_conn *conn,
+					   struct kdtls_plain *after);
 void kdtls_queue_drop_raw(struct kdtls_conn *conn, struct sk_buff *skb);
-void kdtls_queue_drop_plain(struct kdtls_conn *conn, struct kdtls_plain *plain);
+void kdtls_queue_drop_plain(struct kdtls_conn *conn, struct kdtls_plain *last);
 bool kdtls_queue_readable(const struct kdtls_conn *conn);
-struct kdtls_plain *kdtls_plain_new(unsigned int aad_len, unsigned int len,
-				    gfp_t gfp);
-void kdtls_plain_free(struct kdtls_plain *plain);
-void kdtls_count_drop(struct kdtls_conn *conn);
+void kdtls_wake_readers(struct kdtls_conn *conn);
 
 #endif /* _KDTLS_CONN_H */

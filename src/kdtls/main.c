@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* kdtls: DTLS 1.2 and 1.3 records for UDP sockets. conn.h has the design. */
+/* kdtls: DTLS 1.2 and 1.3 records for UDP sockets. Start at session.h. */
 
 #include <linux/module.h>
 

@@ -43,6 +43,32 @@ static int ip_header_len(struct sock *sk, const struct dst_entry *dst)
 	return sizeof(struct iphdr) + (opt4 ? opt4->opt.optlen : 0);
 }
 
+/* IPv4 and IPv6 give the values of this setting the same numbers. */
+static int mtu_discovery(struct sock *sk)
+{
+#if IS_ENABLED(CONFIG_IPV6)
+	if (kdtls_is_ipv6(sk))
+		return READ_ONCE(inet6_sk(sk)->pmtudisc);
+#endif
+	return READ_ONCE(inet_sk(sk)->pmtudisc);
+}
+
+/* Whether the program has asked IP to split what is too large for the path. */
+bool kdtls_may_fragment(struct sock *sk)
+{
+	return mtu_discovery(sk) == IP_PMTUDISC_DONT ||
+	       mtu_discovery(sk) == IP_PMTUDISC_OMIT;
+}
+
+/* From IP_PMTUDISC_PROBE on, UDP ignores what ICMP has said about the path. */
+static unsigned int route_mtu(struct sock *sk, const struct dst_entry *dst)
+{
+	if (unlikely(mtu_discovery(sk) >= IP_PMTUDISC_PROBE))
+		return min_t(unsigned int, READ_ONCE(READ_ONCE(dst->dev)->mtu),
+			     U16_MAX);
+	return dst_mtu(dst);
+}
+
 /* The largest UDP payload on the socket's cached route; 0 if that is stale. */
 static int cached_room(struct sock *sk)
 {
@@ -52,7 +78,7 @@ static int cached_room(struct sock *sk)
 	rcu_read_lock();
 	dst = cached_route(sk);
 	if (dst) {
-		room = dst_mtu(dst) - sizeof(struct udphdr);
+		room = route_mtu(sk, dst) - sizeof(struct udphdr);
 		room = max(room - ip_header_len(sk, dst), 1);
 	}
 	rcu_read_unlock();
@@ -73,8 +99,8 @@ int kdtls_max_payload(struct kdtls_conn *conn)
 			return err;
 		room = cached_room(conn->sk) ?: SAFE_ROOM;
 	}
-	room -= kdtls_overhead(&conn->tx.format);
+	room -= kdtls_overhead(&conn->session.tx.format);
 	if (room <= 0)
 		return -EMSGSIZE;
-	return min_t(int, room, READ_ONCE(conn->tx.max_len));
+	return min_t(int, room, READ_ONCE(conn->session.tx.max_len));
 }

@@ -47,13 +47,36 @@ static __poll_t op_poll(struct file *file, struct socket *sock,
 			poll_table *wait)
 {
 	__poll_t mask = datagram_poll(file, sock, wait);
+	struct kdtls_conn *conn = conn_of(sock);
 
+	if (kdtls_conn_error(conn))
+		return EPOLLERR | EPOLLHUP | EPOLLIN | EPOLLRDNORM;
 	/* UDP's own queue says nothing about ours. A shutdown stays readable. */
 	if (!(mask & EPOLLRDHUP))
 		mask &= ~(EPOLLIN | EPOLLRDNORM);
-	if (kdtls_queue_readable(conn_of(sock)))
+	else if (READ_ONCE(conn->send_shut))
+		mask |= EPOLLHUP;
+	if (kdtls_queue_readable(conn))
 		mask |= EPOLLIN | EPOLLRDNORM;
+	if (READ_ONCE(conn->awaited))
+		mask &= ~(EPOLLOUT | EPOLLWRNORM | EPOLLWRBAND);
+	else if (READ_ONCE(conn->session.rx.peer_closed))
+		mask |= EPOLLRDHUP;
 	return mask;
+}
+
+/* UDP must go on sending, since the peer's key updates still need their ACKs. */
+static int op_shutdown(struct socket *sock, int how)
+{
+	struct kdtls_conn *conn = conn_of(sock);
+
+	if (kdtls_check_ready(conn) || (how != SHUT_WR && how != SHUT_RDWR))
+		return inet_shutdown(sock, how);
+	WRITE_ONCE(conn->send_shut, true);
+	if (how == SHUT_RDWR)
+		return inet_shutdown(sock, SHUT_RD);
+	wake_up_interruptible_all(sk_sleep(sock->sk));
+	return 0;
 }
 
 static int op_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg)
@@ -67,14 +90,57 @@ static int op_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg)
 	return len < 0 ? len : put_user(len, (int __user *)arg);
 }
 
+/* UDP_SEGMENT or UDP_GRO. Both count in records' content, not in datagrams. */
+static int set_batching(struct socket *sock, int name, sockptr_t value,
+			unsigned int len)
+{
+	struct kdtls_conn *conn = conn_of(sock);
+	int number, err = kdtls_check_ready(conn);
+
+	if (err)
+		return err;
+	if (len < sizeof(number))
+		return -EINVAL;
+	if (copy_from_sockptr(&number, value, sizeof(number)))
+		return -EFAULT;
+	if (name == UDP_SEGMENT) {
+		if (number < 0 || number > U16_MAX)
+			return -EINVAL;
+		WRITE_ONCE(conn->segment, number);
+		return 0;
+	}
+	if (number)
+		kdtls_input_take_batches(conn);
+	WRITE_ONCE(conn->coalesce, !!number);
+	return sock_common_setsockopt(sock, SOL_UDP, UDP_GRO,
+				      KERNEL_SOCKPTR(&number), sizeof(number));
+}
+
 static int op_setsockopt(struct socket *sock, int level, int name,
 			 sockptr_t value, unsigned int len)
 {
-	/* These would merge or split records, or take the socket from us. */
+	if (level == SOL_UDP && (name == UDP_SEGMENT || name == UDP_GRO))
+		return set_batching(sock, name, value, len);
+	/* These would merge records, or take the socket from us. */
 	if (level == SOL_UDP || level == SOL_UDPLITE ||
 	    (level == SOL_IPV6 && name == IPV6_ADDRFORM))
 		return -EOPNOTSUPP;
 	return sock_common_setsockopt(sock, level, name, value, len);
+}
+
+static int op_getsockopt(struct socket *sock, int level, int name,
+			 char __user *value, int __user *len)
+{
+	int segment = READ_ONCE(conn_of(sock)->segment), room;
+
+	if (level != SOL_UDP || name != UDP_SEGMENT)
+		return sock_common_getsockopt(sock, level, name, value, len);
+	if (get_user(room, len))
+		return -EFAULT;
+	if (room < (int)sizeof(segment))
+		return -EINVAL;
+	return put_user(sizeof(segment), len) ?:
+		       put_user(segment, (int __user *)value);
 }
 
 static int op_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
@@ -101,9 +167,9 @@ static int op_recvmsg(struct socket *sock, struct msghdr *msg, size_t len,
 	.poll		= op_poll,			\
 	.ioctl		= op_ioctl,			\
 	.listen		= sock_no_listen,		\
-	.shutdown	= inet_shutdown,		\
+	.shutdown	= op_shutdown,		\
 	.setsockopt	= op_setsockopt,		\
-	.getsockopt	= sock_common_getsockopt,	\
+	.getsockopt	= op_getsockopt,		\
 	.sendmsg	= op_sendmsg,			\
 	.recvmsg	= op_recvmsg,			\
 	.mmap		= sock_no_mmap,			\

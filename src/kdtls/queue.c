@@ -8,32 +8,10 @@
 
 #include "conn.h"
 
-struct kdtls_plain *kdtls_plain_new(unsigned int aad_len, unsigned int len,
-				    gfp_t gfp)
+/* For a datagram or record that found no room. */
+static void count_drop(struct kdtls_conn *conn)
 {
-	struct kdtls_plain *plain;
-	size_t size =
-		kmalloc_size_roundup(struct_size(plain, room, aad_len + len));
-
-	plain = kmalloc(size, gfp | __GFP_NOWARN);
-	if (!plain)
-		return NULL;
-	plain->truesize = size;
-	plain->text = plain->room + aad_len;
-	plain->len = len;
-	plain->type = 0;
-	return plain;
-}
-
-void kdtls_plain_free(struct kdtls_plain *plain)
-{
-	kfree(plain);
-}
-
-/* For a datagram or record that found no room, or no memory. */
-void kdtls_count_drop(struct kdtls_conn *conn)
-{
-	kdtls_count(conn, KDTLS_STAT_RX_NO_MEMORY);
+	kdtls_count(&conn->session, KDTLS_STAT_RX_NO_MEMORY);
 	sk_drops_inc(conn->sk);
 }
 
@@ -71,10 +49,16 @@ static void uncharge(struct sock *sk, unsigned int *used, int size)
 	spin_unlock(&sk->sk_receive_queue.lock);
 }
 
-static void wake_readers(struct sock *sk)
+void kdtls_wake_readers(struct kdtls_conn *conn)
 {
+	struct sock *sk = conn->sk;
+	void (*data_ready)(struct sock *) =
+		smp_load_acquire(&sk->sk_data_ready);
+
+	/* Pairs with the release in kdtls_input_take_batches(). */
+	data_ready = READ_ONCE(conn->data_ready) ?: data_ready;
 	if (!sock_flag(sk, SOCK_DEAD))
-		READ_ONCE(sk->sk_data_ready)(sk);
+		data_ready(sk);
 }
 
 void kdtls_queue_init(struct kdtls_conn *conn)
@@ -104,7 +88,7 @@ void kdtls_queue_destroy(struct kdtls_conn *conn)
 	__skb_queue_purge(&queue->raw);
 	__skb_queue_purge(&queue->held);
 	list_for_each_entry_safe(plain, next, &queue->plain, list)
-		kdtls_plain_free(plain);
+		kfree(plain);
 	local_bh_disable();
 	uncharge(conn->sk, &queue->raw_bytes, queue->raw_bytes);
 	uncharge(conn->sk, &queue->plain_bytes, queue->plain_bytes);
@@ -113,7 +97,7 @@ void kdtls_queue_destroy(struct kdtls_conn *conn)
 
 /*
  * Takes a datagram, in softirq context. Returns true if the caller keeps it
- * instead, and now owns conn->rx to open it.
+ * instead, and now owns the session's rx to open it.
  */
 bool kdtls_queue_input(struct kdtls_conn *conn, struct sk_buff *skb)
 {
@@ -135,11 +119,11 @@ bool kdtls_queue_input(struct kdtls_conn *conn, struct sk_buff *skb)
 	spin_unlock(&queue->lock);
 
 	if (skb) {
-		kdtls_count_drop(conn);
+		count_drop(conn);
 		kfree_skb_reason(skb, SKB_DROP_REASON_SOCKET_RCVBUFF);
 	}
 	if (wake)
-		wake_readers(conn->sk);
+		kdtls_wake_readers(conn);
 	return false;
 }
 
@@ -160,7 +144,7 @@ void kdtls_queue_adopt(struct kdtls_conn *conn, struct sk_buff_head *early)
 	mutex_unlock(&queue->reader);
 	__skb_queue_purge(early);
 	if (kdtls_queue_readable(conn))
-		wake_readers(conn->sk);
+		kdtls_wake_readers(conn);
 }
 
 /* For the holder of queue.reader, whose result stays valid while it is held. */
@@ -175,15 +159,19 @@ struct sk_buff *kdtls_queue_peek_raw(struct kdtls_conn *conn)
 	return skb;
 }
 
-/* Likewise. Others only append, so the first record needs no lock. */
-struct kdtls_plain *kdtls_queue_peek_plain(struct kdtls_conn *conn)
+/*
+ * Likewise: the record behind @after, or the first if that is NULL. Others only
+ * append, so this needs no lock.
+ */
+struct kdtls_plain *kdtls_queue_peek_plain(struct kdtls_conn *conn,
+					   struct kdtls_plain *after)
 {
 	struct list_head *head = &conn->queue.plain;
+	struct list_head *before = after ? &after->list : head;
 	/* Pairs with list_add_tail_rcu() in kdtls_queue_deliver(). */
-	struct list_head *first = smp_load_acquire(&head->next);
+	struct list_head *next = smp_load_acquire(&before->next);
 
-	return first == head ? NULL :
-			       list_entry(first, struct kdtls_plain, list);
+	return next == head ? NULL : list_entry(next, struct kdtls_plain, list);
 }
 
 void kdtls_queue_drop_raw(struct kdtls_conn *conn, struct sk_buff *skb)
@@ -197,15 +185,23 @@ void kdtls_queue_drop_raw(struct kdtls_conn *conn, struct sk_buff *skb)
 	consume_skb(skb);
 }
 
-void kdtls_queue_drop_plain(struct kdtls_conn *conn, struct kdtls_plain *plain)
+/* Frees the records from the first to @last. */
+void kdtls_queue_drop_plain(struct kdtls_conn *conn, struct kdtls_plain *last)
 {
 	struct kdtls_queue *queue = &conn->queue;
+	struct kdtls_plain *plain;
+	unsigned int size = 0;
 
 	spin_lock_bh(&queue->lock);
-	list_del(&plain->list);
-	uncharge(conn->sk, &queue->plain_bytes, plain->truesize);
+	do {
+		plain = list_first_entry(&queue->plain, struct kdtls_plain,
+					 list);
+		__list_del_entry(&plain->list);
+		size += plain->truesize;
+		kfree(plain);
+	} while (plain != last);
+	uncharge(conn->sk, &queue->plain_bytes, size);
 	spin_unlock_bh(&queue->lock);
-	kdtls_plain_free(plain);
 }
 
 /* KDTLS_HOLD. */
@@ -224,7 +220,7 @@ int kdtls_queue_hold(struct kdtls_conn *conn)
 		   READ_ONCE(conn->sk->sk_rcvbuf) / 2) {
 		/* The rest of the buffer stays free for the handshake. */
 		kdtls_queue_drop_raw(conn, skb);
-		kdtls_count_drop(conn);
+		count_drop(conn);
 		err = -ENOBUFS;
 	} else {
 		spin_lock_bh(&queue->lock);
@@ -237,7 +233,7 @@ int kdtls_queue_hold(struct kdtls_conn *conn)
 	return err;
 }
 
-/* Turns the raw datagrams into a backlog. The caller now owns conn->rx. */
+/* Turns the raw datagrams into a backlog. The caller now owns the session's rx. */
 void kdtls_queue_open(struct kdtls_conn *conn)
 {
 	struct kdtls_queue *queue = &conn->queue;
@@ -251,41 +247,79 @@ void kdtls_queue_open(struct kdtls_conn *conn)
 	mutex_unlock(&queue->reader);
 }
 
-/* Gives the owner of conn->rx its next datagram, or ends its ownership. */
+/* Gives the owner of the session's rx its next datagram, or ends its ownership. Bottom halves must be off. */
 struct sk_buff *kdtls_queue_next(struct kdtls_conn *conn)
 {
 	struct kdtls_queue *queue = &conn->queue;
 	struct sk_buff *skb;
 
-	spin_lock_bh(&queue->lock);
+	spin_lock(&queue->lock);
 	skb = queue->closed ? NULL : __skb_dequeue(&queue->raw);
 	if (skb)
 		uncharge(conn->sk, &queue->raw_bytes, skb->truesize);
 	else
 		queue->busy = false;
-	spin_unlock_bh(&queue->lock);
+	spin_unlock(&queue->lock);
 	return skb;
 }
 
-/* Passes a record on to the readers, or returns false if there is no room. */
-bool kdtls_queue_deliver(struct kdtls_conn *conn, struct kdtls_plain *plain)
+/*
+ * With UDP_GRO, datagrams pass through UDP's own queue, which refuses them if
+ * the socket's memory is full. So unread records must leave some of that free.
+ */
+static unsigned int plain_limit(const struct kdtls_conn *conn)
+{
+	unsigned int limit = READ_ONCE(conn->sk->sk_rcvbuf);
+
+	return READ_ONCE(conn->data_ready) ? limit / 4 * 3 : limit;
+}
+
+static void drop_opened(struct kdtls_conn *conn, struct list_head *first,
+			struct list_head *opened)
+{
+	while (first != opened) {
+		struct kdtls_plain *plain =
+			list_entry(first, struct kdtls_plain, list);
+
+		first = first->next;
+		list_del(&plain->list);
+		kfree(plain);
+		count_drop(conn);
+	}
+}
+
+/* Passes @opened on to the readers, and drops what finds no room. Bottom halves must be off. */
+void kdtls_queue_deliver(struct kdtls_conn *conn, struct list_head *opened)
 {
 	struct kdtls_queue *queue = &conn->queue;
-	bool ok;
+	unsigned int limit = plain_limit(conn), size = 0, count = 0;
+	struct kdtls_plain *plain, *next;
 
-	/* As from UDP, sk_data_ready() is called with bottom halves off. */
-	local_bh_disable();
+	if (list_empty(opened))
+		return;
 	spin_lock(&queue->lock);
-	ok = charge(conn->sk, &queue->plain_bytes, plain->truesize);
-	if (ok)
-		list_add_tail_rcu(&plain->list, &queue->plain);
-	spin_unlock(&queue->lock);
-	if (ok) {
-		kdtls_count(conn, KDTLS_STAT_RX_RECORDS);
-		wake_readers(conn->sk);
+	list_for_each_entry(plain, opened, list)
+	{
+		if (unlikely(queue->plain_bytes + size >= limit)) {
+			drop_opened(conn, &plain->list, opened);
+			break;
+		}
+		size += plain->truesize;
+		count++;
 	}
-	local_bh_enable();
-	return ok;
+	if (likely(charge(conn->sk, &queue->plain_bytes, size))) {
+		list_for_each_entry_safe(plain, next, opened, list)
+			list_add_tail_rcu(&plain->list, &queue->plain);
+		INIT_LIST_HEAD(opened);
+		kdtls_count_add(&conn->session, KDTLS_STAT_RX_RECORDS, count);
+	} else {
+		drop_opened(conn, opened->next, opened);
+	}
+	spin_unlock(&queue->lock);
+	kdtls_wake_readers(conn);
+	/* The line above wakes nobody who waits for POLLRDHUP alone. */
+	if (unlikely(READ_ONCE(conn->session.rx.peer_closed)))
+		READ_ONCE(conn->sk->sk_state_change)(conn->sk);
 }
 
 /* Whether a read of the kind that the state allows finds something. No locks. */
@@ -296,7 +330,9 @@ bool kdtls_queue_readable(const struct kdtls_conn *conn)
 	if (READ_ONCE(queue->closed))
 		return false;
 	if (READ_ONCE(queue->opening))
-		return READ_ONCE(queue->plain_bytes);
-	return !READ_ONCE(conn->rx_keyed) &&
-	       !skb_queue_empty_lockless(&queue->raw);
+		return READ_ONCE(queue->plain_bytes) &&
+		       !READ_ONCE(conn->awaited);
+	return !READ_ONCE(conn->session.rx_keyed) &&
+	       (!skb_queue_empty_lockless(&queue->raw) ||
+		READ_ONCE(conn->refused));
 }

@@ -1,20 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* recvmsg(), with UDP's manners: one datagram or record a call, cut to fit. */
+/* recvmsg(), with UDP's manners: one datagram, record or batch a call, cut to fit. */
 
 #include <linux/tls.h>
+#include <linux/udp.h>
 
 #include "conn.h"
+
+/* The most that a read with UDP_GRO returns, as with UDP. */
+#define MAX_RUN_RECORDS 64
+#define MAX_RUN_LEN U16_MAX
 
 /* Whether this kind of read is allowed in the connection's state. */
 static int check_state(const struct kdtls_conn *conn, int flags)
 {
-	u32 state = kdtls_state(conn);
-
-	if (state == KDTLS_STATE_FAILED)
+	if (!(flags & KDTLS_MSG_HANDSHAKE))
+		return kdtls_check_ready(conn);
+	if (kdtls_conn_error(conn))
 		return -ENOTCONN;
-	if (flags & KDTLS_MSG_HANDSHAKE)
-		return READ_ONCE(conn->rx_keyed) ? -EISCONN : 0;
-	return state == KDTLS_STATE_KEYED ? 0 : -ENOTCONN;
+	return READ_ONCE(conn->session.rx_keyed) ? -EISCONN : 0;
 }
 
 /* What a read of @len bytes into @room returns. Flags one that was cut. */
@@ -33,6 +36,10 @@ static int read_raw(struct kdtls_conn *conn, struct msghdr *msg, size_t room,
 	struct sk_buff *skb = kdtls_queue_peek_raw(conn);
 	int ret;
 
+	if (READ_ONCE(conn->refused)) {
+		WRITE_ONCE(conn->refused, false);
+		return -ECONNREFUSED;
+	}
 	if (!skb)
 		return -EAGAIN;
 	ret = skb_copy_datagram_msg(skb, 0, msg, min_t(size_t, room, skb->len)) ?:
@@ -55,18 +62,68 @@ static int put_type(struct msghdr *msg, u8 type)
 	return 0;
 }
 
+/* The last record that can be read together with @first: all but it are equal in size. */
+static struct kdtls_plain *end_of_run(struct kdtls_conn *conn,
+				      struct kdtls_plain *first, size_t room)
+{
+	struct kdtls_plain *last = first, *next;
+	unsigned int count, total = first->len;
+
+	for (count = 1; count < MAX_RUN_RECORDS && last->len == first->len;
+	     count++) {
+		next = kdtls_queue_peek_plain(conn, last);
+		if (!next || next->type != KDTLS_DATA || !next->len ||
+		    next->len > first->len)
+			break;
+		total += next->len;
+		if (total > min_t(size_t, room, MAX_RUN_LEN))
+			break;
+		last = next;
+	}
+	return last;
+}
+
+static int read_run(struct kdtls_conn *conn, struct msghdr *msg,
+		    struct kdtls_plain *first, struct kdtls_plain *last,
+		    int flags)
+{
+	struct kdtls_plain *plain = first;
+	int size = first->len, ret;
+
+	ret = put_cmsg(msg, SOL_UDP, UDP_GRO, sizeof(size), &size);
+	while (ret >= 0) {
+		if (copy_to_iter(plain->text, plain->len, &msg->msg_iter) !=
+		    plain->len)
+			ret = -EFAULT;
+		else
+			ret += plain->len;
+		if (plain == last)
+			break;
+		plain = list_next_entry(plain, list);
+	}
+	if (!(flags & MSG_PEEK))
+		kdtls_queue_drop_plain(conn, last);
+	return ret;
+}
+
 static int read_plain(struct kdtls_conn *conn, struct msghdr *msg, size_t room,
 		      int flags)
 {
-	struct kdtls_plain *plain = kdtls_queue_peek_plain(conn);
+	struct kdtls_plain *plain = kdtls_queue_peek_plain(conn, NULL), *last;
 	size_t len;
 	int ret;
 
 	if (!plain)
 		return -EAGAIN;
-	ret = put_type(msg, plain->type);
-	if (ret)
-		return ret;
+	if (!READ_ONCE(conn->coalesce) || plain->type != KDTLS_DATA) {
+		ret = put_type(msg, plain->type);
+		if (ret)
+			return ret;
+	} else if (msg->msg_controllen >= CMSG_LEN(sizeof(int))) {
+		last = end_of_run(conn, plain, room);
+		if (last != plain)
+			return read_run(conn, msg, plain, last, flags);
+	}
 	len = min_t(size_t, room, plain->len);
 	if (copy_to_iter(plain->text, len, &msg->msg_iter) == len)
 		ret = read_result(msg, room, plain->len, flags);
@@ -145,9 +202,11 @@ int kdtls_next_len(struct kdtls_conn *conn)
 	struct sk_buff *skb;
 	int len;
 
+	if (kdtls_conn_error(conn))
+		return 0;
 	if (mutex_lock_interruptible(&conn->queue.reader))
 		return -ERESTARTSYS;
-	plain = kdtls_queue_peek_plain(conn);
+	plain = kdtls_queue_peek_plain(conn, NULL);
 	skb = kdtls_queue_peek_raw(conn);
 	len = plain ? plain->len : skb ? skb->len : 0;
 	mutex_unlock(&conn->queue.reader);

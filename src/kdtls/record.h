@@ -11,6 +11,7 @@ enum kdtls_content_type {
 	KDTLS_HANDSHAKE = 22,
 	KDTLS_DATA = 23,
 	KDTLS_ACK = 26,
+	KDTLS_PATH_CHECK = 27, /* RFC 9853 */
 };
 
 /* DTLS 1.3's fixed epochs: RFC 9147 section 6.1. */

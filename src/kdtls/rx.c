@@ -3,21 +3,25 @@
  * Opening records. Everything here is reachable by anyone who can spoof the
  * peer's address, so a bad record changes nothing but counters.
  *
- * A datagram is opened in the softirq that brings it. When a step must sleep
- * (an asynchronous cipher, a key update, an ACK to send), conn->rx passes as it
- * stands to a work item, which also clears the backlog that forms meanwhile.
+ * The front opens a packet in the softirq that brings it. When a step must sleep
+ * (an asynchronous cipher, a key update, an ACK to send), kdtls_rx_open() stops,
+ * and the front calls it again from a work item.
  * Datagrams are only read: their pages may be shared with anyone.
  */
 
-#include <linux/sched/mm.h>
-
-#include "conn.h"
+#include "session.h"
 
 /* How long reordered records of the previous epoch are still accepted. */
 #define OLDER_EPOCH_GRACE (30 * HZ)
 
 /* How many wraps of a short sequence number an outage may hide. */
 #define MAX_LOST_WRAPS 256
+
+/* This holds the additional data, and a record that crosses one page. */
+#define SHORT_TABLE 3
+
+#define ALERT_FATAL 2
+#define CLOSE_NOTIFY 0
 
 /* Whether the record in hand is of this cipher's epoch, and may be tried. */
 static bool fits(const struct kdtls_rx *rx, const struct kdtls_cipher *cipher)
@@ -41,6 +45,9 @@ static struct kdtls_cipher *find_cipher(const struct kdtls_rx *rx)
 		return rx->cipher;
 	if (rx->older && fits(rx, rx->older) && !older_expired(rx))
 		return rx->older;
+	if (rx->handshake && kdtls_is_13(&rx->format) &&
+	    fits(rx, rx->handshake))
+		return rx->handshake;
 	return NULL;
 }
 
@@ -66,25 +73,52 @@ static void decrypt(struct kdtls_rx *rx)
 	rx->status = crypto_aead_decrypt(rx->opener->req);
 }
 
-/* Starts on the record that ends at rx->offset. */
-static void begin_open(struct kdtls_conn *conn, bool may_sleep)
+static struct kdtls_plain *plain_new(unsigned int aad_len, unsigned int len,
+				     gfp_t gfp)
 {
-	struct kdtls_rx *rx = &conn->rx;
+	struct kdtls_plain *plain;
+	size_t size =
+		kmalloc_size_roundup(struct_size(plain, room, aad_len + len));
+
+	plain = kmalloc(size, gfp | __GFP_NOWARN);
+	if (!plain)
+		return NULL;
+	plain->truesize = size;
+	plain->text = plain->room + aad_len;
+	plain->len = len;
+	plain->type = 0;
+	return plain;
+}
+
+/* Lays out rx->src in at most @entries pieces. Clearing a table is a cost too. */
+static __always_inline bool map_record(struct kdtls_rx *rx,
+				       unsigned int entries)
+{
+	const struct kdtls_header *header = &rx->header;
+
+	memset(rx->src, 0, entries * sizeof(*rx->src));
+	sg_init_marker(rx->src, entries);
+	sg_set_buf(rx->src, rx->head, header->aad_len);
+	return skb_to_sgvec(rx->skb, rx->src + 1, rx->offset - header->body_len,
+			    header->body_len) > 0;
+}
+
+/* Starts on the record that ends at rx->offset. */
+static void begin_open(struct kdtls_session *session, bool may_sleep)
+{
+	struct kdtls_rx *rx = &session->rx;
 	struct kdtls_header *header = &rx->header;
 	unsigned int len = header->body_len - KDTLS_TAG_LEN;
 	gfp_t gfp = may_sleep ? GFP_KERNEL : GFP_ATOMIC;
 
 	kdtls_header_to_aad(header, &rx->format, rx->opener, rx->head);
-	sg_init_table(rx->src, skb_shinfo(rx->skb)->nr_frags + 2);
-	sg_set_buf(rx->src, rx->head, header->aad_len);
-	if (skb_to_sgvec(rx->skb, rx->src + 1, rx->offset - header->body_len,
-			 header->body_len) > 0)
-		rx->plain = kdtls_plain_new(header->aad_len, len, gfp);
+	if (map_record(rx, SHORT_TABLE) || map_record(rx, ARRAY_SIZE(rx->src)))
+		rx->plain = plain_new(header->aad_len, len, gfp);
 	if (!rx->plain) {
-		kdtls_count_drop(conn);
+		kdtls_count(session, KDTLS_STAT_RX_NO_MEMORY);
 		return;
 	}
-	sg_init_one(&rx->dst, rx->plain->room, header->aad_len + len);
+	sg_set_buf(&rx->dst, rx->plain->room, header->aad_len + len);
 	rx->guessed = false;
 	decrypt(rx);
 }
@@ -92,7 +126,7 @@ static void begin_open(struct kdtls_conn *conn, bool may_sleep)
 /* Reads the header at rx->offset and steps over its record. */
 static bool take_header(struct kdtls_rx *rx)
 {
-	unsigned int left = rx->skb->len - rx->offset;
+	unsigned int left = rx->end - rx->offset;
 	unsigned int len = min(left, KDTLS_HEAD_LEN(rx->format.cid_len));
 
 	if (!left || skb_copy_bits(rx->skb, rx->offset, rx->head, len) ||
@@ -104,30 +138,30 @@ static bool take_header(struct kdtls_rx *rx)
 	return rx->header.plaintext || rx->cid_seen || !rx->format.cid_len;
 }
 
-static void begin_record(struct kdtls_conn *conn, bool may_sleep)
+static void begin_record(struct kdtls_session *session, bool may_sleep)
 {
-	struct kdtls_rx *rx = &conn->rx;
+	struct kdtls_rx *rx = &session->rx;
 
 	if (!take_header(rx)) {
 		/* There is no telling where the next record starts. */
-		kdtls_count(conn, KDTLS_STAT_RX_MALFORMED);
-		rx->offset = rx->skb->len;
+		kdtls_count(session, KDTLS_STAT_RX_MALFORMED);
+		rx->offset = rx->end;
 		return;
 	}
 	rx->opener = rx->header.plaintext ? NULL : find_cipher(rx);
 	if (rx->opener) {
-		begin_open(conn, may_sleep);
+		begin_open(session, may_sleep);
 		return;
 	}
-	kdtls_count(conn, rx->header.plaintext ? KDTLS_STAT_RX_PLAINTEXT :
-						 KDTLS_STAT_RX_NO_KEY);
+	kdtls_count(session, rx->header.plaintext ? KDTLS_STAT_RX_PLAINTEXT :
+						    KDTLS_STAT_RX_NO_KEY);
 	if (is_old_flight(rx))
-		kdtls_flight_repeated(conn);
+		kdtls_flight_repeated(session);
 }
 
 static void discard(struct kdtls_rx *rx)
 {
-	kdtls_plain_free(rx->plain);
+	kfree(rx->plain);
 	rx->plain = NULL;
 }
 
@@ -150,21 +184,23 @@ static bool guess_again(struct kdtls_rx *rx)
 	return true;
 }
 
-static void open_failed(struct kdtls_conn *conn)
+static void open_failed(struct kdtls_session *session)
 {
-	struct kdtls_rx *rx = &conn->rx;
+	struct kdtls_rx *rx = &session->rx;
 	struct kdtls_cipher *cipher = rx->opener;
 
 	if (kdtls_is_13(&rx->format)) {
 		/* RFC 9147 section 4.5.3: have the key replaced in good time. */
 		if (++cipher->forgeries == cipher->suite->forgery_limit / 2 &&
 		    cipher == rx->cipher)
-			kdtls_schedule_update(conn, true);
+			kdtls_schedule_update(session, true);
 		if (guess_again(rx))
 			return;
 	}
-	kdtls_count(conn, KDTLS_STAT_DECRYPT_ERROR);
+	kdtls_count(session, KDTLS_STAT_DECRYPT_ERROR);
 	discard(rx);
+	/* One forged datagram must not cost as much as many. */
+	rx->offset = rx->end;
 }
 
 static void mark_seen(struct kdtls_rx *rx)
@@ -173,12 +209,57 @@ static void mark_seen(struct kdtls_rx *rx)
 		rx->older_until = jiffies + OLDER_EPOCH_GRACE;
 	kdtls_replay_mark(&rx->opener->replay, rx->header.seq);
 	rx->misses = 0;
+	WRITE_ONCE(rx->heard_at, jiffies);
+}
+
+static void note_alert(struct kdtls_rx *rx, const struct kdtls_plain *alert)
+{
+	if (alert->len != 2)
+		return;
+	if (alert->text[1] == CLOSE_NOTIFY && !rx->closed_epoch) {
+		rx->closed_epoch = rx->opener->epoch;
+		rx->closed_seq = rx->header.seq;
+	}
+	if (alert->text[1] == CLOSE_NOTIFY || alert->text[0] == ALERT_FATAL)
+		WRITE_ONCE(rx->peer_closed, true);
+}
+
+/* RFC 9147 section 5.10. Data that was only delayed still counts. */
+static bool follows_close(const struct kdtls_rx *rx)
+{
+	if (likely(!rx->closed_epoch))
+		return false;
+	if (rx->opener->epoch == rx->closed_epoch)
+		return rx->header.seq > rx->closed_seq;
+	return rx->opener->epoch > rx->closed_epoch;
+}
+
+static void pass_to_front(struct kdtls_session *session)
+{
+	struct kdtls_rx *rx = &session->rx;
+
+	if (rx->plain->type == KDTLS_ALERT) {
+		note_alert(rx, rx->plain);
+	} else if (follows_close(rx)) {
+		kdtls_count(session, KDTLS_STAT_RX_UNEXPECTED);
+		discard(rx);
+		return;
+	}
+	list_add_tail(&rx->plain->list, &rx->opened);
+	rx->plain = NULL;
+}
+
+/* RFC 9146 section 6: only such a record can show that the peer has moved. */
+static bool is_newest_with_cid(const struct kdtls_rx *rx)
+{
+	return rx->cid_seen && rx->opener == rx->cipher &&
+	       rx->header.seq >= rx->cipher->replay.next;
 }
 
 /* Disposes of an authentic, fresh record. Returns false if that must sleep. */
-static bool accept(struct kdtls_conn *conn, bool may_sleep)
+static bool accept(struct kdtls_session *session, bool may_sleep)
 {
-	struct kdtls_rx *rx = &conn->rx;
+	struct kdtls_rx *rx = &session->rx;
 	struct kdtls_plain *plain = rx->plain;
 
 	/* A record that passes to the work item comes here twice. */
@@ -187,19 +268,19 @@ static bool accept(struct kdtls_conn *conn, bool may_sleep)
 	else if (!plain->type)
 		plain->type = kdtls_record_unpad(plain->text, &plain->len);
 
-	if (likely(plain->type == KDTLS_DATA || plain->type == KDTLS_ALERT)) {
+	if (is_newest_with_cid(rx) &&
+	    !session->front->check_path(session, rx->skb, may_sleep))
+		return false;
+	if (likely((plain->type == KDTLS_DATA || plain->type == KDTLS_ALERT) &&
+		   rx->opener != rx->handshake)) {
 		mark_seen(rx);
-		rx->plain = NULL;
-		if (!kdtls_queue_deliver(conn, plain)) {
-			kdtls_count_drop(conn);
-			kdtls_plain_free(plain);
-		}
+		pass_to_front(session);
 		return true;
 	}
 	if (!may_sleep)
 		return false;
 	mark_seen(rx);
-	kdtls_control_input(conn, plain);
+	kdtls_control_input(session, plain);
 	discard(rx);
 	return true;
 }
@@ -210,115 +291,103 @@ static bool in_progress(const struct kdtls_rx *rx)
 }
 
 /* Takes the record in hand a step further. Returns false if that must sleep. */
-static bool continue_record(struct kdtls_conn *conn, bool may_sleep)
+static bool continue_record(struct kdtls_session *session, bool may_sleep)
 {
-	struct kdtls_rx *rx = &conn->rx;
+	struct kdtls_rx *rx = &session->rx;
 
 	if (in_progress(rx) && !may_sleep)
 		return false;
 	rx->status = crypto_wait_req(rx->status, &rx->opener->wait);
 	if (unlikely(rx->status)) {
 		rx->status = -EBADMSG;
-		open_failed(conn);
+		open_failed(session);
 		return true;
 	}
 	/* Checked only now, so that timing does not give the number away. */
 	if (unlikely(kdtls_replay_seen(&rx->opener->replay, rx->header.seq))) {
-		kdtls_count(conn, KDTLS_STAT_RX_REPLAY);
+		kdtls_count(session, KDTLS_STAT_RX_REPLAY);
 		discard(rx);
 		return true;
 	}
-	return accept(conn, may_sleep);
+	return accept(session, may_sleep);
 }
 
-/* Finishes the datagram in hand. Returns false if the rest must sleep. */
-static bool open_datagram(struct kdtls_conn *conn, bool may_sleep)
+/* Moves on to the packet's next datagram, if it has one. */
+static bool next_datagram(struct kdtls_rx *rx)
 {
-	struct kdtls_rx *rx = &conn->rx;
+	unsigned int size = skb_shinfo(rx->skb)->gso_size ?: rx->skb->len;
+
+	if (rx->end == rx->skb->len)
+		return false;
+	rx->end = min(rx->end + size, rx->skb->len);
+	rx->cid_seen = false;
+	return true;
+}
+
+/* Takes a packet whose data starts at its first record. */
+void kdtls_rx_take(struct kdtls_session *session, struct sk_buff *skb)
+{
+	struct kdtls_rx *rx = &session->rx;
+
+	rx->skb = skb;
+	rx->offset = 0;
+	rx->end = 0;
+	next_datagram(rx);
+}
+
+/* Finishes the packet in hand. Returns false if the rest must sleep. */
+bool kdtls_rx_open(struct kdtls_session *session, bool may_sleep)
+{
+	struct kdtls_rx *rx = &session->rx;
 
 	do {
 		if (!rx->plain)
-			begin_record(conn, may_sleep);
-		else if (!continue_record(conn, may_sleep))
+			begin_record(session, may_sleep);
+		else if (!continue_record(session, may_sleep))
 			return false;
-	} while (rx->plain || rx->offset < rx->skb->len);
+	} while (rx->plain || rx->offset < rx->end || next_datagram(rx));
 
 	consume_skb(rx->skb);
 	rx->skb = NULL;
 	return true;
 }
 
-static void take_datagram(struct kdtls_rx *rx, struct sk_buff *skb)
+static bool handshake_expired(const struct kdtls_session *session)
 {
-	rx->skb = skb;
-	rx->offset = 0;
-	rx->cid_seen = false;
+	return session->rx.handshake &&
+	       time_after(jiffies, session->flight.until);
 }
 
-/* If this returns false, the caller no longer owns conn->rx. */
-static bool take_backlog(struct kdtls_conn *conn)
+bool kdtls_rx_has_expired_keys(const struct kdtls_session *session)
 {
-	struct sk_buff *skb = kdtls_queue_next(conn);
-
-	if (skb)
-		take_datagram(&conn->rx, skb);
-	return skb;
+	return older_expired(&session->rx) || handshake_expired(session);
 }
 
-static void rx_work(struct work_struct *work)
+/* This may sleep, and needs there to be no record in hand. */
+void kdtls_rx_free_expired_keys(struct kdtls_session *session)
 {
-	struct kdtls_conn *conn = container_of(work, struct kdtls_conn,
-					       rx.work);
-	unsigned int noio = memalloc_noio_save();
-	struct kdtls_rx *rx = &conn->rx;
+	struct kdtls_rx *rx = &session->rx;
 
-	do {
-		if (rx->skb)
-			open_datagram(conn, true);
-		if (older_expired(rx)) {
-			kdtls_cipher_free(rx->older);
-			rx->older = NULL;
-		}
-		cond_resched();
-	} while (take_backlog(conn));
-	memalloc_noio_restore(noio);
+	if (older_expired(rx)) {
+		kdtls_cipher_free(rx->older);
+		rx->older = NULL;
+	}
+	if (handshake_expired(session)) {
+		kdtls_cipher_free(rx->handshake);
+		rx->handshake = NULL;
+	}
 }
 
-/* Takes a datagram's payload, in softirq context. */
-void kdtls_rx_datagram(struct kdtls_conn *conn, struct sk_buff *skb)
+void kdtls_rx_destroy(struct kdtls_session *session)
 {
-	struct kdtls_rx *rx = &conn->rx;
-
-	if (!kdtls_queue_input(conn, skb))
-		return;
-	take_datagram(rx, skb);
-	if (!open_datagram(conn, false) || older_expired(rx) ||
-	    take_backlog(conn))
-		queue_work(kdtls_wq, &rx->work);
-}
-
-void kdtls_rx_init(struct kdtls_conn *conn)
-{
-	INIT_WORK(&conn->rx.work, rx_work);
-}
-
-/* Once the socket is keyed: opens what has been waiting, and all that follows. */
-void kdtls_rx_start(struct kdtls_conn *conn)
-{
-	kdtls_queue_open(conn);
-	queue_work(kdtls_wq, &conn->rx.work);
-}
-
-/* Once neither the work item nor a softirq can be running. */
-void kdtls_rx_destroy(struct kdtls_conn *conn)
-{
-	struct kdtls_rx *rx = &conn->rx;
+	struct kdtls_rx *rx = &session->rx;
 
 	if (rx->plain) {
 		crypto_wait_req(rx->status, &rx->opener->wait);
 		discard(rx);
 	}
 	kfree_skb(rx->skb);
+	kdtls_cipher_free(rx->handshake);
 	kdtls_cipher_free(rx->older);
 	kdtls_cipher_free(rx->cipher);
 }

@@ -31,6 +31,11 @@ static const char *const names[__KDTLS_STAT_COUNT] = {
 	[KDTLS_STAT_TX_REKEY_RESENT] = "DtlsTxRekeyResent",
 	[KDTLS_STAT_RX_REKEY_OK] = "DtlsRxRekeyOk",
 	[KDTLS_STAT_FINAL_FLIGHT_RESENT] = "DtlsFinalFlightResent",
+	[KDTLS_STAT_RX_HELLOS] = "DtlsRxHellos",
+	[KDTLS_STAT_LISTEN_DROPS] = "DtlsListenDrops",
+	[KDTLS_STAT_LISTEN_ERRORS] = "DtlsListenErrors",
+	[KDTLS_STAT_ADMITTED] = "DtlsAdmitted",
+	[KDTLS_STAT_MIGRATED] = "DtlsMigrated",
 };
 
 struct kdtls_stats __percpu *kdtls_stats_of(const struct net *net)

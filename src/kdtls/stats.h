@@ -24,6 +24,11 @@ enum kdtls_stat {
 	KDTLS_STAT_TX_REKEY_RESENT,
 	KDTLS_STAT_RX_REKEY_OK,
 	KDTLS_STAT_FINAL_FLIGHT_RESENT,
+	KDTLS_STAT_RX_HELLOS,
+	KDTLS_STAT_LISTEN_DROPS,
+	KDTLS_STAT_LISTEN_ERRORS,
+	KDTLS_STAT_ADMITTED,
+	KDTLS_STAT_MIGRATED,
 	__KDTLS_STAT_COUNT
 };
 
@@ -31,9 +36,10 @@ struct kdtls_stats {
 	unsigned long count[__KDTLS_STAT_COUNT];
 };
 
-#define kdtls_count_add(conn, stat, n)                                         \
-	this_cpu_add((conn)->stats->count[stat], n)
-#define kdtls_count(conn, stat) kdtls_count_add(conn, stat, 1)
+/* @owner is a session or a listener. */
+#define kdtls_count_add(owner, stat, n)                                        \
+	this_cpu_add((owner)->stats->count[stat], n)
+#define kdtls_count(owner, stat) kdtls_count_add(owner, stat, 1)
 
 struct kdtls_stats __percpu *kdtls_stats_of(const struct net *net);
 int kdtls_stats_init(void);

@@ -4,29 +4,39 @@
 #define _KDTLS_XMIT_H
 
 #include <linux/bvec.h>
-#include <net/sock.h>
+#include <net/ipv6.h>
 
-/* An sk_buff holds 17 fragments, and each record after the first adds one. */
-#define KDTLS_BATCH_MAX 16
+#include "address.h"
 
-/* One record: a piece of vec.bv_page or, if that is NULL, from kmalloc(). */
-struct kdtls_buffer {
+/*
+ * Records that lie one behind the other, and leave as a datagram each. Only the
+ * last may be smaller. They are in vec.bv_page or, if that is NULL, from
+ * kmalloc().
+ */
+struct kdtls_batch {
 	struct bio_vec vec;
 	u8 *data;
-};
-
-/* Records that leave as a datagram each. Only the last may be smaller. */
-struct kdtls_batch {
+	unsigned int record_len;
 	unsigned int count;
-	struct kdtls_buffer buffers[KDTLS_BATCH_MAX];
 };
 
-int kdtls_buffer_alloc(struct kdtls_buffer *buf, struct sock *sk,
-		       unsigned int len);
-void kdtls_buffer_free(struct kdtls_buffer *buf);
-bool kdtls_batch_has_room(const struct kdtls_batch *batch);
+/* Whether the peer is reached by IPv6. An IPv6 socket can have an IPv4 peer. */
+static inline bool kdtls_is_ipv6(const struct sock *sk)
+{
+#if IS_ENABLED(CONFIG_IPV6)
+	return sk->sk_family == AF_INET6 &&
+	       !ipv6_addr_v4mapped(&sk->sk_v6_daddr);
+#else
+	return false;
+#endif
+}
+
+int kdtls_batch_alloc(struct kdtls_batch *batch, struct sock *sk);
 int kdtls_batch_send(struct sock *sk, struct kdtls_batch *batch, int flags);
+void kdtls_batch_free(struct kdtls_batch *batch);
 int kdtls_send_raw(struct sock *sk, u8 *data, unsigned int len, int flags);
+int kdtls_send_to(struct sock *sk, union kdtls_address *to,
+		  const union kdtls_address *from, u8 *data, unsigned int len);
 int kdtls_udp_send(struct sock *sk, struct msghdr *msg);
 
 #endif /* _KDTLS_XMIT_H */

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # Each program prints TAP, and needs root and a loaded kdtls.
 
-TESTS := attach calls handover known mutate races records rekey upcall
+TESTS := attach batches calls events handover known listener migrate mutate races records rekey upcall
 CFLAGS := -O2 -g -Wall -Werror -pthread $(shell cat compile_flags.txt)
 
 all: $(TESTS:%=$(OUTPUT)/%)
@@ -12,5 +12,5 @@ $(OUTPUT)/%.o: %.c $(wildcard *.h) ../../src/kdtls/uapi/kdtls.h
 $(TESTS:%=$(OUTPUT)/%): %: %.o $(OUTPUT)/link.o $(OUTPUT)/wire.o
 	$(CC) $(CFLAGS) -o $@ $^ -lgnutls $(LDLIBS)
 
-$(OUTPUT)/upcall: $(OUTPUT)/daemon.o
-$(OUTPUT)/upcall: LDLIBS := -lnl-genl-3 -lnl-3 -lkeyutils
+$(OUTPUT)/listener $(OUTPUT)/upcall: $(OUTPUT)/daemon.o
+$(OUTPUT)/listener $(OUTPUT)/upcall: LDLIBS := -lnl-genl-3 -lnl-3 -lkeyutils

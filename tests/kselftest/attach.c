@@ -66,7 +66,9 @@ CASE(v13, conflicting_options)
         connect_to(fd, self->link.peer);
         ASSERT_EQ(0, set_int(fd, option[0], option[1], option[2]));
         EXPECT_EQ(EBUSY, ERRNO_OF(attach(fd)));
-        EXPECT_EQ(EOPNOTSUPP, ERRNO_OF(set_int(self->link.fd, option[0], option[1], option[2])));
+        if (option[0] != SOL_UDP || (option[1] != UDP_SEGMENT && option[1] != UDP_GRO))
+            EXPECT_EQ(EOPNOTSUPP,
+                      ERRNO_OF(set_int(self->link.fd, option[0], option[1], option[2])));
     }
     EXPECT_EQ(0, set_int(self->link.fd, SOL_IP, IP_TOS, 0x10));
     EXPECT_TRUE(nothing_sent(&self->link));

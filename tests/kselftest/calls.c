@@ -68,6 +68,25 @@ CASE(suite, path_mtu)
     }
 }
 
+/* The route's MTU stands for what an ICMP "too big" has said. */
+CASE(v13, path_mtu_discovery_as_for_udp)
+{
+    Link *link = &self->link;
+
+    set_mtu(1500);
+    run("ip route change local 127.0.0.1 dev lo table local mtu 1000");
+    link_start(link);
+    EXPECT_EQ(EMSGSIZE, ERRNO_OF(send(link->fd, buffer, 1200, 0)));
+    ASSERT_EQ(0, set_int(link->fd, SOL_IP, IP_MTU_DISCOVER, IP_PMTUDISC_PROBE));
+    ASSERT_EQ(1200, send(link->fd, buffer, 1200, 0));
+    EXPECT_EQ(1200, peer_recv(link)->len);
+    EXPECT_EQ(EMSGSIZE, ERRNO_OF(send(link->fd, buffer, 3000, 0)));
+    ASSERT_EQ(0, set_int(link->fd, SOL_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DONT));
+    ASSERT_EQ(3000, send(link->fd, buffer, 3000, 0));
+    EXPECT_EQ(3000, peer_recv(link)->len);
+    EXPECT_EQ(EMSGSIZE, ERRNO_OF(send(link->fd, buffer, KDTLS_MAX_RECORD + 1, 0)));
+}
+
 CASE(suite, sendfile)
 {
     Link *link = &self->link;
@@ -226,11 +245,6 @@ CASE(suite, alerts)
     EXPECT_EQ(050, buffer[1]);
     EXPECT_EQ(4, recv_typed(link->fd, &type, buffer, 9));
     EXPECT_EQ(DATA, type);
-}
-
-static void run(const char *command)
-{
-    MUST(!system(command)); /* NOLINT(cert-env33-c) */
 }
 
 /* Records that wait in a queue with no bandwidth fill the send buffer. */

@@ -145,6 +145,34 @@ CASE(v13, flight_is_a_fresh_ack)
     EXPECT_EQ(8, peer_recv(link)->seq);
 }
 
+CASE(v13, repeated_flight_is_acknowledged_by_its_new_numbers)
+{
+    Link *link = &self->link, handshake = *link;
+    uint8_t wanted[18] = { 0, 16, [9] = 2, [17] = 41 };
+    const Record *record;
+
+    handshake.rx.secret[0] ^= 1;
+    ASSERT_EQ(0, attach(link->fd));
+    EXPECT_EQ(EINVAL, ERRNO_OF(set_key(link->fd, KDTLS_HANDSHAKE_KEY, &handshake.rx)));
+    handshake.rx.epoch = 2;
+    ASSERT_EQ(0, set_key(link->fd, KDTLS_HANDSHAKE_KEY, &handshake.rx));
+    set_keys(link->fd, &link->tx, &link->rx);
+    EXPECT_EQ(EISCONN, ERRNO_OF(set_key(link->fd, KDTLS_HANDSHAKE_KEY, &handshake.rx)));
+
+    /* Whoever has the handshake's key may never have been authenticated. */
+    peer_say(&handshake, "data");
+    peer_send(&handshake, ALERT, "\1\0", 2);
+    repeat_flight_13(link);
+    EXPECT_TRUE(nothing_delivered(link) && nothing_sent(link));
+
+    handshake.rx.seq = 41;
+    peer_send_key_update(&handshake, true);
+    record = peer_recv(link);
+    EXPECT_EQ(ACK, record->type);
+    EXPECT_EQ(0, memcmp(record->data, wanted, sizeof(wanted)));
+    EXPECT_EQ(3, info(link->fd).rx_epoch);
+}
+
 CASE(v13, flight_is_rate_limited)
 {
     Link *link = &self->link;

@@ -5,6 +5,7 @@
 #include <linux/tls.h>
 #include <net/if.h>
 #include <netdb.h>
+#include <netinet/udp.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -33,6 +34,11 @@ void isolate(void)
 void set_mtu(int mtu)
 {
     configure_loopback(SIOCSIFMTU, (struct ifreq){ .ifr_mtu = mtu });
+}
+
+void run(const char *command)
+{
+    MUST(!system(command)); /* NOLINT(cert-env33-c) */
 }
 
 long counter(const char *name)
@@ -137,12 +143,17 @@ int update_keys(int fd, int request_peer)
     return set_int(fd, SOL_KDTLS, KDTLS_KEY_UPDATE, request_peer);
 }
 
-int max_payload(int fd)
+int get_int(int fd, int level, int name)
 {
     socklen_t len = sizeof(int);
-    int size;
+    int value;
 
-    return getsockopt(fd, SOL_KDTLS, KDTLS_MAX_PAYLOAD, &size, &len) ? -1 : size;
+    return getsockopt(fd, level, name, &value, &len) ? -1 : value;
+}
+
+int max_payload(int fd)
+{
+    return get_int(fd, SOL_KDTLS, KDTLS_MAX_PAYLOAD);
 }
 
 struct kdtls_info info(int fd)
@@ -253,11 +264,45 @@ ssize_t recv_typed(int fd, uint8_t *type, void *data, size_t len)
     return got;
 }
 
+typedef union {
+    struct cmsghdr header;
+    char space[CMSG_SPACE(sizeof(int))];
+} SizeMessage;
+
+ssize_t send_segments(int fd, const void *data, size_t len, uint16_t size)
+{
+    SizeMessage control = { .header = { CMSG_LEN(sizeof(size)), SOL_UDP, UDP_SEGMENT } };
+    struct iovec vec = { (void *)data, len };
+
+    memcpy(control.space + CMSG_LEN(0), &size, sizeof(size));
+    return sendmsg(fd, &(struct msghdr){ NULL, 0, &vec, 1, &control, sizeof(control) }, 0);
+}
+
+ssize_t recv_segments(int fd, void *data, size_t len, int *size)
+{
+    SizeMessage control = { .space = { 0 } };
+    struct iovec vec = { data, len };
+    ssize_t got = recvmsg(fd, &(struct msghdr){ NULL, 0, &vec, 1, &control, sizeof(control) }, 0);
+
+    *size = 0;
+    if (control.header.cmsg_level == SOL_UDP && control.header.cmsg_type == UDP_GRO)
+        memcpy(size, control.space + CMSG_LEN(0), sizeof(*size));
+    return got;
+}
+
 short poll_now(int fd)
 {
     struct pollfd wanted = { fd, POLLIN | POLLOUT };
 
     MUST(poll(&wanted, 1, 0) >= 0);
+    return wanted.revents;
+}
+
+short await(int fd, short events)
+{
+    struct pollfd wanted = { fd, events };
+
+    MUST(poll(&wanted, 1, PATIENCE_S * 1000) == 1);
     return wanted.revents;
 }
 

@@ -31,6 +31,7 @@ typedef struct {
 /* Moves to a new network namespace, and to one CPU so that loopback keeps datagrams in order. */
 void isolate(void);
 void set_mtu(int mtu);
+void run(const char *command);
 
 /* From /proc/net/kdtls_stat. rejected() sums all that the record layer turned away. */
 long counter(const char *name);
@@ -46,6 +47,7 @@ void link_close(Link *link);
 int attach(int fd);
 int set_key(int fd, int direction, const struct kdtls_key *key);
 int set_int(int fd, int level, int name, int value);
+int get_int(int fd, int level, int name);
 int hold(int fd);
 int update_keys(int fd, int request_peer);
 int max_payload(int fd);
@@ -67,6 +69,13 @@ bool say(int fd, const char *text);
 ssize_t send_typed(int fd, uint8_t type, const void *data, size_t len);
 ssize_t recv_typed(int fd, uint8_t *type, void *data, size_t len);
 short poll_now(int fd);
+short await(int fd, short events);
+
+/* One send that UDP or kdtls cuts into pieces of @size. */
+ssize_t send_segments(int fd, const void *data, size_t len, uint16_t size);
+
+/* A receive on a socket with UDP_GRO. *@size is that of the pieces, or 0 if there is one. */
+ssize_t recv_segments(int fd, void *data, size_t len, int *size);
 
 /* Whether the next thing to arrive is this text. */
 bool hears(int fd, const char *text, int flags);

@@ -85,8 +85,7 @@ CASE(suite, several_in_a_datagram)
 
     link_start(link);
     len = append(link, 0, "one");
-    len = append(link, len, "forged");
-    buffer[len - 1] ^= 1;
+
     memcpy(buffer + len, plaintext_alert, sizeof(plaintext_alert));
     len = append(link, len + sizeof(plaintext_alert), "two");
     len = append(link, len, "cut short") - 1;
@@ -95,9 +94,24 @@ CASE(suite, several_in_a_datagram)
     EXPECT_TRUE(hears(link->fd, "one", 0));
     EXPECT_TRUE(hears(link->fd, "two", 0));
     EXPECT_TRUE(nothing_delivered(link));
-    EXPECT_EQ(1, counter("DtlsDecryptError"));
     EXPECT_EQ(1, counter("DtlsRxPlaintext"));
     EXPECT_EQ(1, counter("DtlsRxMalformed"));
+}
+
+CASE(suite, a_forgery_ends_its_datagram)
+{
+    Link *link = &self->link;
+    size_t len;
+
+    link_start(link);
+    len = append(link, 0, "before");
+    for (int i = 0; i < 70; i++) {
+        len = append(link, len, "forged");
+        buffer[len - 1] ^= 1;
+    }
+    ASSERT_EQ(len, send(link->peer, buffer, len, 0));
+    EXPECT_TRUE(hears(link->fd, "before", 0) && nothing_delivered(link));
+    EXPECT_EQ(1, counter("DtlsDecryptError"));
 }
 
 CASE(suite, replay_window)

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Key updates, the ciphers' limits, and tickets. */
+#include <netinet/udp.h>
+
 #include "fixture.h"
 
 #define GCM_LIMIT 23726566 /* records under one key: 2^24.5 */
@@ -224,23 +226,55 @@ CASE(v12, never_wraps_or_updates)
     EXPECT_EQ(EKEYEXPIRED, ERRNO_OF(send(link->fd, "x", 1, 0)));
 }
 
+CASE(v13, updates_outlast_a_shutdown)
+{
+    Link *link = &self->link;
+
+    link_start(link);
+    ASSERT_EQ(0, shutdown(link->fd, SHUT_WR));
+    EXPECT_EQ(EPIPE, ERRNO_OF(send(link->fd, "x", 1, 0)));
+    peer_send_key_update(link, true);
+    ASSERT_TRUE(acknowledged(link));
+    complete_update(link, recv_key_update(link, false));
+}
+
+/* The first KeyUpdate arrives, and not only a later try. */
+CASE(v13, update_waits_for_a_full_send_buffer)
+{
+    static const char data[1000];
+    Link *link = &self->link;
+    uint64_t seq;
+
+    run("tc qdisc add dev lo root tbf rate 8bit burst 2000 limit 9000000");
+    link_start(link);
+    while (send(link->fd, data, sizeof(data), MSG_DONTWAIT) > 0)
+        ;
+    seq = info(link->fd).tx_seq;
+    ASSERT_EQ(0, update_keys(link->fd, 0));
+    WAIT_FOR(info(link->fd).tx_seq > seq);
+    run("tc qdisc del dev lo root");
+    EXPECT_EQ(seq, recv_key_update(link, false));
+}
+
 /* tests/vm/test_kselftest.py runs these only with --long. */
 LINK_FIXTURE(slow, KDTLS_1_3)
 
 /* CCM allows 2^23.5 attempts, and a forgery is tried under two sequence numbers. */
 TEST_F_TIMEOUT(slow, forgeries_bring_an_update, 1500)
 {
-    static uint8_t datagram[2000][22];
+    static uint8_t datagram[64][22];
     Link *link = &self->link;
     long sent = 0;
 
     link->tx.cipher = link->rx.cipher = KDTLS_AES_128_CCM;
     link_start(link);
+    ASSERT_EQ(0, set_int(link->fd, SOL_UDP, UDP_GRO, 1));
     for (size_t i = 0; i < ARRAY_SIZE(datagram); i++)
         memcpy(datagram[i], (uint8_t[]){ 0x2f, 0, 0, 0, 17 }, 5);
     for (; sent < 11863283 / 4; sent += ARRAY_SIZE(datagram)) {
         ASSERT_EQ(POLLOUT, poll_now(link->peer));
-        ASSERT_EQ(sizeof(datagram), send(link->peer, datagram, sizeof(datagram), 0));
+        ASSERT_EQ(sizeof(datagram),
+                  send_segments(link->peer, datagram, sizeof(datagram), sizeof(*datagram)));
         ASSERT_TRUE(nothing_delivered(link));
     }
     recv_key_update(link, true);

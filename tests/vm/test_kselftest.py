@@ -93,7 +93,8 @@ def test_a_leak_would_be_seen():
 
 
 @pytest.mark.parametrize(
-    "name", ["known", "records", "attach", "handover", "calls", "rekey", "mutate"]
+    "name",
+    "known records attach handover calls rekey mutate batches events migrate listener".split(),
 )
 def test_program(name):
     selftest(name, "-F", "slow")

@@ -9,7 +9,10 @@
  * A socket moves one way through its states:
  *
  *   DETACHED --attach--> HANDSHAKE --KDTLS_TX and KDTLS_RX--> KEYED
- *                            `--a failed KDTLS_UPCALL--> FAILED
+ *                            `--a failed upcall--> FAILED <--'
+ *
+ * A KEYED socket fails when its session is killed, revoked, replaced or idle for
+ * too long. See KDTLS_ERROR.
  *
  * Until it is KEYED, sends and receives get ENOTCONN unless they carry
  * KDTLS_MSG_HANDSHAKE. Once it is, each send makes one record and each receive
@@ -31,8 +34,9 @@
  * the one level at which a module can add options to a stock kernel.
  *
  * Every option gives ENOPROTOOPT while the module is not loaded. All but
- * KDTLS_ATTACH, KDTLS_UPCALL and KDTLS_INFO give ENOTCONN on a socket that is
- * DETACHED or FAILED. Only KDTLS_UPCALL needs privilege.
+ * KDTLS_ATTACH, KDTLS_UPCALL, KDTLS_START, KDTLS_INFO, KDTLS_ERROR and the
+ * listener's give ENOTCONN on a socket that is DETACHED or FAILED. Only
+ * KDTLS_UPCALL, KDTLS_START and KDTLS_LISTEN need privilege.
  */
 #define SOL_KDTLS 0
 
@@ -131,14 +135,110 @@
 
 /*
  * Get, int, once KEYED: the largest send that fits one record and the path MTU
- * as now known. A larger one gets EMSGSIZE; sendfile() and splice() are cut to
- * this size.
+ * as now known. A larger one gets EMSGSIZE, unless IP_MTU_DISCOVER says DONT or
+ * OMIT. sendfile() and splice() are cut to this size.
  *
  * Set, int, 63 to KDTLS_MAX_RECORD: a further limit, padding included, for a
  * peer that negotiated smaller records.
  */
 #define KDTLS_MAX_PAYLOAD 0x6b6408
 #define KDTLS_MAX_RECORD 16384
+
+/*
+ * Set, struct kdtls_request. Like KDTLS_UPCALL on a UDP socket, with the same
+ * errors, but it returns once the request is made. When the handshake is over,
+ * poll() gives POLLOUT, or POLLERR and POLLHUP. Do not poll for POLLIN until
+ * then, since the daemon's datagrams raise that.
+ */
+#define KDTLS_START 0x6b6409
+
+/*
+ * Set, struct kdtls_request, with the role KDTLS_ROLE_SERVER. Makes a bound,
+ * unconnected UDP socket a listener for the rest of its life. Needs
+ * CAP_NET_ADMIN in the initial user namespace, for this call alone. poll() gives
+ * POLLIN while KDTLS_ACCEPT has a socket.
+ *
+ * EINVAL      the request is wrong, or the socket is unbound or connected
+ * ENOKEY, EOPNOTSUPP, EBUSY as above
+ */
+#define KDTLS_LISTEN 0x6b640a
+
+/*
+ * Get, int, on a listener: a new descriptor, for a KEYED socket whose peer has
+ * been accepted. It has FD_CLOEXEC, and the listener's O_NONBLOCK. The call never
+ * waits, and gives EAGAIN if there is none.
+ */
+#define KDTLS_ACCEPT 0x6b640b
+
+/*
+ * Get, int: 0, or why the socket is FAILED. Reading does not clear it.
+ *
+ * EINPROGRESS   it has not failed, and KDTLS_START is still under way
+ * ECONNABORTED  the session was killed or revoked
+ * ECONNRESET    the peer has shaken hands anew, from the same address and port
+ * ETIMEDOUT     the idle timeout has run out, or the handshake's has
+ * others        the handshake's verdict
+ *
+ * If a session ends, every later send and receive fails with that error.
+ */
+#define KDTLS_ERROR 0x6b640c
+
+/*
+ * Get, struct kdtls_peer, once KEYED: what the handshake established. It is all
+ * zero unless tlshd did the handshake, and sets this before the keys.
+ */
+#define KDTLS_PEER 0x6b640d
+
+/*
+ * Set, int, once KEYED: end the session when no authentic record has come for
+ * this many milliseconds. 0, the default, means never.
+ */
+#define KDTLS_IDLE_TIMEOUT 0x6b640e
+
+/*
+ * Set, int, once KEYED, for a socket that has a Connection ID for receiving and
+ * whose library has negotiated the return routability check (RFC 9853). The
+ * value is the descriptor of a UDP socket on the same port, where datagrams from
+ * unknown addresses arrive. From now on those with this socket's ID are taken
+ * from there. Sending moves to a new address once the peer has answered there.
+ *
+ * EINVAL      there is no such ID, or the other socket has another port or family
+ * EBUSY       the other socket has an encapsulation, or this was set already
+ */
+#define KDTLS_MIGRATE 0x6b640f
+
+/*
+ * Set, struct kdtls_key, before the socket is KEYED (then EISCONN). For a DTLS
+ * 1.3 server: the client's handshake traffic secret, with epoch 2. For four
+ * minutes the module then acknowledges each record that the client repeats, by
+ * that record's own number. Some clients forget the numbers that
+ * KDTLS_FINAL_FLIGHT has.
+ */
+#define KDTLS_HANDSHAKE_KEY 0x6b6410
+
+/*
+ * The next four are for the handshake daemon. While ClientHellos wait on a
+ * listener, the module makes a request with KDTLS_REQUEST_GREET on a socket that
+ * has no address. On that socket the daemon takes each datagram, and either
+ * replies with a cookie or admits the sender. An admitted sender gets a socket of
+ * its own, and a request with KDTLS_REQUEST_ADMITTED.
+ *
+ * KDTLS_REQUEST     Get, struct kdtls_request. It is all zero for a request that
+ *                   came by KDTLS_UPCALL or from a kernel consumer.
+ * KDTLS_NEXT_HELLO  Get, struct kdtls_hello; EAGAIN if none waits.
+ * KDTLS_REPLY       Set, up to KDTLS_MAX_REPLY bytes: one datagram to the sender
+ *                   of that hello.
+ * KDTLS_ADMIT       Set: that sender's whole ClientHello as one record, which
+ *                   its socket gets to read first. ENOBUFS if the backlog is full.
+ *
+ * Each hello allows one reply or one admission, and another gets EINVAL.
+ */
+#define KDTLS_REQUEST 0x6b6411
+#define KDTLS_NEXT_HELLO 0x6b6412
+#define KDTLS_REPLY 0x6b6413
+#define KDTLS_ADMIT 0x6b6414
+#define KDTLS_MAX_REPLY 512
+#define KDTLS_MAX_HELLO (13 + KDTLS_MAX_RECORD)
 
 /* Versions, as on the wire. */
 #define KDTLS_1_2 0xfefd
@@ -258,6 +358,84 @@ struct kdtls_upcall {
 	__s32 peer_id;
 	__u32 reserved[8];
 	char peer_name[256];
+};
+
+/* A server with KDTLS_MODE_X509 refuses a client that shows no certificate. */
+#define KDTLS_REQUIRE_CERT (1U << 0)
+
+/* Only the module sets these. */
+#define KDTLS_REQUEST_GREET (1U << 30)
+#define KDTLS_REQUEST_ADMITTED (1U << 31)
+
+#define KDTLS_MAX_BACKLOG 4096
+#define KDTLS_MAX_EXPORT 128
+
+/**
+ * struct kdtls_request - what KDTLS_START and KDTLS_LISTEN ask for
+ * @upcall: as for KDTLS_UPCALL; its @peer_id is not used
+ * @flags: 0 or KDTLS_REQUIRE_CERT
+ * @backlog: listeners only: how many peers may be past their cookie and not yet
+ *	accepted; 0 for KDTLS_MAX_BACKLOG
+ * @export_len: how many bytes of keying material to export (RFC 5705; RFC 8446,
+ *	section 7.5), up to KDTLS_MAX_EXPORT; 0 for none
+ * @export_context_len: the length of @export_context; 0 for no context
+ * @reserved: zero
+ * @alpn: NUL-terminated; the ALPN protocol to offer or answer, or empty for the
+ *	configured one. A peer that does not agree to it still gets in.
+ * @export_label: NUL-terminated; given if and only if @export_len is
+ * @export_context: the exporter's context
+ */
+struct kdtls_request {
+	struct kdtls_upcall upcall;
+	__u32 flags;
+	__u32 backlog;
+	__u8 export_len;
+	__u8 export_context_len;
+	__u8 reserved[54];
+	char alpn[32];
+	char export_label[96];
+	__u8 export_context[64];
+};
+
+/**
+ * struct kdtls_peer - what a handshake established
+ * @peer_id: as in &struct kdtls_upcall; 0 for a kernel consumer, which is told
+ * @export_len: the length of @exported
+ * @reserved: zero
+ * @alpn: the protocol that was agreed, or empty
+ * @fingerprint: the SHA-256 of the peer's certificate, in hexadecimal, or empty
+ * @identity: the subject of the peer's verified certificate, or its PSK
+ *	 identity. It is empty for a peer that showed neither.
+ * @exported: the keying material that the request asked for
+ *
+ * The texts are NUL-terminated.
+ */
+struct kdtls_peer {
+	__s32 peer_id;
+	__u8 export_len;
+	__u8 reserved[59];
+	char alpn[32];
+	char fingerprint[72];
+	char identity[600];
+	__u8 exported[KDTLS_MAX_EXPORT];
+};
+
+/**
+ * struct kdtls_hello - a datagram that a listener has received
+ * @peer: the sender's address; IPv4 is in its IPv6-mapped form
+ * @local: the address that it was sent to, likewise
+ * @peer_port: the sender's port
+ * @local_port: the listener's
+ * @len: the length of @data. A longer datagram is cut.
+ * @data: the datagram
+ */
+struct kdtls_hello {
+	__u8 peer[16];
+	__u8 local[16];
+	__u16 peer_port;
+	__u16 local_port;
+	__u32 len;
+	__u8 data[KDTLS_MAX_HELLO + 3];
 };
 
 #endif /* _UAPI_KDTLS_H */

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Where a datagram came from and went to, in the form that its socket uses. */
+#ifndef _KDTLS_ADDRESS_H
+#define _KDTLS_ADDRESS_H
+
+#include <linux/in.h>
+#include <linux/in6.h>
+#include <net/sock.h>
+
+/* Unused bytes are zero, so memcmp() compares two. */
+union kdtls_address {
+	struct sockaddr any;
+	struct sockaddr_in v4;
+	struct sockaddr_in6 v6;
+};
+
+static inline int kdtls_address_len(const union kdtls_address *address)
+{
+	return address->any.sa_family == AF_INET ? sizeof(address->v4) :
+						   sizeof(address->v6);
+}
+
+void kdtls_address_source(union kdtls_address *address, int family,
+			  const struct sk_buff *skb);
+void kdtls_address_destination(union kdtls_address *address, int family,
+			       const struct sk_buff *skb);
+/* Writes the 16 bytes of its IPv6 or IPv6-mapped form, and returns the port. */
+u16 kdtls_address_export(const union kdtls_address *address, u8 *ip);
+bool kdtls_is_from_peer(const struct sock *sk, const struct sk_buff *skb);
+
+#endif /* _KDTLS_ADDRESS_H */

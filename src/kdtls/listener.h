@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * A listener: one UDP port for many peers.
+ *
+ * The module parses no handshake message, and only the daemon's library can make
+ * a cookie. So ClientHellos wait in one queue, which SO_RCVBUF bounds. While any
+ * wait, the daemon has one request to greet them, on a socket of no other use.
+ * It keeps nothing about a sender, and admits one whose cookie has returned.
+ *
+ * An admitted peer gets a child: a connected socket on the listener's port, with
+ * an upcall of its own. A child passes ClientHellos back to the listener, so a
+ * peer that restarts is greeted like any other. Its old child and its new one are
+ * then rivals, and both see its datagrams. The old one ends only when the new
+ * handshake has succeeded.
+ *
+ * The kernel queues few requests for the daemon, and TCP shares that queue. A
+ * listener has at most two there: the greeter's, and one child's.
+ *
+ * listener->lock comes before the locks of any child.
+ */
+#ifndef _KDTLS_LISTENER_H
+#define _KDTLS_LISTENER_H
+
+#include <linux/hashtable.h>
+#include <linux/kref.h>
+#include <linux/siphash.h>
+
+#include "conn.h"
+
+struct kdtls_endpoints {
+	union kdtls_address peer, local;
+} __aligned(SIPHASH_ALIGNMENT);
+
+struct kdtls_listener {
+	struct kref kref; /* for the socket, and for each child */
+	struct sock *sk;
+	const struct proto_ops *udp_ops; /* those that ours replaced */
+	struct kdtls_stats __percpu *stats;
+	const struct cred *cred; /* of whoever called KDTLS_LISTEN */
+	struct kdtls_request request;
+	struct delayed_work work; /* makes the greeter and the children */
+	struct rcu_head rcu;
+
+	/* The lock of this queue also guards the two fields below it. */
+	struct sk_buff_head hellos;
+	unsigned int hello_bytes;
+	bool closed;
+
+	struct kdtls_child
+		*untaken; /* the daemon has yet to read its request */
+
+	struct mutex lock; /* guards the rest, and the children */
+	struct kdtls_child *greeter;
+	unsigned long
+		retry_at; /* jiffies; if not 0, no request is made sooner */
+	struct kdtls_endpoints
+		in_hand; /* of the hello that the greeter has read */
+	bool may_answer; /* and has neither replied to nor admitted */
+	struct list_head admitted; /* children that have no socket yet */
+	struct list_head ready; /* children for KDTLS_ACCEPT */
+	unsigned int unaccepted; /* both of those, and those in between */
+	siphash_key_t hash_key;
+	DECLARE_HASHTABLE(children, 10);
+};
+
+/* A file calls only those that are listed after it, and those of conn.h. */
+
+/* listener.c */
+int kdtls_listen(struct socket *sock, const struct kdtls_request *request);
+struct kdtls_listener *kdtls_listener_of(const struct socket *sock);
+
+/* backlog.c */
+void kdtls_backlog_init(struct kdtls_listener *listener);
+void kdtls_backlog_close(struct kdtls_listener *listener);
+int kdtls_backlog_accept(struct kdtls_listener *listener,
+			 int __user *descriptor);
+int kdtls_greeter_next(struct kdtls_conn *conn,
+		       struct kdtls_hello __user *hello);
+int kdtls_greeter_reply(struct kdtls_conn *conn, u8 *data, unsigned int len);
+int kdtls_greeter_admit(struct kdtls_conn *conn, u8 *data, unsigned int len);
+
+/* hellos.c */
+bool kdtls_is_hello(const struct sk_buff *skb);
+void kdtls_hellos_add(struct kdtls_listener *listener, struct sk_buff *skb);
+struct sk_buff *kdtls_hellos_take(struct kdtls_listener *listener);
+void kdtls_hellos_purge(struct kdtls_listener *listener);
+int kdtls_hello_copy(struct kdtls_hello __user *to, const struct sk_buff *skb,
+		     const struct kdtls_endpoints *ends);
+
+#endif /* _KDTLS_LISTENER_H */

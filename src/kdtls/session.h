@@ -1,0 +1,180 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * A DTLS session: its keys, sequence numbers, replay windows and key updates.
+ * It knows no socket. A front, such as the socket in conn.h, brings it
+ * datagrams, takes the records that it has opened, and sends what it has sealed.
+ *
+ * session->lock guards keying, the sending cipher and struct kdtls_update. It is
+ * never held while waiting for user memory or for buffer space.
+ *
+ * struct kdtls_rx has no lock. The front lets one caller at a time own it.
+ *
+ * Work items run on kdtls_wq and start no I/O to get memory, since that I/O
+ * could be a consumer's, waiting for session->lock.
+ */
+#ifndef _KDTLS_SESSION_H
+#define _KDTLS_SESSION_H
+
+#include <linux/scatterlist.h>
+#include <linux/skbuff.h>
+#include <linux/workqueue.h>
+
+#include "record.h"
+#include "stats.h"
+
+struct kdtls_session;
+
+/* What a session needs from its front. */
+struct kdtls_front {
+	/* Sends one of the session's own datagrams. session->lock is held. */
+	void (*transmit)(struct kdtls_session *session, u8 *datagram,
+			 unsigned int len);
+	/*
+	 * @skb has brought the newest record so far, under a Connection ID.
+	 * Returns false to be called again where it may sleep.
+	 */
+	bool (*check_path)(struct kdtls_session *session,
+			   const struct sk_buff *skb, bool may_sleep);
+	/* Takes an RFC 9853 message, or returns false. session->lock is held. */
+	bool (*path_message)(struct kdtls_session *session,
+			     const struct sk_buff *skb, const u8 *body,
+			     unsigned int len);
+};
+
+/* An opened record. kfree() frees it. */
+struct kdtls_plain {
+	struct list_head list;
+	unsigned int truesize;
+	unsigned int len;
+	u8 *text; /* within @room, after space for the additional data */
+	u8 type; /* 0 until it is known */
+	u8 room[];
+};
+
+struct kdtls_rx {
+	struct kdtls_format format;
+	struct kdtls_cipher *cipher; /* the newest epoch */
+	struct kdtls_cipher *older; /* the one before, or NULL */
+	struct kdtls_cipher *handshake; /* see KDTLS_HANDSHAKE_KEY; or NULL */
+	unsigned long older_until; /* jiffies; valid once @cipher is in use */
+	unsigned int misses; /* failed records since the last good one */
+	struct list_head opened; /* data and alerts, for the front to take */
+
+	/* Others may read these three. */
+	atomic64_t epoch; /* of @cipher */
+	unsigned long heard_at; /* jiffies; when the last good record came */
+	bool peer_closed; /* by a close_notify or a fatal alert */
+
+	/* The number of the peer's close_notify. The epoch is 0 without one. */
+	u64 closed_epoch, closed_seq;
+
+	/* The packet in hand. After GRO it holds several datagrams. */
+	struct sk_buff *skb;
+	unsigned int offset; /* of the next record */
+	unsigned int end; /* of the datagram that this record is in */
+	bool cid_seen; /* one of that datagram's records had our Connection ID */
+
+	/* The record in hand, if @plain is set. */
+	struct kdtls_plain *plain;
+	struct kdtls_cipher *opener; /* one of the three ciphers above */
+	struct kdtls_header header;
+	int status; /* of its decryption, which may be in progress */
+	bool guessed; /* this is its second try; see guess_again() */
+	u8 head[KDTLS_MAX_HEAD]; /* its header, then its additional data */
+	struct scatterlist src[MAX_SKB_FRAGS + 2], dst;
+};
+
+struct kdtls_tx {
+	struct kdtls_format format;
+	struct kdtls_cipher *cipher;
+	unsigned int max_len; /* the peer's limit on content */
+};
+
+enum {
+	KDTLS_WANT_UPDATE,
+	KDTLS_WANT_PEER_UPDATE,
+};
+
+/* Updating the sending key. One KeyUpdate is under way at a time. */
+struct kdtls_update {
+	struct delayed_work work;
+	unsigned long wanted; /* atomic KDTLS_WANT_* bits: the next update */
+	bool pending; /* a KeyUpdate awaits its ACK */
+	bool request_peer; /* and asks the peer for one in return */
+	u32 message_seq;
+	u64 first_seq; /* of the first record that carried the KeyUpdate */
+	unsigned long timeout; /* jiffies; doubles with each try */
+	unsigned long resend_at;
+};
+
+struct kdtls_flight {
+	struct work_struct work;
+	u8 *data; /* or NULL; fixed once keyed */
+	unsigned int len;
+	unsigned long next; /* the earliest answer; the owner of rx has it */
+	unsigned long until; /* the latest */
+	bool cancelled;
+};
+
+struct kdtls_session {
+	const struct kdtls_front *front;
+	struct kdtls_stats __percpu *stats;
+	struct mutex lock;
+	bool keyed; /* in both directions */
+	bool rx_keyed; /* rx.cipher is set; for those who do not own @rx */
+	struct kdtls_tx tx;
+	struct kdtls_rx rx;
+	struct kdtls_update update;
+	struct kdtls_flight flight;
+};
+
+extern struct workqueue_struct *kdtls_wq;
+
+/* Seeing this true makes the formats and ciphers visible too. */
+static inline bool kdtls_is_keyed(const struct kdtls_session *session)
+{
+	return smp_load_acquire(&session->keyed);
+}
+
+/* A file calls only those that are listed after it. */
+
+/* session.c */
+void kdtls_session_init(struct kdtls_session *session,
+			const struct kdtls_front *front,
+			struct kdtls_stats __percpu *stats);
+int kdtls_session_set_key(struct kdtls_session *session,
+			  const struct kdtls_key *key, bool tx);
+int kdtls_session_set_handshake_key(struct kdtls_session *session,
+				    const struct kdtls_key *key);
+void kdtls_session_stop(struct kdtls_session *session);
+void kdtls_session_destroy(struct kdtls_session *session);
+
+/* rx.c */
+void kdtls_rx_take(struct kdtls_session *session, struct sk_buff *skb);
+bool kdtls_rx_open(struct kdtls_session *session, bool may_sleep);
+bool kdtls_rx_has_expired_keys(const struct kdtls_session *session);
+void kdtls_rx_free_expired_keys(struct kdtls_session *session);
+void kdtls_rx_destroy(struct kdtls_session *session);
+
+/* control.c */
+void kdtls_control_init(struct kdtls_session *session);
+void kdtls_control_input(struct kdtls_session *session,
+			 const struct kdtls_plain *plain);
+
+/* flight.c */
+void kdtls_flight_init(struct kdtls_session *session);
+int kdtls_flight_set(struct kdtls_session *session, u8 *data, unsigned int len);
+void kdtls_flight_start(struct kdtls_session *session);
+void kdtls_flight_cancel(struct kdtls_session *session);
+void kdtls_flight_repeated(struct kdtls_session *session);
+
+/* seal.c */
+void kdtls_schedule_update(struct kdtls_session *session, bool request_peer);
+int kdtls_seal(struct kdtls_session *session, u8 type, u8 *record,
+	       unsigned int len, unsigned int record_len);
+u8 *kdtls_seal_control(struct kdtls_session *session, u8 type,
+		       const void *content, unsigned int len);
+void kdtls_send_control(struct kdtls_session *session, u8 type,
+			const void *content, unsigned int len);
+
+#endif /* _KDTLS_SESSION_H */

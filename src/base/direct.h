@@ -8,4 +8,5 @@
 #include <sys/socket.h>
 
 int direct_setsockopt(int fd, int level, int name, const void *value, socklen_t size);
+int direct_getsockopt(int fd, int level, int name, void *value, socklen_t size);
 int direct_socketpair(int domain, int type, int pair[2]);

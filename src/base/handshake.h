@@ -60,6 +60,25 @@ typedef enum {
     N_MODES
 } Mode;
 
+#define EXPORT_MAX 128
+
+/* What a program has asked for through kdtls. It is all zero for any other request. */
+typedef struct {
+    bool requires_certificate;
+    char alpn[ALPN_SIZE];
+    uint8_t export_size; /* This is how much keying material it wants (RFC 5705). */
+    uint8_t export_context_size;
+    char export_label[96];
+    uint8_t export_context[64];
+} ProgramOptions;
+
+/* How a request belongs to a kdtls listener. */
+typedef enum {
+    LISTENER_NONE,
+    LISTENER_GREET,   /* It is no handshake, and has no peer: ClientHellos wait for cookies. */
+    LISTENER_ADMITTED /* The peer has returned a cookie, which only its maker can check. */
+} ListenerStage;
+
 /* What is known before the peer has sent anything. */
 typedef struct {
     Role role;
@@ -70,6 +89,8 @@ typedef struct {
     char peer_name[PEER_NAME_SIZE]; /* the name or address that a client expects; may be empty */
     char netns[128];                /* the further network namespace that it is in, or empty */
     uint64_t deadline_us;
+    ListenerStage listener;
+    ProgramOptions program;
 } Terms;
 
 /* What tlshd-fetch can look up for a handshake. */

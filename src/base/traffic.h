@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "base/handshake.h"
+
 typedef enum {
     CIPHER_AES_128_GCM,
     CIPHER_AES_256_GCM,
@@ -36,6 +38,9 @@ typedef struct {
         uint16_t messages_sent;      /* DTLS 1.3: how many handshake messages */
         const uint8_t *final_flight; /* for KDTLS_FINAL_FLIGHT; it belongs to the session */
         size_t final_flight_size;
+        bool has_handshake_secret; /* A DTLS 1.3 server has the client's, to read its repeats. */
+        TrafficKey handshake_secret;
+        uint8_t exported[EXPORT_MAX];
     } dtls;
 } TrafficKeys;
 

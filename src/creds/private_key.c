@@ -46,7 +46,7 @@ static Secret *key_as_der(const Secret *file)
     return der;
 }
 
-/* NSS, which gets the key for DTLS 1.3, needs the curve by its name, and the public point. */
+/* GnuTLS compares this key with a certificate, and needs the curve by its name. */
 static void use_plain_form(EVP_PKEY *key)
 {
     if (!EVP_PKEY_is_a(key, "EC"))

@@ -36,7 +36,6 @@ static const struct {
     [MESSAGE_JUDGEMENT] = { sizeof(JudgementBody), 0, false },
     [MESSAGE_SIGN_CALL] = { sizeof(SignCallBody), MESSAGE_MAX_TO_SIGN, false },
     [MESSAGE_PSK_CALL] = { sizeof(PskCallBody), 0, false },
-    [MESSAGE_KEY_CALL] = { sizeof(KeyCallBody), 0, false },
     [MESSAGE_LOOKUP_CALL] = { sizeof(LookupCallBody), PACKED_CHAIN_MAX_BYTES, false },
     [MESSAGE_PIN_REFUSED] = { 0, 0, false },
     [MESSAGE_LOADED] = { sizeof(LoadedBody), 0, false },

@@ -44,7 +44,6 @@ typedef enum {
     MESSAGE_JUDGEMENT,   /* one for each MESSAGE_RECHECK, in order */
     MESSAGE_SIGN_CALL,   /* tail: what to sign */
     MESSAGE_PSK_CALL,    /* for the PSK that a client names */
-    MESSAGE_KEY_CALL,    /* for a private key itself, which DTLS 1.3 needs */
     MESSAGE_LOOKUP_CALL, /* tail: for OCSP, the peer's packed chain */
     MESSAGE_PIN_REFUSED, /* from a token's signer, before the reply that says so */
     MESSAGE_LOADED,      /* after any new MESSAGE_SNAPSHOT, and the parts of the rest */
@@ -153,6 +152,7 @@ typedef struct {
     int64_t stapled_until; /* The peer's own OCSP response is good until then; 0 without one. */
     int64_t local_expires; /* This is when the certificate that we showed ends; 0 without one. */
     uint32_t local_kind;   /* This is its IdentityKind. */
+    Address sender; /* After a greeting, this is whom the outcome is about, if it is a failure. */
 } VerdictBody;
 
 typedef struct {
@@ -181,13 +181,6 @@ typedef struct {
     uint64_t request;
     char identity[PSK_IDENTITY_SIZE];
 } PskCallBody;
-
-typedef struct {
-    uint64_t call;
-    uint64_t request;
-    uint32_t profile;
-    uint32_t identity_kind;
-} KeyCallBody;
 
 typedef struct {
     uint64_t call;

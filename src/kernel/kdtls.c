@@ -2,6 +2,7 @@
 #include "kernel/kdtls.h"
 
 #include "base/direct.h"
+#include "base/text.h"
 #include "kdtls/uapi/kdtls.h"
 
 #include <errno.h>
@@ -24,6 +25,51 @@ static const struct {
 bool kdtls_is_loaded(void)
 {
     return access("/proc/net/kdtls_stat", F_OK) == 0;
+}
+
+void kdtls_read_request(int fd, Terms *terms)
+{
+    ProgramOptions *program = &terms->program;
+    struct kdtls_request request;
+
+    G_STATIC_ASSERT(EXPORT_MAX == KDTLS_MAX_EXPORT);
+    G_STATIC_ASSERT(sizeof(program->export_context) == sizeof(request.export_context));
+    if (direct_getsockopt(fd, SOL_KDTLS, KDTLS_REQUEST, &request, sizeof(request)) < 0)
+        return;
+    if (request.flags & KDTLS_REQUEST_GREET)
+        terms->listener = LISTENER_GREET;
+    else if (request.flags & KDTLS_REQUEST_ADMITTED)
+        terms->listener = LISTENER_ADMITTED;
+    program->requires_certificate = request.flags & KDTLS_REQUIRE_CERT;
+    program->export_size = request.export_len;
+    program->export_context_size = request.export_context_len;
+    TEXT_SET(program->alpn, request.alpn);
+    TEXT_SET(program->export_label, request.export_label);
+    memcpy(program->export_context, request.export_context, sizeof(request.export_context));
+}
+
+bool kdtls_next_hello(int fd, Terms *terms, Cursor *datagram)
+{
+    static struct kdtls_hello hello;
+
+    if (direct_getsockopt(fd, SOL_KDTLS, KDTLS_NEXT_HELLO, &hello, sizeof(hello)) < 0)
+        return false;
+    memcpy(&terms->peer.ip, hello.peer, sizeof(hello.peer));
+    memcpy(&terms->local.ip, hello.local, sizeof(hello.local));
+    terms->peer.port = hello.peer_port;
+    terms->local.port = hello.local_port;
+    *datagram = (Cursor){ hello.data, hello.len };
+    return true;
+}
+
+void kdtls_reply(int fd, Cursor datagram)
+{
+    direct_setsockopt(fd, SOL_KDTLS, KDTLS_REPLY, datagram.data, (socklen_t)datagram.size);
+}
+
+void kdtls_admit(int fd, Cursor hello)
+{
+    direct_setsockopt(fd, SOL_KDTLS, KDTLS_ADMIT, hello.data, (socklen_t)hello.size);
 }
 
 bool kdtls_check(int fd, GError **error)
@@ -80,11 +126,38 @@ static bool install(int fd, int direction, const TrafficKeys *keys, const Traffi
     return result == 0;
 }
 
-bool kdtls_install(int fd, const TrafficKeys *keys, GError **error)
+static bool describe_peer(int fd, const Terms *terms, const Outcome *outcome,
+                          const TrafficKeys *keys)
+{
+    struct kdtls_peer peer = { .export_len = terms->program.export_size };
+    int result;
+
+    TEXT_SET(peer.alpn, outcome->alpn);
+    TEXT_SET(peer.identity, outcome->identity);
+    TEXT_SET(peer.fingerprint, outcome->certificate.fingerprint);
+    memcpy(peer.exported, keys->dtls.exported, peer.export_len);
+    result = direct_setsockopt(fd, SOL_KDTLS, KDTLS_PEER, &peer, sizeof(peer));
+    explicit_bzero(&peer, sizeof(peer));
+    return result == 0;
+}
+
+/* The module that is loaded may be from before these options, until the next boot. */
+static bool set_newer_options(int fd, const Terms *terms, const Outcome *outcome,
+                              const TrafficKeys *keys)
+{
+    if (!describe_peer(fd, terms, outcome, keys))
+        return errno == ENOPROTOOPT;
+    return !keys->dtls.has_handshake_secret ||
+           install(fd, KDTLS_HANDSHAKE_KEY, keys, &keys->dtls.handshake_secret);
+}
+
+bool kdtls_install(int fd, const Terms *terms, const Outcome *outcome, const TrafficKeys *keys,
+                   GError **error)
 {
     int max_payload = keys->max_payload;
 
-    if ((!keys->dtls.final_flight_size ||
+    if (set_newer_options(fd, terms, outcome, keys) &&
+        (!keys->dtls.final_flight_size ||
          direct_setsockopt(fd, SOL_KDTLS, KDTLS_FINAL_FLIGHT, keys->dtls.final_flight,
                            (socklen_t)keys->dtls.final_flight_size) == 0) &&
         (!max_payload || direct_setsockopt(fd, SOL_KDTLS, KDTLS_MAX_PAYLOAD, &max_payload,

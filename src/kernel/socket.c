@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "kernel/socket.h"
 
+#include "kernel/kdtls.h"
+
 #include <sys/socket.h>
 
 /* musl's headers lack it. SPARC and PA-RISC have other numbers, but no musl. */
@@ -20,6 +22,10 @@ bool socket_inspect(int fd, Terms *terms, GError **error)
         (protocol != IPPROTO_TCP && protocol != IPPROTO_UDP))
         return fail(error, CAUSE_UNSUPPORTED, "the socket is neither TCP nor UDP");
     terms->datagram = protocol == IPPROTO_UDP;
+    if (terms->datagram)
+        kdtls_read_request(fd, terms);
+    if (terms->listener == LISTENER_GREET)
+        return true;
 
     /*
      * Unlike getpeername(), this still answers after a reset. It refuses a size that is too large,

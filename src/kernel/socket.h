@@ -4,7 +4,8 @@
 
 #include "base/handshake.h"
 
-/* Sets the addresses in @terms, and whether it is for datagrams. */
+/* Sets the addresses in @terms, whether it is for datagrams, and what kdtls knows of the request.
+ */
 MUST_CHECK bool socket_inspect(int fd, Terms *terms, GError **error);
 
 /* The kernel's numbers for the socket and for its network namespace; 0 if @fd is no socket. */

@@ -110,6 +110,11 @@ static const Permit permits[] = {
     IF(DTLS_WORKER, setsockopt, 2, KDTLS_FINAL_FLIGHT),
     IF(DTLS_WORKER, setsockopt, 2, KDTLS_HOLD),
     IF(DTLS_WORKER, setsockopt, 2, KDTLS_MAX_PAYLOAD),
+    IF(DTLS_WORKER, setsockopt, 2, KDTLS_HANDSHAKE_KEY),
+    IF(DTLS_WORKER, setsockopt, 2, KDTLS_PEER),
+    IF(DTLS_WORKER, setsockopt, 2, KDTLS_REPLY),
+    IF(DTLS_WORKER, setsockopt, 2, KDTLS_ADMIT),
+    IF(DTLS_WORKER, getsockopt, 2, KDTLS_NEXT_HELLO),
 
     IF(WORKER, write, 0, FD_KEYLOG),
 

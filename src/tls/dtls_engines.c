@@ -13,6 +13,7 @@
 #include <gnutls/crypto.h>
 
 #if HAVE_DTLS13
+#include "tls/cookie.h"
 #include "tls/nss/engine.h"
 #include "tls/nss/library.h"
 #endif
@@ -38,19 +39,15 @@ static const Engine *engine_for_13(Session *session)
 
 typedef struct {
     Greeter greeter;
-    uint8_t cookie_key[GNUTLS_COOKIE_KEY_SIZE];
+
     bool sent_cookie;
     bool wrong_version;
 } Door;
 
 static bool door_start(Session *session)
 {
-    Door *door = session->engine_state = g_new0(Door, 1);
-
-    if (gnutls_rnd(GNUTLS_RND_RANDOM, door->cookie_key, sizeof(door->cookie_key)) == 0)
-        return true;
-    session_failf(session, CAUSE_INTERNAL, "there are no random numbers");
-    return false;
+    session->engine_state = g_new0(Door, 1);
+    return true;
 }
 
 static void door_free(Session *session)
@@ -58,7 +55,7 @@ static void door_free(Session *session)
     Door *door = session->engine_state;
 
     greeter_clear(&door->greeter);
-    explicit_bzero(door->cookie_key, sizeof(door->cookie_key));
+
     g_free(door);
 }
 
@@ -85,13 +82,18 @@ static ssize_t push_cookie(gnutls_transport_ptr_t wire, const void *data, size_t
 static bool check_cookie(Session *session, Door *door)
 {
     GByteArray *record = door->greeter.record;
-    gnutls_datum_t key = datum_view(door->cookie_key, sizeof(door->cookie_key));
     struct in6_addr *peer = &session->terms.peer.ip;
     gnutls_dtls_prestate_st echo = { 0 };
+    Cookie cookie = { 0 };
+    gnutls_datum_t key = datum_view(cookie.bytes, sizeof(cookie.bytes));
 
-    if (gnutls_dtls_cookie_verify(&key, peer, sizeof(*peer), record->data, record->len,
-                                  &session->after_cookie) == 0)
-        return true;
+    /* GnuTLS makes its own cookie, under ours as the key. The newest is left in it. */
+    for (unsigned age = COOKIE_PERIODS; age-- > 0;) {
+        cookie = cookie_make(&session->terms, age);
+        if (gnutls_dtls_cookie_verify(&key, peer, sizeof(*peer), record->data, record->len,
+                                      &session->after_cookie) == 0)
+            return true;
+    }
     /* RFC 6347, section 4.2.1: the answer repeats the record's number, of which GnuTLS takes one
      * byte. */
     echo.record_seq = record->data[DTLS_HEADER_SIZE - 3];
@@ -125,8 +127,10 @@ static Step door_step(Session *session)
         if (hello->offers_tls13 && !hello->offers_dtls12)
             return refuse_version(session, door,
                                   "the client speaks only DTLS 1.3, and dtls.version is 1.2");
-        if (check_cookie(session, door))
-            return give_way(session, &engine_gnutls);
+        session->cookie_returned = check_cookie(session, door);
+        if (session->cookie_returned)
+            return session->terms.listener == LISTENER_GREET ? STEP_READ
+                                                             : give_way(session, &engine_gnutls);
     }
     return session->error ? STEP_FAILED : STEP_READ;
 }

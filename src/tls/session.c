@@ -90,6 +90,8 @@ char *session_server_name(const Session *session)
 
 const char *session_alpn(const Session *session)
 {
+    if (*session->terms.program.alpn)
+        return session->terms.program.alpn;
     return judge_alpn(session->profile, &session->terms);
 }
 

@@ -34,9 +34,6 @@ typedef struct {
                     bool is_hash, const gnutls_datum_t *data, GError **error);
     Secret *(*find_psk)(void *owner, const char *identity, GError **error);
 
-    /* DTLS 1.3 only, since NSS cannot leave the signing to another. In PKCS #8. */
-    Secret *(*private_key)(void *owner, IdentityRef identity, GError **error);
-
     /*
      * Starts a lookup by tlshd-fetch, and leads to session_take_answer(), perhaps before it
      * returns. For TLSA records @subject is NULL. With @has_staple, only a known revocation
@@ -85,6 +82,7 @@ typedef struct {
 
     /* DTLS */
     Wire *wire;
+    bool cookie_returned; /* With LISTENER_GREET, a session goes no further than this. */
     gnutls_dtls_prestate_st after_cookie; /* where a DTLS 1.2 server's numbering goes on */
 } Session;
 

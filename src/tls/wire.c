@@ -9,6 +9,10 @@
 #include <sys/socket.h>
 
 #define DATAGRAMS_PER_TURN 32
+
+/* A side has at most two large flights. Any more are repeats, which the path may have dropped. */
+#define LARGE_TURNS 3
+
 #define FLAGS (KDTLS_MSG_HANDSHAKE | MSG_DONTWAIT)
 
 Wire *wire_new(int fd)
@@ -16,6 +20,7 @@ Wire *wire_new(int fd)
     Wire *wire = g_new0(Wire, 1);
 
     wire->fd = fd;
+    wire->mtu = WIRE_MTU;
     wire->budget = DATAGRAMS_PER_TURN;
     wire->input = g_byte_array_new();
     wire->output = g_byte_array_new();
@@ -58,6 +63,14 @@ static void take_off_socket(Wire *wire)
         note_errno(wire);
 }
 
+void wire_feed(Wire *wire, Cursor datagram)
+{
+    wire->heard = true;
+    g_byte_array_append(g_byte_array_set_size(wire->input, 0), datagram.data,
+                        (unsigned)datagram.size);
+    wire->unread = (Cursor){ wire->input->data, wire->input->len };
+}
+
 /* False once the socket is drained. An error is reported ahead of the datagrams that came first. */
 static bool receive(Wire *wire)
 {
@@ -68,9 +81,7 @@ static bool receive(Wire *wire)
         note_errno(wire);
         return errno != EAGAIN && errno != ENOTCONN && errno != EISCONN;
     }
-    wire->heard = true;
-    g_byte_array_append(g_byte_array_set_size(wire->input, 0), room, (unsigned)size);
-    wire->unread = (Cursor){ wire->input->data, wire->input->len };
+    wire_feed(wire, (Cursor){ room, (size_t)size });
     take_off_socket(wire);
     return true;
 }
@@ -81,7 +92,7 @@ bool wire_peek(Wire *wire, Record *record)
         Cursor rest = wire->unread;
 
         if (!record_take(&rest, record)) {
-            if (wire->budget == 0 || !receive(wire))
+            if (wire->fd < 0 || wire->budget == 0 || !receive(wire))
                 return false;
             wire->budget--;
         } else if (record->type == CONTENT_DATA) {
@@ -121,6 +132,9 @@ static void flush(Wire *wire)
     struct iovec whole = { wire->output->data, wire->output->len };
     struct msghdr message = { .msg_iov = &whole, .msg_iovlen = 1 };
 
+    if (wire->fd < 0)
+        return;
+    wire->sent_large |= whole.iov_len > WIRE_NARROW_MTU;
     if (whole.iov_len > 0 && sendmsg(wire->fd, &message, FLAGS | MSG_NOSIGNAL) < 0)
         note_errno(wire);
     wire_retract(wire);
@@ -128,7 +142,7 @@ static void flush(Wire *wire)
 
 void wire_write(Wire *wire, const void *records, size_t size)
 {
-    if (wire->output->len + size > WIRE_MTU)
+    if (wire->output->len + size > wire->mtu)
         flush(wire);
     g_byte_array_append(wire->output, records, (unsigned)size);
 }
@@ -138,6 +152,10 @@ bool wire_end_turn(Wire *wire)
     bool spent = wire->budget == 0;
 
     flush(wire);
+    wire->large_turns += wire->sent_large;
+    wire->sent_large = false;
+    if (wire->large_turns >= LARGE_TURNS)
+        wire->mtu = WIRE_NARROW_MTU;
     wire->budget = DATAGRAMS_PER_TURN;
     return spent;
 }

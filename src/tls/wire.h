@@ -12,6 +12,9 @@
 /* Fits IPv6's least MTU, with room for a tunnel. */
 #define WIRE_MTU 1200
 
+/* This fits the least that IPv4 must carry. It is for a path that drops more, and says nothing. */
+#define WIRE_NARROW_MTU 548
+
 typedef struct {
     int fd;
     int errnum;         /* the socket is of no more use; what had arrived can still be read */
@@ -21,14 +24,22 @@ typedef struct {
     GByteArray *input;  /* the datagram in hand */
     Cursor unread;      /* its rest */
     GByteArray *output; /* the datagram being filled */
+    unsigned mtu;
+    unsigned
+        large_turns; /* This counts the turns that have sent more than WIRE_NARROW_MTU at once. */
+    bool sent_large; /* This turn has. */
 } Wire;
 
+/* With -1 for @fd, it reads only what it is fed, and what is written stays in its output. */
 Wire *wire_new(int fd);
 void wire_free(Wire *wire);
 
 /* False if none is waiting. @record lasts until the next call that reads. */
 bool wire_peek(Wire *wire, Record *record);
 bool wire_read(Wire *wire, Record *record);
+
+/* Replaces the datagram in hand. */
+void wire_feed(Wire *wire, Cursor datagram);
 
 /* Puts a record in front of those that are waiting. */
 void wire_unread(Wire *wire, const GByteArray *record);

@@ -67,16 +67,20 @@ static const char *certificate_demand(const Profile *profile)
 }
 
 /* Where none is demanded the client gets no peer id, and the export's xprtsec= decides. */
-static void check_presence(Verdict *verdict, const Peer *peer)
+static void check_presence(Verdict *verdict, const Terms *terms, const Peer *peer)
 {
     const Profile *profile = verdict->profile;
     GError **error;
 
-    if (profile->role == ROLE_SERVER && !certificate_demand(profile))
+    if (profile->role == ROLE_SERVER && !certificate_demand(profile) &&
+        !terms->program.requires_certificate)
         return;
     error = begin(verdict, CHECK_CERTIFICATE);
     if (!peer && profile->role == ROLE_CLIENT)
         g_set_error(error, CAUSE_ERROR, CAUSE_CERT_INVALID, "the server showed no certificate");
+    else if (!peer && !certificate_demand(profile))
+        g_set_error(error, CAUSE_ERROR, CAUSE_CERT_REQUIRED,
+                    "the client showed no certificate, and the program that listens requires one");
     else if (!peer)
         g_set_error(error, CAUSE_ERROR, CAUSE_CERT_REQUIRED,
                     "the client showed no certificate, and [%s] has %s", profile->section,
@@ -248,7 +252,7 @@ Verdict *judge_peer(const Snapshot *snapshot, const Terms *terms, const Evidence
 
     verdict->profile = profiles->pdata[0];
     if (terms->mode != MODE_PSK)
-        check_presence(verdict, evidence->peer);
+        check_presence(verdict, terms, evidence->peer);
     if (evidence->peer) {
         path = path_find(snapshot, verdict->profile, evidence->peer, now);
         if (!check_dane(verdict, snapshot, terms, evidence)) {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Sending a call for a signature, a PSK or a key, and waiting for its reply. */
+/* Sending a call for a signature or a PSK, and waiting for its reply. */
 #include "worker/calls.h"
 
 #include "base/loop.h"
@@ -53,9 +53,7 @@ static Secret *make_call(const Message *message, uint64_t call, uint64_t deadlin
             return result;
     }
     g_set_error(error, CAUSE_ERROR, CAUSE_OVERLOAD, "this host did not produce its %s in time",
-                message->type == MESSAGE_PSK_CALL   ? "PSK"
-                : message->type == MESSAGE_KEY_CALL ? "private key"
-                                                    : "signature");
+                message->type == MESSAGE_PSK_CALL ? "PSK" : "signature");
     return NULL;
 }
 
@@ -87,15 +85,6 @@ static Secret *ask_psk(void *owner, const char *identity, GError **error)
                      caller->deadline_us, error);
 }
 
-static Secret *ask_private_key(void *owner, IdentityRef identity, GError **error)
-{
-    const Caller *caller = owner;
-    KeyCallBody body = { next_call(), caller->request, identity.profile, identity.kind };
-
-    return make_call(&(Message){ .type = MESSAGE_KEY_CALL, .body = &body }, body.call,
-                     caller->deadline_us, error);
-}
-
 static void look_up(void *owner, const OcspSubject *subject, bool has_staple)
 {
     const Caller *caller = owner;
@@ -111,4 +100,4 @@ static void look_up(void *owner, const OcspSubject *subject, bool has_staple)
     startup_send(&message);
 }
 
-const SessionHooks calls_hooks = { ask_signature, ask_psk, ask_private_key, look_up };
+const SessionHooks calls_hooks = { ask_signature, ask_psk, look_up };

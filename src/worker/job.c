@@ -10,6 +10,7 @@
 #include "tls/padding.h"
 #include "tls/session.h"
 #include "worker/calls.h"
+#include "worker/listener.h"
 
 #include <malloc.h>
 #include <sys/utsname.h>
@@ -129,9 +130,10 @@ static void install_keys(Job *job, const TrafficKeys *keys)
     Outcome *outcome = &job->session->outcome;
     bool datagram = job->session->terms.datagram;
     GError *error = NULL;
+    bool installed = datagram ? kdtls_install(job->fd, &job->session->terms, outcome, keys, &error)
+                              : ktls_install(job->fd, keys, &error);
 
-    if (!(datagram ? kdtls_install : ktls_install)(job->fd, keys, &error) ||
-        !apply_padding(job, &error))
+    if (!installed || !apply_padding(job, &error))
         session_fail(job->session, error);
     else if (!datagram && keys->max_payload && !ktls_limit_payload(job->fd, keys->max_payload) &&
              !*outcome->detail)
@@ -234,8 +236,13 @@ static void take_credentials(Session *session, const Message *message)
 void jobs_start(Jobs *jobs, Context *context, const Message *message, int fd)
 {
     const JobBody *body = message->body;
-    Job *job = g_new0(Job, 1);
+    Job *job;
 
+    if (body->terms.listener == LISTENER_GREET) {
+        listener_greet(context, body, fd);
+        return;
+    }
+    job = g_new0(Job, 1);
     job->jobs = jobs;
 
     job->fd = fd;

@@ -2,6 +2,7 @@
 sources = files(
   'calls.c',
   'job.c',
+  'listener.c',
   'recheck.c',
   'worker.c',
 )

@@ -10,6 +10,7 @@
  * A step is a byte for the action, a byte for the end that sends, and the action's operands.
  */
 #include "../unit/site.h"
+#include "creds/private_key.h"
 #include "fuzz.h"
 #include "kdtls/uapi/kdtls.h"
 #include "tls/dtls_engines.h"
@@ -64,11 +65,13 @@ static Secret *find_psk(void *owner, const char *identity, GError **error)
     return NULL;
 }
 
-static Secret *private_key(void *owner, IdentityRef identity, GError **error)
+static Secret *sign(void *owner, IdentityRef identity, gnutls_sign_algorithm_t algorithm,
+                    bool is_hash, const gnutls_datum_t *data, GError **error)
 {
-    const Secret *key = ((const End *)owner)->session->identity->key;
+    const Secret *pkcs8 = ((const End *)owner)->session->identity->key;
+    g_autoptr(EVP_PKEY) key = private_key_import(pkcs8->data, pkcs8->size, error);
 
-    return secret_new(key->data, key->size);
+    return private_key_sign(key, algorithm, is_hash, data, error);
 }
 
 static GByteArray *copy_of(Cursor bytes)
@@ -262,7 +265,7 @@ static void act(Action action, End *from, Cursor *script)
 
 static void open_end(End *end, End *other, Role role, Mode mode)
 {
-    static const SessionHooks hooks = { .find_psk = find_psk, .private_key = private_key };
+    static const SessionHooks hooks = { .find_psk = find_psk, .sign = sign };
     const Terms terms = { role, mode, true, .peer_name = "host.test", .deadline_us = UINT64_MAX };
     int fds[2];
 

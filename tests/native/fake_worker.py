@@ -7,7 +7,7 @@ import struct
 
 from kernel import PATIENCE_S
 
-SIGN, KEY, PSK, VERDICT, JUDGEMENT, READY = range(6)
+SIGN, PSK, VERDICT, JUDGEMENT, READY = range(5)
 CLIENT_PROFILE, SERVER_PROFILE = 0, 1
 KILLED = "killed"
 
@@ -44,10 +44,6 @@ class FakeWorker:
 
     def sign(self, job, profile=SERVER_PROFILE, kind=0):
         self._send(SIGN, job, profile, kind)
-        return self._answer()
-
-    def key(self, job, profile=SERVER_PROFILE, kind=0):
-        self._send(KEY, job, profile, kind)
         return self._answer()
 
     def psk(self, job, identity):

@@ -79,8 +79,8 @@ def test_a_bad_download_never_replaces_a_good_one(site, web, pki):
         (endless, "larger than the limit"),
         (lambda request, _: request.reply(b"", 302, Location=f"file://{installed}"), "file"),
     ]:
-        web.pages["/ca.crl"] = page
         before = site.problems().get("crl-download-failed")
+        web.pages["/ca.crl"] = page
         site.tlshd.reload()
         said = wait_for(
             lambda b=before: (now := site.problems().get("crl-download-failed")) != b and now, text

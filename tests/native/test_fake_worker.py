@@ -6,9 +6,9 @@ import errno
 
 import fake_worker
 import pytest
-from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
-from daemon import Daemon, has_dtls13
+from daemon import Daemon
 from fake_worker import CLIENT_PROFILE, KILLED, SERVER_PROFILE
 from support import openssl
 from support.daemon import pair_of
@@ -106,7 +106,6 @@ def test_the_request_of_another_worker(tlshd, fake, pki):
     psk_job = owner.job()
 
     assert other.sign(certified_job) == ENDED
-    assert other.key(certified_job) == ENDED
     assert other.psk(psk_job, psk.identity) == ENDED
     other.verdict(certified_job, certified=True, chain_size=8)
     assert other.is_alive()
@@ -117,34 +116,6 @@ def test_the_request_of_another_worker(tlshd, fake, pki):
     assert owner.psk(psk_job, psk.identity) == psk.secret
     owner.verdict(certified_job, certified=True, chain_size=8)
     assert certified.succeeded().peer_id == 1
-
-
-def test_a_private_key_over_tcp(tlshd, fake):
-    tlshd.configure(server={"dtls.version": "1.3"} if has_dtls13() else None)
-    worker = fake("server")
-    request = tlshd.request("server")
-    assert worker.key(worker.job()) == KILLED
-    assert_replaced(tlshd, request)
-
-
-def test_a_private_key_for_dtls12(tlshd, fake):
-    tlshd.configure(server={"dtls.version": "1.2"})
-    worker = fake("dtls-server")
-    request = tlshd.request("server", datagram=True)
-    assert worker.key(worker.job()) == KILLED
-    assert_replaced(tlshd, request)
-
-
-@pytest.mark.skipif(not has_dtls13(), reason="this build has no DTLS 1.3")
-@pytest.mark.parametrize("call", ["key", "sign"])
-def test_dtls13_gets_the_key_once_in_place_of_its_signature(tlshd, fake, pki, call):
-    tlshd.configure(server={"dtls.version": "1.3"})
-    worker = fake("dtls-server")
-    request, job = tlshd.request("server", datagram=True), worker.job()
-    key = serialization.load_der_private_key(worker.key(job), None)
-    assert key.private_numbers() == pki.server.key.private_numbers()
-    assert getattr(worker, call)(job) == KILLED
-    assert_replaced(tlshd, request)
 
 
 def test_an_eleventh_psk_lookup(tlshd, fake):

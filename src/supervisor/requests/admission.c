@@ -10,12 +10,15 @@
 #define DESCRIPTORS_PER_REQUEST 2
 
 struct Source {
+    GTree *tree; /* This holds it. */
     struct in6_addr prefix;
     GQueue places; /* oldest first */
 };
 
 struct Admission {
-    GTree *sources; /* prefix -> Source, which it owns; a tree, since peers choose the keys */
+    /* These map a prefix to a Source, which they own. They are trees, since peers choose the keys.
+     */
+    GTree *tcp_sources, *udp_sources;
     Source outgoing;
     size_t incoming;
     size_t room; /* for each direction */
@@ -32,30 +35,33 @@ Admission *admission_new(size_t max_descriptors)
     Admission *admission = g_new0(Admission, 1);
     size_t spare = max_descriptors - MIN(RESERVED_DESCRIPTORS, max_descriptors * 3 / 4);
 
-    admission->sources = g_tree_new_full(compare_prefixes, NULL, NULL, g_free);
+    admission->tcp_sources = g_tree_new_full(compare_prefixes, NULL, NULL, g_free);
+    admission->udp_sources = g_tree_new_full(compare_prefixes, NULL, NULL, g_free);
     admission->room = MAX(spare / DESCRIPTORS_PER_REQUEST / N_ROLES, 1);
     return admission;
 }
 
 void admission_free(Admission *admission)
 {
-    g_tree_unref(admission->sources);
+    g_tree_unref(admission->tcp_sources);
+    g_tree_unref(admission->udp_sources);
     g_free(admission);
 }
 
 /* Whoever has one IPv6 address has its whole /64. */
-static Source *source_for(Admission *admission, const Address *peer)
+static Source *source_for(GTree *tree, const Address *peer)
 {
     struct in6_addr prefix = peer->ip;
     Source *source;
 
     if (!address_is_ipv4(peer))
         memset(&prefix.s6_addr[8], 0, 8);
-    source = g_tree_lookup(admission->sources, &prefix);
+    source = g_tree_lookup(tree, &prefix);
     if (!source) {
         source = g_new0(Source, 1);
         source->prefix = prefix;
-        g_tree_insert(admission->sources, &source->prefix, source);
+        source->tree = tree;
+        g_tree_insert(tree, &source->prefix, source);
     }
     return source;
 }
@@ -63,8 +69,9 @@ static Source *source_for(Admission *admission, const Address *peer)
 void admission_enter(Admission *admission, Place *place, const Terms *terms, void *request)
 {
     bool incoming = terms->role == ROLE_SERVER;
+    GTree *tree = terms->datagram ? admission->udp_sources : admission->tcp_sources;
 
-    place->source = incoming ? source_for(admission, &terms->peer) : &admission->outgoing;
+    place->source = incoming ? source_for(tree, &terms->peer) : &admission->outgoing;
     place->link.data = request;
     place->arrival = ++admission->arrivals;
     g_queue_push_tail_link(&place->source->places, &place->link);
@@ -82,7 +89,7 @@ void admission_leave(Admission *admission, Place *place)
         return;
     admission->incoming--;
     if (source->places.length == 0)
-        g_tree_remove(admission->sources, &source->prefix);
+        g_tree_remove(source->tree, &source->prefix);
 }
 
 static uint64_t oldest_arrival(const Source *source)
@@ -94,11 +101,22 @@ static gboolean keep_heavier(void *prefix, void *value, void *data)
 {
     const Source *source = value, **heaviest = data;
 
-    if (source->places.length > (*heaviest)->places.length ||
+    if (!*heaviest || source->places.length > (*heaviest)->places.length ||
         (source->places.length == (*heaviest)->places.length &&
          oldest_arrival(source) < oldest_arrival(*heaviest)))
         *heaviest = source;
     return false;
+}
+
+/* A UDP sender's address may be forged, so TCP loses a place only when UDP has none. */
+static const Source *heaviest_source(const Admission *admission)
+{
+    const Source *heaviest = NULL;
+
+    g_tree_foreach(admission->udp_sources, keep_heavier, (void *)&heaviest);
+    if (!heaviest)
+        g_tree_foreach(admission->tcp_sources, keep_heavier, (void *)&heaviest);
+    return heaviest;
 }
 
 void *admission_excess(const Admission *admission, const Place *newest, const Config *config,
@@ -114,7 +132,7 @@ void *admission_excess(const Admission *admission, const Place *newest, const Co
     if (source->places.length > config->max_handshakes_per_source)
         *why = "[limits] handshakes_per_source is reached";
     else if (admission->incoming > max)
-        g_tree_foreach(admission->sources, keep_heavier, (void *)&source);
+        source = heaviest_source(admission);
     else
         return NULL;
     return source->places.head->data;

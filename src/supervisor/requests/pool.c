@@ -31,12 +31,17 @@ struct Worker {
 /* The lanes that always have a worker. */
 static const Terms standing[] = { { .role = ROLE_CLIENT }, { .role = ROLE_SERVER } };
 
+/* NSS takes only the cookies that its own process has made, so this lane has one worker. */
+#define LISTENER_LANE "dtls-listener"
+
 /* DTLS has lanes of its own, since its engines need more than those for TCP are given. */
 const char *pool_lane(const Terms *terms)
 {
     static const char *const names[2][N_ROLES] = { { "client", "server" },
                                                    { "dtls-client", "dtls-server" } };
 
+    if (terms->listener != LISTENER_NONE)
+        return g_intern_static_string(LISTENER_LANE);
     return g_intern_static_string(names[terms->datagram][terms->role]);
 }
 
@@ -122,7 +127,7 @@ static Worker *choose_worker(Pool *pool, const char *lane, const Config *config,
 
     if (!best)
         return add_worker(pool, lane, error);
-    if (best->requests.length < BUSY_REQUESTS || count >= max)
+    if (best->requests.length < BUSY_REQUESTS || count >= max || g_str_equal(lane, LISTENER_LANE))
         return best;
     added = add_worker(pool, lane, NULL);
     return added ? added : best;
@@ -140,7 +145,9 @@ bool pool_assign(Pool *pool, const char *lane, const Message *job, Assignment *a
                                 .link.data = assignment,
                                 .request = ((const JobBody *)job->body)->request };
     g_queue_push_tail_link(&worker->requests, &assignment->link);
-    worker->retiring = ++worker->served >= config->worker_handshakes;
+    /* Otherwise anyone could have the worker replaced, and so spoil the cookies that are out. */
+    if (((const JobBody *)job->body)->terms.listener != LISTENER_GREET)
+        worker->retiring = ++worker->served >= config->worker_handshakes;
     child_send_snapshot(worker->child, pool->loader);
     child_send(worker->child, job);
     return true;

@@ -159,10 +159,29 @@ static void record_connection(const Request *request, const Message *verdict)
                           ((const VerdictBody *)verdict->body)->issuers);
 }
 
+/* A greeting is no handshake. Only a sender that it has turned away is logged and counted. */
+static void conclude_greeting(Request *request, const VerdictBody *verdict)
+{
+    Supervisor *supervisor = request->supervisor;
+
+    pool_release(&request->assignment, false);
+    send_done(request, 0);
+    if (verdict->outcome.cause != CAUSE_NONE) {
+        request->terms.peer = verdict->sender;
+        stats_handshake(supervisor->stats, &request->terms, &verdict->outcome, 0);
+        handshake_log_add(supervisor->handshake_log, &request->terms, &verdict->outcome, 0);
+    }
+    request_free(request);
+}
+
 bool request_take_verdict(Request *request, const Message *verdict)
 {
     const Outcome *outcome = &((const VerdictBody *)verdict->body)->outcome;
 
+    if (request->terms.listener == LISTENER_GREET) {
+        conclude_greeting(request, verdict->body);
+        return true;
+    }
     if (outcome->cause == CAUSE_NONE && request->terms.mode == MODE_PSK &&
         (!request->keys.psk || g_strcmp0(outcome->identity, request->keys.psk_identity) != 0))
         return false;
@@ -245,7 +264,8 @@ Material *request_signing_identity(const Request *request, uint32_t profile_inde
     const Profile *profile;
     Material *identity;
 
-    if (terms->mode == MODE_PSK || (terms->mode == MODE_UNAUTH && terms->role == ROLE_CLIENT))
+    if (terms->mode == MODE_PSK || (terms->mode == MODE_UNAUTH && terms->role == ROLE_CLIENT) ||
+        terms->listener == LISTENER_GREET)
         return NULL;
     if (request->keys.own_identity)
         return request->keys.own_identity;
@@ -277,6 +297,8 @@ static GString *choose_lane(const Request *request)
     GString *lane = g_string_new(pool_lane(&request->terms));
     const char *login;
 
+    if (request->terms.listener != LISTENER_NONE)
+        return lane;
     for (unsigned i = 0; (login = tokens_login(request->supervisor->tokens, i)); i++) {
         if (may_need_token(request, login))
             g_string_append_printf(lane, "-token%u", i + 1);
@@ -346,8 +368,10 @@ static bool begin(Request *request, GError **error)
             error, CAUSE_UNSUPPORTED,
             "the request has a role or mode that tlshd does not know, or a peer name over %d bytes",
             PEER_NAME_SIZE - 1);
-    if (!(request->terms.datagram ? kdtls_check : ktls_attach)(request->fd, error) ||
-        !admit(request, error))
+    /* A listener has one greeting at a time, so those need no limit. */
+    if (request->terms.listener != LISTENER_GREET &&
+        (!(request->terms.datagram ? kdtls_check : ktls_attach)(request->fd, error) ||
+         !admit(request, error)))
         return false;
     request->fresh = (LoaderWait){ .done = on_fresh, .owner = request };
     loader_await(supervisor->loader, &request->fresh, &request->terms,

@@ -11,8 +11,6 @@
 /* A peer can offer several identities, and offers them again after a HelloRetryRequest. */
 #define MAX_PSK_LOOKUPS 10
 
-G_STATIC_ASSERT(PRIVATE_KEY_MAX_BYTES <= MESSAGE_MAX_RESULT);
-
 /* NULL for a request that has ended meanwhile, or that was never this worker's. */
 static Request *held_request(const Supervisor *supervisor, const Worker *worker, uint64_t id)
 {
@@ -69,32 +67,6 @@ void worker_calls_deliver_signature(void *owner, uint64_t id, const Secret *sign
     assignment->awaited_call = 0;
 }
 
-static bool may_be_dtls13(const Request *request)
-{
-    return HAVE_DTLS13 && request->terms.datagram &&
-           config_profile(request->snapshot->config, &request->terms)->dtls_version == DTLS_1_3;
-}
-
-/* The one way that a private key reaches a worker: for DTLS 1.3, in place of the one signature. */
-static bool on_key_call(Supervisor *supervisor, const Worker *worker, const Message *message)
-{
-    const KeyCallBody *body = message->body;
-    Request *request = held_request(supervisor, worker, body->request);
-    const Material *identity;
-
-    if (!request)
-        return refuse(worker, body->call, CAUSE_TIMEOUT, "the request has ended");
-    identity = request_signing_identity(request, body->profile, body->identity_kind);
-    if (!identity || body->identity_kind != IDENTITY_CLASSICAL || !may_be_dtls13(request) ||
-        request->signatures++ > 0)
-        return false;
-    if (identity->token)
-        return refuse(worker, body->call, CAUSE_NO_CREDENTIALS,
-                      "DTLS 1.3 cannot use a key on a token; set dtls.version=1.2");
-    child_reply(worker_child(worker), body->call, identity->key, NULL);
-    return true;
-}
-
 static bool on_psk_call(Supervisor *supervisor, const Worker *worker, const Message *message)
 {
     PskCallBody *body = message->body;
@@ -104,7 +76,8 @@ static bool on_psk_call(Supervisor *supervisor, const Worker *worker, const Mess
 
     if (!request)
         return refuse(worker, body->call, CAUSE_TIMEOUT, "the request has ended");
-    if (request->terms.role != ROLE_SERVER || request->terms.mode != MODE_PSK)
+    if (request->terms.role != ROLE_SERVER || request->terms.mode != MODE_PSK ||
+        request->terms.listener == LISTENER_GREET)
         return false;
     if (request->psk_lookups++ >= MAX_PSK_LOOKUPS)
         return refuse(worker, body->call, CAUSE_PSK_UNKNOWN, "the peer offered too many PSKs");
@@ -132,7 +105,8 @@ static bool may_look_up(const Request *request, uint32_t kind)
 {
     const Config *config = request->snapshot->config;
 
-    if (kind >= N_LOOKUP_KINDS || request->has_looked_up[kind] || request->lookup.queue)
+    if (kind >= N_LOOKUP_KINDS || request->has_looked_up[kind] || request->lookup.queue ||
+        request->terms.listener == LISTENER_GREET)
         return false;
     if (kind == LOOKUP_TLSA)
         return dane_governs(config, &request->terms);
@@ -163,8 +137,7 @@ static bool on_message(void *owner, const Worker *worker, const Message *message
         return on_verdict(owner, worker, message);
     case MESSAGE_SIGN_CALL:
         return on_sign_call(owner, worker, message);
-    case MESSAGE_KEY_CALL:
-        return on_key_call(owner, worker, message);
+
     case MESSAGE_LOOKUP_CALL:
         return on_lookup_call(owner, worker, message);
     case MESSAGE_PSK_CALL:

@@ -92,7 +92,6 @@ void gtls_datagram_connect(Session *session)
     gnutls_transport_set_pull_function(state->tls, pull);
     gnutls_transport_set_pull_timeout_function(state->tls, can_pull);
     gnutls_transport_set_push_function(state->tls, push);
-    gnutls_dtls_set_mtu(state->tls, WIRE_MTU);
     /* The deadline is the job's to keep, but for DTLS GnuTLS takes "no limit" as "no time". */
     gnutls_dtls_set_timeouts(state->tls, FIRST_RETRANSMIT_MS, INT_MAX);
     if (session->terms.role == ROLE_SERVER)
@@ -116,6 +115,7 @@ int gtls_datagram_handshake(Session *session)
     uint64_t records;
     int result;
 
+    gnutls_dtls_set_mtu(state->tls, session->wire->mtu);
     /* GnuTLS also says "again" after a record that it drops, or that completes no message. */
     do {
         unsigned discarded = gnutls_record_get_discarded(state->tls);
@@ -146,8 +146,9 @@ bool gtls_datagram_check_terms(Session *session)
     return false;
 }
 
-void gtls_datagram_export(Session *session, TrafficKeys *keys)
+bool gtls_datagram_export(Session *session, TrafficKeys *keys)
 {
+    const ProgramOptions *program = &session->terms.program;
     const GnutlsState *state = session->engine_state;
     size_t limit = gnutls_record_get_max_size(state->tls);
 
@@ -155,4 +156,10 @@ void gtls_datagram_export(Session *session, TrafficKeys *keys)
     keys->dtls.final_flight = state->final_flight->data;
     keys->dtls.final_flight_size = state->final_flight->len;
     keys->max_payload = limit < RECORD_MAX_PAYLOAD ? (uint16_t)limit : 0;
+    return program->export_size == 0 ||
+           gnutls_prf_rfc5705(state->tls, strlen(program->export_label), program->export_label,
+                              program->export_context_size,
+                              program->export_context_size ? (const char *)program->export_context
+                                                           : NULL,
+                              program->export_size, (char *)keys->dtls.exported) == 0;
 }

@@ -226,9 +226,8 @@ static bool finish(Session *session, TrafficKeys *keys)
         return false;
     describe(state->tls, &session->outcome);
     keys->max_payload = hello_max_payload(&state->hello);
-    if (session->terms.datagram)
-        gtls_datagram_export(session, keys);
-    if (ciphers_from_gnutls(gnutls_cipher_get(state->tls), &keys->cipher) &&
+    if ((!session->terms.datagram || gtls_datagram_export(session, keys)) &&
+        ciphers_from_gnutls(gnutls_cipher_get(state->tls), &keys->cipher) &&
         gtls_export_key(state, false, &keys->send) &&
         gtls_export_key(state, true, &keys->receive)) {
         gtls_resume_correct_keys(state, keys);

@@ -83,4 +83,4 @@ int gtls_datagram_handshake(Session *session);
 MUST_CHECK bool gtls_datagram_check_terms(Session *session);
 
 /* Adds what kdtls needs besides the keys. */
-void gtls_datagram_export(Session *session, TrafficKeys *keys);
+MUST_CHECK bool gtls_datagram_export(Session *session, TrafficKeys *keys);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Certificates, private keys and PSKs for NSS. Peers are judged by our own verifier alone. */
+/* Certificates and PSKs for NSS. Peers are judged by our own verifier alone. */
 #include "tls/ciphers.h"
 #include "tls/nss/state.h"
 
@@ -18,25 +18,18 @@ static void private_key_free(SECKEYPrivateKey *key)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PK11SlotInfo, slot_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SECKEYPrivateKey, private_key_free)
 
-/* NSS wipes its copy when the last reference goes, which is with the session. */
-static SECKEYPrivateKey *import_key(const void *pkcs8, size_t size, GError **error)
-{
-    g_autoptr(PK11SlotInfo) slot = nss.PK11_GetInternalSlot();
-    SECItem der = nss_item(pkcs8, size);
-    SECKEYPrivateKey *key = NULL;
-
-    if (!nss_check(nss.PK11_ImportDERPrivateKeyInfoAndReturnKey(
-                       slot, &der, NULL, NULL, PR_FALSE, PR_TRUE, KU_DIGITAL_SIGNATURE, &key, NULL),
-                   CAUSE_NO_CREDENTIALS, "NSS cannot use our private key", error))
-        return NULL;
-    return key;
-}
-
+/*
+ * NSS keeps one certificate for each issuer and serial number, and would refuse a peer's that had
+ * those of ours. So our own stays out of its store. Only the CAs of a client go in, since NSS looks
+ * there for the chain to send.
+ */
 static bool import_certificate(NssState *state, const gnutls_datum_t *bytes, GError **error)
 {
     SECItem der = nss_item(bytes->data, bytes->size);
-    CERTCertificate *certificate =
-        nss.CERT_NewTempCertificate(nss.CERT_GetDefaultCertDB(), &der, NULL, PR_FALSE, PR_TRUE);
+    CERTCertificate *certificate = state->chain->len == 0
+                                       ? nss.__CERT_DecodeDERCertificate(&der, PR_TRUE, NULL)
+                                       : nss.CERT_NewTempCertificate(nss.CERT_GetDefaultCertDB(),
+                                                                     &der, NULL, PR_FALSE, PR_TRUE);
 
     if (certificate)
         g_ptr_array_add(state->chain, certificate);
@@ -58,29 +51,31 @@ static bool check_key_type(const Identity *identity, GError **error)
 static SECKEYPrivateKey *import_identity(Session *session, GError **error)
 {
     const Identity *identity = session->identity->identity;
-    g_autoptr(Secret) pkcs8 = NULL;
+    unsigned count = session->terms.role == ROLE_CLIENT ? identity->length : 1;
+    NssState *state = session->engine_state;
 
     if (!check_key_type(identity, error))
         return NULL;
-    for (unsigned i = 0; i < identity->length; i++) {
-        if (!import_certificate(session->engine_state, &identity->chain[i].cert, error))
+    for (unsigned i = 0; i < count; i++) {
+        if (!import_certificate(state, &identity->chain[i].cert, error))
             return NULL;
     }
-    pkcs8 = session->hooks->private_key(session->owner, session->identity_ref, error);
-    return pkcs8 ? import_key(pkcs8->data, pkcs8->size, error) : NULL;
+    return nss_remote_key_new(session, state->chain->pdata[0], error);
 }
 
-static bool offer_chain(const NssState *state, SECKEYPrivateKey *key, GError **error)
+/* @identity is NULL for the placeholder. */
+static bool offer_chain(const NssState *state, const Identity *identity, SECKEYPrivateKey *key,
+                        GError **error)
 {
-    SECItem ders[CHAIN_MAX_CERTIFICATES];
-    CERTCertificateList list = { .certs = ders, .len = (int)state->chain->len };
+    CERTCertificate *own = state->chain->pdata[0];
+    SECItem ders[CHAIN_MAX_CERTIFICATES] = { own->derCert };
+    CERTCertificateList list = { .certs = ders, .len = identity ? (int)identity->length : 1 };
     const SSLExtraServerCertData extra = { .authType = ssl_auth_null, .certChain = &list };
 
-    for (unsigned i = 0; i < state->chain->len; i++)
-        ders[i] = ((const CERTCertificate *)state->chain->pdata[i])->derCert;
-    return nss_check(
-        nss.SSL_ConfigServerCert(state->tls, state->chain->pdata[0], key, &extra, sizeof(extra)),
-        CAUSE_NO_CREDENTIALS, "NSS cannot serve with our certificate", error);
+    for (int i = 1; i < list.len; i++)
+        ders[i] = nss_item(identity->chain[i].cert.data, identity->chain[i].cert.size);
+    return nss_check(nss.SSL_ConfigServerCert(state->tls, own, key, &extra, sizeof(extra)),
+                     CAUSE_NO_CREDENTIALS, "NSS cannot serve with our certificate", error);
 }
 
 static SECStatus on_certificate_wanted(void *data, PRFileDesc *tls, CERTDistNames *issuers,
@@ -162,7 +157,7 @@ static bool add_psk(Session *session, const Secret *psk, SSLHashType hash, GErro
     return nss_check(status, CAUSE_NO_CREDENTIALS, "NSS cannot use the PSK", error);
 }
 
-static bool make_placeholder(gnutls_datum_t *der, gnutls_datum_t *pkcs8)
+static bool make_placeholder(gnutls_datum_t *der)
 {
     g_auto(gnutls_x509_privkey_t) key = NULL;
     g_auto(gnutls_x509_crt_t) certificate = NULL;
@@ -176,25 +171,26 @@ static bool make_placeholder(gnutls_datum_t *der, gnutls_datum_t *pkcs8)
            gnutls_x509_crt_set_activation_time(certificate, 1) == 0 &&
            gnutls_x509_crt_set_expiration_time(certificate, 1) == 0 &&
            gnutls_x509_crt_sign2(certificate, certificate, key, GNUTLS_DIG_SHA256, 0) == 0 &&
-           gnutls_x509_privkey_export2_pkcs8(key, GNUTLS_X509_FMT_DER, NULL, GNUTLS_PKCS_PLAIN,
-                                             pkcs8) == 0 &&
+
            gnutls_x509_crt_export2(certificate, GNUTLS_X509_FMT_DER, der) == 0;
 }
 
 /*
- * NSS will not serve without a certificate, even by PSK. It gets a worthless one, and a handshake
- * that comes to use it is refused.
+ * NSS will not serve without a certificate, even by PSK or to make a cookie. It gets one whose key
+ * is gone, and a handshake that comes to use it is refused.
  */
-static SECKEYPrivateKey *import_placeholder(NssState *state, GError **error)
+static SECKEYPrivateKey *import_placeholder(Session *session, GError **error)
 {
-    static gnutls_datum_t der, pkcs8;
+    NssState *state = session->engine_state;
+    static gnutls_datum_t der;
 
-    if (!der.data && !make_placeholder(&der, &pkcs8)) {
+    if (!der.data && !make_placeholder(&der)) {
         g_set_error(error, CAUSE_ERROR, CAUSE_INTERNAL, "cannot make a placeholder certificate");
         return NULL;
     }
-    return import_certificate(state, &der, error) ? import_key(pkcs8.data, pkcs8.size, error)
-                                                  : NULL;
+    return import_certificate(state, &der, error)
+               ? nss_remote_key_new(session, state->chain->pdata[0], error)
+               : NULL;
 }
 
 /* NSS looks at the first identity alone, and cannot ask for a key, so we look it up beforehand. */
@@ -209,17 +205,28 @@ static bool set_server_psk(Session *session, const Hello *hello, GError **error)
     return psk && add_psk(session, psk, nss_psk_hash(session, hello), error);
 }
 
+bool nss_is_greeting(const Session *session)
+{
+    const NssState *state = session->engine_state;
+
+    return session->terms.listener == LISTENER_GREET || state->greeter.is_first;
+}
+
 static bool set_server_credentials(Session *session, const Hello *hello, GError **error)
 {
+    bool is_greeting = nss_is_greeting(session);
     g_autoptr(SECKEYPrivateKey) key = NULL;
+    const Identity *identity = NULL;
 
-    if (session->terms.mode != MODE_PSK) {
-        if (session_choose_identity(session, false))
-            key = import_identity(session, error);
-    } else if (set_server_psk(session, hello, error)) {
-        key = import_placeholder(session->engine_state, error);
+    if (!is_greeting && session->terms.mode != MODE_PSK) {
+        if (!session_choose_identity(session, false))
+            return false;
+        identity = session->identity->identity;
+        key = import_identity(session, error);
+    } else if (is_greeting || set_server_psk(session, hello, error)) {
+        key = import_placeholder(session, error);
     }
-    return key && offer_chain(session->engine_state, key, error);
+    return key && offer_chain(session->engine_state, identity, key, error);
 }
 
 bool nss_set_credentials(Session *session, const Hello *client_hello, GError **error)

@@ -24,13 +24,11 @@ static bool start(Session *session)
     GError *error = NULL;
 
     state->chain = g_ptr_array_new_with_free_func(certificate_free);
-    state->retry_request = g_byte_array_new();
+    state->pieces = g_array_new(false, false, sizeof(Fragment));
     state->ack = g_byte_array_new();
     state->alert_received = NO_ALERT;
     record_append_number(state->ack, 2, 0);
-    if (!nss_is_ready(&error) ||
-        !x509_check(gnutls_rnd(GNUTLS_RND_RANDOM, state->cookie, sizeof(state->cookie)),
-                    CAUSE_INTERNAL, "there are no random numbers", &error)) {
+    if (!nss_is_ready(&error)) {
         session_fail(session, error);
         return false;
     }
@@ -51,45 +49,57 @@ static bool run(Session *session)
     return false;
 }
 
-static bool accept_first_hello(Session *session, NssState *state)
+/* Closing sends a close_notify, which must not leave: its number may be kdtls's to use by now. */
+static void close_socket(NssState *state)
+{
+    state->closing = true;
+    if (state->tls)
+        nss.PR_Close(g_steal_pointer(&state->tls));
+    state->closing = false;
+    g_ptr_array_set_size(state->chain, 0);
+    if (state->public_key)
+        nss.SECKEY_DestroyPublicKey(g_steal_pointer(&state->public_key));
+}
+
+static bool open_for_hello(Session *session, NssState *state)
 {
     const Greeter *greeter = &state->greeter;
 
+    close_socket(state);
     if (greeter->record->len >= RANDOM_OFFSET + RANDOM_SIZE)
         memcpy(state->client_random, greeter->record->data + RANDOM_OFFSET, RANDOM_SIZE);
     /* Of the two limits on a record's size, NSS negotiates this one alone. */
     state->hello.record_size_limit = greeter->hello.record_size_limit;
-    return session_accept_hello(session, &greeter->hello) && nss_open(session, &greeter->hello);
+    state->next_hello = greeter->record;
+    return (nss_is_greeting(session) || session_accept_hello(session, &greeter->hello)) &&
+           nss_open(session, &greeter->hello);
 }
 
 /*
- * Until the cookie returns, we answer each first ClientHello with the same datagram and keep NSS
- * from its timers. It would send unasked to an address that nobody has vouched for, and then number
- * its ServerHello as if it had not, so that the client takes that for a replay.
+ * Until the cookie returns, each ClientHello goes to a new NSS socket, whose timers never run. The
+ * cookie carries all that the last socket needs. Hellos that come together get one answer, since
+ * two in a datagram make some clients stop.
  */
 static void check_path(Session *session, NssState *state)
 {
     Greeter *greeter = &state->greeter;
+    bool answered = false;
 
-    while (!state->path_checked && greeter_next(greeter, session)) {
-        if (greeter->is_first && state->tls) {
-            wire_write(session->wire, state->retry_request->data, state->retry_request->len);
-        } else if (state->tls || (greeter->is_first && accept_first_hello(session, state))) {
-            state->next_hello = greeter->record;
+    while (!session->cookie_returned && greeter_next(greeter, session)) {
+        if (greeter->is_first && answered)
+            continue;
+        answered = true;
+        if (open_for_hello(session, state))
             run(session);
-        }
     }
 }
 
-/* Sets session->wake_us. False if NSS has nothing left to send or acknowledge. */
-static bool schedule(Session *session, const NssState *state)
+static void schedule(Session *session, const NssState *state)
 {
     PRIntervalTime left = PR_INTERVAL_NO_TIMEOUT;
 
-    if (nss.DTLS_GetHandshakeTimeout(state->tls, &left) != SECSuccess)
-        return false;
-    session->wake_us = loop_now_us() + (nss.PR_IntervalToMilliseconds(left) + 1ULL) * MSEC;
-    return true;
+    if (nss.DTLS_GetHandshakeTimeout(state->tls, &left) == SECSuccess)
+        session->wake_us = loop_now_us() + (nss.PR_IntervalToMilliseconds(left) + 1ULL) * MSEC;
 }
 
 static Step step(Session *session)
@@ -100,28 +110,41 @@ static Step step(Session *session)
     session->wake_us = 0;
     if (is_server) {
         check_path(session, state);
-        if (session->error || !state->path_checked)
+        if (session->error || !session->cookie_returned)
             return session->error ? STEP_FAILED : STEP_READ;
     }
-    /* A client stays until its last flight is acknowledged: kdtls could not send that again. */
     while (run(session)) {
-        if (is_server || !schedule(session, state))
+        if (is_server)
             return STEP_DONE;
     }
     if (session->error)
         return STEP_FAILED;
-    return !schedule(session, state) && state->completed ? STEP_DONE : STEP_READ;
+    /* A client stays until its last flight is acknowledged: kdtls could not send that again. */
+    if (state->completed && nss_flight_is_acknowledged(state))
+        return STEP_DONE;
+    schedule(session, state);
+    return STEP_READ;
 }
 
-static bool export_key(const Epoch *epoch, TrafficKey *out)
+static bool export_key(const Epoch *epochs, uint64_t which, TrafficKey *out)
 {
-    uint64_t number = GUINT64_TO_BE((uint64_t)EPOCH_DATA << 48 | epoch->records);
+    const Epoch *epoch = &epochs[which];
+    uint64_t number = GUINT64_TO_BE(which << 48 | epoch->records);
 
     if (!epoch->secret || epoch->secret->size > sizeof(out->key))
         return false;
     memcpy(out->key, epoch->secret->data, epoch->secret->size);
     memcpy(out->sequence, &number, sizeof(number));
     return true;
+}
+
+static bool export_material(const NssState *state, const ProgramOptions *program, TrafficKeys *keys)
+{
+    return program->export_size == 0 ||
+           nss.SSL_ExportKeyingMaterial(state->tls, program->export_label,
+                                        (unsigned)strlen(program->export_label), PR_TRUE,
+                                        program->export_context, program->export_context_size,
+                                        keys->dtls.exported, program->export_size) == SECSuccess;
 }
 
 static bool find_algorithm(const Algorithm *table, unsigned count, unsigned code, unsigned *index)
@@ -169,8 +192,9 @@ static bool finish(Session *session, TrafficKeys *keys)
 
     if (nss.SSL_GetChannelInfo(state->tls, &info, sizeof(info)) != SECSuccess ||
         !describe(state, &info, &session->outcome, keys) ||
-        !export_key(&state->send[EPOCH_DATA], &keys->send) ||
-        !export_key(&state->receive[EPOCH_DATA], &keys->receive)) {
+        !export_key(state->send, EPOCH_DATA, &keys->send) ||
+        !export_key(state->receive, EPOCH_DATA, &keys->receive) ||
+        !export_material(state, &session->terms.program, keys)) {
         session_failf(session, CAUSE_INTERNAL, "NSS did not give up the session's keys");
         return false;
     }
@@ -180,6 +204,8 @@ static bool finish(Session *session, TrafficKeys *keys)
     if (session->terms.role == ROLE_SERVER) {
         keys->dtls.final_flight = state->ack->data;
         keys->dtls.final_flight_size = state->ack->len;
+        keys->dtls.has_handshake_secret =
+            export_key(state->receive, EPOCH_HANDSHAKE, &keys->dtls.handshake_secret);
     }
     return confirm_peer(session, &info);
 }
@@ -191,6 +217,7 @@ static void send_alert(Session *session, gnutls_alert_description_t alert)
     bool is_server = session->terms.role == ROLE_SERVER;
     unsigned number = is_server || state->completed ? EPOCH_DATA : EPOCH_HANDSHAKE;
     const Epoch *epoch = &state->send[number];
+    const uint8_t body[] = { GNUTLS_AL_FATAL, alert };
     g_autoptr(GByteArray) record = NULL;
 
     if (state->sent_alert)
@@ -202,8 +229,8 @@ static void send_alert(Session *session, gnutls_alert_description_t alert)
         dtls_send_plain_alert(session, alert);
         return;
     }
-    if (epoch->records <= UINT16_MAX)
-        record = protection_seal_alert(&epoch->protection, number, (uint16_t)epoch->records, alert);
+    record = protection_seal(&epoch->protection, number, epoch->records, CONTENT_ALERT,
+                             (Cursor){ body, sizeof(body) });
     if (record)
         wire_write(session->wire, record->data, record->len);
 }
@@ -213,12 +240,14 @@ static const char *progress(const Session *session)
     const NssState *state = session->engine_state;
     const char *silence = dtls_silence(session);
 
+    if (state->split_hello && !state->receive[EPOCH_HANDSHAKE].secret)
+        return "the server did not answer our ClientHello, which took several datagrams; a server that checks cookies may need it in one, so try without X25519MLKEM768 in tls.groups";
     if (silence)
         return silence;
     if (session->terms.role == ROLE_CLIENT)
         return state->completed ? "the server did not acknowledge our last flight"
                                 : PROGRESS_SERVER_STOPPED;
-    return state->path_checked ? PROGRESS_CLIENT_STOPPED : PROGRESS_NO_COOKIE;
+    return session->cookie_returned ? PROGRESS_CLIENT_STOPPED : PROGRESS_NO_COOKIE;
 }
 
 static void epoch_clear(Epoch *epoch)
@@ -231,16 +260,15 @@ static void free_state(Session *session)
 {
     NssState *state = session->engine_state;
 
-    /* Closing sends a close_notify, under a number that is kdtls's to use by now. */
-    state->closing = true;
-    if (state->tls)
-        nss.PR_Close(state->tls);
+    close_socket(state);
+    for (size_t i = 0; i < MAX_SENT_MESSAGES; i++)
+        g_free(state->messages[i].acknowledged);
     for (size_t i = 0; i < N_EPOCHS; i++) {
         epoch_clear(&state->send[i]);
         epoch_clear(&state->receive[i]);
     }
     g_ptr_array_unref(state->chain);
-    g_byte_array_unref(state->retry_request);
+    g_array_unref(state->pieces);
     g_byte_array_unref(state->ack);
     greeter_clear(&state->greeter);
     reassembly_clear(&state->extensions);

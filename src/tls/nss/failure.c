@@ -45,6 +45,14 @@ void nss_explain(Session *session, PRErrorCode code)
         failure_alert_received(session, (gnutls_alert_description_t)state->alert_received);
         return;
     }
+    /* The worker may have been replaced since. An alert would tell the client never to try again.
+     */
+    if (code == SSL_ERROR_RX_MALFORMED_CLIENT_HELLO && !state->greeter.is_first &&
+        !session->cookie_returned) {
+        wire_retract(session->wire);
+        session_failf(session, CAUSE_TIMEOUT, STALE_COOKIE);
+        return;
+    }
     /* The binder is the only hash that a server checks before it has handshake keys. */
     if (code == SSL_ERROR_BAD_HANDSHAKE_HASH_VALUE && session->terms.mode == MODE_PSK &&
         !state->send[EPOCH_HANDSHAKE].secret) {

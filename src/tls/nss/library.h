@@ -8,28 +8,37 @@
 #include "base/cause.h"
 
 #include <cert.h>
+#include <cryptohi.h>
 #include <keyhi.h>
 #include <nss.h>
 #include <pk11pub.h>
 #include <prerror.h>
 #include <prio.h>
 #include <secerr.h>
+#include <secmod.h>
 #include <ssl.h>
 #include <sslerr.h>
 #include <sslexp.h>
 #include <sslproto.h>
 
+/* cert.h has this without the underscores, but the library exports only this name. */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+__typeof__(CERT_DecodeDERCertificate) __CERT_DecodeDERCertificate;
+
 /* clang-format off */
 #define NSS_FUNCTIONS(X) \
     X(CERT_DestroyCertList) X(CERT_DestroyCertificate) X(CERT_DupCertificate) \
-    X(CERT_GetDefaultCertDB) X(CERT_NewTempCertificate) \
+    X(CERT_ExtractPublicKey) X(CERT_GetDefaultCertDB) X(CERT_NewTempCertificate) \
+    X(__CERT_DecodeDERCertificate) X(DSAU_DecodeDerSigToLen) \
     X(DTLS_GetHandshakeTimeout) X(DTLS_ImportFD) \
     X(NSS_NoDB_Init) X(NSS_VersionCheck) \
     X(PK11_ExtractKeyValue) X(PK11_FreeSlot) X(PK11_FreeSymKey) X(PK11_GetInternalSlot) \
-    X(PK11_GetKeyData) X(PK11_ImportDERPrivateKeyInfoAndReturnKey) X(PK11_ImportSymKey) \
+    X(PK11_GetKeyData) X(PK11_ImportSymKey) X(PK11_ReferenceSlot) \
+    X(PORT_ArenaZAlloc) X(PORT_NewArena) \
     X(PR_Close) X(PR_CreateIOLayerStub) X(PR_ErrorToName) X(PR_GetDefaultIOMethods) \
     X(PR_GetError) X(PR_GetUniqueIdentity) X(PR_IntervalToMilliseconds) X(PR_SetError) \
-    X(SECKEY_DestroyPrivateKey) \
+    X(SECITEM_FreeItem) X(SECKEY_DestroyPrivateKey) X(SECKEY_DestroyPublicKey) \
+    X(SECMOD_LoadUserModuleWithFunction) X(SSL_ExportKeyingMaterial) \
     X(SSL_AlertReceivedCallback) X(SSL_AlertSentCallback) X(SSL_AuthCertificateHook) \
     X(SSL_ConfigServerCert) X(SSL_ForceHandshake) X(SSL_GetChannelInfo) \
     X(SSL_GetClientAuthDataHook) X(SSL_GetExperimentalAPI) X(SSL_GetNextProto) \

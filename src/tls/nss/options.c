@@ -1,16 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Setting up an NSS socket: algorithms, extensions and callbacks. */
 #include "tls/ciphers.h"
+#include "tls/cookie.h"
 #include "tls/nss/state.h"
 #include "tls/system_priority.h"
 
 #define MAX_ALPN 255
 
-/* Those that NSS has, in a server's order of preference. */
-static const Group groups[] = {
-    GROUP_X25519_MLKEM768, GROUP_X25519,    GROUP_SECP256R1, GROUP_SECP384R1, GROUP_SECP521R1,
-    GROUP_FFDHE2048,       GROUP_FFDHE3072, GROUP_FFDHE4096, GROUP_FFDHE6144, GROUP_FFDHE8192,
-};
+#define GROUPS_THAT_NSS_LACKS                                                                      \
+    (1U << GROUP_SECP256R1_MLKEM768 | 1U << GROUP_SECP384R1_MLKEM1024 | 1U << GROUP_X448)
 
 /* PKCS #1 is for signatures in certificates alone. */
 static const struct {
@@ -61,13 +59,15 @@ static bool set_groups(Session *session, PRFileDesc *tls, GError **error)
      * server that keeps no state before the cookie cannot take. So it comes last, to be asked for.
      */
     size_t first = session->terms.role == ROLE_CLIENT;
-    SSLNamedGroup codes[G_N_ELEMENTS(groups)];
+    SSLNamedGroup codes[N_GROUPS];
     unsigned count = 0;
 
-    for (size_t i = 0; i < G_N_ELEMENTS(groups); i++) {
-        Group group = groups[(first + i) % G_N_ELEMENTS(groups)];
+    G_STATIC_ASSERT(GROUP_X25519_MLKEM768 == 0);
+    for (size_t i = 0; i < N_GROUPS; i++) {
+        Group group = (Group)((first + i) % N_GROUPS);
 
-        if (ciphers_allow_group(session->profile, group))
+        if (!algorithms_have(GROUPS_THAT_NSS_LACKS, group) &&
+            ciphers_allow_group(session->profile, group))
             codes[count++] = (SSLNamedGroup)algorithm_groups[group].code;
     }
     if (count == 0)
@@ -157,7 +157,7 @@ static void on_secret(PRFileDesc *tls, PRUint16 number, SSLSecretDirection direc
     log_secret(session, number, direction == ssl_secret_write, epoch->secret);
 }
 
-/* NSS takes any cookie that this process made, so ours carries a token of this session's own. */
+/* NSS takes any cookie that this process made, so it carries ours, which binds the addresses. */
 static SSLHelloRetryRequestAction on_client_hello(PRBool is_first, const PRUint8 *token,
                                                   unsigned size, PRUint8 *retry_token,
                                                   unsigned *retry_size, unsigned room, void *data)
@@ -165,16 +165,20 @@ static SSLHelloRetryRequestAction on_client_hello(PRBool is_first, const PRUint8
     Session *session = data;
     NssState *state = session->engine_state;
 
-    if (is_first && room >= sizeof(state->cookie)) {
-        memcpy(retry_token, state->cookie, sizeof(state->cookie));
-        *retry_size = sizeof(state->cookie);
+    if (is_first && room >= sizeof(Cookie)) {
+        Cookie cookie = cookie_make(&session->terms, 0);
+
+        memcpy(retry_token, cookie.bytes, sizeof(cookie));
+        *retry_size = sizeof(cookie);
         return ssl_hello_retry_request;
     }
-    state->path_checked =
-        size == sizeof(state->cookie) && gnutls_memcmp(token, state->cookie, size) == 0;
-    if (state->path_checked)
+    /* A cookie in a first hello would otherwise lead on with the placeholder's certificate. */
+    session->cookie_returned =
+        !state->greeter.is_first && cookie_is_valid(&session->terms, token, size);
+    if (session->cookie_returned && !nss_is_greeting(session))
         return ssl_hello_retry_accept;
-    session_failf(session, CAUSE_PROTOCOL_ERROR, "the client returned another connection's cookie");
+    /* A greeting ends here too, before the key exchange. Its caller sees cookie_returned. */
+    session_failf(session, CAUSE_TIMEOUT, STALE_COOKIE);
     return ssl_hello_retry_fail;
 }
 

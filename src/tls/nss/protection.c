@@ -72,20 +72,24 @@ bool protection_open(const Protection *protection, const Record *record, Opened 
            unpad(text, size, opened);
 }
 
-GByteArray *protection_seal_alert(const Protection *protection, unsigned epoch, uint16_t sequence,
-                                  uint8_t alert)
+GByteArray *protection_seal(const Protection *protection, unsigned epoch, uint64_t sequence,
+                            uint8_t type, Cursor content)
 {
-    const uint8_t text[] = { GNUTLS_AL_FATAL, alert, CONTENT_ALERT };
-    uint8_t sealed[sizeof(text) + TAG_SIZE];
+    g_autoptr(GByteArray) text =
+        g_byte_array_append(g_byte_array_new(), content.data, (unsigned)content.size);
     g_autoptr(GByteArray) record = g_byte_array_new();
-    unsigned size;
+    unsigned size = g_byte_array_append(text, &type, 1)->len + TAG_SIZE;
+    uint8_t *sealed;
 
+    G_STATIC_ASSERT(PROTECTION_OVERHEAD == MAX_HEADER_SIZE + 1 + TAG_SIZE);
     record_append_number(record, 1, UNIFIED_FIXED | UNIFIED_LONG_SEQUENCE | UNIFIED_LENGTH | epoch);
     record_append_number(record, 2, sequence);
-    record_append_number(record, 2, sizeof(sealed));
-    if (SSL_AeadEncrypt(protection->aead, sequence, record->data, record->len, text, sizeof(text),
-                        sealed, &size, sizeof(sealed)) != SECSuccess ||
+    record_append_number(record, 2, size);
+    sealed = g_byte_array_set_size(record, MAX_HEADER_SIZE + size)->data + MAX_HEADER_SIZE;
+    if (sequence > UINT16_MAX ||
+        SSL_AeadEncrypt(protection->aead, sequence, record->data, MAX_HEADER_SIZE, text->data,
+                        text->len, sealed, &size, size) != SECSuccess ||
         !toggle_mask(protection, record->data, sealed))
         return NULL;
-    return g_byte_array_append(g_steal_pointer(&record), sealed, size);
+    return g_steal_pointer(&record);
 }

@@ -26,6 +26,9 @@ void protection_clear(Protection *protection);
 /* False without keys, or unless @record is authentic. Of data it gives the type alone. */
 MUST_CHECK bool protection_open(const Protection *protection, const Record *record, Opened *opened);
 
-/* A record with a fatal alert, or NULL. */
-GByteArray *protection_seal_alert(const Protection *protection, unsigned epoch, uint16_t sequence,
-                                  uint8_t alert);
+/* What protection_seal() adds to the content. */
+#define PROTECTION_OVERHEAD 22
+
+/* Returns the record, or NULL. */
+GByteArray *protection_seal(const Protection *protection, unsigned epoch, uint64_t sequence,
+                            uint8_t type, Cursor content);

@@ -7,6 +7,7 @@
 #include "tls/nss/protection.h"
 
 #define NO_ALERT (-1)
+#define STALE_COOKIE "the client returned a cookie that is old, or is not from this worker"
 
 typedef struct {
     Protection protection;
@@ -14,10 +15,21 @@ typedef struct {
     uint64_t records; /* sent, which is the next one's number */
 } Epoch;
 
+/* One of our messages under the handshake's keys, and which of its bytes the peer has. */
+typedef struct {
+    size_t size;
+    size_t missing;
+    uint8_t *acknowledged; /* a flag for each byte */
+} SentMessage;
+
+/* A server sends seven messages at most, counting a HelloRetryRequest. */
+#define MAX_SENT_MESSAGES 8
+
 typedef struct {
     PRFileDesc *tls;  /* on a server, NULL until the first ClientHello */
     GPtrArray *chain; /* our CERTCertificates, which NSS finds for as long as they are held */
-    Hello hello;      /* the peer's extensions */
+    SECKEYPublicKey *public_key; /* of the certificate that we show */
+    Hello hello;                 /* the peer's extensions */
     uint8_t client_random[RANDOM_SIZE];
     bool completed; /* by NSS's account; a client still waits for its ACK */
     int alert_received;
@@ -26,10 +38,14 @@ typedef struct {
 
     /* A server, until its cookie returns. */
     Greeter greeter;
-    uint8_t cookie[16];
-    GByteArray *retry_request;    /* as it was sent */
+
     const GByteArray *next_hello; /* all that NSS may read meanwhile */
-    bool path_checked;
+
+    /* What flight.c has sent. */
+    uint64_t plain_records;
+    bool split_hello;
+    GArray *pieces; /* For each record of the handshake's epoch, a Fragment with no data pointer. */
+    SentMessage messages[MAX_SENT_MESSAGES];
 
     /* Learned from the records. */
     Epoch send[N_EPOCHS], receive[N_EPOCHS];
@@ -37,6 +53,15 @@ typedef struct {
     GByteArray *ack; /* for all of the peer's protected handshake records */
     Reassembly extensions;
 } NssState;
+
+/* flight.c: sends a record that NSS has written, in pieces that fit the path. */
+void nss_flight_send(Session *session, const Record *record);
+void nss_flight_take_ack(NssState *state, Cursor body);
+bool nss_flight_is_acknowledged(const NssState *state);
+
+/* remote_key.c: a key that signs through the session's hook. It sets state->public_key. */
+SECKEYPrivateKey *nss_remote_key_new(Session *session, CERTCertificate *certificate,
+                                     GError **error);
 
 /* transport.c: a descriptor for DTLS_ImportFD() that leads to the session's wire. */
 PRFileDesc *nss_transport_new(Session *session);
@@ -49,6 +74,9 @@ MUST_CHECK bool nss_set_credentials(Session *session, const Hello *client_hello,
 
 /* The hash of the session's PSK. A server goes by @client_hello; a client passes NULL. */
 SSLHashType nss_psk_hash(const Session *session, const Hello *client_hello);
+
+/* Whether a server's state->tls is only to make or check a cookie, and so needs no credentials. */
+bool nss_is_greeting(const Session *session);
 
 /* options.c: makes state->tls. @client_hello is NULL for a client. */
 MUST_CHECK bool nss_open(Session *session, const Hello *client_hello);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The layer between NSS and the wire. Of the application's epoch NSS sees only ACKs and alerts. The
+ * The layer between NSS and the wire. Of the application's epoch NSS sees only alerts. The
  * rest is for kdtls, which is holding it: NSS would swallow data and act on a key update.
  */
 #include "kdtls/uapi/kdtls.h"
@@ -48,11 +48,14 @@ static bool is_for_nss(Session *session, const Record *record)
     Opened opened;
 
     if (record->type != CONTENT_HIDDEN)
-        return record->epoch == EPOCH_PLAIN && record->type != CONTENT_CHANGE_CIPHER_SPEC;
+        return record->epoch == EPOCH_PLAIN &&
+               (record->type == CONTENT_HANDSHAKE || record->type == CONTENT_ALERT);
     if (!protection_open(&state->receive[record->epoch].protection, record, &opened))
         return false;
+    if (opened.type == CONTENT_ACK)
+        nss_flight_take_ack(state, opened.content);
     if (opened.type != CONTENT_HANDSHAKE || record->epoch != EPOCH_HANDSHAKE)
-        return opened.type == CONTENT_ACK || opened.type == CONTENT_ALERT;
+        return opened.type == CONTENT_ALERT;
     if (session->terms.role == ROLE_SERVER)
         add_to_ack(state->ack, opened.sequence);
     else
@@ -65,7 +68,7 @@ static bool next_record(Session *session, Cursor *bytes)
     NssState *state = session->engine_state;
     Record record;
 
-    if (session->terms.role == ROLE_SERVER && !state->path_checked) {
+    if (session->terms.role == ROLE_SERVER && !session->cookie_returned) {
         const GByteArray *hello = g_steal_pointer(&state->next_hello);
 
         *bytes = hello ? (Cursor){ hello->data, hello->len } : (Cursor){ 0 };
@@ -94,39 +97,6 @@ static PRInt32 on_receive(PRFileDesc *layer, void *data, PRInt32 size, PRIntn fl
     return -1;
 }
 
-static void note_messages(NssState *state, Cursor content)
-{
-    Fragment fragment;
-    Cursor version, random;
-
-    while (fragment_take(&content, &fragment)) {
-        state->messages_sent = MAX(state->messages_sent, fragment.message_seq + 1);
-        if (fragment.type == GNUTLS_HANDSHAKE_CLIENT_HELLO && fragment.offset == 0 &&
-            cursor_take(&fragment.data, 2, &version) &&
-            cursor_take(&fragment.data, RANDOM_SIZE, &random))
-            memcpy(state->client_random, random.data, RANDOM_SIZE);
-    }
-}
-
-/* kdtls must never reuse a number, so a record that we cannot account for ends the handshake. */
-static void note_sent(Session *session, const Record *record)
-{
-    NssState *state = session->engine_state;
-    Opened opened = { .type = (uint8_t)record->type, .content = record->body };
-
-    if (record->type == CONTENT_HIDDEN) {
-        Epoch *epoch = &state->send[record->epoch];
-
-        if (!protection_open(&epoch->protection, record, &opened) ||
-            opened.sequence != epoch->records++) {
-            session_failf(session, CAUSE_INTERNAL, "NSS sent a record that tlshd cannot follow");
-            return;
-        }
-    }
-    if (opened.type == CONTENT_HANDSHAKE)
-        note_messages(state, opened.content);
-}
-
 /* Once the session has failed for a reason of ours, we choose the alert, and NSS is not heard. */
 static PRInt32 on_send(PRFileDesc *layer, const void *data, PRInt32 size, PRIntn flags,
                        PRIntervalTime timeout)
@@ -139,12 +109,7 @@ static PRInt32 on_send(PRFileDesc *layer, const void *data, PRInt32 size, PRIntn
     if (state->closing)
         return size;
     while (!session->error && record_take(&records, &record))
-        note_sent(session, &record);
-    if (session->error)
-        return size;
-    if (session->terms.role == ROLE_SERVER && !state->path_checked)
-        g_byte_array_append(state->retry_request, data, (unsigned)size);
-    wire_write(session->wire, data, (size_t)size);
+        nss_flight_send(session, &record);
     return size;
 }
 

@@ -20,8 +20,8 @@ STAND_IN(worker_main);
 REAL(worker_main);
 
 typedef enum {
-    ORDER_SIGN,      /* numbers: profile, kind of identity */
-    ORDER_KEY,       /* the same */
+    ORDER_SIGN, /* numbers: profile, kind of identity */
+
     ORDER_PSK,       /* text: the identity */
     ORDER_VERDICT,   /* numbers: certified, size of the chain; text: the identity */
     ORDER_JUDGEMENT, /* numbers: banned */
@@ -54,14 +54,14 @@ static void obey(const Order *order)
     SignCallBody sign = {
         1, order->subject, n[0], n[1], { GNUTLS_SIGN_ECDSA_SECP256R1_SHA256, false }
     };
-    KeyCallBody key = { 1, order->subject, n[0], n[1] };
+
     PskCallBody psk = { .call = 1, .request = order->subject };
     VerdictBody verdict = { .request = order->subject,
                             .outcome = { .cause = cause, .certified = n[0] } };
     JudgementBody judgement = { .cookie = order->subject, .cause = cause, .banned = n[0] };
     const Message messages[] = {
         [ORDER_SIGN] = { MESSAGE_SIGN_CALL, &sign, zeroes, sizeof(zeroes), -1 },
-        [ORDER_KEY] = { MESSAGE_KEY_CALL, &key, NULL, 0, -1 },
+
         [ORDER_PSK] = { MESSAGE_PSK_CALL, &psk, NULL, 0, -1 },
         [ORDER_VERDICT] = { MESSAGE_VERDICT, &verdict, zeroes, MIN(n[1], sizeof(zeroes)), -1 },
         [ORDER_JUDGEMENT] = { MESSAGE_JUDGEMENT, &judgement, NULL, 0, -1 },

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <gnutls/dtls.h>
 #include <gnutls/gnutls.h>
+#include <netinet/udp.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
@@ -27,7 +28,14 @@ typedef struct {
 
 typedef void Burst(Bench *bench);
 
-static char out[BURST * LARGE], in[2 * LARGE];
+static char out[BURST * LARGE], in[BURST * LARGE];
+
+/* The datagrams of the GnuTLS program that batches. */
+static struct {
+    char data[BURST * (LARGE + 64)];
+    size_t len, at;
+    int size;
+} outgoing, incoming;
 
 static void receive(Bench *bench)
 {
@@ -48,6 +56,53 @@ static void by_gnutls(Bench *bench)
         MUST(gnutls_record_send(bench->sessions[0], out, bench->size) == bench->size);
         MUST(gnutls_record_recv(bench->sessions[1], in, sizeof(in)) == bench->size);
     }
+}
+
+static void by_batch(Bench *bench)
+{
+    size_t len = BURST * bench->size;
+    int size;
+
+    MUST(send_segments(bench->link.fd, out, len, bench->size) == len);
+    for (ssize_t got = 0; len > 0; len -= got) {
+        got = recv_segments(bench->link.peer, in, sizeof(in), &size);
+        MUST(got > 0 && got % bench->size == 0);
+    }
+}
+
+static ssize_t push_to_batch(void *bench, const void *data, size_t len)
+{
+    memcpy(outgoing.data + outgoing.len, data, len);
+    outgoing.len += len;
+    outgoing.size = len;
+    return len;
+}
+
+static ssize_t pull_from_batch(void *bench, void *data, size_t room)
+{
+    memcpy(data, incoming.data + incoming.at, incoming.size);
+    incoming.at += incoming.size;
+    return incoming.size;
+}
+
+static int can_pull(void *bench, unsigned timeout_ms)
+{
+    return incoming.at < incoming.len;
+}
+
+static void by_gnutls_batch(Bench *bench)
+{
+    outgoing.len = incoming.at = 0;
+    for (size_t i = 0; i < BURST; i++)
+        MUST(gnutls_record_send(bench->sessions[0], out + i * bench->size, bench->size) ==
+             bench->size);
+    MUST(send_segments(bench->link.fd, outgoing.data, outgoing.len, outgoing.size) == outgoing.len);
+    incoming.len =
+        recv_segments(bench->link.peer, incoming.data, sizeof(incoming.data), &incoming.size);
+    MUST(incoming.len == outgoing.len);
+    for (size_t i = 0; i < BURST; i++)
+        MUST(gnutls_record_recv(bench->sessions[1], in + i * bench->size, bench->size) ==
+             bench->size);
 }
 
 static void by_read_and_send(Bench *bench)
@@ -137,23 +192,54 @@ static void start_kdtls(Bench *bench)
     MUST(write(bench->file, out, sizeof(out)) == sizeof(out));
 }
 
-/* Prints a table row, and returns the cost at the larger size. */
-static double row(const char *name, uint16_t version, void (*start)(Bench *), Burst *burst)
+static void take_batches(Bench *bench)
+{
+    MUST(!set_int(bench->link.peer, SOL_UDP, UDP_GRO, 1));
+}
+
+static void start_gnutls_batches(Bench *bench)
+{
+    start_gnutls(bench);
+    take_batches(bench);
+    gnutls_transport_set_push_function(bench->sessions[0], push_to_batch);
+    gnutls_transport_set_pull_function(bench->sessions[1], pull_from_batch);
+    gnutls_transport_set_pull_timeout_function(bench->sessions[1], can_pull);
+}
+
+static void start_kdtls_batches(Bench *bench)
+{
+    start_kdtls(bench);
+    take_batches(bench);
+}
+
+typedef struct {
+    double small, large;
+} Cost;
+
+/* Prints a table row. */
+static Cost row(const char *name, uint16_t version, void (*start)(Bench *), Burst *burst)
 {
     bool from_file = burst == by_sendfile || burst == by_read_and_send;
     Bench bench = { 0 };
-    double large;
+    Cost cost = { 0 };
 
     link_open(&bench.link, "127.0.0.1", version, KDTLS_AES_128_GCM);
     if (start)
         start(&bench);
-    large = measure(&bench, burst, LARGE);
-    if (from_file)
-        printf("%-28s %9s %9.0f\n", name, "", large);
-    else
-        printf("%-28s %9.0f %9.0f\n", name, measure(&bench, burst, 64), large);
+    cost.large = measure(&bench, burst, LARGE);
+    if (from_file) {
+        printf("%-28s %9s %9.0f\n", name, "", cost.large);
+    } else {
+        cost.small = measure(&bench, burst, 64);
+        printf("%-28s %9.0f %9.0f\n", name, cost.small, cost.large);
+    }
     link_close(&bench.link);
-    return large;
+    return cost;
+}
+
+static void ratio(const char *name, Cost ours, Cost theirs)
+{
+    printf("%-28s %9.3f %9.3f\n", name, ours.small / theirs.small, ours.large / theirs.large);
 }
 
 /* Refuses to pass off time as instructions. */
@@ -169,7 +255,7 @@ static void check_clock(void)
 
 int main(void)
 {
-    double gnutls, v12, v13, copied, spliced;
+    Cost gnutls, kdtls;
 
     check_clock();
     isolate();
@@ -177,11 +263,16 @@ int main(void)
     printf("%-28s %9s %9s\n", "instructions per record", "64 B", "1200 B");
     row("UDP", KDTLS_1_2, NULL, by_send);
     gnutls = row("GnuTLS, DTLS 1.2", KDTLS_1_2, start_gnutls, by_gnutls);
-    v12 = row("kdtls, DTLS 1.2", KDTLS_1_2, start_kdtls, by_send);
-    v13 = row("kdtls, DTLS 1.3", KDTLS_1_3, start_kdtls, by_send);
-    copied = row("kdtls 1.3, read and send", KDTLS_1_3, start_kdtls, by_read_and_send);
-    spliced = row("kdtls 1.3, sendfile", KDTLS_1_3, start_kdtls, by_sendfile);
-    printf("At 1200 B: kdtls 1.2 / GnuTLS %.2f, 1.3 / 1.2 %.3f, sendfile / read and send %.2f\n",
-           v12 / gnutls, v13 / v12, spliced / copied);
+    kdtls = row("kdtls, DTLS 1.2", KDTLS_1_2, start_kdtls, by_send);
+    ratio("  kdtls / GnuTLS", kdtls, gnutls);
+    row("kdtls, DTLS 1.3", KDTLS_1_3, start_kdtls, by_send);
+    row("kdtls 1.3, read and send", KDTLS_1_3, start_kdtls, by_read_and_send);
+    row("kdtls 1.3, sendfile", KDTLS_1_3, start_kdtls, by_sendfile);
+
+    row("UDP, batches", KDTLS_1_2, take_batches, by_batch);
+    gnutls = row("GnuTLS 1.2, batches", KDTLS_1_2, start_gnutls_batches, by_gnutls_batch);
+    kdtls = row("kdtls 1.2, batches", KDTLS_1_2, start_kdtls_batches, by_batch);
+    ratio("  kdtls / GnuTLS", kdtls, gnutls);
+    row("kdtls 1.3, batches", KDTLS_1_3, start_kdtls_batches, by_batch);
     return 0;
 }

@@ -37,7 +37,7 @@ def add_test_commands(commands):
     sub.add_argument("names", nargs="*", metavar="NAME", help=", ".join(ports.NAMES))
 
     vm_tests = commands.add_parser("vm", help="run the VM tests")
-    vm_tests.add_argument("--kernel", choices=KERNEL_NAMES, help="default: both")
+    vm_tests.add_argument("--kernel", choices=[*KERNEL_NAMES, "debug"], help="default: the first two")
     testing = commands.add_parser("testing", help="test what needs Debian testing's GnuTLS")
     for sub in (vm_tests, testing):
         sub.add_argument("-k", metavar="EXPRESSION", help="select tests by name, as pytest does")
@@ -89,7 +89,8 @@ def run_stage(stage, args, report):
     elif stage == "ports":
         ports.run(report, args.names)
     elif stage == "vm":
-        kernels = [args.kernel] if args.kernel else KERNEL_NAMES
+        kernel = Tree().debug_kernel() if args.kernel == "debug" else args.kernel
+        kernels = [kernel] if kernel else KERNEL_NAMES
         vm.run(Tree(), report, kernels, selection, args.long, args.verbose)
     else:
         tree = Tree("testing")

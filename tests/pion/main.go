@@ -38,6 +38,8 @@ var (
 	mtu      = flag.Int("mtu", 1200, "the size to cut handshake messages to")
 	both     = flag.Bool("both", false, "offer DTLS 1.2 too")
 	cid      = flag.String("cid", "", "our Connection ID")
+	moves    = flag.Bool("rrc", false, "negotiate the return routability check")
+	export   = flag.String("export", "", "print 32 bytes of keying material for this label")
 	handOver = flag.Bool("hand-over", false, "print the secrets and leave")
 )
 
@@ -83,7 +85,11 @@ func sharedOptions() []dtls.Option {
 	}
 	if *cid != "" {
 		ours := func() []byte { return []byte(*cid) }
-		options = append(options, dtls.WithConnectionID(ours, dtls.CIDPathMigrationReject))
+		policy := dtls.CIDPathMigrationReject
+		if *moves {
+			policy = dtls.CIDPathMigrationRRC
+		}
+		options = append(options, dtls.WithConnectionID(ours, policy))
 	}
 	return options
 }
@@ -116,6 +122,10 @@ func main() {
 	socket := must(net.FilePacketConn(os.NewFile(uintptr(*fd), "socket")))
 	conn := must(open(socket, must(net.ResolveUDPAddr("udp", *peer))))
 	check(conn.Handshake())
+	if *export != "" {
+		state, _ := conn.ConnectionState()
+		fmt.Printf("exported %x\n", must(state.ExportKeyingMaterial(*export, []byte("context"), 32)))
+	}
 	fmt.Println("connected")
 
 	record := make([]byte, 16384)

@@ -82,6 +82,20 @@ def test_policy_holds(dtls, version):
     refused(dtls, "server", "no-common-algorithm")
 
 
+def test_both_ends_have_one_issuer_and_serial(dtls, pki, monkeypatch):
+    def issue(role):
+        monkeypatch.setattr("support.pki.serials", iter([4242]))
+        return getattr(pki.ca, f"issue_{role}")()
+
+    client, server = issue("client"), issue("server")
+    monkeypatch.undo()
+    # Their files are named by the serial.
+    server.serial += 1
+    dtls.configure("1.3", pair_of(client), pair_of(server))
+    works(dtls, "1.3")
+    assert {record["TLSHD_SERIAL"] for record in dtls.tlshd.handshakes(2)} == {"1092"}
+
+
 def test_server_versions(dtls):
     dtls.configure(server={"dtls.min_version": "1.3"})
     works(dtls, "1.3")
@@ -128,14 +142,14 @@ def test_only_dtls_workers_map_nss(dtls):
 
 
 @each_version
-def test_worker_keeps_no_private_key(dtls, pki, version):
-    """While a handshake hangs, the key is in a DTLS 1.3 worker, which proves the search."""
+def test_no_worker_gets_the_private_key(dtls, pki, version):
+    """The signer has it, which proves the search."""
     identity = pki.ca.issue_server()
     secret = identity.key.private_numbers().private_value.to_bytes(32)
 
-    def held():
-        workers = dtls.tlshd.processes("--worker", "dtls-server")
-        return any(secret in seen or secret[::-1] in seen for seen in map(process.memory, workers))
+    def held(*process_arguments):
+        pids = dtls.tlshd.processes(*process_arguments)
+        return any(secret in seen or secret[::-1] in seen for seen in map(process.memory, pids))
 
     stalled = [True]
     dtls.configure(version, server=pair_of(identity))
@@ -145,11 +159,10 @@ def test_worker_keeps_no_private_key(dtls, pki, version):
     system.wait_for(
         lambda: any(len(d) > 500 for d in dtls.path.seen["server"]), "the server's flight"
     )
-    assert held() == (version == "1.3")
+    assert held("--signer") and not held("--worker", "dtls-server")
     stalled[0] = False
     for end in ends:
         end.keyed(version)
-    assert not held()
 
 
 def test_key_log_names_the_same_secrets_at_both_ends(dtls):

@@ -2,6 +2,8 @@
 """The daemon and kdtls against DTLS implementations that are not ours, in both roles."""
 
 import errno
+import socket
+from types import SimpleNamespace
 
 import pytest
 from support import dtls as kernel
@@ -213,13 +215,45 @@ def test_psk_client_refuses_a_certificate(dtls):
 
 @pytest.mark.parametrize(("role", "messages"), [("client", 3), ("server", 6)])
 def test_connection_id(dtls, role, messages):
+    end = dtls.end()
+    hand_over(dtls, end, end, role, messages)
+    update_keys_both_ways(end)
+
+
+def test_peer_that_moves_keeps_its_session(dtls):
+    """pion is behind a relay, which changes its port as a NAT would."""
+    end, theirs = dtls.end(), dtls.own(kernel.udp_socket())
+    far = SimpleNamespace(address=theirs.getsockname())
+    path = dtls.own(kernel.LossyPath(far, SimpleNamespace(address=end.address)))
+    relay = {name: sock.getsockname() for name, sock in path.facing.items()}
+    hand_over(dtls, end, SimpleNamespace(address=relay["client"]), "server", 6, "-rrc", sock=theirs, via=relay["server"])
+    unconnected = dtls.own(socket.socket(type=socket.SOCK_DGRAM))
+    for sock in (end.sock, unconnected):
+        sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    unconnected.bind(end.address)
+    end.sock.setsockopt(kernel.SOL_KDTLS, kernel.MIGRATE, unconnected.fileno())
+    end.echoed()
+
+    # The old mapping still lets datagrams in, but pion's leave from a new port.
+    moved = dtls.own(kernel.udp_socket())
+    moved.connect(end.address)
+    path.lose = lambda sender, _, data: sender == "client" and moved.send(data)
+    end.echoed(b"from the new port")
+    path.facing["client"].send(moved.recv(2000))
+    wait_for(lambda: end.sock.getpeername() == moved.getsockname(), "the session to move")
+    end.send(b"to the new port")
+    path.facing["client"].send(moved.recv(2000))
+    assert end.recv() == b"to the new port"
+
+
+def hand_over(dtls, end, target, role, messages, *more, sock=None, via=None):
     """One pion shakes hands on our socket and hands its secrets to kdtls; another is the peer."""
     other = "server" if role == "client" else "client"
-    end, suite = dtls.end(), ("-suite", AES_128_GCM)
-    _, address = dtls.pion(
-        other, end.address, *pion_flags(dtls, role, "anon"), *suite, "-cid", "theirs"
-    )
-    flags = (*pion_flags(dtls, other, "anon"), *suite, "-cid", "ours", "-hand-over")
+    common = ("-suite", AES_128_GCM, *more)
+    flags = (*pion_flags(dtls, role, "anon"), *common, "-cid", "theirs")
+    _, address = dtls.pion(other, target.address, *flags, sock=sock)
+    address = via or address
+    flags = (*pion_flags(dtls, other, "anon"), *common, "-cid", "ours", "-hand-over")
     library, _ = dtls.pion(role, address, *flags, sock=end.sock)
     assert library.finish() == 0
     lines = (line.split() for line in library.output.decode().splitlines())
@@ -230,4 +264,24 @@ def test_connection_id(dtls, role, messages):
     ours, theirs = (secrets[f"{side.upper()}_TRAFFIC_SECRET_0"] for side in (role, other))
     end.set_secret(kernel.TX, AES_128_GCM, ours, b"theirs", seq=50, message_seq=messages)
     end.set_secret(kernel.RX, AES_128_GCM, theirs, b"ours")
-    update_keys_both_ways(end)
+
+
+def test_pion_at_a_listener(dtls):
+    listener = dtls.listener(export=("EXPORTER-test", b"context"))
+    flags = (*pion_flags(dtls, "server", "x509"), "-mtu", 150, "-export", "EXPORTER-test")
+    peer, _ = dtls.pion("client", listener.address, *flags)
+    end = dtls.own(listener.accept())
+    end.echoed()
+    peer.says(b"connected")
+    assert f"exported {end.peer()['exported'].hex()}\n".encode() in peer.output
+
+
+def test_openssl_at_a_listener(dtls):
+    listener = dtls.listener(alpn="second", export=("EXPORTER-test", b""))
+    flags = ("-mtu", 256, "-alpn", "a" * 200 + ",second", "-connect", f"{LOOPBACK}:{listener.address[1]}")
+    export = ("-keymatexport", "EXPORTER-test", "-keymatexportlen", 32)
+    peer = dtls.program("openssl", "s_client", *openssl_flags(dtls, "x509", dtls.pki.client), *flags, *export)
+    end = dtls.own(listener.accept())
+    peer.talks_to(end)
+    assert end.peer()["alpn"] == "second"
+    assert f"Keying material: {end.peer()['exported'].hex().upper()}\n".encode() in peer.output

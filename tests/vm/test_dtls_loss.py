@@ -8,8 +8,8 @@ import random
 import pytest
 from support import module
 from support.daemon import pair_of
-from support.dtls import in_thread
-from support.system import run
+from support.dtls import LossyPath, in_thread
+from support.system import run, wait_for
 
 pytestmark = pytest.mark.needs("kdtls")
 each_version = pytest.mark.parametrize("version", ["1.2", "1.3"])
@@ -18,15 +18,9 @@ each_version = pytest.mark.parametrize("version", ["1.2", "1.3"])
 LOSSY_TIMEOUT_S = 900
 
 
-def long_chain(pki):
-    """Config keys for a client certificate that takes several datagrams."""
-    names = [f"name-{number}.client.test" for number in range(120)]
-    return pair_of(pki.ca.issue("middle", ca=True).issue_client(names=names))
-
-
 @each_version
 def test_any_one_datagram_may_be_lost(dtls, version):
-    dtls.configure(version, client=long_chain(dtls.pki))
+    dtls.configure(version, client=pair_of(dtls.long_chain("client")))
     # The first handshake of a worker is slow, and so full of retransmissions.
     for _ in range(2):
         for end in dtls.pair(lose=lambda *_: False):
@@ -77,6 +71,26 @@ def test_server_says_little_until_its_cookie_returns(dtls, version):
     [answer] = dtls.path.seen["server"]
     assert len(answer) < 2 * len(dtls.path.seen["client"][0])
     assert "cookie" in dtls.tlshd.handshake("server", cause="timeout")["MESSAGE"]
+
+
+@each_version
+def test_path_that_drops_large_datagrams(dtls, version):
+    dtls.configure(version, *(pair_of(dtls.long_chain(role)) for role in ("client", "server")))
+    client, server = dtls.pair(lose=lambda _, __, data: len(data) > 548)
+    client.keyed(version).talks_to(server.keyed(version))
+    assert all(1000 < max(map(len, seen)) <= 1200 for seen in dtls.path.seen.values())
+
+
+def test_repeated_hello_gets_one_answer(dtls):
+    client, server = dtls.end(), dtls.end()
+    path = dtls.own(LossyPath(client, server, lambda sender, *_: sender == "server"))
+    client.start("client", timeout_s=8)
+    wait_for(lambda: len(path.seen["client"]) >= 3, "the client to repeat its hello")
+    server.start("server", timeout_s=8)
+    answer = wait_for(lambda: path.seen["server"], "the HelloRetryRequest")[0]
+    assert len(answer) == 13 + int.from_bytes(answer[11:13])
+    path.lose = lambda *_: False
+    client.keyed("1.3").talks_to(server.keyed("1.3"))
 
 
 @each_version

@@ -70,7 +70,8 @@ def test_the_file(saved):
         return ctl.ask("load-psks", **options)
 
     line, before = PSKS.read_text(), loaded()
-    PSKS.write_text(f"\ufeff# Für host1\r\n\r\n  {line.strip().replace(' ', '\t ')} \r\n")
+    spaced = line.strip().replace(" ", "\t ")
+    PSKS.write_text(f"\ufeff# Für host1\r\n\r\n  {spaced} \r\n")
     assert load() == {"added": 0, "replaced": 0, "unchanged": 1, "removed": 0}
 
     key = line.split()[-1]

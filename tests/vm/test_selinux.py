@@ -103,6 +103,7 @@ def test_fetch_service(enforcing, tlshd, fetch, pki, nfs_client, web, responder,
     name = "nas.example.com"
     swap_file("/etc/hosts", f"{Path('/etc/hosts').read_text()}{net.ADDRESS} {name}\n")
     run("chcon", "-t", "etc_t", "/srv", dns.directory, dns.anchor)
+    run("chcon", "-t", "bin_t", "/usr/sbin/nsd")  # Its own domain would keep it from our zone.
     web.pages["/ca.crl"] = pki.ca.crl()
     responder.serve(good=[pki.client])
     dns.serve(f"_2049._tcp.nas {tlsa(pki.server)}")

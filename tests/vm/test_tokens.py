@@ -225,11 +225,11 @@ def test_rsa_keys_and_a_certificate_renewed_on_the_token(tlshd, token, pki, nfs_
 
 @pytest.mark.needs("kdtls")
 @pytest.mark.long
-def test_only_dtls12_can_use_a_token(tlshd, server, dtls):
+def test_dtls_with_a_token(tlshd, server, dtls):
     start(tlshd, server=server)
     await_token(tlshd)
-    assert all(end.status() for end in dtls.pair())
-    assert "dtls.version=1.2" in tlshd.handshake("server", cause="no-credentials")["MESSAGE"]
+    client, listener = dtls.pair()
+    client.keyed("1.3").talks_to(listener.keyed("1.3"))
     dtls.configure("1.2", server=server)
     client, listener = dtls.pair()
     client.keyed("1.2").talks_to(listener.keyed("1.2"))

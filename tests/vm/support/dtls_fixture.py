@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from . import keyring, module, net, system
-from .dtls import LOOPBACK, End, LossyPath, udp_socket
+from .dtls import LOOPBACK, End, Listener, LossyPath, udp_socket
 
 IDENTITY, PSK = "dtls-test", bytes(range(32))
 SHA384_IDENTITY, SHA384_PSK = "NVMe1R02 host subsystem digest", bytes(range(48))
@@ -86,6 +86,14 @@ class Lab:
 
     def end(self, host=LOOPBACK):
         return self.own(End(host))
+
+    def listener(self, *arguments, **options):
+        return self.own(Listener(*arguments, **options))
+
+    def long_chain(self, role):
+        """An identity whose certificates take several datagrams."""
+        names = [net.NAME, *(f"name-{number}.client.test" for number in range(120))]
+        return getattr(self.pki.ca.issue("middle", ca=True), f"issue_{role}")(names=names)
 
     def pair(self, mode="x509", lose=None, host=LOOPBACK, psk=0, **options):
         """Starts a client and a server, both ours. With `lose` they talk through self.path."""

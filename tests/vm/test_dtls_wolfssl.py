@@ -18,13 +18,15 @@ PATHS = {
 }
 
 
-def start(dtls, role, host=LOOPBACK, settings=None, timeout_s=300, **path):
+def start(dtls, role, host=LOOPBACK, settings=None, timeout_s=60, **path):
     """Our end has `role`, and is a listener if that is "server". Both ends have long chains."""
     other = "server" if role == "client" else "client"
     dtls.configure(**{role: pair_of(dtls.long_chain(role)) | (settings or {})})
     theirs, identity = dtls.end(host), dtls.long_chain(other)
     ours = dtls.end(host) if role == "client" else dtls.listener(host, timeout_s=timeout_s)
-    dtls.path = dtls.own(LossyPath(*((ours, theirs) if role == "client" else (theirs, ours)), **path))
+    dtls.path = dtls.own(
+        LossyPath(*((ours, theirs) if role == "client" else (theirs, ours)), **path)
+    )
     theirs.sock.settimeout(None)
     fd, files = theirs.sock.fileno(), (dtls.pki.ca.cert_file, identity.cert_file, identity.key_file)
     peer = dtls.program(system.product("wolfssl") / "peer", other, fd, *files, pass_fds=[fd])
@@ -32,7 +34,7 @@ def start(dtls, role, host=LOOPBACK, settings=None, timeout_s=300, **path):
 
 
 def converse(dtls, role, ours, peer):
-    end = ours.keyed("1.3") if role == "client" else dtls.own(ours.accept(300))
+    end = ours.keyed("1.3") if role == "client" else dtls.own(ours.accept(60))
     peer.says(b"connected")
     dtls.path.lose = lambda *_: False
     end.echoed()

@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
 
 /* This says how the library was built, and must come first. */
 #include <wolfssl/options.h>
@@ -33,8 +32,6 @@ static WOLFSSL *open_session(int is_server, char **files)
 
 int main(int argc, char **argv)
 {
-    struct sockaddr_storage peer;
-    socklen_t peer_size = sizeof(peer);
     int is_server, fd, size;
     char record[16384];
     WOLFSSL *tls;
@@ -45,11 +42,13 @@ int main(int argc, char **argv)
     fd = (int)strtol(argv[2], NULL, 10);
     wolfSSL_Init();
     tls = open_session(is_server, argv + 3);
-    if (getpeername(fd, (struct sockaddr *)&peer, &peer_size) < 0)
-        err(1, "getpeername");
-    wolfSSL_set_fd(tls, fd);
-    wolfSSL_dtls_set_peer(tls, &peer, peer_size);
+    wolfSSL_set_dtls_fd_connected(tls, fd);
     wolfSSL_dtls_set_mtu(tls, MTU);
+    /* With its defaults, the first ClientHello would be too large, and it never cuts that one. */
+    if (!is_server) {
+        wolfSSL_set_cipher_list(tls, "TLS13-AES128-GCM-SHA256");
+        wolfSSL_set_groups(tls, (int[]){ WOLFSSL_ECC_SECP256R1 }, 1);
+    }
     size = is_server ? wolfSSL_accept(tls) : wolfSSL_connect(tls);
     if (size == WOLFSSL_SUCCESS) {
         printf("connected %s\n", wolfSSL_get_curve_name(tls));

@@ -25,6 +25,7 @@ static bool start(Session *session)
 
     state->chain = g_ptr_array_new_with_free_func(certificate_free);
     state->pieces = g_array_new(false, false, sizeof(Fragment));
+    state->own_hello = g_byte_array_new();
     state->ack = g_byte_array_new();
     state->alert_received = NO_ALERT;
     record_append_number(state->ack, 2, 0);
@@ -269,6 +270,7 @@ static void free_state(Session *session)
     }
     g_ptr_array_unref(state->chain);
     g_array_unref(state->pieces);
+    g_byte_array_unref(state->own_hello);
     g_byte_array_unref(state->ack);
     greeter_clear(&state->greeter);
     reassembly_clear(&state->extensions);

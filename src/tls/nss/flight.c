@@ -85,6 +85,28 @@ static void send_fragment(Session *session, unsigned epoch, Fragment rest)
     }
 }
 
+/*
+ * After a few repeats NSS cuts even a small hello in two, and a server that keeps no state cannot
+ * answer that. So a hello is put together again. Its fragments come in order.
+ */
+static void send_hello_fragment(Session *session, Fragment fragment)
+{
+    GByteArray *hello = ((NssState *)session->engine_state)->own_hello;
+
+    if (fragment.offset == 0)
+        g_byte_array_set_size(hello, 0);
+    if (fragment.offset != hello->len) {
+        fail_to_follow(session);
+        return;
+    }
+    g_byte_array_append(hello, fragment.data.data, (unsigned)fragment.data.size);
+    if (hello->len == fragment.message_size) {
+        fragment.offset = 0;
+        fragment.data = (Cursor){ hello->data, hello->len };
+        send_fragment(session, EPOCH_PLAIN, fragment);
+    }
+}
+
 static void note_message(NssState *state, Fragment fragment)
 {
     Cursor version, random;
@@ -126,7 +148,10 @@ void nss_flight_send(Session *session, const Record *record)
     } else {
         while (fragment_take(&opened.content, &fragment)) {
             note_message(state, fragment);
-            send_fragment(session, record->epoch, fragment);
+            if (record->epoch == EPOCH_PLAIN)
+                send_hello_fragment(session, fragment);
+            else
+                send_fragment(session, record->epoch, fragment);
         }
     }
 }

@@ -45,6 +45,8 @@ typedef struct {
     uint64_t plain_records;
     bool split_hello;
     GArray *pieces; /* For each record of the handshake's epoch, a Fragment with no data pointer. */
+    GByteArray
+        *own_hello; /* This is what NSS has written so far of the hello that it is sending. */
     SentMessage messages[MAX_SENT_MESSAGES];
 
     /* Learned from the records. */

@@ -5,6 +5,7 @@
 
 #include <linux/in.h>
 #include <linux/in6.h>
+#include <net/dsfield.h>
 #include <net/sock.h>
 
 /* Unused bytes are zero, so memcmp() compares two. */
@@ -18,6 +19,16 @@ static inline int kdtls_address_len(const union kdtls_address *address)
 {
 	return address->any.sa_family == AF_INET ? sizeof(address->v4) :
 						   sizeof(address->v6);
+}
+
+/* The TOS or the traffic class; 0 for a packet that is not IP. */
+static inline u8 kdtls_dsfield(const struct sk_buff *skb)
+{
+	if (skb->protocol == htons(ETH_P_IP))
+		return ipv4_get_dsfield(ip_hdr(skb));
+	if (skb->protocol == htons(ETH_P_IPV6))
+		return ipv6_get_dsfield(ipv6_hdr(skb));
+	return 0;
 }
 
 void kdtls_address_source(union kdtls_address *address, int family,

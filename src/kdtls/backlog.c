@@ -34,10 +34,9 @@ static u64 hash_of(const struct kdtls_listener *listener,
 }
 
 #define for_each_child_at(child, listener, at)                                 \
-	hash_for_each_possible(                                                \
-		(listener)->children, child, node,                             \
-		hash_of(listener, at)) if (!memcmp(&(child)->ends, at,         \
-						   sizeof(*(at))))
+	hash_for_each_possible((listener)->children, child, node,              \
+			       hash_of(listener, at))                          \
+		if (!memcmp(&(child)->ends, at, sizeof(*(at))))
 
 static void kick(struct kdtls_listener *listener)
 {
@@ -133,6 +132,7 @@ static void on_taken(struct kdtls_conn *conn)
 static void note_failure(struct kdtls_listener *listener, int err)
 {
 	kdtls_count(listener, KDTLS_STAT_LISTEN_ERRORS);
+	WRITE_ONCE(listener->error, -err);
 	listener->retry_at = (jiffies + RETRY_DELAY) | 1;
 	if (err != -EAGAIN)
 		kdtls_hellos_purge(listener);
@@ -151,13 +151,18 @@ static void on_concluded(struct kdtls_conn *conn)
 		if (conn->pending->status)
 			note_failure(listener, conn->pending->status);
 	} else if (kdtls_conn_error(conn) || READ_ONCE(listener->closed)) {
+		WRITE_ONCE(listener->error, kdtls_conn_error(conn));
 		give_up(child);
 	} else {
 		if (rival_of(child))
 			end_child(rival_of(child), ECONNRESET);
 		child->established = true;
 		list_add_tail(&child->list, &listener->ready);
-		READ_ONCE(listener->sk->sk_data_ready)(listener->sk);
+		WRITE_ONCE(listener->error, 0);
+		if (listener->acceptor.work)
+			queue_work(kdtls_wq, listener->acceptor.work);
+		else
+			READ_ONCE(listener->sk->sk_data_ready)(listener->sk);
 	}
 	kick(listener);
 	mutex_unlock(&listener->lock);
@@ -200,16 +205,15 @@ static struct file *open_socket(const struct kdtls_listener *listener)
 {
 	const struct cred *own = override_creds(listener->cred);
 	struct sock *sk = listener->sk;
+	bool in_kernel = listener->acceptor.work;
+	int flags = in_kernel ? 0 : sk->sk_socket->file->f_flags & O_NONBLOCK;
 	struct socket *sock;
 	struct file *file;
 	int err;
 
 	err = __sock_create(sock_net(sk), sk->sk_family, SOCK_DGRAM,
-			    IPPROTO_UDP, &sock, false);
-	file = err ? ERR_PTR(err) :
-		     sock_alloc_file(sock,
-				     sk->sk_socket->file->f_flags & O_NONBLOCK,
-				     NULL);
+			    IPPROTO_UDP, &sock, in_kernel);
+	file = err ? ERR_PTR(err) : sock_alloc_file(sock, flags, NULL);
 	revert_creds(own);
 	return file;
 }
@@ -224,7 +228,7 @@ static int give_socket(struct kdtls_child *child)
 
 	if (err) {
 		if (sock)
-			fput(file);
+			__fput_sync(file);
 		hash_del(&child->node);
 		child_free(child);
 		return err;
@@ -232,6 +236,9 @@ static int give_socket(struct kdtls_child *child)
 	inherit(sock->sk, child->listener->sk);
 	child->conn = kdtls_conn_of(sock);
 	child->file = file;
+	if (child->listener->acceptor.sockets)
+		kdtls_conn_count_in(child->conn,
+				    child->listener->acceptor.sockets);
 	return 0;
 }
 
@@ -282,8 +289,7 @@ static void meet_predecessors(struct kdtls_child *child)
 {
 	struct kdtls_child *other, *established = NULL;
 
-	for_each_child_at(other, child->listener, &child->ends)
-	{
+	for_each_child_at(other, child->listener, &child->ends) {
 		if (other == child || !other->conn)
 			continue;
 		if (other->established && !kdtls_conn_error(other->conn))
@@ -382,33 +388,42 @@ void kdtls_backlog_close(struct kdtls_listener *listener)
 	list_for_each_entry_safe(child, next, &listener->ready, list)
 		give_up(child);
 	/* The daemon notices, and its answer leads to on_concluded(). */
-	hash_for_each(listener->children, bucket, child,
-		      node) if (!child->established)
-		end_child(child, ECONNABORTED);
+	hash_for_each(listener->children, bucket, child, node)
+		if (!child->established)
+			end_child(child, ECONNABORTED);
 	mutex_unlock(&listener->lock);
 	kref_put(&listener->kref, listener_free);
+}
+
+/* The next child that is ready, or NULL. The caller now owns the reference. */
+struct file *kdtls_backlog_take(struct kdtls_listener *listener)
+{
+	struct kdtls_child *child;
+	struct file *file = NULL;
+
+	mutex_lock(&listener->lock);
+	child = list_first_entry_or_null(&listener->ready, struct kdtls_child,
+					 list);
+	if (child) {
+		list_del(&child->list);
+		listener->unaccepted--;
+		swap(file, child->file);
+	}
+	mutex_unlock(&listener->lock);
+	return file;
 }
 
 int kdtls_backlog_accept(struct kdtls_listener *listener,
 			 int __user *descriptor)
 {
 	int fd = get_unused_fd_flags(O_CLOEXEC);
-	struct kdtls_child *child;
-	struct file *file = NULL;
+	struct file *file;
 	int err;
 
 	if (fd < 0)
 		return fd;
 	err = put_user(fd, descriptor);
-	mutex_lock(&listener->lock);
-	child = list_first_entry_or_null(&listener->ready, struct kdtls_child,
-					 list);
-	if (child && !err) {
-		list_del(&child->list);
-		listener->unaccepted--;
-		swap(file, child->file);
-	}
-	mutex_unlock(&listener->lock);
+	file = err ? NULL : kdtls_backlog_take(listener);
 	if (!file) {
 		put_unused_fd(fd);
 		return err ?: -EAGAIN;
@@ -489,9 +504,9 @@ static int admit(struct kdtls_listener *listener, u8 *data, unsigned int len)
 	struct kdtls_child *child;
 
 	/* A client repeats its hello until it is answered. */
-	for_each_child_at(child, listener,
-			  ends) if (!memcmp(child->random, data + RANDOM_OFFSET,
-					    RANDOM_LEN)) return 0;
+	for_each_child_at(child, listener, ends)
+		if (!memcmp(child->random, data + RANDOM_OFFSET, RANDOM_LEN))
+			return 0;
 	if (listener->unaccepted >=
 	    (listener->request.backlog ?: KDTLS_MAX_BACKLOG)) {
 		kdtls_count(listener, KDTLS_STAT_LISTEN_DROPS);

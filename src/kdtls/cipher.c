@@ -154,7 +154,8 @@ struct kdtls_cipher *kdtls_cipher_new(const struct kdtls_key *key)
 		return ERR_PTR(-ENOMEM);
 	cipher->suite = kdtls_suite_find(key->cipher);
 	cipher->epoch = key->epoch;
-	cipher->seq = key->seq;
+	atomic64_set(&cipher->seq, key->seq);
+	refcount_set(&cipher->refs, 1);
 	cipher->replay.floor = key->seq;
 	cipher->replay.next = key->seq;
 	if (key->version == KDTLS_1_3) {
@@ -203,20 +204,15 @@ void kdtls_cipher_free(struct kdtls_cipher *cipher)
  * Every nonce is the IV with a 64-bit counter XORed into its end. For GCM in
  * DTLS 1.2 that end is zero and the counter is the explicit nonce.
  */
-void kdtls_cipher_prepare(struct kdtls_cipher *cipher, u64 counter,
-			  struct scatterlist *src, struct scatterlist *dst,
-			  unsigned int aad_len, unsigned int len)
+void kdtls_cipher_nonce(const struct kdtls_cipher *cipher, u64 counter,
+			u8 *nonce)
 {
-	u8 *nonce = cipher->nonce;
-
 	/* The kernel's CCM wants the size of its length field, less one, first. */
 	if (cipher->suite->id == KDTLS_AES_128_CCM)
 		*nonce++ = 2;
 	memcpy(nonce, cipher->iv, 4);
 	put_unaligned_be64(get_unaligned_be64(cipher->iv + 4) ^ counter,
 			   nonce + 4);
-	aead_request_set_ad(cipher->req, aad_len);
-	aead_request_set_crypt(cipher->req, src, dst, len, cipher->nonce);
 }
 
 /* RFC 9147 section 4.2.3. */

@@ -5,6 +5,7 @@
 
 #include <crypto/aead.h>
 #include <crypto/sha2.h>
+#include <linux/workqueue.h>
 
 #include "compat.h"
 #include "replay.h"
@@ -12,6 +13,8 @@
 
 #define KDTLS_TAG_LEN 16
 #define KDTLS_IV_LEN 12
+#define KDTLS_NONCE_LEN                                                        \
+	16 /* The kernel's CCM wants more room than the IV takes. */
 #define KDTLS_SAMPLE_LEN 16
 #define KDTLS_SEQ_LIMIT BIT_ULL(48)
 
@@ -26,18 +29,24 @@ struct kdtls_suite {
 	u64 forgery_limit; /* and failed attempts that it may see */
 };
 
-/* One direction's keys for one epoch. It runs one operation at a time. */
+/*
+ * One direction's keys for one epoch. @req, @wait and @nonce serve one operation
+ * at a time. A sender that brings its own request can run beside that one.
+ */
 struct kdtls_cipher {
 	const struct kdtls_suite *suite;
 	struct crypto_aead *aead;
 	struct aead_request *req;
 	struct crypto_wait wait;
 	u64 epoch;
-	u64 seq; /* sending: the next record's number */
+	atomic64_t seq; /* sending: the next record's number */
+	refcount_t
+		refs; /* sending: the session's, and one for each such sender */
+	struct rcu_work free_work;
 	u64 forgeries; /* receiving: failed attempts */
 	struct kdtls_replay replay; /* receiving */
 	u8 iv[KDTLS_IV_LEN];
-	u8 nonce[16]; /* of the operation under way; CCM needs all 16 bytes */
+	u8 nonce[KDTLS_NONCE_LEN];
 	u8 secret[SHA384_DIGEST_SIZE]; /* DTLS 1.3: the traffic secret */
 	struct kdtls_aes mask_aes; /* DTLS 1.3: the sequence number key */
 	u32 mask_chacha[CHACHA_KEY_SIZE / sizeof(u32)];
@@ -50,10 +59,9 @@ struct kdtls_cipher *kdtls_cipher_new(const struct kdtls_key *key);
 struct kdtls_cipher *kdtls_cipher_next(const struct kdtls_cipher *cipher);
 void kdtls_cipher_free(struct kdtls_cipher *cipher);
 
-/* Readies cipher->req, whose result crypto_wait_req() takes on cipher->wait. */
-void kdtls_cipher_prepare(struct kdtls_cipher *cipher, u64 counter,
-			  struct scatterlist *src, struct scatterlist *dst,
-			  unsigned int aad_len, unsigned int len);
+/* Writes the KDTLS_NONCE_LEN bytes that the AEAD takes as its IV. */
+void kdtls_cipher_nonce(const struct kdtls_cipher *cipher, u64 counter,
+			u8 *nonce);
 
 /* Encrypts or decrypts a DTLS 1.3 header's one or two sequence bytes. */
 void kdtls_cipher_mask(const struct kdtls_cipher *cipher, const u8 *sample,

@@ -16,6 +16,23 @@
 #error "kdtls needs Linux 6.12 or later"
 #endif
 
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 13, 0)
+#define SKB_DROP_REASON_IP_TUNNEL_ECN SKB_DROP_REASON_IP_INHDR
+#endif
+
+/* The parameters of rtnl_link_ops.newlink, and the namespace for the sockets. */
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 15, 0)
+#define NEWLINK_PARAMETERS                                                     \
+	struct net *link_net, struct net_device *dev, struct nlattr *tb[],     \
+		struct nlattr *data[], struct netlink_ext_ack *extack
+#define NEWLINK_NET link_net
+#else
+#define NEWLINK_PARAMETERS                                                     \
+	struct net_device *dev, struct rtnl_newlink_params *params,            \
+		struct netlink_ext_ack *extack
+#define NEWLINK_NET rtnl_newlink_link_net(params)
+#endif
+
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 16, 0)
 struct chacha_state {
 	u32 x[16];

@@ -2,6 +2,7 @@
 /* A connection's life: making it, keying it, ending it, and letting go of its socket. */
 
 #include <linux/udp.h>
+#include <linux/wait_bit.h>
 
 #include "conn.h"
 
@@ -11,13 +12,17 @@ static const struct kdtls_front socket_front = {
 	.path_message = kdtls_path_message,
 };
 
-static void conn_free(struct work_struct *work)
+/* This may sleep. */
+void kdtls_conn_put(struct kdtls_conn *conn)
 {
-	struct kdtls_conn *conn = container_of(to_rcu_work(work),
-					       struct kdtls_conn, free_work);
+	atomic_t *counted_in = conn->counted_in;
 
+	if (!refcount_dec_and_test(&conn->refs))
+		return;
 	/* A datagram in a netfilter queue can keep the socket past unloading. */
 	WRITE_ONCE(udp_sk(conn->sk)->encap_rcv, NULL);
+	if (conn->error_report)
+		WRITE_ONCE(conn->sk->sk_error_report, conn->error_report);
 	kdtls_session_destroy(&conn->session);
 	kdtls_queue_destroy(conn);
 	__skb_queue_purge(&conn->unsent);
@@ -25,6 +30,24 @@ static void conn_free(struct work_struct *work)
 	kfree_sensitive(conn->peer);
 	sock_put(conn->sk);
 	kfree(conn);
+	if (counted_in && atomic_dec_and_test(counted_in))
+		wake_up_var(counted_in);
+}
+
+static void free_work(struct work_struct *work)
+{
+	kdtls_conn_put(
+		container_of(to_rcu_work(work), struct kdtls_conn, free_work));
+}
+
+/*
+ * A kernel socket does not keep its namespace alive, but the daemon can keep the
+ * socket open. So the namespace counts such sockets, and waits for them to go.
+ */
+void kdtls_conn_count_in(struct kdtls_conn *conn, atomic_t *sockets)
+{
+	atomic_inc(sockets);
+	conn->counted_in = sockets;
 }
 
 static void idle_work(struct work_struct *work)
@@ -56,7 +79,8 @@ struct kdtls_conn *kdtls_conn_new(struct sock *sk,
 	conn->sk = sk;
 	conn->parent = parent;
 	conn->context = context;
-	INIT_RCU_WORK(&conn->free_work, conn_free);
+	refcount_set(&conn->refs, 1);
+	INIT_RCU_WORK(&conn->free_work, free_work);
 	INIT_DELAYED_WORK(&conn->idle_work, idle_work);
 	kdtls_session_init(&conn->session, &socket_front,
 			   kdtls_stats_of(sock_net(sk)));
@@ -123,6 +147,8 @@ void kdtls_detach(struct sock *sk)
 	if (!conn)
 		return;
 	rcu_assign_sk_user_data(sk, NULL);
+	cmpxchg(&conn->error, 0, ESHUTDOWN);
+	kdtls_tap_notify(conn);
 	if (conn->parent)
 		conn->parent->released(conn);
 	kdtls_router_leave(conn);

@@ -72,7 +72,20 @@ struct kdtls_parent {
 	void (*released)(struct kdtls_conn *conn);
 };
 
+/* Kernel code that takes a socket's records before any reader can. See tap.c. */
+struct kdtls_tap {
+	/*
+	 * Removes what it wants from the list of struct kdtls_plain. @dsfield is
+	 * from the IP header that brought them. Bottom halves are off.
+	 */
+	void (*receive)(struct kdtls_tap *tap, struct list_head *opened,
+			u8 dsfield);
+	/* The upcall is over, or the socket has failed or closed. Any context. */
+	void (*changed)(struct kdtls_tap *tap);
+};
+
 struct kdtls_conn {
+	refcount_t refs; /* The socket has one, and so has a tap's owner. */
 	struct sock *sk;
 	const struct proto_ops *udp_ops; /* those that ours replaced */
 	const struct kdtls_parent *parent; /* or NULL */
@@ -96,6 +109,11 @@ struct kdtls_conn {
 	struct kdtls_pending *pending;
 	struct kdtls_peer *peer;
 	s32 peer_id;
+
+	struct kdtls_tap __rcu *tap;
+	void (*error_report)(struct sock *sk); /* the one that tap.c replaced */
+	u8 dsfield; /* of the packet that session.rx has, if there is a tap */
+	atomic_t *counted_in; /* see kdtls_conn_count_in(); or NULL */
 
 	struct sock *via; /* see KDTLS_MIGRATE; or NULL */
 	struct hlist_node route;
@@ -172,6 +190,8 @@ int kdtls_conn_set_key(struct kdtls_conn *conn, const struct kdtls_key *key,
 void kdtls_conn_set_idle_timeout(struct kdtls_conn *conn, unsigned int ms);
 void kdtls_conn_fail(struct kdtls_conn *conn, int error);
 void kdtls_conn_end(struct kdtls_conn *conn, int error);
+void kdtls_conn_count_in(struct kdtls_conn *conn, atomic_t *sockets);
+void kdtls_conn_put(struct kdtls_conn *conn);
 void kdtls_detach(struct sock *sk);
 
 /* router.c */
@@ -187,6 +207,12 @@ bool kdtls_settle(struct sk_buff *skb);
 struct sk_buff *kdtls_udp_dequeue(struct sock *sk);
 void kdtls_input_udp(struct kdtls_conn *conn, struct sk_buff *skb);
 void kdtls_input_settled(struct kdtls_conn *conn, struct sk_buff *skb);
+
+/* tap.c */
+int kdtls_tap_set(struct kdtls_conn *conn, struct kdtls_tap *tap);
+void kdtls_tap_clear(struct kdtls_conn *conn);
+void kdtls_tap_catch_up(struct kdtls_conn *conn);
+void kdtls_tap_notify(struct kdtls_conn *conn);
 
 /* path.c */
 bool kdtls_path_check(struct kdtls_session *session, const struct sk_buff *skb,
@@ -225,6 +251,7 @@ struct kdtls_plain *kdtls_queue_peek_plain(struct kdtls_conn *conn,
 					   struct kdtls_plain *after);
 void kdtls_queue_drop_raw(struct kdtls_conn *conn, struct sk_buff *skb);
 void kdtls_queue_drop_plain(struct kdtls_conn *conn, struct kdtls_plain *last);
+void kdtls_queue_take_plain(struct kdtls_conn *conn, struct list_head *list);
 bool kdtls_queue_readable(const struct kdtls_conn *conn);
 void kdtls_wake_readers(struct kdtls_conn *conn);
 

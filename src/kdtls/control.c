@@ -74,10 +74,10 @@ static void update_work(struct work_struct *work)
 		}
 	} else if (can_update(session) &&
 		   test_and_clear_bit(KDTLS_WANT_UPDATE, &update->wanted)) {
-		update->pending = true;
+		WRITE_ONCE(update->pending, true);
 		update->request_peer = test_and_clear_bit(
 			KDTLS_WANT_PEER_UPDATE, &update->wanted);
-		update->first_seq = session->tx.cipher->seq;
+		update->first_seq = atomic64_read(&session->tx.cipher->seq);
 		update->timeout = FIRST_TIMEOUT;
 		send_key_update(session);
 	}
@@ -96,9 +96,10 @@ static void finish_update(struct kdtls_session *session)
 	/* The KeyUpdate will be sent again, and bring another ACK. */
 	if (IS_ERR(next))
 		return;
-	WRITE_ONCE(session->tx.cipher, next);
-	kdtls_cipher_free(old);
-	session->update.pending = false;
+	/* Pairs with the acquire in kdtls_sending_key_get(). */
+	smp_store_release(&session->tx.cipher, next);
+	kdtls_sending_key_put(old);
+	WRITE_ONCE(session->update.pending, false);
 	session->update.message_seq++;
 	kdtls_count(session, KDTLS_STAT_TX_REKEY_OK);
 	/* Another may be waiting its turn. */
@@ -114,7 +115,7 @@ static bool acks_update(const struct kdtls_session *session,
 	return session->update.pending &&
 	       be64_to_cpu(number->epoch) == session->tx.cipher->epoch &&
 	       seq >= session->update.first_seq &&
-	       seq < session->tx.cipher->seq;
+	       seq < atomic64_read(&session->tx.cipher->seq);
 }
 
 static bool receive_ack(struct kdtls_session *session, const u8 *body,

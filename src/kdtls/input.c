@@ -13,13 +13,30 @@
 
 #include "conn.h"
 
+static void take_packet(struct kdtls_conn *conn, struct sk_buff *skb)
+{
+	if (rcu_access_pointer(conn->tap))
+		conn->dsfield = kdtls_dsfield(skb);
+	kdtls_rx_take(&conn->session, skb);
+}
+
+/* Bottom halves must be off. */
+static void deliver(struct kdtls_conn *conn)
+{
+	struct kdtls_tap *tap = rcu_dereference_bh(conn->tap);
+
+	if (tap)
+		tap->receive(tap, &conn->session.rx.opened, conn->dsfield);
+	kdtls_queue_deliver(conn, &conn->session.rx.opened);
+}
+
 /* If this returns false, the caller no longer owns the session's rx. */
 static bool take_backlog(struct kdtls_conn *conn)
 {
 	struct sk_buff *skb = kdtls_queue_next(conn);
 
 	if (skb)
-		kdtls_rx_take(&conn->session, skb);
+		take_packet(conn, skb);
 	return skb;
 }
 
@@ -37,7 +54,7 @@ static void rx_work(struct work_struct *work)
 		kdtls_rx_free_expired_keys(session);
 		cond_resched();
 		local_bh_disable();
-		kdtls_queue_deliver(conn, &session->rx.opened);
+		deliver(conn);
 		more = take_backlog(conn);
 		local_bh_enable();
 	} while (more);
@@ -64,9 +81,9 @@ void kdtls_input_settled(struct kdtls_conn *conn, struct sk_buff *skb)
 
 	if (!kdtls_queue_input(conn, skb))
 		return;
-	kdtls_rx_take(session, skb);
+	take_packet(conn, skb);
 	finished = kdtls_rx_open(session, false);
-	kdtls_queue_deliver(conn, &session->rx.opened);
+	deliver(conn);
 	if (!finished || kdtls_rx_has_expired_keys(session) ||
 	    take_backlog(conn))
 		queue_work(kdtls_wq, &conn->rx_work);
@@ -81,8 +98,7 @@ static bool needs_copy(const struct sk_buff *skb)
 {
 	const struct sk_buff *part;
 
-	skb_walk_frags(skb, part)
-	{
+	skb_walk_frags(skb, part) {
 		if (!skb_is_gso(skb) || skb_has_shared_frag(part) ||
 		    skb_has_frag_list(part))
 			return true;

@@ -123,8 +123,9 @@ static int install(struct kdtls_listener *listener, struct socket *sock)
 	return 0;
 }
 
-/* @request has been prepared. */
-int kdtls_listen(struct socket *sock, const struct kdtls_request *request)
+/* @request has been prepared. @acceptor is NULL for a program's socket. */
+int kdtls_listen(struct socket *sock, const struct kdtls_request *request,
+		 const struct kdtls_acceptor *acceptor)
 {
 	struct kdtls_listener *listener;
 	struct sock *sk = sock->sk;
@@ -133,7 +134,8 @@ int kdtls_listen(struct socket *sock, const struct kdtls_request *request)
 
 	if (!sk_is_udp(sk))
 		return -EOPNOTSUPP;
-	if (request->upcall.role != KDTLS_ROLE_SERVER || !sock->file)
+	if (request->upcall.role != KDTLS_ROLE_SERVER ||
+	    (!acceptor && !sock->file))
 		return -EINVAL;
 	listener = kzalloc(sizeof(*listener), GFP_KERNEL_ACCOUNT);
 	if (!listener)
@@ -141,6 +143,8 @@ int kdtls_listen(struct socket *sock, const struct kdtls_request *request)
 	listener->sk = sk;
 	listener->stats = kdtls_stats_of(sock_net(sk));
 	listener->request = *request;
+	if (acceptor)
+		listener->acceptor = *acceptor;
 	kdtls_backlog_init(listener);
 
 	/* Sockmap claims sk_user_data under the callback lock. */

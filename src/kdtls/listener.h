@@ -31,6 +31,12 @@ struct kdtls_endpoints {
 	union kdtls_address peer, local;
 } __aligned(SIPHASH_ALIGNMENT);
 
+/* For a listener on a kernel socket. Its children are kernel sockets too. */
+struct kdtls_acceptor {
+	struct work_struct *work; /* This is queued when a child is ready. */
+	atomic_t *sockets; /* See kdtls_conn_count_in(). */
+};
+
 struct kdtls_listener {
 	struct kref kref; /* for the socket, and for each child */
 	struct sock *sk;
@@ -38,6 +44,7 @@ struct kdtls_listener {
 	struct kdtls_stats __percpu *stats;
 	const struct cred *cred; /* of whoever called KDTLS_LISTEN */
 	struct kdtls_request request;
+	struct kdtls_acceptor acceptor; /* all zero for a program's listener */
 	struct delayed_work work; /* makes the greeter and the children */
 	struct rcu_head rcu;
 
@@ -46,16 +53,17 @@ struct kdtls_listener {
 	unsigned int hello_bytes;
 	bool closed;
 
-	struct kdtls_child
-		*untaken; /* the daemon has yet to read its request */
+	/* The daemon has yet to read this child's request. */
+	struct kdtls_child *untaken;
 
 	struct mutex lock; /* guards the rest, and the children */
 	struct kdtls_child *greeter;
-	unsigned long
-		retry_at; /* jiffies; if not 0, no request is made sooner */
-	struct kdtls_endpoints
-		in_hand; /* of the hello that the greeter has read */
-	bool may_answer; /* and has neither replied to nor admitted */
+	int error; /* why the last handshake failed, as a positive number; or 0 */
+	/* If this is not 0, no request is made before then. It is in jiffies. */
+	unsigned long retry_at;
+	/* The hello that the greeter has read, and whether it is unanswered. */
+	struct kdtls_endpoints in_hand;
+	bool may_answer;
 	struct list_head admitted; /* children that have no socket yet */
 	struct list_head ready; /* children for KDTLS_ACCEPT */
 	unsigned int unaccepted; /* both of those, and those in between */
@@ -66,12 +74,14 @@ struct kdtls_listener {
 /* A file calls only those that are listed after it, and those of conn.h. */
 
 /* listener.c */
-int kdtls_listen(struct socket *sock, const struct kdtls_request *request);
+int kdtls_listen(struct socket *sock, const struct kdtls_request *request,
+		 const struct kdtls_acceptor *acceptor);
 struct kdtls_listener *kdtls_listener_of(const struct socket *sock);
 
 /* backlog.c */
 void kdtls_backlog_init(struct kdtls_listener *listener);
 void kdtls_backlog_close(struct kdtls_listener *listener);
+struct file *kdtls_backlog_take(struct kdtls_listener *listener);
 int kdtls_backlog_accept(struct kdtls_listener *listener,
 			 int __user *descriptor);
 int kdtls_greeter_next(struct kdtls_conn *conn,

@@ -3,7 +3,7 @@
 
 #include <linux/module.h>
 
-#include "conn.h"
+#include "tunnel/tunnel.h"
 
 struct workqueue_struct *kdtls_wq __ro_after_init;
 
@@ -21,8 +21,18 @@ static int __init kdtls_init(void)
 	err = kdtls_sockopt_init();
 	if (err)
 		goto err_stats;
+	err = kdtls_device_init();
+	if (err)
+		goto err_sockopt;
+	err = kdtls_netlink_init();
+	if (err)
+		goto err_device;
 	return 0;
 
+err_device:
+	kdtls_device_exit();
+err_sockopt:
+	kdtls_sockopt_exit();
 err_stats:
 	kdtls_stats_exit();
 err_workqueue:
@@ -32,6 +42,8 @@ err_workqueue:
 
 static void __exit kdtls_exit(void)
 {
+	kdtls_netlink_exit();
+	kdtls_device_exit();
 	kdtls_sockopt_exit();
 	/* Open sockets pin the module; closed ones may still await their freeing. */
 	rcu_barrier();
@@ -41,5 +53,5 @@ static void __exit kdtls_exit(void)
 
 module_init(kdtls_init);
 module_exit(kdtls_exit);
-MODULE_DESCRIPTION("DTLS record layer for UDP sockets");
+MODULE_DESCRIPTION("DTLS for UDP sockets, and an IP tunnel on it");
 MODULE_LICENSE("GPL");

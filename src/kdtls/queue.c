@@ -88,7 +88,7 @@ void kdtls_queue_destroy(struct kdtls_conn *conn)
 	__skb_queue_purge(&queue->raw);
 	__skb_queue_purge(&queue->held);
 	list_for_each_entry_safe(plain, next, &queue->plain, list)
-		kfree(plain);
+		kdtls_plain_free(plain);
 	local_bh_disable();
 	uncharge(conn->sk, &queue->raw_bytes, queue->raw_bytes);
 	uncharge(conn->sk, &queue->plain_bytes, queue->plain_bytes);
@@ -198,10 +198,23 @@ void kdtls_queue_drop_plain(struct kdtls_conn *conn, struct kdtls_plain *last)
 					 list);
 		__list_del_entry(&plain->list);
 		size += plain->truesize;
-		kfree(plain);
+		kdtls_plain_free(plain);
 	} while (plain != last);
 	uncharge(conn->sk, &queue->plain_bytes, size);
 	spin_unlock_bh(&queue->lock);
+}
+
+/* Moves all the records that wait for readers to @list. */
+void kdtls_queue_take_plain(struct kdtls_conn *conn, struct list_head *list)
+{
+	struct kdtls_queue *queue = &conn->queue;
+
+	mutex_lock(&queue->reader);
+	spin_lock_bh(&queue->lock);
+	list_splice_init(&queue->plain, list);
+	uncharge(conn->sk, &queue->plain_bytes, queue->plain_bytes);
+	spin_unlock_bh(&queue->lock);
+	mutex_unlock(&queue->reader);
 }
 
 /* KDTLS_HOLD. */
@@ -283,7 +296,7 @@ static void drop_opened(struct kdtls_conn *conn, struct list_head *first,
 
 		first = first->next;
 		list_del(&plain->list);
-		kfree(plain);
+		kdtls_plain_free(plain);
 		count_drop(conn);
 	}
 }
@@ -298,8 +311,7 @@ void kdtls_queue_deliver(struct kdtls_conn *conn, struct list_head *opened)
 	if (list_empty(opened))
 		return;
 	spin_lock(&queue->lock);
-	list_for_each_entry(plain, opened, list)
-	{
+	list_for_each_entry(plain, opened, list) {
 		if (unlikely(queue->plain_bytes + size >= limit)) {
 			drop_opened(conn, &plain->list, opened);
 			break;

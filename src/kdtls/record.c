@@ -6,7 +6,6 @@
  * DTLS 1.3  001CSLEE, [Connection ID], seq(1 or 2), [length(2)]
  */
 
-#include <linux/scatterlist.h>
 #include <linux/unaligned.h>
 
 #include "record.h"
@@ -71,81 +70,84 @@ static void put_classic_aad(u8 *aad, u64 number, u8 type, unsigned int len)
 	put_unaligned_be16(len, aad + 11);
 }
 
-/* In place; the additional data lies just before @text, and the tag after. */
-static int encrypt(struct kdtls_cipher *cipher, u64 counter, u8 *text,
-		   unsigned int aad_len, unsigned int len)
+static void put_classic_header(const struct kdtls_format *format, u64 number,
+			       const struct kdtls_draft *draft)
 {
-	struct scatterlist sg;
+	u8 *record = draft->record;
 
-	sg_init_one(&sg, text - aad_len, aad_len + len + KDTLS_TAG_LEN);
-	kdtls_cipher_prepare(cipher, counter, &sg, &sg, aad_len, len);
-	return crypto_wait_req(crypto_aead_encrypt(cipher->req), &cipher->wait);
-}
-
-static int seal_12(const struct kdtls_format *format,
-		   struct kdtls_cipher *cipher, u64 seq, u8 type, u8 *record,
-		   unsigned int len)
-{
-	u64 number = cipher->epoch << 48 | seq;
-	u8 *text = record + format->head_len;
-	int err;
-
-	/* The header's place is borrowed for the additional data. */
-	put_classic_aad(text - CLASSIC_LEN, number, type, len);
-	err = encrypt(cipher, number, text, CLASSIC_LEN, len);
-
-	record[0] = type;
+	record[0] = draft->type;
 	put_unaligned_be16(KDTLS_1_2, record + 1);
 	put_unaligned_be64(number, record + 3);
-	put_unaligned_be16(format->explicit_len + len + KDTLS_TAG_LEN,
-			   record + 11);
+	put_unaligned_be16(draft->record_len - CLASSIC_LEN, record + 11);
 	if (format->explicit_len)
 		put_unaligned_be64(number, record + CLASSIC_LEN);
-	return err;
 }
 
-static int seal_13(const struct kdtls_format *format,
-		   struct kdtls_cipher *cipher, u64 seq, u8 *record,
-		   unsigned int len)
+/* Also writes the type and the padding that follow the content. */
+static void put_unified_header(const struct kdtls_format *format, u64 epoch,
+			       const struct kdtls_draft *draft)
 {
+	unsigned int padding = draft->record_len - kdtls_overhead(format) -
+			       draft->len;
 	u8 seq_len = unified_seq_len(format->flags);
+	u8 *record = draft->record;
 	u8 *seq_field = record + 1 + format->cid_len;
-	u8 *text = record + format->head_len;
-	int err;
+	u8 *end = record + format->head_len + draft->len;
 
-	record[0] = format->flags | (cipher->epoch & UNIFIED_EPOCH);
+	record[0] = format->flags | (epoch & UNIFIED_EPOCH);
 	if (format->cid_len)
 		memcpy(record + 1, format->cid, format->cid_len);
 	if (seq_len == 2)
-		put_unaligned_be16(seq, seq_field);
+		put_unaligned_be16(draft->seq, seq_field);
 	else
-		*seq_field = seq;
+		*seq_field = draft->seq;
 	if (format->flags & UNIFIED_LENGTH)
-		put_unaligned_be16(len + KDTLS_TAG_LEN, seq_field + seq_len);
-
-	err = encrypt(cipher, seq, text, format->head_len, len);
-	kdtls_cipher_mask(cipher, text, seq_field, seq_len);
-	return err;
+		put_unaligned_be16(draft->record_len - format->head_len,
+				   seq_field + seq_len);
+	*end = draft->type;
+	if (padding)
+		memset(end + 1, 0, padding);
 }
 
 /*
- * Turns the @len bytes of content at @record + head_len into a record of
- * @record_len bytes. Uses up a sequence number even if it fails. May sleep.
+ * Readies @req to encrypt @draft in place. Once that has succeeded, call
+ * kdtls_record_finish(). @draft and @nonce must last until then.
  */
-int kdtls_record_seal(const struct kdtls_format *format,
-		      struct kdtls_cipher *cipher, u8 type, u8 *record,
-		      unsigned int len, unsigned int record_len)
+void kdtls_record_begin(const struct kdtls_format *format,
+			const struct kdtls_cipher *cipher,
+			struct kdtls_draft *draft, struct aead_request *req,
+			u8 *nonce)
 {
-	unsigned int padding = record_len - kdtls_overhead(format) - len;
-	u8 *end = record + format->head_len + len;
-	u64 seq = cipher->seq++;
+	unsigned int len = draft->record_len - format->head_len - KDTLS_TAG_LEN;
+	u8 *text = draft->record + format->head_len;
+	unsigned int aad_len = format->head_len;
+	u64 counter = draft->seq;
 
-	if (!kdtls_is_13(format))
-		return seal_12(format, cipher, seq, type, record, len);
-	*end = type;
-	if (padding)
-		memset(end + 1, 0, padding);
-	return seal_13(format, cipher, seq, record, len + 1 + padding);
+	if (kdtls_is_13(format)) {
+		put_unified_header(format, cipher->epoch, draft);
+	} else {
+		/* The header's place is borrowed for the additional data. */
+		counter |= cipher->epoch << 48;
+		aad_len = CLASSIC_LEN;
+		put_classic_aad(text - aad_len, counter, draft->type, len);
+	}
+	sg_init_one(&draft->sg, text - aad_len, aad_len + len + KDTLS_TAG_LEN);
+	kdtls_cipher_nonce(cipher, counter, nonce);
+	aead_request_set_ad(req, aad_len);
+	aead_request_set_crypt(req, &draft->sg, &draft->sg, len, nonce);
+}
+
+void kdtls_record_finish(const struct kdtls_format *format,
+			 const struct kdtls_cipher *cipher,
+			 const struct kdtls_draft *draft)
+{
+	if (kdtls_is_13(format))
+		kdtls_cipher_mask(cipher, draft->record + format->head_len,
+				  draft->record + 1 + format->cid_len,
+				  unified_seq_len(format->flags));
+	else
+		put_classic_header(format, cipher->epoch << 48 | draft->seq,
+				   draft);
 }
 
 static bool parse_classic(struct kdtls_header *header,

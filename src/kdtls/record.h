@@ -3,6 +3,8 @@
 #ifndef _KDTLS_RECORD_H
 #define _KDTLS_RECORD_H
 
+#include <linux/scatterlist.h>
+
 #include "cipher.h"
 
 enum kdtls_content_type {
@@ -51,6 +53,16 @@ struct kdtls_header {
 	u64 counter; /* for the nonce */
 };
 
+/* A record that is being sealed in place. Its content is at @record + head_len. */
+struct kdtls_draft {
+	u8 *record;
+	u64 seq;
+	unsigned int len; /* of the content */
+	unsigned int record_len;
+	u8 type;
+	struct scatterlist sg;
+};
+
 static inline bool kdtls_is_13(const struct kdtls_format *format)
 {
 	return format->version == KDTLS_1_3;
@@ -67,9 +79,13 @@ static inline unsigned int kdtls_overhead(const struct kdtls_format *format)
 
 unsigned int kdtls_record_len(const struct kdtls_format *format,
 			      unsigned int len, unsigned int max_len);
-int kdtls_record_seal(const struct kdtls_format *format,
-		      struct kdtls_cipher *cipher, u8 type, u8 *record,
-		      unsigned int len, unsigned int record_len);
+void kdtls_record_begin(const struct kdtls_format *format,
+			const struct kdtls_cipher *cipher,
+			struct kdtls_draft *draft, struct aead_request *req,
+			u8 *nonce);
+void kdtls_record_finish(const struct kdtls_format *format,
+			 const struct kdtls_cipher *cipher,
+			 const struct kdtls_draft *draft);
 
 bool kdtls_header_parse(struct kdtls_header *header,
 			const struct kdtls_format *format, const u8 *head,

@@ -43,8 +43,8 @@ static int route(struct sock *sk, struct sk_buff *skb)
 	if (!head || len < 2 ||
 	    (head[0] & UNIFIED_WITH_CID_MASK) != UNIFIED_WITH_CID)
 		return 1;
-	hash_for_each_possible_rcu(routes, conn, route, route_key(sk, head + 1))
-	{
+	hash_for_each_possible_rcu(routes, conn, route,
+				   route_key(sk, head + 1)) {
 		const struct kdtls_format *format = &conn->session.rx.format;
 
 		if (conn->via == sk && format->cid_len < len &&
@@ -61,8 +61,9 @@ static struct router *find_router(const struct sock *sk)
 {
 	struct router *router;
 
-	list_for_each_entry(router, &routers,
-			    list) if (router->sk == sk) return router;
+	list_for_each_entry(router, &routers, list)
+		if (router->sk == sk)
+			return router;
 	return NULL;
 }
 

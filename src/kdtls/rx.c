@@ -20,6 +20,9 @@
 /* This holds the additional data, and a record that crosses one page. */
 #define SHORT_TABLE 3
 
+/* This leaves headroom, and aligns an IP packet that follows one byte of framing. */
+#define PACKET_TEXT_OFFSET 63
+
 #define ALERT_FATAL 2
 #define CLOSE_NOTIFY 0
 
@@ -67,26 +70,41 @@ static bool is_old_flight(const struct kdtls_rx *rx)
 static void decrypt(struct kdtls_rx *rx)
 {
 	const struct kdtls_header *header = &rx->header;
+	struct kdtls_cipher *cipher = rx->opener;
 
-	kdtls_cipher_prepare(rx->opener, header->counter, rx->src, &rx->dst,
-			     header->aad_len, header->body_len);
-	rx->status = crypto_aead_decrypt(rx->opener->req);
+	kdtls_cipher_nonce(cipher, header->counter, cipher->nonce);
+	aead_request_set_ad(cipher->req, header->aad_len);
+	aead_request_set_crypt(cipher->req, rx->src, &rx->dst, header->body_len,
+			       cipher->nonce);
+	rx->status = crypto_aead_decrypt(cipher->req);
 }
 
-static struct kdtls_plain *plain_new(unsigned int aad_len, unsigned int len,
-				     gfp_t gfp)
+static struct kdtls_plain *plain_new(const struct kdtls_rx *rx,
+				     unsigned int len, gfp_t gfp)
 {
+	unsigned int offset = offsetof(struct kdtls_plain, room) +
+			      rx->header.aad_len;
+	bool in_page = READ_ONCE(rx->wants_pages) &&
+		       offset <= PACKET_TEXT_OFFSET &&
+		       SKB_HEAD_ALIGN(PACKET_TEXT_OFFSET + len) <= PAGE_SIZE;
 	struct kdtls_plain *plain;
-	size_t size =
-		kmalloc_size_roundup(struct_size(plain, room, aad_len + len));
+	size_t size;
 
-	plain = kmalloc(size, gfp | __GFP_NOWARN);
+	if (in_page) {
+		offset = PACKET_TEXT_OFFSET;
+		size = SKB_HEAD_ALIGN(offset + len);
+		plain = netdev_alloc_frag(size);
+	} else {
+		size = kmalloc_size_roundup(offset + len);
+		plain = kmalloc(size, gfp | __GFP_NOWARN);
+	}
 	if (!plain)
 		return NULL;
 	plain->truesize = size;
-	plain->text = plain->room + aad_len;
+	plain->text = (u8 *)plain + offset;
 	plain->len = len;
 	plain->type = 0;
+	plain->in_page = in_page;
 	return plain;
 }
 
@@ -113,12 +131,13 @@ static void begin_open(struct kdtls_session *session, bool may_sleep)
 
 	kdtls_header_to_aad(header, &rx->format, rx->opener, rx->head);
 	if (map_record(rx, SHORT_TABLE) || map_record(rx, ARRAY_SIZE(rx->src)))
-		rx->plain = plain_new(header->aad_len, len, gfp);
+		rx->plain = plain_new(rx, len, gfp);
 	if (!rx->plain) {
 		kdtls_count(session, KDTLS_STAT_RX_NO_MEMORY);
 		return;
 	}
-	sg_set_buf(&rx->dst, rx->plain->room, header->aad_len + len);
+	sg_set_buf(&rx->dst, rx->plain->text - header->aad_len,
+		   header->aad_len + len);
 	rx->guessed = false;
 	decrypt(rx);
 }
@@ -161,7 +180,7 @@ static void begin_record(struct kdtls_session *session, bool may_sleep)
 
 static void discard(struct kdtls_rx *rx)
 {
-	kfree(rx->plain);
+	kdtls_plain_free(rx->plain);
 	rx->plain = NULL;
 }
 

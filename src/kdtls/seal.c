@@ -17,26 +17,82 @@ void kdtls_schedule_update(struct kdtls_session *session, bool request_peer)
 		mod_delayed_work(kdtls_wq, &update->work, 0);
 }
 
-/* Seals in place. The key is replaced when it is halfway to its limit. */
-int kdtls_seal(struct kdtls_session *session, u8 type, u8 *record,
-	       unsigned int len, unsigned int record_len)
+/*
+ * Takes @count sequence numbers, and returns the first or -EKEYEXPIRED. A key is
+ * replaced when it is halfway to its limit. Any context.
+ */
+s64 kdtls_take_numbers(struct kdtls_session *session,
+		       struct kdtls_cipher *cipher, u8 type, unsigned int count)
 {
-	struct kdtls_cipher *cipher = session->tx.cipher;
-	u64 limit = KDTLS_SEQ_LIMIT;
+	s64 seq = atomic64_read(&cipher->seq), limit = KDTLS_SEQ_LIMIT;
 
-	lockdep_assert_held(&session->lock);
 	if (kdtls_is_13(&session->tx.format)) {
 		limit = cipher->suite->record_limit;
-		if (unlikely(cipher->seq >= limit / 2) &&
-		    !session->update.pending)
+		if (unlikely(seq >= limit / 2) &&
+		    !READ_ONCE(session->update.pending) &&
+		    cipher == READ_ONCE(session->tx.cipher))
 			kdtls_schedule_update(session, false);
 		if (type == KDTLS_DATA)
 			limit -= CONTROL_RESERVE;
 	}
-	if (unlikely(cipher->seq >= limit))
-		return -EKEYEXPIRED;
-	return kdtls_record_seal(&session->tx.format, cipher, type, record, len,
-				 record_len);
+	do {
+		if (unlikely(seq + count > limit))
+			return -EKEYEXPIRED;
+	} while (!atomic64_try_cmpxchg(&cipher->seq, &seq, seq + count));
+	return seq;
+}
+
+/* The sending key, for a caller that cannot take session->lock. Under RCU. */
+struct kdtls_cipher *kdtls_sending_key_get(struct kdtls_session *session)
+{
+	struct kdtls_cipher *cipher;
+
+	/* A key that has lost its last reference has been replaced. */
+	do
+		cipher = smp_load_acquire(&session->tx.cipher);
+	while (!refcount_inc_not_zero(&cipher->refs));
+	return cipher;
+}
+
+static void sending_key_free(struct work_struct *work)
+{
+	kdtls_cipher_free(container_of(to_rcu_work(work), struct kdtls_cipher,
+				       free_work));
+}
+
+void kdtls_sending_key_put(struct kdtls_cipher *cipher)
+{
+	if (!refcount_dec_and_test(&cipher->refs))
+		return;
+	INIT_RCU_WORK(&cipher->free_work, sending_key_free);
+	queue_rcu_work(kdtls_wq, &cipher->free_work);
+}
+
+/*
+ * Turns the @len bytes of content at @record + head_len into a record of
+ * @record_len bytes. It may sleep.
+ */
+int kdtls_seal(struct kdtls_session *session, u8 type, u8 *record,
+	       unsigned int len, unsigned int record_len)
+{
+	struct kdtls_cipher *cipher = session->tx.cipher;
+	s64 seq = kdtls_take_numbers(session, cipher, type, 1);
+	struct kdtls_draft *draft = &session->tx.draft;
+	int err;
+
+	lockdep_assert_held(&session->lock);
+	if (unlikely(seq < 0))
+		return seq;
+	draft->record = record;
+	draft->seq = seq;
+	draft->len = len;
+	draft->record_len = record_len;
+	draft->type = type;
+	kdtls_record_begin(&session->tx.format, cipher, draft, cipher->req,
+			   cipher->nonce);
+	err = crypto_wait_req(crypto_aead_encrypt(cipher->req), &cipher->wait);
+	kdtls_record_finish(&session->tx.format, cipher, draft);
+	return err;
 }
 
 /* Returns an unpadded record from kmalloc(), or NULL. */

@@ -5,7 +5,8 @@
  * datagrams, takes the records that it has opened, and sends what it has sealed.
  *
  * session->lock guards keying, the sending cipher and struct kdtls_update. It is
- * never held while waiting for user memory or for buffer space.
+ * never held while waiting for user memory or for buffer space. A front that
+ * cannot sleep takes a reference to the sending cipher instead.
  *
  * struct kdtls_rx has no lock. The front lets one caller at a time own it.
  *
@@ -41,15 +42,24 @@ struct kdtls_front {
 			     unsigned int len);
 };
 
-/* An opened record. kfree() frees it. */
+/* An opened record. */
 struct kdtls_plain {
 	struct list_head list;
 	unsigned int truesize;
 	unsigned int len;
 	u8 *text; /* within @room, after space for the additional data */
 	u8 type; /* 0 until it is known */
+	bool in_page; /* It is a page fragment, and build_skb() can take it. */
 	u8 room[];
 };
+
+static inline void kdtls_plain_free(struct kdtls_plain *plain)
+{
+	if (plain->in_page)
+		skb_free_frag(plain);
+	else
+		kfree(plain);
+}
 
 struct kdtls_rx {
 	struct kdtls_format format;
@@ -59,6 +69,8 @@ struct kdtls_rx {
 	unsigned long older_until; /* jiffies; valid once @cipher is in use */
 	unsigned int misses; /* failed records since the last good one */
 	struct list_head opened; /* data and alerts, for the front to take */
+
+	bool wants_pages; /* The front sets this if it makes packets of records. */
 
 	/* Others may read these three. */
 	atomic64_t epoch; /* of @cipher */
@@ -87,6 +99,7 @@ struct kdtls_rx {
 struct kdtls_tx {
 	struct kdtls_format format;
 	struct kdtls_cipher *cipher;
+	struct kdtls_draft draft; /* for kdtls_seal() */
 	unsigned int max_len; /* the peer's limit on content */
 };
 
@@ -170,6 +183,11 @@ void kdtls_flight_repeated(struct kdtls_session *session);
 
 /* seal.c */
 void kdtls_schedule_update(struct kdtls_session *session, bool request_peer);
+s64 kdtls_take_numbers(struct kdtls_session *session,
+		       struct kdtls_cipher *cipher, u8 type,
+		       unsigned int count);
+struct kdtls_cipher *kdtls_sending_key_get(struct kdtls_session *session);
+void kdtls_sending_key_put(struct kdtls_cipher *cipher);
 int kdtls_seal(struct kdtls_session *session, u8 type, u8 *record,
 	       unsigned int len, unsigned int record_len);
 u8 *kdtls_seal_control(struct kdtls_session *session, u8 type,

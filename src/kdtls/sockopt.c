@@ -153,7 +153,7 @@ static int set_request(struct socket *sock, int name, sockptr_t value,
 		      kdtls_request_prepare(&request);
 	if (err)
 		return err;
-	return name == KDTLS_LISTEN ? kdtls_listen(sock, &request) :
+	return name == KDTLS_LISTEN ? kdtls_listen(sock, &request, NULL) :
 				      kdtls_upcall_start(sock, &request);
 }
 
@@ -251,7 +251,7 @@ static int get_info(struct kdtls_conn *conn, void __user *value, int len)
 		info.version = session->tx.format.version;
 		info.cipher = session->tx.cipher->suite->id;
 		info.tx_epoch = session->tx.cipher->epoch;
-		info.tx_seq = session->tx.cipher->seq;
+		info.tx_seq = atomic64_read(&session->tx.cipher->seq);
 		info.rx_epoch = atomic64_read(&session->rx.epoch);
 		mutex_unlock(&session->lock);
 	}

@@ -314,6 +314,7 @@ static void pending_work(struct work_struct *work)
 	WRITE_ONCE(conn->peer_id, pending->peer_id);
 	smp_store_release(&conn->awaited, false);
 	wake_up_interruptible_all(sk_sleep(conn->sk));
+	kdtls_tap_notify(conn);
 	if (conn->parent)
 		conn->parent->concluded(conn);
 	fput(sock->file);

@@ -76,8 +76,9 @@ def tidy(tree, files):
 
 
 def wants_tidy(path):
-    """Code beside a Kbuild file is left to the kernel's build, which runs sparse."""
-    return path.suffix == ".c" and not (CHECKOUT / path).with_name("Kbuild").exists()
+    """Code under a Kbuild file is left to the kernel's build, which runs sparse."""
+    in_module = any((CHECKOUT / folder / "Kbuild").exists() for folder in path.parents)
+    return path.suffix == ".c" and not in_module
 
 
 def unlicensed(files):

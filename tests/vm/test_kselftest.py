@@ -19,6 +19,9 @@ pytestmark = [
     pytest.mark.timeout(900),
 ]
 
+PROGRAMS = "known records attach handover calls rekey mutate batches events migrate listener tunnel"
+HAS_KASAN = os.uname().release.endswith("-debug")
+
 # All zeros, in epoch 1.
 DTLS_12_KEY = KEY_LAYOUT.pack(VERSIONS["1.2"], AES_128_GCM, 0, 1, 0, 0, 0, 16, 4, 0, b"", b"", b"")
 NETLINK_CRYPTO, CRYPTO_MSG_NEWALG, REQUEST_AND_ACK = 21, 0x10, 5
@@ -52,7 +55,7 @@ def assert_no_leak():
     try:
         system.wait_for(lambda: not live_allocations(), "the module's memory to be freed")
     except AssertionError:
-        pytest.fail("\n\n".join(["leaked:", *live_allocations()]))
+        pytest.fail("\n\n".join(["leaked:", *live_allocations()[:10]]))
 
 
 @pytest.fixture(autouse=True)
@@ -63,7 +66,11 @@ def loaded():
     system.run("sysctl", "net.core.skb_defer_max=0")
     module.load()
     yield
-    assert_no_leak()
+    if HAS_KASAN:
+        # After its first report, which may have come at boot, lockdep checks nothing more.
+        assert re.search(r"debug_locks: +1", Path("/proc/lockdep_stats").read_text())
+    else:
+        assert_no_leak()
     module.unload()
 
 
@@ -82,6 +89,7 @@ def selftest(name, *options, timeout_s=800):
     assert planned
 
 
+@pytest.mark.skipif(HAS_KASAN, reason="KASAN holds freed memory back, so it looks like a leak")
 def test_a_leak_would_be_seen():
     with socket.socket(type=socket.SOCK_DGRAM) as sock:
         sock.connect(("127.0.0.1", 9))
@@ -92,10 +100,7 @@ def test_a_leak_would_be_seen():
         assert "crypto_" in callers
 
 
-@pytest.mark.parametrize(
-    "name",
-    "known records attach handover calls rekey mutate batches events migrate listener".split(),
-)
+@pytest.mark.parametrize("name", PROGRAMS.split())
 def test_program(name):
     selftest(name, "-F", "slow")
 
@@ -127,4 +132,5 @@ def test_asynchronous_cipher():
     assert re.search(r"name +: gcm\(aes\)\ndriver +: pcrypt", Path("/proc/crypto").read_text())
     selftest("records", "-v", "13_aes128", "-v", "12_aes128")
     selftest("mutate", "-v", "13_aes128")
+    selftest("tunnel", "-v", "13_aes128", "-v", "12_aes128", "-f", "v13")
     selftest("races", "-t", "close")

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 install_man(
   'kdtls.7',
+  'kdtls-tunnel.8',
   'nfstlskey.8',
   'tlshd.8',
   'tlshd.conf.5',

@@ -59,6 +59,7 @@ tlshdctl = executable(
 )
 
 subdir('nfstlskey')
+subdir('tunnel')
 if with_fetch
   subdir('fetch')
 endif

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 unit_dir = prefix / 'lib/systemd/system'
-units = ['tlshd.service', 'tlshd-metrics.service', 'tlshd-psks.service']
+units = ['kdtls-tunnel@.service', 'tlshd.service', 'tlshd-metrics.service', 'tlshd-psks.service']
 users = ['tlshd']
 if with_fetch
   units += 'tlshd-fetch.service'

@@ -82,7 +82,8 @@ install -D -m 644 -t %{buildroot}%{_datadir}/selinux/packages packaging/selinux/
 install -D -m 644 -t %{buildroot}%{_datadir}/selinux/devel/include/distributed \
     packaging/selinux/ktls.if
 # These belong with the kernel module, which has no RPM.
-rm %{buildroot}%{_includedir}/kdtls.h %{buildroot}%{_mandir}/man7/kdtls.7
+rm %{buildroot}%{_includedir}/kdtls*.h %{buildroot}%{_mandir}/man?/kdtls*
+rm %{buildroot}%{_sbindir}/kdtls-tunnel %{buildroot}%{_prefix}/lib/systemd/system/kdtls-tunnel@.service
 
 %check
 meson test -C build

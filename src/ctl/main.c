@@ -117,6 +117,7 @@ int main(int argc, char **argv)
     Common common = { 0 };
     int status;
 
+    g_set_prgname("tlshdctl");
     libcrypto_start(true);
     setlocale(LC_CTYPE, "");
     status = dispatch(&common, &words, &error);

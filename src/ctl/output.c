@@ -53,8 +53,10 @@ void output_error(const GError *error, bool json)
     g_autoptr(JsonBuilder) builder = json_builder_new();
 
     fflush(stdout);
-    fprintf(stderr, "tlshdctl: %s%s\n", safe,
-            error->domain == G_OPTION_ERROR ? "; see tlshdctl --help" : "");
+    if (error->domain == G_OPTION_ERROR)
+        fprintf(stderr, "%s: %s; see %s --help\n", g_get_prgname(), safe, g_get_prgname());
+    else
+        fprintf(stderr, "%s: %s\n", g_get_prgname(), safe);
     if (!json)
         return;
     json_builder_begin_object(builder);

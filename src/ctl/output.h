@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * All that tlshdctl prints goes through here, and is escaped as the log is, so a peer's text can
- * neither start a line nor drive a terminal.
+ * All that tlshdctl and kdtls-tunnel print goes through here, and is escaped as the log is, so a
+ * peer's text can neither start a line nor drive a terminal.
  */
 #pragma once
 

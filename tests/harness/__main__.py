@@ -37,7 +37,9 @@ def add_test_commands(commands):
     sub.add_argument("names", nargs="*", metavar="NAME", help=", ".join(ports.NAMES))
 
     vm_tests = commands.add_parser("vm", help="run the VM tests")
-    vm_tests.add_argument("--kernel", choices=[*KERNEL_NAMES, "debug"], help="default: the first two")
+    vm_tests.add_argument(
+        "--kernel", choices=[*KERNEL_NAMES, "debug"], help="default: the first two"
+    )
     testing = commands.add_parser("testing", help="test what needs Debian testing's GnuTLS")
     for sub in (vm_tests, testing):
         sub.add_argument("-k", metavar="EXPRESSION", help="select tests by name, as pytest does")

@@ -35,7 +35,12 @@ class Kind(NamedTuple):
 
 ITEM = r"^\.It .*(?<!\S)NAME(?!\S)"
 CONF, DAEMON, CTL = "man/tlshd.conf.5", "man/tlshd.8", "man/tlshdctl.8"
-PAGE_OF_FOLDER = {"ctl": CTL, "fetch": "man/tlshd-fetch.8", "nfstlskey": "man/nfstlskey.8"}
+PAGE_OF_FOLDER = {
+    "ctl": CTL,
+    "fetch": "man/tlshd-fetch.8",
+    "nfstlskey": "man/nfstlskey.8",
+    "tunnel": "man/kdtls-tunnel.8",
+}
 TROUBLE = "docs/troubleshooting.md"
 KINDS = (
     Kind("section", r'\{ "([\w.]+)", SCOPE_', CONF, r"^\.Ss .*\[NAME\]"),
@@ -51,6 +56,7 @@ KINDS = (
     Kind("command", COMMAND, CTL, r"^\.Ss NAME( |$)", r"(?m)^const Command \w+ ="),
     Kind("metric", r'(?:family|gauge)\(\s*out,\s*"(\w+)"', CTL, r"^\.It .* tlshd_NAME\b"),
     Kind("socket option", r"#define (KDTLS_\w+) 0x6b64", "man/kdtls.7", ITEM),
+    Kind("drop", r'\[KDTLS_DROP_\w+\] = "(\w+)"', "man/kdtls-tunnel.8", ITEM),
     Kind("counter", r'"(Dtls[A-Z]\w+)"', "man/kdtls.7", ITEM),
 )
 

@@ -87,7 +87,9 @@ class Tree:
 
     def debug_kernel(self):
         """Builds the kernel that has KASAN and lockdep, if need be, and returns its name."""
-        name = f"debug-{digest(words(RECIPE / 'debug-kernel'), words(RECIPE / 'debug-kernel.config'))}"
+        name = (
+            f"debug-{digest(words(RECIPE / 'debug-kernel'), words(RECIPE / 'debug-kernel.config'))}"
+        )
         if not (self.kernel(name) / "release").exists():
             command = self.command("tests/guest/debug-kernel", name)
             step("Building the debug kernel (once; some 15 minutes on two cores)", command)

@@ -21,8 +21,8 @@ ONLY_ON = {
     "stable": "check config confinement crashes dtls dtls_tool fleet loader names online_checks"
     " packages privileges probe service storms",
     "backports": "ctl dtls_interop dtls_listener dtls_loss dtls_wolfssl field_cases files howto"
-    " howto_deployment howto_dtls howto_policy kernel_keys monitoring namespaces policy post_quantum protocol resumption"
-    " revocation_dtls sources tokens trust",
+    " howto_deployment howto_dtls howto_policy kernel_keys monitoring namespaces policy"
+    " post_quantum protocol resumption revocation_dtls sources tokens trust tunnel_interop",
 }
 
 

@@ -68,7 +68,7 @@ if python.found()
     'native',
     python,
     args: [files('run'), meson.project_build_root(), '--tap'],
-    depends: [native_tlshd, tlshdctl] + (with_fetch ? [tlshd_fetch] : []),
+    depends: [native_tlshd, tlshdctl, kdtls_tunnel] + (with_fetch ? [tlshd_fetch] : []),
     protocol: 'tap',
     priority: 1,
     timeout: 1200,

@@ -3,6 +3,7 @@
 // The other side of DTLS 1.3 in the VM tests: pion/dtls on a UDP socket that it inherits.
 //
 // It echoes each record. Before echoing "update" it updates its keys and asks the peer to.
+// With -tunnel it answers a tunnel's probes, and returns IPv4 packets with their addresses swapped.
 // With -hand-over it prints its secrets after the handshake and leaves without a word.
 package main
 
@@ -40,6 +41,7 @@ var (
 	cid      = flag.String("cid", "", "our Connection ID")
 	moves    = flag.Bool("rrc", false, "negotiate the return routability check")
 	export   = flag.String("export", "", "print 32 bytes of keying material for this label")
+	tunnel   = flag.Bool("tunnel", false, "be the other end of a kdtls tunnel")
 	handOver = flag.Bool("hand-over", false, "print the secrets and leave")
 )
 
@@ -117,6 +119,19 @@ func open(socket net.PacketConn, address net.Addr) (*dtls.Conn, error) {
 	return dtls.Client(socket, address, asClient...)
 }
 
+// Swapping the addresses leaves the packet's checksums right.
+func turnAround(record []byte) {
+	const packet, probe, echo, source, destination = 0, 3, 4, 13, 17
+	switch record[0] {
+	case probe:
+		record[0] = echo
+	case packet:
+		for i := range 4 {
+			record[source+i], record[destination+i] = record[destination+i], record[source+i]
+		}
+	}
+}
+
 func main() {
 	flag.Parse()
 	socket := must(net.FilePacketConn(os.NewFile(uintptr(*fd), "socket")))
@@ -133,6 +148,9 @@ func main() {
 		size := must(conn.Read(record))
 		if string(record[:size]) == "update" {
 			check(conn.UpdateKeys(context.Background(), dtls.KeyUpdateOptions{RequestPeerUpdate: true}))
+		}
+		if *tunnel {
+			turnAround(record[:size])
 		}
 		must(conn.Write(record[:size]))
 	}

@@ -88,11 +88,29 @@ use_dtls() {
 	show grep -E 'Dtls(Keyed|TxRecords|RxRecords|DecryptError)' /proc/net/kdtls_stat
 }
 
+# The second host is a network namespace. Its device is made here, so that our one daemon serves it.
+use_tunnel() {
+	local branch=(ip netns exec branch)
+	heading "An IP tunnel, encrypted by the kernel"
+	show kdtls-tunnel up hub0 --address 10.9.0.1/24 --accept CN=client --allow 10.9.0.2
+	ip netns add branch
+	ip link add dtls0 type kdtls
+	ip link set dtls0 netns branch
+	show "${branch[@]}" kdtls-tunnel up dtls0 --address 10.9.0.2/24 --connect server.test --allow 10.9.0.0/24
+	show "${branch[@]}" ping -c 2 10.9.0.1
+	busybox httpd -p 10.9.0.1:80 -h /tmp
+	show "${branch[@]}" busybox wget -q -O /tmp/copy http://10.9.0.1/data
+	show cmp /tmp/data /tmp/copy
+	echo "The branch has the hub's file."
+	show kdtls-tunnel show
+}
+
 head -c 1M /dev/urandom >/tmp/data
 start_daemon
 use_nfs
 use_nvme
 use_dtls
+use_tunnel
 
 heading "The daemon's log"
 journalctl --sync

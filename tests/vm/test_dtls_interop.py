@@ -226,7 +226,16 @@ def test_peer_that_moves_keeps_its_session(dtls):
     far = SimpleNamespace(address=theirs.getsockname())
     path = dtls.own(kernel.LossyPath(far, SimpleNamespace(address=end.address)))
     relay = {name: sock.getsockname() for name, sock in path.facing.items()}
-    hand_over(dtls, end, SimpleNamespace(address=relay["client"]), "server", 6, "-rrc", sock=theirs, via=relay["server"])
+    hand_over(
+        dtls,
+        end,
+        SimpleNamespace(address=relay["client"]),
+        "server",
+        6,
+        "-rrc",
+        sock=theirs,
+        via=relay["server"],
+    )
     unconnected = dtls.own(socket.socket(type=socket.SOCK_DGRAM))
     for sock in (end.sock, unconnected):
         sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
@@ -278,9 +287,18 @@ def test_pion_at_a_listener(dtls):
 
 def test_openssl_at_a_listener(dtls):
     listener = dtls.listener(alpn="second", export=("EXPORTER-test", b""))
-    flags = ("-mtu", 256, "-alpn", "a" * 200 + ",second", "-connect", f"{LOOPBACK}:{listener.address[1]}")
+    flags = (
+        "-mtu",
+        256,
+        "-alpn",
+        "a" * 200 + ",second",
+        "-connect",
+        f"{LOOPBACK}:{listener.address[1]}",
+    )
     export = ("-keymatexport", "EXPORTER-test", "-keymatexportlen", 32)
-    peer = dtls.program("openssl", "s_client", *openssl_flags(dtls, "x509", dtls.pki.client), *flags, *export)
+    peer = dtls.program(
+        "openssl", "s_client", *openssl_flags(dtls, "x509", dtls.pki.client), *flags, *export
+    )
     end = dtls.own(listener.accept())
     peer.talks_to(end)
     assert end.peer()["alpn"] == "second"

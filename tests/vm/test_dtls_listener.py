@@ -133,7 +133,10 @@ def test_udp_costs_tcp_no_place(dtls, tlshd, pki, nfsd):
 def test_example_server(dtls, tlshd, pki, keys, figure, count):
     def serials(number):
         identity = pki.ca.issue_client(f"client {number}")
-        parts = {"certificate": identity.certificate.public_bytes(DER), "key": identity.key_bytes(DER)}
+        parts = {
+            "certificate": identity.certificate.public_bytes(DER),
+            "key": identity.key_bytes(DER),
+        }
         return (*(keys.add("user", f"{name} {number}", parts[name], ring) for name in parts), 0)
 
     ring, port = keys.add_keyring("clients"), free_port()
@@ -153,7 +156,11 @@ def test_example_server(dtls, tlshd, pki, keys, figure, count):
         client.send(b"who am I?")
         assert client.recv() == f"CN=client {number}".encode()
     status = process.status(server.process.pid)
-    assert (status["Threads"], status["Uid"].split()[0], int(status["CapEff"], 16)) == ("1", "65534", 0)
+    assert (status["Threads"], status["Uid"].split()[0], int(status["CapEff"], 16)) == (
+        "1",
+        "65534",
+        0,
+    )
     assert len(ctl.sessions(role="server", local_port=port)) == count
     figure(f"the example server has {count} clients, and {status['VmRSS']} of its own")
 

@@ -45,7 +45,9 @@ def in_thread(function, *arguments):
     return future
 
 
-def request(role, mode="x509", *, keys=(0, 0, 0), flags=0, alpn="", export=("", b""), timeout_s=PATIENCE_S):
+def request(
+    role, mode="x509", *, keys=(0, 0, 0), flags=0, alpn="", export=("", b""), timeout_s=PATIENCE_S
+):
     """A struct kdtls_request. `keys` has the serials of a certificate, its key and a PSK."""
     name, (label, context) = net.NAME.encode() if role == "client" else b"", export
     upcall = UPCALL_LAYOUT.pack(ROLES[role], MODES[mode], int(timeout_s * 1000), 0, *keys, 0, name)
@@ -113,7 +115,9 @@ class End:
         return self.sock.getsockopt(SOL_KDTLS, ERROR)
 
     def peer(self):
-        peer_id, size, *texts, exported = PEER_LAYOUT.unpack(self.sock.getsockopt(SOL_KDTLS, PEER, PEER_LAYOUT.size))
+        peer_id, size, *texts, exported = PEER_LAYOUT.unpack(
+            self.sock.getsockopt(SOL_KDTLS, PEER, PEER_LAYOUT.size)
+        )
         names = ("alpn", "fingerprint", "identity")
         found = {name: text.rstrip(b"\0").decode() for name, text in zip(names, texts, strict=True)}
         return found | {"peer_id": peer_id, "exported": exported[:size]}

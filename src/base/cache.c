@@ -9,10 +9,10 @@ typedef struct {
     void *value;
     Validity validity;
     GList link;
-} Entry;
+} CacheEntry;
 
 struct Cache {
-    GHashTable *entries; /* CacheKey -> Entry */
+    GHashTable *entries; /* CacheKey -> CacheEntry */
     GQueue by_use;       /* the least recent first */
     unsigned max_entries;
     GDestroyNotify free_value;
@@ -41,7 +41,7 @@ Cache *cache_new(unsigned max_entries, GDestroyNotify free_value)
     return cache;
 }
 
-static void remove_entry(Cache *cache, Entry *entry)
+static void remove_entry(Cache *cache, CacheEntry *entry)
 {
     g_hash_table_remove(cache->entries, &entry->key);
     g_queue_unlink(&cache->by_use, &entry->link);
@@ -62,7 +62,7 @@ void cache_free(Cache *cache)
 
 void cache_drop(Cache *cache, const CacheKey *key)
 {
-    Entry *entry = g_hash_table_lookup(cache->entries, key);
+    CacheEntry *entry = g_hash_table_lookup(cache->entries, key);
 
     if (entry)
         remove_entry(cache, entry);
@@ -70,19 +70,19 @@ void cache_drop(Cache *cache, const CacheKey *key)
 
 void cache_put(Cache *cache, const CacheKey *key, void *value, Validity validity)
 {
-    Entry *entry = g_new(Entry, 1);
+    CacheEntry *entry = g_new(CacheEntry, 1);
 
     cache_drop(cache, key);
     if (cache->by_use.length == cache->max_entries)
         remove_entry(cache, g_queue_peek_head(&cache->by_use));
-    *entry = (Entry){ *key, value, validity, { .data = entry } };
+    *entry = (CacheEntry){ *key, value, validity, { .data = entry } };
     g_hash_table_insert(cache->entries, &entry->key, entry);
     g_queue_push_tail_link(&cache->by_use, &entry->link);
 }
 
 void *cache_get(Cache *cache, const CacheKey *key, int64_t now)
 {
-    Entry *entry = g_hash_table_lookup(cache->entries, key);
+    CacheEntry *entry = g_hash_table_lookup(cache->entries, key);
 
     if (!entry)
         return NULL;

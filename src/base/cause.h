@@ -78,8 +78,8 @@ Cause cause_of(const GError *error);
 #define fail_null(error, cause, ...) (g_set_error(error, CAUSE_ERROR, cause, __VA_ARGS__), NULL)
 
 /* Both, for a setting, file or key that the administrator must mend. */
-#define reject(error, ...) fail(error, CAUSE_NO_CREDENTIALS, __VA_ARGS__)
-#define reject_null(error, ...) fail_null(error, CAUSE_NO_CREDENTIALS, __VA_ARGS__)
+#define config_error(error, ...) fail(error, CAUSE_NO_CREDENTIALS, __VA_ARGS__)
+#define config_error_null(error, ...) fail_null(error, CAUSE_NO_CREDENTIALS, __VA_ARGS__)
 
 /* Sets @error to "@what: " and errno's text. A lack of resources counts as overload. */
 void cause_set_errno(GError **error, int errnum, const char *what);

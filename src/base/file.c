@@ -15,19 +15,21 @@
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 
-static void *reject_errno(const char *path, Stamps *stamps, GError **error)
+static void *config_error_errno(const char *path, Stamps *stamps, GError **error)
 {
     /* These pass without the file changing. */
     if (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == EAGAIN)
         stamps_expire(stamps);
-    return reject_null(error, "%s: %s", path, g_strerror(errno));
+    return config_error_null(error, "%s: %s", path, g_strerror(errno));
 }
 
 bool file_check_obstacle(const char *path, GError **error)
 {
     const Obstacle *obstacle = file_guard_find(path);
 
-    return !obstacle || reject(error, "%s: %s", path, obstacle_text(obstacle->kind));
+    if (obstacle)
+        return config_error(error, "%s: %s", path, obstacle_text(obstacle->kind));
+    return true;
 }
 
 static void note_progress(const Stamp *stamp)
@@ -45,27 +47,28 @@ static Secret *read_whole(Stamp *stamp, size_t limit, Stamps *stamps, GError **e
 
     stamp->had_writer = fd >= 0 && file_has_writer(fd);
     if (fd < 0 || fstat(fd, &st) < 0)
-        return reject_errno(path, stamps, error);
+        return config_error_errno(path, stamps, error);
     if (S_ISDIR(st.st_mode))
-        return reject_null(error, "%s: is a directory, not a file", path);
+        return config_error_null(error, "%s: is a directory, not a file", path);
     if (!S_ISREG(st.st_mode))
-        return reject_null(error, "%s: is not a regular file", path);
+        return config_error_null(error, "%s: is not a regular file", path);
     if ((size_t)st.st_size > limit)
-        return reject_null(error, "%s: is larger than the limit of %zu MiB", path, limit / MIB);
+        return config_error_null(error, "%s: is larger than the limit of %zu MiB", path,
+                                 limit / MIB);
 
     content = secret_new(NULL, (size_t)st.st_size);
     for (size_t done = 0; done < content->size; note_progress(stamp)) {
         ssize_t size = read(fd, content->data + done, MIN(content->size - done, READ_STEP));
 
         if (size < 0)
-            return reject_errno(path, stamps, error);
+            return config_error_errno(path, stamps, error);
         if (size == 0)
-            return reject_null(error, "%s: changed while it was read", path);
+            return config_error_null(error, "%s: changed while it was read", path);
         done += (size_t)size;
     }
     /* Without a lease, a writer may have started meanwhile. */
     if (fstat(fd, &after) == 0 && memcmp(&after.st_mtim, &st.st_mtim, sizeof(st.st_mtim)) != 0)
-        return reject_null(error, "%s: changed while it was read", path);
+        return config_error_null(error, "%s: changed while it was read", path);
     return g_steal_pointer(&content);
 }
 
@@ -94,18 +97,19 @@ static GPtrArray *list_whole(const Stamp *stamp, unsigned limit, Stamps *stamps,
     const struct dirent *entry;
 
     if (!directory)
-        return reject_errno(stamp->path, stamps, error);
+        return config_error_errno(stamp->path, stamps, error);
     /* GDir cannot tell an error from the end, and half a list may let more peers in. */
     for (errno = 0; (entry = readdir(directory)); errno = 0) {
         note_progress(stamp);
         if (g_str_equal(entry->d_name, ".") || g_str_equal(entry->d_name, ".."))
             continue;
         if (names->len == limit)
-            return reject_null(error, "%s: is over the limit of %u files", stamp->path, limit);
+            return config_error_null(error, "%s: is over the limit of %u files", stamp->path,
+                                     limit);
         g_ptr_array_add(names, g_strdup(entry->d_name));
     }
     if (errno)
-        return reject_errno(stamp->path, stamps, error);
+        return config_error_errno(stamp->path, stamps, error);
     g_ptr_array_sort(names, compare_names);
     return g_steal_pointer(&names);
 }

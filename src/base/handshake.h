@@ -91,7 +91,7 @@ typedef struct {
     uint64_t deadline_us;
     ListenerStage listener;
     ProgramOptions program;
-} Terms;
+} HandshakeParams;
 
 /* What tlshd-fetch can look up for a handshake. */
 typedef enum {
@@ -136,6 +136,36 @@ typedef struct {
     char detail[768];                 /* the cause in full; after success, a caveat */
     CertificateId certificate;        /* The peer's. After a failure it is only a claim. */
 } Outcome;
+
+/*
+ * The texts of an Outcome that stay with its session. To add one, give it a member there, a name at
+ * the end of this list and a row in handshake.c. The log, the registry and "tlshdctl sessions" then
+ * have it. The order is part of the registry's format.
+ */
+typedef enum {
+    SESSION_PROTOCOL,
+    SESSION_SUITE,
+    SESSION_GROUP,
+    SESSION_ALPN,
+    SESSION_IDENTITY,
+    SESSION_LOCAL_IDENTITY,
+    SESSION_TAGS,
+    SESSION_ISSUER,
+    SESSION_SERIAL,
+    SESSION_SERVER_NAME,
+    N_SESSION_FIELDS
+} SessionField;
+
+typedef struct {
+    const char *name; /* The registry and JSON use this. */
+    const char *journal_name;
+    bool is_listed;      /* "tlshdctl sessions" has it as plain text. */
+    size_t offset, size; /* These locate it in an Outcome. */
+} SessionFieldInfo;
+
+extern const SessionFieldInfo session_fields[N_SESSION_FIELDS];
+
+const char *outcome_field(const Outcome *outcome, SessionField field);
 
 const char *role_name(Role role);
 const char *mode_name(Mode mode);

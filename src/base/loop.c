@@ -7,7 +7,9 @@
 
 bool loop_check(int result, GError **error)
 {
-    return result >= 0 || fail_errno(error, -result, "event loop");
+    if (result < 0)
+        return fail_errno(error, -result, "event loop");
+    return true;
 }
 
 bool loop_add_timer(sd_event *loop, sd_event_source **timer, uint64_t when_us,

@@ -10,6 +10,7 @@ sources = files(
   'log.c',
   'loop.c',
   'notify.c',
+  'nvme_identity.c',
   'outbox.c',
   'pack.c',
   'problems.c',

@@ -11,16 +11,16 @@ typedef struct {
     uint64_t reports; /* If this message tells of lost ones, how many. */
     size_t size;
     char data[];
-} Queued;
+} QueuedLine;
 
 /* The outboxes that have ever queued a message. Only the sending thread uses the list. */
 static GSList *used;
 
 static void enqueue(Outbox *outbox, const char *data, size_t size, uint64_t reports)
 {
-    Queued *message = g_malloc(sizeof(*message) + size);
+    QueuedLine *message = g_malloc(sizeof(*message) + size);
 
-    *message = (Queued){ reports, size };
+    *message = (QueuedLine){ reports, size };
     memcpy(message->data, data, size);
     g_queue_push_tail(&outbox->queue, message);
     outbox->queued_bytes += size;
@@ -44,7 +44,7 @@ static void report_loss(Outbox *outbox)
     outbox->unreported = 0;
 }
 
-static bool write_whole(const Outbox *outbox, const Queued *message)
+static bool write_whole(const Outbox *outbox, const QueuedLine *message)
 {
     for (size_t done = 0; done < message->size;) {
         ssize_t taken = outbox->reader.write(message->data + done, message->size - done, true);
@@ -58,7 +58,7 @@ static bool write_whole(const Outbox *outbox, const Queued *message)
 
 static void finish_first(Outbox *outbox, bool written)
 {
-    g_autofree Queued *message = g_queue_pop_head(&outbox->queue);
+    g_autofree QueuedLine *message = g_queue_pop_head(&outbox->queue);
 
     outbox->queued_bytes -= message->size;
     if (outbox->queued_bytes <= OUTBOX_MAX_BYTES / 2)
@@ -78,7 +78,7 @@ static void *drain(void *data)
 
     g_mutex_lock(&outbox->lock);
     for (;;) {
-        const Queued *message;
+        const QueuedLine *message;
         bool written;
 
         while (!(message = g_queue_peek_head(&outbox->queue)))

@@ -18,5 +18,7 @@ char *runtime_path(const char *name)
 
 bool runtime_create(GError **error)
 {
-    return g_mkdir_with_parents(directory(), 0755) == 0 || fail_errno(error, errno, directory());
+    if (g_mkdir_with_parents(directory(), 0755) != 0)
+        return fail_errno(error, errno, directory());
+    return true;
 }

@@ -181,8 +181,9 @@ static bool stamp_changed(const Stamp *stamp)
 {
     FileState now = file_state(stamp->path);
 
-    return stamp->had_writer ? !is_being_written(stamp->path, &now)
-                             : !same_state(&now, &stamp->state);
+    if (stamp->had_writer)
+        return !is_being_written(stamp->path, &now);
+    return !same_state(&now, &stamp->state);
 }
 
 bool stamps_changed(const Stamps *stamps)

@@ -7,7 +7,8 @@
 char *text_of_file(const char *path, char *bytes, size_t size, GError **error)
 {
     if (strlen(bytes) != size)
-        return reject_null(error, "%s: holds NUL bytes, as UTF-16 does; save it as UTF-8", path);
+        return config_error_null(error, "%s: holds NUL bytes, as UTF-16 does; save it as UTF-8",
+                                 path);
     return g_str_has_prefix(bytes, BYTE_ORDER_MARK) ? bytes + strlen(BYTE_ORDER_MARK) : bytes;
 }
 

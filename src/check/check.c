@@ -51,15 +51,15 @@ static void check_kernel(GPtrArray *problems)
 
 static void note_tokens(const Snapshot *snapshot, GPtrArray *notes)
 {
-    for (unsigned i = 0; i < snapshot->materials->len; i++) {
-        const Material *material = snapshot->materials->pdata[i];
+    for (unsigned i = 0; i < snapshot->credentials->len; i++) {
+        const Credential *credential = snapshot->credentials->pdata[i];
 
-        if (material_awaits_token(material))
+        if (credential_awaits_token(credential))
             g_ptr_array_add(
                 notes,
                 g_strdup_printf(
                     "%s: not checked, as only the daemon talks to tokens; see tlshdctl status",
-                    material->source));
+                    credential->source));
     }
 }
 
@@ -73,13 +73,13 @@ static void note_fetching(const Snapshot *snapshot, GPtrArray *notes)
             notes, g_strdup_printf("these settings need tlshd-fetch, which does not listen on %s; "
                                    "run systemctl enable --now tlshd-fetch",
                                    config->fetch_socket));
-    for (unsigned i = 0; i < snapshot->materials->len; i++) {
-        const Material *material = snapshot->materials->pdata[i];
+    for (unsigned i = 0; i < snapshot->credentials->len; i++) {
+        const Credential *credential = snapshot->credentials->pdata[i];
 
-        if (material_awaits_download(material))
+        if (credential_awaits_download(credential))
             g_ptr_array_add(
                 notes, g_strdup_printf("%s; until then, handshakes that need it are tried again",
-                                       material->error));
+                                       credential->error));
     }
 }
 

@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "base/text.h"
 #include "check/trial_peer.h"
+#include "config/parse.h"
 #include "ipc/sealed.h"
 #include "supervisor/children/child.h"
 
@@ -23,13 +24,13 @@ struct TrialRig {
     Spawner *spawner;
     Child *worker, *signer;
     TrialPeer peer;
-    Material *anchors;
+    Credential *anchors;
     bool is_broken;
 
     /* These are of the trial under way. */
     const Trial *trial;
     uint64_t request;
-    bool has_verdict;
+    bool has_result;
     Outcome outcome;
     gnutls_session_t tls;
     int peer_result; /* This is GNUTLS_E_AGAIN until the peer's handshake ends. */
@@ -66,10 +67,10 @@ static bool on_worker_message(void *owner, const Message *message)
         psk = secret_new(rig->peer.psk, sizeof(rig->peer.psk));
         child_reply(rig->worker, ((const PskCallBody *)message->body)->call, psk, NULL);
         return true;
-    case MESSAGE_VERDICT:
-        rig->outcome = ((const VerdictBody *)message->body)->outcome;
-        rig->has_verdict = outcome_sanitize(&rig->outcome);
-        return rig->has_verdict;
+    case MESSAGE_RESULT:
+        rig->outcome = ((const ResultBody *)message->body)->outcome;
+        rig->has_result = outcome_sanitize(&rig->outcome);
+        return rig->has_result;
     default:
         return false;
     }
@@ -114,7 +115,7 @@ static bool start(TrialRig *rig, GError **error)
         return false;
     index = anchors_index_one(rig->peer.certificate, error);
     if (index)
-        rig->anchors = material_new_anchors("the trial's trust store", index);
+        rig->anchors = credential_new_anchors("the trial's trust store", index);
     return index != NULL;
 }
 
@@ -138,7 +139,7 @@ void trial_rig_free(TrialRig *rig)
     child_free(rig->signer);
     spawner_free(rig->spawner);
     sd_event_unref(rig->loop);
-    material_unref(rig->anchors);
+    credential_unref(rig->anchors);
     trial_peer_clear(&rig->peer);
     g_free(rig);
 }
@@ -160,11 +161,11 @@ static Snapshot *make_snapshot(const TrialRig *rig, const Trial *trial)
     snapshot->tags = tags_ref(rig->checked->tags);
     snapshot->security_bits = rig->checked->security_bits;
     g_ptr_array_set_size(snapshot->slots, N_ROLES * N_SLOTS);
-    g_ptr_array_add(snapshot->materials, material_ref(rig->anchors));
+    g_ptr_array_add(snapshot->credentials, credential_ref(rig->anchors));
     for (Role role = 0; role < N_ROLES; role++)
         snapshot->slots->pdata[role * N_SLOTS + SLOT_ANCHORS] = rig->anchors;
     if (trial->identity) {
-        g_ptr_array_add(snapshot->materials, material_ref(trial->identity));
+        g_ptr_array_add(snapshot->credentials, credential_ref(trial->identity));
         snapshot->slots->pdata[trial->role * N_SLOTS + SLOT_IDENTITY + trial->kind] =
             trial->identity;
     }
@@ -178,7 +179,7 @@ static bool send_job(TrialRig *rig, const Snapshot *snapshot, int fd, uint64_t d
     g_autoptr(GBytes) exported = snapshot_export(snapshot);
     AUTO_FD int sealed = sealed_create(exported, error);
     JobBody body = { .request = ++rig->request,
-                     .terms = {
+                     .params = {
                          .role = trial->role, .mode = trial->mode, .deadline_us = deadline_us } };
     Message job = { .type = MESSAGE_JOB, .body = &body, .fd = fd };
 
@@ -189,7 +190,7 @@ static bool send_job(TrialRig *rig, const Snapshot *snapshot, int fd, uint64_t d
         job.tail = rig->peer.psk;
         job.tail_size = sizeof(rig->peer.psk);
     } else if (trial->role == ROLE_CLIENT) {
-        TEXT_SET(body.terms.peer_name, TRIAL_PEER_NAME);
+        TEXT_SET(body.params.peer_name, TRIAL_PEER_NAME);
     }
     child_send(rig->worker, &(Message){ .type = MESSAGE_SNAPSHOT, .fd = sealed });
     child_send(rig->worker, &job);
@@ -211,7 +212,7 @@ static int step_peer(sd_event_source *source, int fd, uint32_t events, void *dat
 
 static void await_both_ends(TrialRig *rig, uint64_t limit_us)
 {
-    while (!rig->is_broken && (!rig->has_verdict || rig->peer_result == GNUTLS_E_AGAIN)) {
+    while (!rig->is_broken && (!rig->has_result || rig->peer_result == GNUTLS_E_AGAIN)) {
         uint64_t now_us = loop_now_us();
 
         if (now_us >= limit_us || sd_event_run(rig->loop, limit_us - now_us) < 0)
@@ -252,7 +253,7 @@ bool trial_run(TrialRig *rig, const Trial *trial, GError **error)
                              trial->mode, far, error);
     rig->trial = trial;
     rig->tls = tls;
-    rig->has_verdict = false;
+    rig->has_result = false;
     ok = tls && loop_check(sd_event_add_io(rig->loop, &io, far, EPOLLIN, step_peer, rig), error) &&
          send_job(rig, snapshot, near, deadline_us, error);
     if (ok) {

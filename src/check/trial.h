@@ -19,7 +19,7 @@ typedef struct {
     Role role;
     Mode mode;
     const char *settings; /* These are lines for the role's section. */
-    Material *identity;   /* This is NULL if the mode needs none. Its key is in memory. */
+    Credential *identity; /* This is NULL if the mode needs none. Its key is in memory. */
     IdentityKind kind;
 } Trial;
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "check/trial_peer.h"
 
-#include "tls/ciphers.h"
-#include "tls/system_priority.h"
+#include "tls/session/ciphers.h"
+#include "tls/session/system_priority.h"
 
 #include <gnutls/crypto.h>
 #include <string.h>
@@ -94,13 +94,14 @@ void trial_peer_clear(TrialPeer *peer)
     g_clear_pointer(&peer->psk_server, gnutls_psk_free_server_credentials);
 }
 
-static int set_credentials(const TrialPeer *peer, gnutls_session_t tls, const Terms *terms)
+static int set_credentials(const TrialPeer *peer, gnutls_session_t tls,
+                           const HandshakeParams *params)
 {
-    if (terms->mode == MODE_PSK && terms->role == ROLE_SERVER)
+    if (params->mode == MODE_PSK && params->role == ROLE_SERVER)
         return gnutls_credentials_set(tls, GNUTLS_CRD_PSK, peer->psk_server);
-    if (terms->mode == MODE_PSK)
+    if (params->mode == MODE_PSK)
         return gnutls_credentials_set(tls, GNUTLS_CRD_PSK, peer->psk_client);
-    if (terms->mode == MODE_X509 && terms->role == ROLE_SERVER)
+    if (params->mode == MODE_X509 && params->role == ROLE_SERVER)
         gnutls_certificate_server_set_request(tls, GNUTLS_CERT_REQUIRE);
     return gnutls_credentials_set(tls, GNUTLS_CRD_CERTIFICATE, peer->x509);
 }
@@ -108,11 +109,12 @@ static int set_credentials(const TrialPeer *peer, gnutls_session_t tls, const Te
 gnutls_session_t trial_peer_session(TrialPeer *peer, const Profile *profile, Mode mode, int fd,
                                     GError **error)
 {
-    const Terms terms = { .role = profile->role == ROLE_CLIENT ? ROLE_SERVER : ROLE_CLIENT,
-                          .mode = mode };
+    const HandshakeParams params = { .role =
+                                         profile->role == ROLE_CLIENT ? ROLE_SERVER : ROLE_CLIENT,
+                                     .mode = mode };
     unsigned flags =
-        terms.role == ROLE_SERVER ? GNUTLS_SERVER : GNUTLS_CLIENT | GNUTLS_FORCE_CLIENT_CERT;
-    gnutls_priority_t priority = ciphers_priority_new(profile, &terms, error);
+        params.role == ROLE_SERVER ? GNUTLS_SERVER : GNUTLS_CLIENT | GNUTLS_FORCE_CLIENT_CERT;
+    gnutls_priority_t priority = ciphers_priority_new(profile, &params, error);
     g_auto(gnutls_session_t) tls = NULL;
     bool ok;
 
@@ -121,7 +123,7 @@ gnutls_session_t trial_peer_session(TrialPeer *peer, const Profile *profile, Mod
     ok = check(gnutls_init(&tls, flags | GNUTLS_NONBLOCK | GNUTLS_NO_SIGNAL | GNUTLS_NO_TICKETS),
                error) &&
          check(gnutls_priority_set(tls, priority), error) &&
-         check(set_credentials(peer, tls, &terms), error);
+         check(set_credentials(peer, tls, &params), error);
     gnutls_priority_deinit(priority);
     if (!ok)
         return NULL;

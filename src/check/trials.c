@@ -4,7 +4,7 @@
 #include "check/trial.h"
 #include "config/keys.h"
 #include "config/origin.h"
-#include "tls/ciphers.h"
+#include "tls/session/ciphers.h"
 
 typedef struct {
     const Snapshot *snapshot;
@@ -30,8 +30,8 @@ static char *settings_of(const Profile *profile)
 /* A section that has none is reported already, or is meant for another mode. */
 static bool has_algorithms(const Profile *profile, Mode mode)
 {
-    gnutls_priority_t priority =
-        ciphers_priority_new(profile, &(Terms){ .role = profile->role, .mode = mode }, NULL);
+    gnutls_priority_t priority = ciphers_priority_new(
+        profile, &(HandshakeParams){ .role = profile->role, .mode = mode }, NULL);
 
     if (!priority)
         return false;
@@ -39,7 +39,7 @@ static bool has_algorithms(const Profile *profile, Mode mode)
     return mode != MODE_PSK || ciphers_allow_psk(profile, GNUTLS_MAC_SHA256, NULL);
 }
 
-static void try_mode(Trials *trials, const Profile *profile, Mode mode, Material *identity,
+static void try_mode(Trials *trials, const Profile *profile, Mode mode, Credential *identity,
                      IdentityKind kind)
 {
     g_autofree char *settings = settings_of(profile);
@@ -67,7 +67,7 @@ static void try_profile(Trials *trials, const Profile *profile)
     if (profile->role == ROLE_CLIENT && profile->truststore)
         try_mode(trials, profile, MODE_UNAUTH, NULL, 0);
     for (IdentityKind kind = 0; kind < N_IDENTITIES; kind++) {
-        Material *identity = snapshot_material(trials->snapshot, profile, SLOT_IDENTITY + kind);
+        Credential *identity = snapshot_credential(trials->snapshot, profile, SLOT_IDENTITY + kind);
 
         /* One whose key is on a token has none here. */
         if (!identity || !identity->data || !identity->key)

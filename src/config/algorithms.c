@@ -39,7 +39,7 @@ static bool find(const Algorithm *table, unsigned count, const char *name, unsig
         }
         g_string_append_printf(known, " %s", table[i].name);
     }
-    return reject(error, "\"%.80s\" is none of%s", name, known->str);
+    return config_error(error, "\"%.80s\" is none of%s", name, known->str);
 }
 
 /* OpenSSL's lists have colons. */
@@ -63,14 +63,16 @@ static bool parse_set(const Algorithm *table, unsigned count, const char *value,
         unsigned found = 0;
 
         if ((**word == '-') != removing)
-            return reject(error,
-                          "list either those to use, or those to leave out with a - before each");
+            return config_error(
+                error, "list either those to use, or those to leave out with a - before each");
         if (!find(table, count, *word + removing, &found, error))
             return false;
         named |= 1U << found;
     }
     *set = removing ? all & ~named : named;
-    return *set || reject(error, "leaves none to use");
+    if (!*set)
+        return config_error(error, "leaves none to use");
+    return true;
 }
 
 bool algorithms_parse_suites(const char *value, void *set, GError **error)
@@ -107,5 +109,7 @@ bool algorithms_parse_order(const char *value, void *field, GError **error)
             order->first[order->count++] = found;
         named |= 1U << found;
     }
-    return named || reject(error, "list some suites, or write system");
+    if (!named)
+        return config_error(error, "list some suites, or write system");
+    return true;
 }

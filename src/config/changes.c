@@ -79,7 +79,7 @@ static const Rule *find_lost_rule(const Key *key, const Profile *old, const Prof
 static bool report_loss(const IniEntry *entry, const char *section, const char *what,
                         GError **error)
 {
-    return reject(
+    return config_error(
         error,
         "%s: [%s] has lost its %s, which would let more peers in; reload tlshd if that is meant",
         entry->path, section, what);
@@ -138,7 +138,7 @@ static bool ends_whole(const Config *was, const Config *now, GError **error)
             last->is_unterminated && last->key ? key_find(SCOPE_PROFILE, last->key) : NULL;
 
         if (key && key_is_strict(key) && !has_entry(was, last))
-            return reject(
+            return config_error(
                 error,
                 "%s:%u: [%s] %s: the line has no end, so it may be cut short; add a newline, or reload tlshd",
                 last->path, last->line, last->section, last->key);

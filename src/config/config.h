@@ -49,52 +49,25 @@ typedef struct {
     Peers *peers;
 } Config;
 
-typedef struct {
-    const char *path;
-    const char *text;
-    size_t size;
-} ConfigFile;
-
-/*
- * Parses the main file and the drop-in files that follow it, and adds to @problems all that is
- * wrong with them. Returns NULL if any of that is an error.
- */
-Config *config_parse(const ConfigFile *files, unsigned count, GPtrArray *problems);
-
-/* The same, but returns what it could read. That is for finding more faults, never for use. */
-Config *config_parse_anyway(const ConfigFile *files, unsigned count, GPtrArray *problems);
-
 Config *config_ref(Config *config);
 void config_unref(Config *config);
-
-/* The configuration for a worker, as a floating reference. Private keys are not named. */
-GVariant *config_export(const Config *config);
-Config *config_import(GVariant *exported);
-
-#define CONFIG_EXPORT_TYPE "(aya(ayuayay))"
-
-/* The same for the administrator. The values that name private keys pass through @redact. */
-GVariant *config_export_redacted(const Config *config, char *(*redact)(const char *value));
-
-/* The whole configuration, for the supervisor and the loader. It may hold a token's PIN. */
-void config_pack(const Config *config, Secret **pack);
-Config *config_unpack(Unpack *unpack);
 
 /* The profile whose Profile.section is @section, or NULL. */
 const Profile *config_find_profile(const Config *config, const char *section);
 
 /* The profiles whose headings match a handshake, from the most specific to the role's. */
-GPtrArray *config_matches(const Config *config, const Terms *terms);
+GPtrArray *config_matches(const Config *config, const HandshakeParams *params);
 
 /* The first of those, which governs it. Nothing that a peer sends has a say in it. */
-const Profile *config_profile(const Config *config, const Terms *terms);
+const Profile *config_profile(const Config *config, const HandshakeParams *params);
 
 /* The profile whose certificate we show. @server_name is a client's SNI, or empty. */
-const Profile *config_identity_profile(const Config *config, const Terms *terms,
+const Profile *config_identity_profile(const Config *config, const HandshakeParams *params,
                                        const char *server_name);
 
-/* Whether either of those could give @profile for @terms, whatever name a peer asks for. */
-bool config_profile_is_possible(const Config *config, const Terms *terms, const Profile *profile);
+/* Whether either of those could give @profile for @params, whatever name a peer asks for. */
+bool config_profile_is_possible(const Config *config, const HandshakeParams *params,
+                                const Profile *profile);
 
 /* Whether any setting calls for tlshd-fetch. */
 bool config_needs_fetch(const Config *config);

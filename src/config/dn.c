@@ -99,19 +99,23 @@ static void add_attribute(GStrvBuilder *list, const Attribute *attribute)
 static bool check_rule_attribute(const Attribute *attribute, GError **error)
 {
     if (!*attribute->value->str)
-        return reject(
+        return config_error(
             error,
             "\"%.40s\" is not TYPE=value, as in CN=name,O=Site; write a comma or a plus in a value as \\, or \\+",
             attribute->written_type);
     if (!attribute->type)
-        return reject(error, "\"%.40s\" is not an attribute such as CN, O, OU, C, DC, UID or EMAIL",
-                      attribute->written_type);
+        return config_error(error,
+                            "\"%.40s\" is not an attribute such as CN, O, OU, C, DC, UID or EMAIL",
+                            attribute->written_type);
     if (attribute->unescaped)
-        return reject(error, "put commas between attributes, and write a %c in a value as \\%c",
-                      attribute->unescaped, attribute->unescaped);
-    return !attribute->binary ||
-           reject(error, "the value of %s is not UTF-8 text; write a # at its start as \\#",
-                  attribute->written_type);
+        return config_error(error,
+                            "put commas between attributes, and write a %c in a value as \\%c",
+                            attribute->unescaped, attribute->unescaped);
+    if (attribute->binary)
+        return config_error(error,
+                            "the value of %s is not UTF-8 text; write a # at its start as \\#",
+                            attribute->written_type);
+    return true;
 }
 
 char **dn_parse_rule(const char *text, GError **error)

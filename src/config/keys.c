@@ -17,8 +17,8 @@ static bool parse_range(const char *value, unsigned min, unsigned *field, GError
     guint64 number;
 
     if (!g_ascii_string_to_unsigned(plain, 10, min, MAX_COUNT, &number, NULL))
-        return reject(error, "\"%.80s\" is not a whole number from %u to %u", plain, min,
-                      MAX_COUNT);
+        return config_error(error, "\"%.80s\" is not a whole number from %u to %u", plain, min,
+                            MAX_COUNT);
     *field = (unsigned)number;
     return true;
 }
@@ -51,7 +51,7 @@ static bool parse_path(const char *value, void *field, GError **error)
     char **out = field;
 
     if (invalid)
-        return reject(error, "the path is not UTF-8, or has a backslash that is not doubled");
+        return config_error(error, "the path is not UTF-8, or has a backslash that is not doubled");
     g_free(*out);
     *out = *path ? g_steal_pointer(&path) : NULL;
     return true;
@@ -61,7 +61,7 @@ static bool parse_path(const char *value, void *field, GError **error)
 static bool parse_file(const char *value, void *field, GError **error)
 {
     if (strcasestr(value, "pkcs11:") || strcasestr(value, "pin-value"))
-        return reject(
+        return config_error(
             error,
             "must be a file or a directory; only a certificate and its key can be on a token");
     return parse_path(value, field, error);
@@ -72,7 +72,7 @@ static bool parse_absolute_path(const char *value, void *field, GError **error)
     g_autofree char *plain = ini_plain_value(value);
 
     if (*plain != '/')
-        return reject(error, "must be a path that starts with /");
+        return config_error(error, "must be a path that starts with /");
     return parse_file(value, field, error);
 }
 
@@ -85,7 +85,8 @@ static bool add_item(char ***list, char *item, GError **error)
     if (!item || (count > 0 && g_strv_contains((const char *const *)*list, item)))
         return true;
     if (count == MAX_PATHS)
-        return reject(error, "is over the limit of %d lines; name a directory instead", MAX_PATHS);
+        return config_error(error, "is over the limit of %d lines; name a directory instead",
+                            MAX_PATHS);
     *list = g_renew(char *, *list, count + 2);
     (*list)[count] = g_steal_pointer(&owned);
     (*list)[count + 1] = NULL;
@@ -107,7 +108,7 @@ static bool parse_list(const char *value, void *field, GError **error)
     char ***out = field;
 
     if (!items)
-        return reject(error, "the list is not UTF-8, or has a backslash that is not doubled");
+        return config_error(error, "the list is not UTF-8, or has a backslash that is not doubled");
     for (char **item = items; *item; item++) {
         if (*g_strstrip(*item))
             g_strv_builder_add(list, *item);
@@ -128,7 +129,7 @@ static bool parse_switch(const char *value, void *field, GError **error)
             return true;
         }
     }
-    return reject(error, "\"%.80s\" is neither yes nor no", plain);
+    return config_error(error, "\"%.80s\" is neither yes nor no", plain);
 }
 
 static bool parse_padding(const char *value, void *field, GError **error)
@@ -142,7 +143,7 @@ static bool parse_padding(const char *value, void *field, GError **error)
     else if (parse_switch(value, &on, NULL))
         *expect = on ? EXPECT_NO_PADDING_YES : EXPECT_NO_PADDING_NO;
     else
-        return reject(error, "\"%.80s\" is not auto, yes or no", plain);
+        return config_error(error, "\"%.80s\" is not auto, yes or no", plain);
     return true;
 }
 
@@ -152,8 +153,9 @@ static bool parse_revocation(const char *value, void *field, GError **error)
     bool *strict = field;
 
     *strict = g_ascii_strcasecmp(plain, "strict") == 0;
-    return *strict || g_ascii_strcasecmp(plain, "lenient") == 0 ||
-           reject(error, "\"%.80s\" is neither strict nor lenient", plain);
+    if (*strict || g_ascii_strcasecmp(plain, "lenient") == 0)
+        return true;
+    return config_error(error, "\"%.80s\" is neither strict nor lenient", plain);
 }
 
 /* This is "yes" unless build.c finds a limit on sessions. */
@@ -184,16 +186,19 @@ static bool parse_dane(const char *value, void *field, GError **error)
 
     if (g_ascii_strncasecmp(plain, "re", 2) == 0) {
         *mode = DANE_REQUIRE;
-        return is_required(plain) || reject(error, "\"%.80s\" is taken to mean require", plain);
+        if (!is_required(plain))
+            return config_error(error, "\"%.80s\" is taken to mean require", plain);
+        return true;
     }
     if (g_ascii_strncasecmp(plain, "op", 2) == 0) {
         *mode = DANE_OPPORTUNISTIC;
-        return g_ascii_strcasecmp(plain, "opportunistic") == 0 ||
-               reject(error, "\"%.80s\" is taken to mean opportunistic", plain);
+        if (g_ascii_strcasecmp(plain, "opportunistic") != 0)
+            return config_error(error, "\"%.80s\" is taken to mean opportunistic", plain);
+        return true;
     }
     if (!is_off(value))
-        return reject(error, "\"%.80s\" is not off, opportunistic or require, and is ignored",
-                      plain);
+        return config_error(error, "\"%.80s\" is not off, opportunistic or require, and is ignored",
+                            plain);
     *mode = DANE_OFF;
     return true;
 }
@@ -211,7 +216,7 @@ static bool parse_resolvers(const char *value, void *field, GError **error)
 
         if (*host == '[' || !address_parse(&address, host) ||
             (port && !g_ascii_string_to_unsigned(port + 1, 10, 1, UINT16_MAX, NULL, NULL)))
-            return reject(
+            return config_error(
                 error,
                 "\"%.80s\" is not an address such as 192.0.2.53 or ::1@5353, so the line is ignored",
                 *word);
@@ -233,7 +238,7 @@ static bool parse_ocsp(const char *value, void *field, GError **error)
     else if (is_required(plain))
         *mode = OCSP_REQUIRED;
     else
-        return reject(error, "\"%.80s\" is not off, soft or required", plain);
+        return config_error(error, "\"%.80s\" is not off, soft or required", plain);
     return true;
 }
 
@@ -247,7 +252,7 @@ static bool parse_seconds(const char *value, void *field, GError **error)
 static bool parse_interval(const char *value, void *field, GError **error)
 {
     return parse_seconds(value, field, error) &&
-           (*(int64_t *)field > 0 || reject(error, "cannot be off"));
+           (*(int64_t *)field > 0 || config_error(error, "cannot be off"));
 }
 
 static bool parse_bytes(const char *value, void *field, GError **error)
@@ -287,7 +292,7 @@ static bool parse_host(const char *value, void *field, GError **error)
     Address address;
 
     if (strchr(plain, '*'))
-        return reject(error, "takes one name; use allow.dns for a wildcard");
+        return config_error(error, "takes one name; use allow.dns for a wildcard");
     return set_text(field, address_parse(&address, plain) ? g_strdup(address_host(&address).text)
                                                           : name_parse(plain, error));
 }
@@ -298,8 +303,9 @@ static bool parse_alpn(const char *value, void *field, GError **error)
     size_t length = strspn(plain, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-./_");
 
     if (plain[length] || length >= ALPN_SIZE)
-        return reject(error, "takes none, or one protocol of up to %d letters, digits and -./_",
-                      ALPN_SIZE - 1);
+        return config_error(error,
+                            "takes none, or one protocol of up to %d letters, digits and -./_",
+                            ALPN_SIZE - 1);
     return set_text(field, g_strdup(g_ascii_strcasecmp(plain, "none") == 0 ? "" : plain));
 }
 
@@ -308,7 +314,7 @@ static bool parse_dtls_version(const char *value, void *field, GError **error)
     g_autofree char *plain = ini_plain_value(value);
 
     if (!g_str_equal(plain, "1.2") && !g_str_equal(plain, "1.3"))
-        return reject(error, "\"%.80s\" is neither 1.2 nor 1.3", plain);
+        return config_error(error, "\"%.80s\" is neither 1.2 nor 1.3", plain);
     *(DtlsVersion *)field = g_str_equal(plain, "1.3") ? DTLS_1_3 : DTLS_1_2;
     return true;
 }

@@ -9,6 +9,7 @@ sources = files(
   'keys.c',
   'names.c',
   'origin.c',
+  'parse.c',
   'peers.c',
   'profile.c',
   'rule_syntax.c',

@@ -50,10 +50,10 @@ char *name_parse(const char *text, GError **error)
     const char *dot = name ? strrchr(name, '.') : NULL;
 
     if (!g_str_is_ascii(text))
-        return reject_null(error, "\"%.80s\" is not ASCII; write such a name in its xn-- form",
-                           text);
+        return config_error_null(
+            error, "\"%.80s\" is not ASCII; write such a name in its xn-- form", text);
     if (!name || consists_of(dot ? dot + 1 : name, G_CSET_DIGITS))
-        return reject_null(
+        return config_error_null(
             error, "\"%.80s\" is not a DNS name such as a.example.com or *.example.com", text);
     return g_steal_pointer(&name);
 }
@@ -96,13 +96,13 @@ char *network_parse(const char *text, PrefixLengths *lengths, GError **error)
 
     if (!parts[0] || strchr(text, '%') || !address_parse(&address, parts[0]) ||
         (parts[1] && !g_ascii_string_to_unsigned(parts[1], 10, 0, length, &length, NULL)))
-        return reject_null(
+        return config_error_null(
             error, "\"%.80s\" is not an address or a range such as 192.0.2.0/24 or fd00::/64",
             text);
     network = masked(address, (unsigned)length + skipped);
     if (!IN6_ARE_ADDR_EQUAL(&network.ip, &address.ip))
-        return reject_null(error, "%s could mean one host or a range; write %s or %s/%u", text,
-                           parts[0], address_host(&network).text, (unsigned)length);
+        return config_error_null(error, "%s could mean one host or a range; write %s or %s/%u",
+                                 text, parts[0], address_host(&network).text, (unsigned)length);
     lengths->used[length + skipped] = true;
     return network_key(&address, (unsigned)length + skipped);
 }
@@ -165,7 +165,7 @@ char *digest_parse(const char *text, GError **error)
         g_string_replace(hex, " ", "", 0);
     }
     if (hex->len != 2 * DIGEST_BYTES || !consists_of(hex->str, HEX_DIGITS))
-        return reject_null(
+        return config_error_null(
             error, "\"%.100s\" is not a SHA-256 digest, of 64 hexadecimal or 44 base64 digits",
             text);
     return g_ascii_strdown(hex->str, -1);
@@ -179,11 +179,13 @@ bool url_check(const char *url, GError **error)
     const char *host = parsed ? g_uri_get_host(parsed) : NULL;
 
     if ((!g_str_equal(scheme, "http") && !g_str_equal(scheme, "https")) || !host || !*host)
-        return reject(error, "is not one URL that starts with http:// or https://");
+        return config_error(error, "is not one URL that starts with http:// or https://");
     if (strstr(url, " http") || strstr(url, ",http") || strstr(url, ";http"))
-        return reject(error, "takes one URL on a line");
+        return config_error(error, "takes one URL on a line");
     if (g_uri_get_userinfo(parsed))
-        return reject(error, "must not hold a user or a password, since URLs appear in the log");
-    return strlen(url) <= URL_MAX_BYTES ||
-           reject(error, "is over the limit of %d bytes", URL_MAX_BYTES);
+        return config_error(error,
+                            "must not hold a user or a password, since URLs appear in the log");
+    if (strlen(url) > URL_MAX_BYTES)
+        return config_error(error, "is over the limit of %d bytes", URL_MAX_BYTES);
+    return true;
 }

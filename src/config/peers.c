@@ -46,7 +46,7 @@ static bool parse_port(const char *word, unsigned *port, GError **error)
 
     if (*port != ANY_PORT || !word ||
         !g_ascii_string_to_unsigned(word, 10, 1, 65535, &number, NULL))
-        return reject(error, "a heading takes \"port\" once, with a number from 1 to 65535");
+        return config_error(error, "a heading takes \"port\" once, with a number from 1 to 65535");
     *port = (unsigned)number;
     return true;
 }
@@ -59,12 +59,12 @@ static bool add_host(Peers *peers, const Profile *profile, const char *word, GPt
     char *host;
 
     if (colon && !strchr(colon + 1, ':'))
-        return reject(error, "write a port as a word of its own, as in \"port 2049\"");
+        return config_error(error, "write a port as a word of its own, as in \"port 2049\"");
     if (g_ascii_strcasecmp(word, SNI) == 0 || (is_network && profile->by_sni))
-        return reject(error,
-                      "\"sni\" comes right after authenticate.server, and only names follow it");
+        return config_error(
+            error, "\"sni\" comes right after authenticate.server, and only names follow it");
     if (!is_network && profile->role == ROLE_SERVER && !profile->by_sni)
-        return reject(
+        return config_error(
             error,
             "\"%.80s\" is not an address, and a server knows its clients by address alone; use \"sni NAME\" to choose a certificate, or allow.dns to let a name in",
             word);
@@ -80,8 +80,8 @@ static bool claim(Peers *peers, Profile *profile, unsigned port, const char *hos
     const Profile *rival = lookup(peers, role, port, host);
 
     if (rival && rival != profile)
-        return reject(error, "[%s] names the same peer; only one of the two could apply",
-                      rival->section);
+        return config_error(error, "[%s] names the same peer; only one of the two could apply",
+                            rival->section);
     g_hash_table_insert(peers->profiles, make_key(role, port, host), profile);
     return true;
 }
@@ -92,7 +92,7 @@ bool peers_add(Peers *peers, Profile *profile, char **selectors, GError **error)
     unsigned port = ANY_PORT;
 
     if (g_strv_length(selectors) > MAX_WORDS)
-        return reject(error, "the heading is over the limit of %d words", MAX_WORDS);
+        return config_error(error, "the heading is over the limit of %d words", MAX_WORDS);
     profile->by_sni = profile->role == ROLE_SERVER && g_ascii_strcasecmp(*selectors, SNI) == 0;
     for (char **word = selectors + profile->by_sni; *word; word++) {
         bool is_port = g_ascii_strcasecmp(*word, "port") == 0;
@@ -102,7 +102,7 @@ bool peers_add(Peers *peers, Profile *profile, char **selectors, GError **error)
             return false;
     }
     if (profile->by_sni && (port != ANY_PORT || hosts->len == 0))
-        return reject(error, "\"sni\" takes one or more names, and no port");
+        return config_error(error, "\"sni\" takes one or more names, and no port");
     if (hosts->len == 0)
         g_ptr_array_add(hosts, g_strdup(ANY_HOST));
     for (unsigned i = 0; i < hosts->len; i++) {
@@ -112,21 +112,21 @@ bool peers_add(Peers *peers, Profile *profile, char **selectors, GError **error)
     return true;
 }
 
-void peers_match(const Peers *peers, const Terms *terms, GPtrArray *profiles)
+void peers_match(const Peers *peers, const HandshakeParams *params, GPtrArray *profiles)
 {
-    const unsigned ports[] = { terms->role == ROLE_CLIENT ? terms->peer.port : terms->local.port,
+    const unsigned ports[] = { params->role == ROLE_CLIENT ? params->peer.port : params->local.port,
                                ANY_PORT };
     g_autoptr(GPtrArray) hosts = NULL;
 
     if (g_hash_table_size(peers->profiles) == 0)
         return;
     hosts = g_ptr_array_new_with_free_func(g_free);
-    name_add_keys(hosts, terms->peer_name);
-    network_add_keys(hosts, &terms->peer, &peers->lengths);
+    name_add_keys(hosts, params->peer_name);
+    network_add_keys(hosts, &params->peer, &peers->lengths);
     g_ptr_array_add(hosts, g_strdup(ANY_HOST));
     for (unsigned i = 0; i < hosts->len; i++) {
         for (size_t p = 0; p < G_N_ELEMENTS(ports); p++) {
-            Profile *profile = lookup(peers, role_name(terms->role), ports[p], hosts->pdata[i]);
+            Profile *profile = lookup(peers, role_name(params->role), ports[p], hosts->pdata[i]);
 
             if (profile)
                 g_ptr_array_add(profiles, profile);

@@ -14,8 +14,8 @@ void peers_free(Peers *peers);
 /* Files @profile under @selectors, the words of its heading after the role. Sets its by_sni. */
 MUST_CHECK bool peers_add(Peers *peers, Profile *profile, char **selectors, GError **error);
 
-/* Adds to @profiles those whose headings match @terms, the most specific first. */
-void peers_match(const Peers *peers, const Terms *terms, GPtrArray *profiles);
+/* Adds to @profiles those whose headings match @params, the most specific first. */
+void peers_match(const Peers *peers, const HandshakeParams *params, GPtrArray *profiles);
 
 /* The section for a client's SNI, or NULL. */
 const Profile *peers_match_sni(const Peers *peers, const char *server_name);

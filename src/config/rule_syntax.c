@@ -36,16 +36,16 @@ RuleKind rule_kind_of_key(const char *key)
 static bool check_characters(const char *text, GError **error)
 {
     if (!g_utf8_validate(text, -1, NULL))
-        return reject(error, "the value is not UTF-8; save the file as UTF-8");
+        return config_error(error, "the value is not UTF-8; save the file as UTF-8");
     for (const char *at = text; *at; at = g_utf8_next_char(at)) {
         gunichar character = g_utf8_get_char(at);
         GUnicodeType type = g_unichar_type(character);
 
         if (character != ' ' && (!g_unichar_isprint(character) || g_unichar_isspace(character)))
-            return reject(error, "the value has the invisible character U+%04X; retype it",
-                          character);
+            return config_error(error, "the value has the invisible character U+%04X; retype it",
+                                character);
         if (at == text && (*at == '"' || *at == '\'' || type == G_UNICODE_INITIAL_PUNCTUATION))
-            return reject(error, "use one pair of plain quotes around the value, or none");
+            return config_error(error, "use one pair of plain quotes around the value, or none");
     }
     return true;
 }
@@ -56,15 +56,15 @@ static bool check_text(RuleKind kind, const char *value, const char *plain, GErr
     const char *mark = strpbrk(kinds[kind].has_blanks ? value : plain, kinds[kind].comment_marks);
 
     if (!*plain)
-        return reject(error, "has no value; give one, or remove the line");
+        return config_error(error, "has no value; give one, or remove the line");
     if (strlen(plain) > RULE_MAX_BYTES)
-        return reject(error, "the value is over the limit of %d bytes", RULE_MAX_BYTES);
+        return config_error(error, "the value is over the limit of %d bytes", RULE_MAX_BYTES);
     if (!check_characters(plain, error))
         return false;
     if (!kinds[kind].has_blanks && strchr(plain, ' '))
-        return reject(error, "takes one value; repeat the key for each further one");
+        return config_error(error, "takes one value; repeat the key for each further one");
     if (mark && !quoted)
-        return reject(
+        return config_error(
             error,
             "the %c may or may not be part of the value; put the value in quotes, and any further one on a line of its own",
             *mark);
@@ -77,7 +77,7 @@ static char *parse_uri(const char *text, GError **error)
     char *uri = !star || (star > text && star[-1] == '/' && !star[1]) ? uri_canonical(text) : NULL;
 
     if (!uri)
-        return reject_null(
+        return config_error_null(
             error,
             "\"%.80s\" is not a URI such as spiffe://example.com/a or spiffe://example.com/*",
             text);
@@ -87,7 +87,7 @@ static char *parse_uri(const char *text, GError **error)
 static char *parse_psk(const char *text, GError **error)
 {
     if (g_str_has_prefix(text, "NVMeTLSkey-"))
-        return reject_null(
+        return config_error_null(
             error, "the value is not an identity but the secret itself; remove it from this file");
     return g_strdup(text);
 }
@@ -117,13 +117,13 @@ char *rule_serial_term(const char *text, const char **issuer)
 
 static char **parse_serial(const char *text, GError **error)
 {
-    g_autoptr(GStrvBuilder) terms = g_strv_builder_new();
+    g_autoptr(GStrvBuilder) params = g_strv_builder_new();
     g_auto(GStrv) attributes = NULL;
     const char *issuer;
     g_autofree char *serial = rule_serial_term(text, &issuer);
 
     if (!serial || !*issuer)
-        return reject_null(
+        return config_error_null(
             error,
             "takes a serial number in hexadecimal and then its issuer, as in 1A:2B CN=Site CA,O=Example");
     if (g_ascii_strncasecmp(issuer, "issuer=", strlen("issuer=")) == 0)
@@ -131,15 +131,17 @@ static char **parse_serial(const char *text, GError **error)
     attributes = dn_parse_rule(issuer, error);
     if (!attributes)
         return NULL;
-    g_strv_builder_add(terms, serial);
+    g_strv_builder_add(params, serial);
     for (char **attribute = attributes; *attribute; attribute++)
-        g_strv_builder_add(terms, *attribute);
-    return g_strv_builder_end(terms);
+        g_strv_builder_add(params, *attribute);
+    return g_strv_builder_end(params);
 }
 
 static char *take_if(bool valid, const char *text, const char *expected, GError **error)
 {
-    return valid ? g_strdup(text) : reject_null(error, "\"%.80s\" is not %s", text, expected);
+    if (valid)
+        return g_strdup(text);
+    return config_error_null(error, "\"%.80s\" is not %s", text, expected);
 }
 
 static char *parse_term(RuleKind kind, const char *text, PrefixLengths *lengths, GError **error)
@@ -168,7 +170,7 @@ static char *parse_term(RuleKind kind, const char *text, PrefixLengths *lengths,
 char **rule_parse(RuleKind kind, const char *value, PrefixLengths *lengths, GError **error)
 {
     g_autofree char *plain = ini_plain_value(value);
-    g_auto(GStrv) terms = NULL;
+    g_auto(GStrv) params = NULL;
 
     if (!check_text(kind, value, plain, error))
         return NULL;
@@ -176,7 +178,7 @@ char **rule_parse(RuleKind kind, const char *value, PrefixLengths *lengths, GErr
         return dn_parse_rule(plain, error);
     if (kind == RULE_SERIAL)
         return parse_serial(plain, error);
-    terms = g_new0(char *, 2);
-    terms[0] = parse_term(kind, plain, lengths, error);
-    return terms[0] ? g_steal_pointer(&terms) : NULL;
+    params = g_new0(char *, 2);
+    params[0] = parse_term(kind, plain, lengths, error);
+    return params[0] ? g_steal_pointer(&params) : NULL;
 }

@@ -24,10 +24,10 @@ static void rule_free(void *data)
 {
     Rule *rule = data;
 
-    for (size_t i = 0; rule->terms[i]; i++)
+    for (size_t i = 0; rule->params[i]; i++)
         g_clear_pointer(&rule->patterns[i], g_pattern_spec_free);
     g_free(rule->patterns);
-    g_strfreev(rule->terms);
+    g_strfreev(rule->params);
     g_free(rule);
 }
 
@@ -65,7 +65,7 @@ static GPtrArray *list_for(Index *index, const Rule *rule)
 {
     GPtrArray *shortest = NULL;
 
-    for (char **term = rule->terms; *term; term++) {
+    for (char **term = rule->params; *term; term++) {
         GPtrArray *list = g_hash_table_lookup(index->by_term, *term);
 
         if (is_pattern(rule->kind, *term))
@@ -83,7 +83,7 @@ static GPtrArray *list_for(Index *index, const Rule *rule)
 static void file_rule(RuleSet *set, Rule *rule)
 {
     Index *index = &set->kinds[rule->kind];
-    const char *dot = strchr(rule->terms[0], '.');
+    const char *dot = strchr(rule->params[0], '.');
     bool has_pattern = false;
 
     if (!index->first)
@@ -95,9 +95,9 @@ static void file_rule(RuleSet *set, Rule *rule)
     g_ptr_array_add(list_for(index, rule), rule);
     if (rule->kind == RULE_DNS && dot)
         g_hash_table_insert(set->by_parent, g_strconcat("*", dot, NULL), rule);
-    for (size_t i = 0; rule->terms[i]; i++) {
-        if (is_pattern(rule->kind, rule->terms[i])) {
-            rule->patterns[i] = g_pattern_spec_new(rule->terms[i]);
+    for (size_t i = 0; rule->params[i]; i++) {
+        if (is_pattern(rule->kind, rule->params[i])) {
+            rule->patterns[i] = g_pattern_spec_new(rule->params[i]);
             has_pattern = true;
         }
     }
@@ -106,16 +106,16 @@ static void file_rule(RuleSet *set, Rule *rule)
 
 bool rules_add(RuleSet **set, RuleKind kind, const IniEntry *entry, GError **error)
 {
-    char **terms;
+    char **params;
     Rule *rule;
 
     if (!*set)
         *set = rules_new();
-    terms = rule_parse(kind, entry->value, &(*set)->lengths, error);
-    if (!terms)
+    params = rule_parse(kind, entry->value, &(*set)->lengths, error);
+    if (!params)
         return false;
     rule = g_new(Rule, 1);
-    *rule = (Rule){ kind, entry, terms, g_new0(GPatternSpec *, g_strv_length(terms)) };
+    *rule = (Rule){ kind, entry, params, g_new0(GPatternSpec *, g_strv_length(params)) };
     g_ptr_array_add((*set)->rules, rule);
     file_rule(*set, rule);
     return true;
@@ -216,7 +216,7 @@ static bool term_is_met(const Rule *rule, size_t term, const GPtrArray *keys)
 {
     for (unsigned i = 0; i < keys->len; i++) {
         if (rule->patterns[term] ? g_pattern_match_string(rule->patterns[term], keys->pdata[i])
-                                 : g_str_equal(rule->terms[term], keys->pdata[i]))
+                                 : g_str_equal(rule->params[term], keys->pdata[i]))
             return true;
     }
     return false;
@@ -228,9 +228,9 @@ static const Rule *first_met(const GPtrArray *rules, const GPtrArray *keys)
         const Rule *rule = rules->pdata[i];
         size_t term = 0;
 
-        while (rule->terms[term] && term_is_met(rule, term, keys))
+        while (rule->params[term] && term_is_met(rule, term, keys))
             term++;
-        if (!rule->terms[term])
+        if (!rule->params[term])
             return rule;
     }
     return NULL;
@@ -268,9 +268,9 @@ const Rule *rules_find_possible(const RuleSet *set, RuleKind kind, const char *v
 /* Equal for rules that differ only in how they were written. */
 static char *spell(const Rule *rule)
 {
-    g_autofree char *terms = g_strjoinv("\n", rule->terms);
+    g_autofree char *params = g_strjoinv("\n", rule->params);
 
-    return g_strdup_printf("%d %s", rule->kind, terms);
+    return g_strdup_printf("%d %s", rule->kind, params);
 }
 
 const Rule *rules_find_lost(const RuleSet *was, const RuleSet *now)

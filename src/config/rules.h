@@ -19,7 +19,7 @@ typedef unsigned RuleKinds;
 typedef struct {
     RuleKind kind;
     const IniEntry *entry;
-    char **terms;            /* in canonical form; only a rule with a name in it has several */
+    char **params;           /* in canonical form; only a rule with a name in it has several */
     GPatternSpec **patterns; /* for each term; NULL where it is matched exactly */
 } Rule;
 

@@ -65,14 +65,15 @@ bool units_parse_seconds(const char *text, int64_t *seconds, GError **error)
         return true;
     }
     if (g_str_has_suffix(text, "M"))
-        return reject(error, "\"%.80s\" could be minutes or months; write min, or give days", text);
+        return config_error(error, "\"%.80s\" could be minutes or months; write min, or give days",
+                            text);
     while (*rest && (term = take_term(&rest, time_units)) >= 0)
         sum += term;
     if (term < 0 || !*text)
-        return reject(error, "\"%.80s\" is not a time with a unit, such as 15s, 30m, 24h or 7d",
-                      text);
+        return config_error(
+            error, "\"%.80s\" is not a time with a unit, such as 15s, 30m, 24h or 7d", text);
     if (sum < 1 || sum > MAX_SECONDS)
-        return reject(error, "\"%.80s\" is not from one second to ten years", text);
+        return config_error(error, "\"%.80s\" is not from one second to ten years", text);
     *seconds = (int64_t)sum;
     return true;
 }
@@ -87,9 +88,10 @@ bool units_parse_bytes(const char *text, uint64_t *bytes, GError **error)
         return true;
     }
     if (size < 0 || *rest)
-        return reject(error, "\"%.80s\" is not a size such as 500M or 300GB", text);
+        return config_error(error, "\"%.80s\" is not a size such as 500M or 300GB", text);
     if (size < MIN_BYTES || size > MAX_BYTES)
-        return reject(error, "\"%.80s\" is not from 64K to 1000000TB; is its unit missing?", text);
+        return config_error(error, "\"%.80s\" is not from 64K to 1000000TB; is its unit missing?",
+                            text);
     *bytes = (uint64_t)size;
     return true;
 }

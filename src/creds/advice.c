@@ -71,9 +71,9 @@ static void advise_client(Snapshot *snapshot)
 
 static const Identity *identity_in(const Snapshot *snapshot, const Profile *profile, Slot slot)
 {
-    Material *material = snapshot_material(snapshot, profile, slot);
+    Credential *credential = snapshot_credential(snapshot, profile, slot);
 
-    return material && material->data ? material_identity(material, NULL) : NULL;
+    return credential && credential->data ? credential_identity(credential, NULL) : NULL;
 }
 
 static void advise_identity(const Snapshot *snapshot, const Profile *profile, IdentityKind kind,
@@ -121,8 +121,8 @@ static GPtrArray *own_certificates(const Snapshot *snapshot, const Profile *prof
 
 static void advise_revocation(Snapshot *snapshot, const Profile *profile, GPtrArray *warnings)
 {
-    const Material *store = snapshot_material(snapshot, profile, SLOT_ANCHORS);
-    Material *crls = snapshot_material(snapshot, profile, SLOT_CRL);
+    const Credential *store = snapshot_credential(snapshot, profile, SLOT_ANCHORS);
+    Credential *crls = snapshot_credential(snapshot, profile, SLOT_CRL);
     g_autoptr(GPtrArray) own = NULL;
     g_autoptr(Anchors) anchors = NULL;
 
@@ -132,11 +132,11 @@ static void advise_revocation(Snapshot *snapshot, const Profile *profile, GPtrAr
             "has x509.revocation = strict and no x509.crl, so every certificate from a CA is refused; name the CRLs");
     if (!crls || !crls->data || !store->data)
         return;
-    advise_crl_dates(snapshot, profile, material_crls(crls), warnings);
+    advise_crl_dates(snapshot, profile, credential_crls(crls), warnings);
     /* This parses every anchor, and a copy of the store lets go of them afterwards. */
     anchors = anchors_new(store->data);
     own = own_certificates(snapshot, profile);
-    crls_check_coverage(material_crls(crls), anchors, own, warnings);
+    crls_check_coverage(credential_crls(crls), anchors, own, warnings);
 }
 
 /* Many sections share their materials, which get advice once, under the first of them. */
@@ -150,11 +150,12 @@ static void advise_profile(Snapshot *snapshot, const Profile *profile, GHashTabl
     g_autoptr(GPtrArray) warnings = problems_new();
 
     for (IdentityKind kind = 0; kind < N_IDENTITIES; kind++) {
-        if (is_first_use(seen, snapshot_material(snapshot, profile, SLOT_IDENTITY + kind), NULL, 0))
+        if (is_first_use(seen, snapshot_credential(snapshot, profile, SLOT_IDENTITY + kind), NULL,
+                         0))
             advise_identity(snapshot, profile, kind, warnings);
     }
-    if (is_first_use(seen, snapshot_material(snapshot, profile, SLOT_ANCHORS),
-                     snapshot_material(snapshot, profile, SLOT_CRL), profile->strict_revocation))
+    if (is_first_use(seen, snapshot_credential(snapshot, profile, SLOT_ANCHORS),
+                     snapshot_credential(snapshot, profile, SLOT_CRL), profile->strict_revocation))
         advise_revocation(snapshot, profile, warnings);
     advice_add_warnings(snapshot, profile, warnings);
 }

@@ -23,16 +23,16 @@ typedef struct {
     uint32_t hash;
     int64_t issued;
     GBytes *der;
-} Entry;
+} AnchorEntry;
 
 static void entry_clear(void *entry)
 {
-    g_bytes_unref(((Entry *)entry)->der);
+    g_bytes_unref(((AnchorEntry *)entry)->der);
 }
 
 static GArray *entries_new(void)
 {
-    GArray *entries = g_array_new(false, false, sizeof(Entry));
+    GArray *entries = g_array_new(false, false, sizeof(AnchorEntry));
 
     g_array_set_clear_func(entries, entry_clear);
     return entries;
@@ -40,7 +40,7 @@ static GArray *entries_new(void)
 
 static int compare_entries(const void *first, const void *second)
 {
-    const Entry *a = first, *b = second;
+    const AnchorEntry *a = first, *b = second;
 
     if (a->hash != b->hash)
         return a->hash < b->hash ? -1 : 1;
@@ -50,12 +50,12 @@ static int compare_entries(const void *first, const void *second)
 static bool add_entry(GArray *entries, GBytes *der, GError **error)
 {
     g_autoptr(X509) certificate = certificate_load(cursor_of_bytes(der), error);
-    Entry entry;
+    AnchorEntry entry;
 
     if (!certificate)
         return false;
-    entry = (Entry){ name_hash(X509_get_subject_name(certificate)),
-                     certificate_validity(certificate).from, g_bytes_ref(der) };
+    entry = (AnchorEntry){ name_hash(X509_get_subject_name(certificate)),
+                           certificate_validity(certificate).from, g_bytes_ref(der) };
     g_array_append_val(entries, entry);
     return true;
 }
@@ -68,7 +68,7 @@ static GVariant *sorted_index(GArray *entries)
     g_variant_builder_init(&hashes, G_VARIANT_TYPE("au"));
     g_variant_builder_init(&ders, G_VARIANT_TYPE("aay"));
     for (unsigned i = 0; i < entries->len; i++) {
-        const Entry *entry = &g_array_index(entries, Entry, i);
+        const AnchorEntry *entry = &g_array_index(entries, AnchorEntry, i);
 
         g_variant_builder_add(&hashes, "u", entry->hash);
         g_variant_builder_add_value(
@@ -110,7 +110,7 @@ GVariant *anchors_index(const char *path, Stamps *stamps, GPtrArray *warnings, G
     if (!store_files_read(&reader, (char *const[]){ (char *)path, NULL }, error))
         return NULL;
     if (entries->len == 0)
-        return reject_null(error, "x509.truststore %s: holds no valid certificate", path);
+        return config_error_null(error, "x509.truststore %s: holds no valid certificate", path);
     return sorted_index(entries);
 }
 

@@ -41,11 +41,11 @@ static BundleKind kind_of(Cursor signed_part)
 {
     Cursor algorithm, issuer;
 
-    der_take(&signed_part, DER_INTEGER, NULL, NULL);
-    if (der_take(&signed_part, DER_SEQUENCE, &algorithm, NULL) &&
-        der_take(&signed_part, DER_SEQUENCE, &issuer, NULL) &&
-        (der_take(&signed_part, DER_UTC_TIME, NULL, NULL) ||
-         der_take(&signed_part, DER_GENERALIZED_TIME, NULL, NULL)))
+    der_take(&signed_part, DER_TAG_INTEGER, NULL, NULL);
+    if (der_take(&signed_part, DER_TAG_SEQUENCE, &algorithm, NULL) &&
+        der_take(&signed_part, DER_TAG_SEQUENCE, &issuer, NULL) &&
+        (der_take(&signed_part, DER_TAG_UTC_TIME, NULL, NULL) ||
+         der_take(&signed_part, DER_TAG_GENERALIZED_TIME, NULL, NULL)))
         return BUNDLE_CRLS;
     return BUNDLE_CERTIFICATES;
 }
@@ -55,8 +55,8 @@ static bool take_signed(Cursor *der, Cursor *whole, BundleKind *kind)
 {
     Cursor rest = *der, fields, signed_part;
 
-    if (!der_take(&rest, DER_SEQUENCE, whole, &fields) ||
-        !der_take(&fields, DER_SEQUENCE, NULL, &signed_part))
+    if (!der_take(&rest, DER_TAG_SEQUENCE, whole, &fields) ||
+        !der_take(&fields, DER_TAG_SEQUENCE, NULL, &signed_part))
         return false;
     *kind = kind_of(signed_part);
     *der = rest;
@@ -103,14 +103,14 @@ static bool is_pkcs12(Cursor der)
 {
     Cursor fields;
 
-    return der_take(&der, DER_SEQUENCE, NULL, &fields) && starts_with(fields, "\x02\x01\x03");
+    return der_take(&der, DER_TAG_SEQUENCE, NULL, &fields) && starts_with(fields, "\x02\x01\x03");
 }
 
 /* Files may have been joined with cat, so there can be several objects in a row. */
 static bool read_der(Bundle *bundle, Cursor der, GError **error)
 {
     if (is_pkcs12(der))
-        return reject(error, "is a PKCS#12 archive; unpack it with openssl pkcs12 -noenc");
+        return config_error(error, "is a PKCS#12 archive; unpack it with openssl pkcs12 -noenc");
     for (unsigned number = 1; (der = without_blanks(der)).size > 0; number++) {
         BundleKind kind;
         Cursor whole;
@@ -118,8 +118,8 @@ static bool read_der(Bundle *bundle, Cursor der, GError **error)
         if (!take_signed(&der, &whole, &kind)) {
             if (take_pkcs7(bundle, &der))
                 continue;
-            return reject(error, "DER object %u is cut short, or is not a %s", number,
-                          kinds[bundle->kind].noun);
+            return config_error(error, "DER object %u is cut short, or is not a %s", number,
+                                kinds[bundle->kind].noun);
         }
         if (kind == bundle->kind)
             g_ptr_array_add(bundle->objects, g_bytes_new(whole.data, whole.size));
@@ -215,7 +215,7 @@ static bool read_pem_block(Bundle *bundle, Cursor block, unsigned number, GError
         is_whole = cursor_take(&rest, strlen(end), &line);
     }
     if (is_wanted && !(is_whole && read_block(bundle, body)))
-        return reject(error, "%s block %u is damaged or cut short", label, number);
+        return config_error(error, "%s block %u is damaged or cut short", label, number);
     /* A block of the other kind may be PKCS #7 with both kinds in it. */
     if (is_other_kind && is_whole)
         read_block(bundle, body);
@@ -251,7 +251,7 @@ static bool read_pem(Bundle *bundle, Cursor text, GError **error)
 /* The first byte of a DER sequence is also the digit 0, with which a text may start. */
 static bool is_der(const Secret *file)
 {
-    return file->size > 2 && file->data[0] == DER_SEQUENCE &&
+    return file->size > 2 && file->data[0] == DER_TAG_SEQUENCE &&
            (file->data[1] >= 0x80 || !memmem(file->data, file->size, PEM_BEGIN, strlen(PEM_BEGIN)));
 }
 
@@ -269,15 +269,15 @@ bool bundle_require_objects(const Bundle *bundle, const Secret *file, GError **e
     if (bundle->objects->len > 0)
         return true;
     if (bundle->first_label)
-        return reject(error, "holds a PEM \"%s\" but no \"%s\"", bundle->first_label,
-                      kinds[bundle->kind].labels[0]);
+        return config_error(error, "holds a PEM \"%s\" but no \"%s\"", bundle->first_label,
+                            kinds[bundle->kind].labels[0]);
     if (file->size == 0)
-        return reject(error, "is empty");
+        return config_error(error, "is empty");
     if (is_der(file))
-        return reject(error, "holds no %s", kinds[bundle->kind].noun);
+        return config_error(error, "holds no %s", kinds[bundle->kind].noun);
     if (memmem(file->data, file->size, PEM_BEGIN, strlen(PEM_BEGIN)))
-        return reject(error, "has only PEM blocks that are commented out");
-    return reject(error, "is neither DER nor PEM (which must be ASCII or UTF-8)");
+        return config_error(error, "has only PEM blocks that are commented out");
+    return config_error(error, "is neither DER nor PEM (which must be ASCII or UTF-8)");
 }
 
 GPtrArray *bundle_certificates(const Secret *file, GError **error)

@@ -58,7 +58,7 @@ GBytes *serial_bytes(const ASN1_INTEGER *serial)
     g_autoptr(GBytes) encoded = der_encode(serial, ASN1_ITEM_rptr(ASN1_INTEGER));
     Cursor der = cursor_of_bytes(encoded), content = { 0 };
 
-    libcrypto_assert(der_take(&der, DER_INTEGER, NULL, &content));
+    libcrypto_assert(der_take(&der, DER_TAG_INTEGER, NULL, &content));
     return g_bytes_new(content.data, content.size);
 }
 
@@ -299,12 +299,12 @@ Cursor certificate_key_bytes(Cursor der)
     const int sequences_before = 4; /* They are the algorithm, issuer, validity and subject. */
     Cursor fields = { 0 }, key = { 0 };
 
-    der_take(&der, DER_SEQUENCE, NULL, &der);
-    der_take(&der, DER_SEQUENCE, NULL, &fields);
-    der_take(&fields, DER_VERSION, NULL, NULL);
-    der_take(&fields, DER_INTEGER, NULL, NULL);
+    der_take(&der, DER_TAG_SEQUENCE, NULL, &der);
+    der_take(&der, DER_TAG_SEQUENCE, NULL, &fields);
+    der_take(&fields, DER_TAG_VERSION, NULL, NULL);
+    der_take(&fields, DER_TAG_INTEGER, NULL, NULL);
     for (int i = 0; i <= sequences_before; i++) {
-        if (!der_take(&fields, DER_SEQUENCE, &key, NULL))
+        if (!der_take(&fields, DER_TAG_SEQUENCE, &key, NULL))
             return (Cursor){ 0 };
     }
     return key;

@@ -20,8 +20,9 @@ static GPtrArray *parse_certificates(const GPtrArray *ders, GError **error)
 
         total += der.size;
         if (i == CHAIN_MAX_CERTIFICATES || total > CHAIN_MAX_BYTES)
-            return reject_null(error, "the chain is over the limit of %d certificates or %zu KiB",
-                               CHAIN_MAX_CERTIFICATES, CHAIN_MAX_BYTES / KIB);
+            return config_error_null(error,
+                                     "the chain is over the limit of %d certificates or %zu KiB",
+                                     CHAIN_MAX_CERTIFICATES, CHAIN_MAX_BYTES / KIB);
         certificate = certificate_load(der, error);
         if (!certificate) {
             g_prefix_error(error, "entry %u of %u: ", i + 1, ders->len);
@@ -56,7 +57,7 @@ GPtrArray *chain_parse(GVariant *chain, GError **error)
         g_ptr_array_add(ders, g_variant_get_data_as_bytes(der));
     }
     if (ders->len == 0)
-        return reject_null(error, "the chain is empty");
+        return config_error_null(error, "the chain is empty");
     return parse_certificates(ders, error);
 }
 
@@ -108,7 +109,7 @@ static bool is_better(const X509 *certificate, const X509 *other)
     return certificate_validity(certificate).until > certificate_validity(other).until;
 }
 
-static bool reject_mismatch(X509 *certificate, GError **error)
+static bool fail_mismatch(X509 *certificate, GError **error)
 {
     g_autofree char *subject = certificate_subject(certificate);
     const EVP_PKEY *key = X509_get0_pubkey(certificate);
@@ -119,11 +120,11 @@ static bool reject_mismatch(X509 *certificate, GError **error)
         EVP_PKEY_get_int_param(key, OSSL_PKEY_PARAM_EC_DECODED_FROM_EXPLICIT_PARAMS, &is_explicit))
         EVP_PKEY_get_group_name(key, curve, sizeof(curve), NULL);
     if (is_explicit)
-        return reject(
+        return config_error(
             error,
             "certificate \"%s\" spells out the parameters of %s, and TLS allows only a named curve; convert the key with openssl ec -param_enc named_curve, and reissue the certificate",
             subject, curve);
-    return reject(error, "the key does not match the certificate \"%s\"", subject);
+    return config_error(error, "the key does not match the certificate \"%s\"", subject);
 }
 
 static bool move_leaf_first(GPtrArray *certificates, SignFunction sign, void *key, GError **error)
@@ -142,7 +143,9 @@ static bool move_leaf_first(GPtrArray *certificates, SignFunction sign, void *ke
             found = true;
         }
     }
-    return found || reject_mismatch(certificates->pdata[0], error);
+    if (!found)
+        return fail_mismatch(certificates->pdata[0], error);
+    return true;
 }
 
 /* Peers have no use for the other certificates of our key, and some would try to verify them. */
@@ -181,7 +184,7 @@ GVariant *chain_for_key(GPtrArray *certificates, SignFunction sign, void *key, G
     if (!certificate_may_sign(certificates->pdata[0])) {
         g_autofree char *subject = certificate_subject(certificates->pdata[0]);
 
-        return reject_null(
+        return config_error_null(
             error,
             "the key usage of certificate \"%s\" lacks digitalSignature, which every handshake needs; reissue it",
             subject);

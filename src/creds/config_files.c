@@ -3,6 +3,7 @@
 #include "creds/config_files.h"
 
 #include "base/file.h"
+#include "config/parse.h"
 
 #include <errno.h>
 
@@ -20,7 +21,7 @@ typedef struct {
     GPtrArray *contents; /* Each is a Secret. */
     size_t bytes;
     bool is_incomplete;
-} Reading;
+} ConfigReading;
 
 static bool is_default(const char *path)
 {
@@ -29,14 +30,14 @@ static bool is_default(const char *path)
     return g_str_equal(absolute, SNAPSHOT_OLD_PATH) || g_str_equal(absolute, SNAPSHOT_DEFAULT_PATH);
 }
 
-static void note_unreadable(Reading *reading, const char *text)
+static void note_unreadable(ConfigReading *reading, const char *text)
 {
     problems_add(reading->snapshot->problems, PROBLEM_CONFIG_UNREADABLE, "%s", text);
     reading->is_incomplete = true;
 }
 
 /* Takes @path. */
-static bool read_file(Reading *reading, char *path)
+static bool read_file(ConfigReading *reading, char *path)
 {
     g_autoptr(GError) error = NULL;
     Secret *content = file_read(path, CONFIG_MAX_BYTES, reading->snapshot->stamps, &error);
@@ -61,7 +62,7 @@ static bool is_hidden(const char *name)
     return *name == '.';
 }
 
-static void read_drop_ins(Reading *reading, const char *directory)
+static void read_drop_ins(ConfigReading *reading, const char *directory)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(GPtrArray) names =
@@ -136,7 +137,7 @@ Config *config_files_read(Snapshot *snapshot, const char *path, const ConfigFile
     g_autoptr(GArray) files = g_array_new(false, false, sizeof(ConfigFile));
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) contents = g_ptr_array_new_with_free_func((GDestroyNotify)secret_free);
-    Reading reading = { snapshot, files, paths, contents, 0, false };
+    ConfigReading reading = { snapshot, files, paths, contents, 0, false };
     g_autofree char *directory = NULL;
 
     if (!path)

@@ -2,6 +2,7 @@
 /* Finding and reading the main configuration file and the drop-in files that follow it. */
 #pragma once
 
+#include "config/parse.h"
 #include "creds/snapshot.h"
 
 /*

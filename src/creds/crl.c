@@ -32,8 +32,8 @@ typedef struct {
 
 static bool take_time(Cursor *der)
 {
-    return der_take(der, DER_UTC_TIME, NULL, NULL) ||
-           der_take(der, DER_GENERALIZED_TIME, NULL, NULL);
+    return der_take(der, DER_TAG_UTC_TIME, NULL, NULL) ||
+           der_take(der, DER_TAG_GENERALIZED_TIME, NULL, NULL);
 }
 
 /* libcrypto parses every piece afterwards, so this only finds where they lie. */
@@ -41,17 +41,17 @@ static bool split(Cursor der, Pieces *pieces)
 {
     Cursor fields, algorithm, issuer;
 
-    if (!der_take(&der, DER_SEQUENCE, NULL, &pieces->signature) || der.size > 0 ||
-        !der_take(&pieces->signature, DER_SEQUENCE, &pieces->signed_part, &fields))
+    if (!der_take(&der, DER_TAG_SEQUENCE, NULL, &pieces->signature) || der.size > 0 ||
+        !der_take(&pieces->signature, DER_TAG_SEQUENCE, &pieces->signed_part, &fields))
         return false;
     pieces->before_entries = fields;
-    der_take(&fields, DER_INTEGER, NULL, NULL);
-    if (!der_take(&fields, DER_SEQUENCE, &algorithm, NULL) ||
-        !der_take(&fields, DER_SEQUENCE, &issuer, NULL) || !take_time(&fields))
+    der_take(&fields, DER_TAG_INTEGER, NULL, NULL);
+    if (!der_take(&fields, DER_TAG_SEQUENCE, &algorithm, NULL) ||
+        !der_take(&fields, DER_TAG_SEQUENCE, &issuer, NULL) || !take_time(&fields))
         return false;
     take_time(&fields);
     pieces->before_entries.size -= fields.size;
-    der_take(&fields, DER_SEQUENCE, NULL, &pieces->entries);
+    der_take(&fields, DER_TAG_SEQUENCE, NULL, &pieces->entries);
     pieces->after_entries = fields;
     return true;
 }
@@ -67,12 +67,12 @@ static X509_CRL *parse_header(const Pieces *pieces)
     g_autoptr(GByteArray) whole = g_byte_array_new();
     const uint8_t *der;
 
-    der_append_header(content, DER_SEQUENCE,
+    der_append_header(content, DER_TAG_SEQUENCE,
                       pieces->before_entries.size + pieces->after_entries.size);
     append(content, pieces->before_entries);
     append(content, pieces->after_entries);
     append(content, pieces->signature);
-    der_append_header(whole, DER_SEQUENCE, content->len);
+    der_append_header(whole, DER_TAG_SEQUENCE, content->len);
     append(whole, (Cursor){ content->data, content->len });
     der = whole->data;
     return d2i_X509_CRL(NULL, &der, whole->len);
@@ -103,7 +103,7 @@ static GBytes *encode_header(X509_CRL *header)
 
     keep_only_key_id(header);
     libcrypto_assert(empty &&
-                     ASN1_OCTET_STRING_set(empty, (const uint8_t[]){ DER_SEQUENCE, 0 }, 2));
+                     ASN1_OCTET_STRING_set(empty, (const uint8_t[]){ DER_TAG_SEQUENCE, 0 }, 2));
     freshest = X509_EXTENSION_create_by_NID(NULL, NID_freshest_crl, false, empty);
     libcrypto_assert(freshest && X509_CRL_add_ext(header, freshest, -1) &&
                      i2d_re_X509_CRL_tbs(header, NULL) > 0);
@@ -141,8 +141,8 @@ static Cursor serial_at(Cursor signed_part, uint32_t offset)
 {
     Cursor rest = { signed_part.data + offset, signed_part.size - offset }, fields, serial = { 0 };
 
-    if (der_take(&rest, DER_SEQUENCE, NULL, &fields))
-        der_take(&fields, DER_INTEGER, NULL, &serial);
+    if (der_take(&rest, DER_TAG_SEQUENCE, NULL, &fields))
+        der_take(&fields, DER_TAG_INTEGER, NULL, &serial);
     return serial;
 }
 
@@ -190,8 +190,8 @@ static GVariant *index_entries(const Pieces *pieces, bool *unknown_critical, GEr
         item.serial = serial_at(pieces->signed_part, row.entry);
         entry = d2i_X509_REVOKED(NULL, &at, end - at);
         if (!entry || item.serial.size == 0)
-            return reject_null(error, "not a valid CRL: its revoked certificate %u: %s",
-                               unsorted->len + 1, libcrypto_reason());
+            return config_error_null(error, "not a valid CRL: its revoked certificate %u: %s",
+                                     unsorted->len + 1, libcrypto_reason());
         /* An issuer holds for the entries that follow, too (RFC 5280, section 5.3.3). */
         if (X509_REVOKED_get_ext_by_NID(entry, NID_certificate_issuer, -1) >= 0)
             row.issuer = row.entry;
@@ -241,10 +241,10 @@ GVariant *crl_index(GBytes *der, const char *path, GError **error)
     ERR_clear_error();
     header = split(whole, &pieces) ? parse_header(&pieces) : NULL;
     if (!header)
-        return reject_null(error, "not a valid CRL: %s", libcrypto_reason());
+        return config_error_null(error, "not a valid CRL: %s", libcrypto_reason());
     /* The header has entries only if their list has no definite length, which DER forbids. */
     if (X509_CRL_get_REVOKED(header))
-        return reject_null(error, "not a valid CRL: it is not in DER");
+        return config_error_null(error, "not a valid CRL: it is not in DER");
     unknown_critical =
         has_unknown_critical(X509_CRL_get0_extensions(header)) || has_unreadable_scope(header);
     rows = index_entries(&pieces, &unknown_critical, error);

@@ -63,15 +63,15 @@ static char **distribution_points(const X509 *certificate)
 
 GPtrArray *crl_urls_signers(const Snapshot *snapshot, const Profile *profile)
 {
-    Material *store = snapshot_material(snapshot, profile, SLOT_ANCHORS);
+    Credential *store = snapshot_credential(snapshot, profile, SLOT_ANCHORS);
     GPtrArray *certificates = g_ptr_array_new();
 
-    for (unsigned i = 0; store->data && i < anchors_count(material_anchors(store)); i++)
-        g_ptr_array_add(certificates, anchors_get(material_anchors(store), i));
+    for (unsigned i = 0; store->data && i < anchors_count(credential_anchors(store)); i++)
+        g_ptr_array_add(certificates, anchors_get(credential_anchors(store), i));
     for (Slot slot = SLOT_IDENTITY; slot < N_SLOTS; slot++) {
-        Material *material = snapshot_material(snapshot, profile, slot);
+        Credential *credential = snapshot_credential(snapshot, profile, slot);
         const Identity *identity =
-            material && material->data ? material_identity(material, NULL) : NULL;
+            credential && credential->data ? credential_identity(credential, NULL) : NULL;
 
         if (identity)
             g_ptr_array_extend(certificates, identity->certificates, NULL, NULL);
@@ -93,9 +93,9 @@ static void add_distribution_points(GPtrArray *downloads, const Snapshot *snapsh
                                     const Profile *profile)
 {
     g_autoptr(GPtrArray) certificates = crl_urls_signers(snapshot, profile);
-    Material *store = snapshot_material(snapshot, profile, SLOT_ANCHORS);
+    Credential *store = snapshot_credential(snapshot, profile, SLOT_ANCHORS);
     unsigned first =
-        store->data && !profile->truststore ? anchors_count(material_anchors(store)) : 0;
+        store->data && !profile->truststore ? anchors_count(credential_anchors(store)) : 0;
 
     for (unsigned i = first; i < certificates->len; i++) {
         g_auto(GStrv) urls = distribution_points(certificates->pdata[i]);

@@ -117,9 +117,11 @@ static const char *fate_of(Crl *old, const GPtrArray *now)
     for (unsigned i = 0; i < now->len; i++) {
         Crl *new = now->pdata[i];
 
-        if (crl_same_scope(new, old) && crl_is_delta(new) == crl_is_delta(old))
-            return supersedes(new, old, NULL) ? "was replaced by one that its CA did not sign"
-                                              : "was replaced by an older one";
+        if (crl_same_scope(new, old) && crl_is_delta(new) == crl_is_delta(old)) {
+            if (supersedes(new, old, NULL))
+                return "was replaced by one that its CA did not sign";
+            return "was replaced by an older one";
+        }
     }
     return "is gone";
 }

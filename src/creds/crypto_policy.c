@@ -45,9 +45,9 @@ typedef struct {
     gnutls_pubkey_t public;
     gnutls_certificate_credentials_t credentials;
     gnutls_session_t client;
-} Trial;
+} PolicyTrial;
 
-static void trial_clear(Trial *trial)
+static void trial_clear(PolicyTrial *trial)
 {
     g_clear_pointer(&trial->client, gnutls_deinit);
     g_clear_pointer(&trial->credentials, gnutls_certificate_free_credentials);
@@ -55,9 +55,9 @@ static void trial_clear(Trial *trial)
     g_clear_pointer(&trial->key, gnutls_x509_privkey_deinit);
 }
 
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Trial, trial_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PolicyTrial, trial_clear)
 
-static gnutls_x509_crt_t issue(const Trial *trial, const char *subject, gnutls_pubkey_t key)
+static gnutls_x509_crt_t issue(const PolicyTrial *trial, const char *subject, gnutls_pubkey_t key)
 {
     g_auto(gnutls_x509_crt_t) certificate = NULL;
     g_auto(gnutls_x509_crt_t) issuer = NULL;
@@ -81,7 +81,7 @@ static gnutls_x509_crt_t issue(const Trial *trial, const char *subject, gnutls_p
     return g_steal_pointer(&certificate);
 }
 
-static bool make_credentials(Trial *trial)
+static bool make_credentials(PolicyTrial *trial)
 {
     g_auto(gnutls_privkey_t) key = NULL;
     g_auto(gnutls_x509_crt_t) leaf = NULL;
@@ -105,7 +105,7 @@ static int log_no_key(gnutls_session_t session, const char *label, const gnutls_
     return 0;
 }
 
-static bool start_side(const Trial *trial, gnutls_session_t *side, unsigned role, int fd)
+static bool start_side(const PolicyTrial *trial, gnutls_session_t *side, unsigned role, int fd)
 {
     if (gnutls_init(side, role | GNUTLS_NONBLOCK | GNUTLS_NO_TICKETS) < 0)
         return false;
@@ -115,7 +115,7 @@ static bool start_side(const Trial *trial, gnutls_session_t *side, unsigned role
            gnutls_credentials_set(*side, GNUTLS_CRD_CERTIFICATE, trial->credentials) >= 0;
 }
 
-static bool shake_hands(Trial *trial)
+static bool shake_hands(PolicyTrial *trial)
 {
     g_auto(gnutls_session_t) server = NULL;
     AUTO_FD int client_fd = -1;
@@ -139,7 +139,7 @@ static bool shake_hands(Trial *trial)
 }
 
 /* The key need not have signed anything, since GnuTLS reports a weak key whatever else is wrong. */
-static bool takes_issuer_key(const Trial *trial, gnutls_pubkey_t key)
+static bool takes_issuer_key(const PolicyTrial *trial, gnutls_pubkey_t key)
 {
     g_auto(gnutls_x509_crt_t) ca = issue(trial, ISSUER, key);
     gnutls_x509_trust_list_t list;
@@ -155,7 +155,7 @@ static bool takes_issuer_key(const Trial *trial, gnutls_pubkey_t key)
            !(status & (GNUTLS_CERT_INSECURE_ALGORITHM | GNUTLS_CERT_SIGNER_NOT_FOUND));
 }
 
-static bool takes_rsa_issuer(const Trial *trial, unsigned bits)
+static bool takes_rsa_issuer(const PolicyTrial *trial, unsigned bits)
 {
     static const uint8_t exponent[] = { 1, 0, 1 };
     uint8_t modulus[MAX_MODULUS_BYTES] = { 0 };
@@ -174,7 +174,7 @@ static gnutls_sec_param_t find_level(const KeyKind *kind, bool *shook_hands)
     /* Nothing weaker than the first is taken, whatever the policy says. */
     static const gnutls_sec_param_t levels[] = { GNUTLS_SEC_PARAM_LOW, GNUTLS_SEC_PARAM_LEGACY,
                                                  GNUTLS_SEC_PARAM_MEDIUM, GNUTLS_SEC_PARAM_HIGH };
-    g_auto(Trial) trial = { .kind = kind };
+    g_auto(PolicyTrial) trial = { .kind = kind };
 
     *shook_hands = make_credentials(&trial) && shake_hands(&trial);
     if (!*shook_hands)

@@ -45,15 +45,17 @@ static bool load_file(Parts *parts, const char *path, bool is_key, Stamps *stamp
     g_autoptr(Secret) file = file_read(path, MAX_FILE_BYTES, stamps, &inner);
 
     if (!file)
-        return reject(error, "%s%s", inner->message,
-                      g_str_has_prefix(path, SYSTEMD_CREDENTIALS)
-                          ? " (it is there only while a unit with that LoadCredential= runs)"
-                          : "");
+        return config_error(error, "%s%s", inner->message,
+                            g_str_has_prefix(path, SYSTEMD_CREDENTIALS)
+                                ? " (it is there only while a unit with that LoadCredential= runs)"
+                                : "");
     if (is_key)
         parts->pkcs8 = private_key_read(file, &inner);
     else
         parts->certificates = chain_read_certificates(file, &inner);
-    return !inner || fail(error, cause_of(inner), "%s: %s", path, inner->message);
+    if (inner)
+        return fail(error, cause_of(inner), "%s: %s", path, inner->message);
+    return true;
 }
 
 static bool load_url(Parts *parts, const char *url, bool is_key, Stamps *stamps, GError **error)
@@ -79,7 +81,7 @@ static bool load_setting(Parts *parts, const Profile *profile, IdentityKind kind
 }
 
 /* What @parts want from a token. If that was asked before, it comes with its answer. */
-static TokenIdentity *question(const Parts *parts, const Material *previous)
+static TokenIdentity *token_request_for(const Parts *parts, const Credential *previous)
 {
     GVariant *given = parts->certificates ? chain_of_certificates(parts->certificates) : NULL;
     g_autoptr(TokenIdentity) asked = token_identity_new(&parts->spec, given);
@@ -91,7 +93,7 @@ static TokenIdentity *question(const Parts *parts, const Material *previous)
     return g_steal_pointer(&asked);
 }
 
-static GPtrArray *answer(const TokenIdentity *asked, GError **error)
+static GPtrArray *token_certificates(const TokenIdentity *asked, GError **error)
 {
     if (asked->chain)
         return chain_parse(asked->chain, error);
@@ -101,15 +103,16 @@ static GPtrArray *answer(const TokenIdentity *asked, GError **error)
     return NULL;
 }
 
-/* Returns the chain, and gives @material the key or the token that signs for it. */
-static GVariant *combine(Material *material, Parts *parts, const Material *previous, GError **error)
+/* Returns the chain, and gives @credential the key or the token that signs for it. */
+static GVariant *combine(Credential *credential, Parts *parts, const Credential *previous,
+                         GError **error)
 {
     GVariant *chain;
 
     if (*parts->spec.token) {
-        material->asked = question(parts, previous);
+        credential->asked = token_request_for(parts, previous);
         g_clear_pointer(&parts->certificates, g_ptr_array_unref);
-        parts->certificates = answer(material->asked, error);
+        parts->certificates = token_certificates(credential->asked, error);
     }
     if (!parts->certificates)
         return NULL;
@@ -117,42 +120,42 @@ static GVariant *combine(Material *material, Parts *parts, const Material *previ
     for (unsigned i = 0; i < parts->certificates->len; i++) {
         Validity validity = certificate_validity(parts->certificates->pdata[i]);
 
-        stamps_expire_at(material->stamps, validity.from);
-        stamps_expire_at(material->stamps, validity.until + 1);
+        stamps_expire_at(credential->stamps, validity.from);
+        stamps_expire_at(credential->stamps, validity.until + 1);
     }
     chain = parts->pkcs8 ? chain_for_pkcs8(parts->certificates, parts->pkcs8, error)
                          : chain_of_certificates(parts->certificates);
     if (chain && parts->pkcs8)
-        material->key = g_steal_pointer(&parts->pkcs8);
+        credential->key = g_steal_pointer(&parts->pkcs8);
     else if (chain)
-        material->token = token_identity_ref(material->asked);
+        credential->token = token_identity_ref(credential->asked);
     return chain;
 }
 
-GVariant *identity_settings_load(Material *material, const Profile *profile, IdentityKind kind,
-                                 const Material *previous, GError **error)
+GVariant *identity_settings_load(Credential *credential, const Profile *profile, IdentityKind kind,
+                                 const Credential *previous, GError **error)
 {
     g_auto(Parts) parts = { 0 };
     GVariant *chain;
 
     if (!profile->certificate[kind] || !profile->private_key[kind])
-        return reject_null(error, "%s: set both", material->source);
-    if (!load_setting(&parts, profile, kind, false, material->stamps, error) ||
-        !load_setting(&parts, profile, kind, true, material->stamps, error))
+        return config_error_null(error, "%s: set both", credential->source);
+    if (!load_setting(&parts, profile, kind, false, credential->stamps, error) ||
+        !load_setting(&parts, profile, kind, true, credential->stamps, error))
         return NULL;
-    chain = combine(material, &parts, previous, error);
+    chain = combine(credential, &parts, previous, error);
     if (!chain)
-        g_prefix_error(error, "%s: ", material->source);
+        g_prefix_error(error, "%s: ", credential->source);
     return chain;
 }
 
-void identity_settings_warn(Material *material, const Profile *profile, IdentityKind kind)
+void identity_settings_warn(Credential *credential, const Profile *profile, IdentityKind kind)
 {
     const char *key = profile->private_key[kind];
-    unsigned mode = material->key ? (unsigned)file_state(key).mode : 0;
+    unsigned mode = credential->key ? (unsigned)file_state(key).mode : 0;
 
     if (mode & S_IROTH)
-        problems_add(material->warnings, PROBLEM_KEY_EXPOSED,
+        problems_add(credential->warnings, PROBLEM_KEY_EXPOSED,
                      "%s.private_key %s: others can read this key (mode %04o); chmod o-r it",
                      prefixes[kind], key, mode & 07777);
 }

@@ -9,12 +9,12 @@
 
 /* The first byte of some DER elements. */
 enum {
-    DER_INTEGER = 0x02,
-    DER_OID = 0x06,
-    DER_UTC_TIME = 0x17,
-    DER_GENERALIZED_TIME = 0x18,
-    DER_SEQUENCE = 0x30,
-    DER_VERSION = 0xa0, /* This is a certificate's first field. */
+    DER_TAG_INTEGER = 0x02,
+    DER_TAG_OID = 0x06,
+    DER_TAG_UTC_TIME = 0x17,
+    DER_TAG_GENERALIZED_TIME = 0x18,
+    DER_TAG_SEQUENCE = 0x30,
+    DER_TAG_VERSION = 0xa0, /* This is a certificate's first field. */
 };
 
 /*

@@ -65,10 +65,10 @@ static Secret *to_pkcs8(const EVP_PKEY *key, GError **error)
     uint8_t *end;
 
     if (size <= 0)
-        return reject_null(error, "unusable private key: %s", libcrypto_reason());
+        return config_error_null(error, "unusable private key: %s", libcrypto_reason());
     if ((size_t)size > PRIVATE_KEY_MAX_BYTES)
-        return reject_null(error, "the key is larger than the limit of %zu KiB",
-                           PRIVATE_KEY_MAX_BYTES / KIB);
+        return config_error_null(error, "the key is larger than the limit of %zu KiB",
+                                 PRIVATE_KEY_MAX_BYTES / KIB);
     pkcs8 = secret_new(NULL, (size_t)size);
     end = pkcs8->data;
     libcrypto_assert(i2d_PKCS8_PRIV_KEY_INFO(info, &end) == size);
@@ -81,7 +81,7 @@ Secret *private_key_read(const Secret *file, GError **error)
     g_autoptr(EVP_PKEY) key = private_key_import(der->data, der->size, NULL);
 
     if (!key)
-        return reject_null(error, "%s", why_no_key(file, der));
+        return config_error_null(error, "%s", why_no_key(file, der));
     use_plain_form(key);
     return to_pkcs8(key, error);
 }
@@ -91,7 +91,9 @@ EVP_PKEY *private_key_import(const void *pkcs8, size_t size, GError **error)
     const uint8_t *start = pkcs8;
     EVP_PKEY *key = d2i_AutoPrivateKey(NULL, &start, (long)size);
 
-    return key ? key : reject_null(error, "unusable private key: %s", libcrypto_reason());
+    if (key)
+        return key;
+    return config_error_null(error, "unusable private key: %s", libcrypto_reason());
 }
 
 /* NULL for an algorithm that signs the message itself, as EdDSA does. */
@@ -145,6 +147,6 @@ Secret *private_key_sign(EVP_PKEY *key, gnutls_sign_algorithm_t algorithm, bool 
     g_autoptr(Secret) signature = secret_new(NULL, (size_t)MAX(EVP_PKEY_get_size(key), 0));
 
     if (!(is_hash ? sign_hash : sign_message)(key, algorithm, data, signature))
-        return reject_null(error, "our private key cannot sign: %s", libcrypto_reason());
+        return config_error_null(error, "our private key cannot sign: %s", libcrypto_reason());
     return g_steal_pointer(&signature);
 }

@@ -6,7 +6,8 @@
 #pragma once
 
 #include "config/config.h"
-#include "creds/material.h"
+#include "config/parse.h"
+#include "creds/credential.h"
 #include "policy/tags.h"
 
 /* ktls-utils before 1.3 reads the first, and later versions the second. The first wins here. */
@@ -16,8 +17,8 @@
 typedef struct {
     Config *config;
     Tags *tags;
-    GPtrArray *slots;       /* N_SLOTS for each profile; a Material or NULL */
-    GPtrArray *materials;   /* each of those once */
+    GPtrArray *slots;       /* N_SLOTS for each profile; a Credential or NULL */
+    GPtrArray *credentials; /* each of those once */
     unsigned security_bits; /* The system's crypto policy asks this of keys and signatures. */
 
     /* Only in the supervisor. */
@@ -53,13 +54,13 @@ Snapshot *snapshot_load_candidate(const ConfigFile *candidate, const Snapshot *p
 MUST_CHECK Snapshot *snapshot_load_once(const char *path, GError **error);
 
 /*
- * A new array of the Stamps of all its files. Given @terms it has only those of the section that
+ * A new array of the Stamps of all its files. Given @params it has only those of the section that
  * governs, and not each tag file and each certificate for SNI, so it does not grow with them.
  */
-GPtrArray *snapshot_stamps(const Snapshot *snapshot, const Terms *terms);
+GPtrArray *snapshot_stamps(const Snapshot *snapshot, const HandshakeParams *params);
 
 /* NULL if @profile leaves @slot empty. */
-Material *snapshot_material(const Snapshot *snapshot, const Profile *profile, Slot slot);
+Credential *snapshot_credential(const Snapshot *snapshot, const Profile *profile, Slot slot);
 
 /* Fails, naming the file, if @profile fills @slot but nothing good has ever loaded from there. */
 MUST_CHECK bool snapshot_require(const Snapshot *snapshot, const Profile *profile, Slot slot,

@@ -2,8 +2,10 @@
 /* Loads the configuration, its tags and its materials, and decides what a reload keeps. */
 #include "config/changes.h"
 #include "config/origin.h"
+#include "config/parse.h"
 #include "creds/advice.h"
 #include "creds/config_files.h"
+#include "creds/credential_load.h"
 #include "creds/crl_urls.h"
 #include "creds/crypto_policy.h"
 #include "creds/snapshot.h"
@@ -68,98 +70,99 @@ static void keep_policy(Snapshot *snapshot, const Snapshot *previous)
 }
 
 /* What @previous has in the same slot of the section with the same name. */
-static Material *predecessor(const Snapshot *previous, const Profile *profile, Slot slot)
+static Credential *predecessor(const Snapshot *previous, const Profile *profile, Slot slot)
 {
     const Profile *old = previous ? config_find_profile(previous->config, profile->section) : NULL;
 
-    return old ? snapshot_material(previous, old, slot) : NULL;
+    return old ? snapshot_credential(previous, old, slot) : NULL;
 }
 
-static Material *find_source(const Snapshot *snapshot, const char *source)
+static Credential *find_source(const Snapshot *snapshot, const char *source)
 {
-    for (unsigned i = 0; snapshot && i < snapshot->materials->len; i++) {
-        Material *material = snapshot->materials->pdata[i];
+    for (unsigned i = 0; snapshot && i < snapshot->credentials->len; i++) {
+        Credential *credential = snapshot->credentials->pdata[i];
 
-        if (g_str_equal(material->source, source))
-            return material;
+        if (g_str_equal(credential->source, source))
+            return credential;
     }
     return NULL;
 }
 
-static void report(Snapshot *snapshot, const Profile *profile, const Material *material)
+static void report(Snapshot *snapshot, const Profile *profile, const Credential *credential)
 {
     g_autoptr(GPtrArray) problems = problems_new();
 
-    if (material->error && !material_awaits_token(material) && !material_awaits_download(material))
-        problems_add(problems, PROBLEM_FILE_UNUSABLE, "%s; %s", material->error,
-                     material_fallback_text(material));
-    problems_extend(problems, material->warnings);
+    if (credential->error && !credential_awaits_token(credential) &&
+        !credential_awaits_download(credential))
+        problems_add(problems, PROBLEM_FILE_UNUSABLE, "%s; %s", credential->error,
+                     credential_fallback_text(credential));
+    problems_extend(problems, credential->warnings);
     advice_add_warnings(snapshot, profile, problems);
 }
 
 /* Whether a peer section has what its role has in @slot. */
 static bool inherits(const Profile *profile, Slot slot, const char *source)
 {
-    g_autofree char *roles = profile->parent ? material_source(profile->parent, slot) : NULL;
+    g_autofree char *roles = profile->parent ? credential_source(profile->parent, slot) : NULL;
 
     return g_strcmp0(roles, source) == 0;
 }
 
 /* What stands in for broken files is one section's own last good identity, and no other's. */
-static bool is_shareable(const Material *material, Slot slot)
+static bool is_shareable(const Credential *credential, Slot slot)
 {
-    return !material->error || slot < SLOT_IDENTITY;
+    return !credential->error || slot < SLOT_IDENTITY;
 }
 
-/* Whether @material has read the files of all @downloads, which change with the certificates. */
-static bool has_downloads(const Material *material, const GPtrArray *downloads)
+/* Whether @credential has read the files of all @downloads, which change with the certificates. */
+static bool has_downloads(const Credential *credential, const GPtrArray *downloads)
 {
     for (unsigned i = 0; downloads && i < downloads->len; i++) {
-        if (!stamps_have(material->stamps, ((const CrlDownload *)downloads->pdata[i])->path))
+        if (!stamps_have(credential->stamps, ((const CrlDownload *)downloads->pdata[i])->path))
             return false;
     }
     return true;
 }
 
 /* Loads @source, or shares what @previous has of it if no file has changed. */
-static Material *renew(const Snapshot *snapshot, const Profile *profile, Slot slot,
-                       const char *source, const Snapshot *previous, LoadReason reason)
+static Credential *renew(const Snapshot *snapshot, const Profile *profile, Slot slot,
+                         const char *source, const Snapshot *previous, LoadReason reason)
 {
-    Material *own = predecessor(previous, profile, slot), *same = find_source(previous, source);
+    Credential *own = predecessor(previous, profile, slot), *same = find_source(previous, source);
     g_autoptr(GPtrArray) downloads = slot == SLOT_CRL ? crl_urls_list(snapshot, profile) : NULL;
-    Material *material;
+    Credential *credential;
 
     if (same && same != own && !is_shareable(same, slot))
         same = NULL;
     if (same && reason == LOAD_AUTOMATIC && !stamps_want_retry(same->stamps) &&
         !stamps_changed(same->stamps) && has_downloads(same, downloads))
-        return material_ref(same);
-    material = material_load(profile, slot, downloads, same ? same : own);
+        return credential_ref(same);
+    credential = credential_load(profile, slot, downloads, same ? same : own);
     if (same && reason == LOAD_AUTOMATIC && slot == SLOT_CRL)
-        material_keep_newer_crls(material, same,
-                                 snapshot_material(snapshot, profile, SLOT_ANCHORS));
-    return material;
+        credential_keep_newer_crls(credential, same,
+                                   snapshot_credential(snapshot, profile, SLOT_ANCHORS));
+    return credential;
 }
 
 /* Sections with equal settings share one material. It belongs to @snapshot. */
-static Material *fill_slot(Snapshot *snapshot, const Profile *profile, Slot slot,
-                           const Snapshot *previous, LoadReason reason)
+static Credential *fill_slot(Snapshot *snapshot, const Profile *profile, Slot slot,
+                             const Snapshot *previous, LoadReason reason)
 {
-    g_autofree char *source = material_source(profile, slot);
-    Material *material;
+    g_autofree char *source = credential_source(profile, slot);
+    Credential *credential;
 
     if (!source)
         return NULL;
     if (inherits(profile, slot, source))
-        return snapshot_material(snapshot, profile->parent, slot);
-    material = find_source(snapshot, source);
-    if (material && is_shareable(material, slot))
-        return material;
+        return snapshot_credential(snapshot, profile->parent, slot);
+    credential = find_source(snapshot, source);
+    if (credential && is_shareable(credential, slot))
+        return credential;
 
-    material = renew(snapshot, profile, slot, source, previous, reason);
-    g_ptr_array_add(snapshot->materials, material);
-    report(snapshot, profile, material);
-    return material;
+    credential = renew(snapshot, profile, slot, source, previous, reason);
+    g_ptr_array_add(snapshot->credentials, credential);
+    report(snapshot, profile, credential);
+    return credential;
 }
 
 /* The CRLs come last, since the certificates may say where they are. */
@@ -235,5 +238,7 @@ Snapshot *snapshot_load_once(const char *path, GError **error)
     g_autoptr(GPtrArray) problems = problems_new();
     Snapshot *snapshot = snapshot_load(path, NULL, LOAD_REQUESTED, problems);
 
-    return snapshot ? snapshot : reject_null(error, "%s", problems_first_error(problems));
+    if (snapshot)
+        return snapshot;
+    return config_error_null(error, "%s", problems_first_error(problems));
 }

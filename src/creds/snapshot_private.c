@@ -2,6 +2,7 @@
 /* Packs and unpacks what only the supervisor's snapshots and materials have. */
 #include "creds/snapshot_private.h"
 
+#include "config/parse.h"
 #include "creds/chain.h"
 
 static void pack_chain(GVariant *chain, Secret **pack)
@@ -59,20 +60,20 @@ static TokenIdentity *unpack_token(Unpack *unpack)
 
 static TokenIdentity *find_token(const Snapshot *snapshot, const TokenIdentity *wanted)
 {
-    for (unsigned i = 0; snapshot && i < snapshot->materials->len; i++) {
-        const Material *material = snapshot->materials->pdata[i];
+    for (unsigned i = 0; snapshot && i < snapshot->credentials->len; i++) {
+        const Credential *credential = snapshot->credentials->pdata[i];
 
-        if (material->asked && token_identity_equal(material->asked, wanted))
-            return material->asked;
-        if (material->token && token_identity_equal(material->token, wanted))
-            return material->token;
+        if (credential->asked && token_identity_equal(credential->asked, wanted))
+            return credential->asked;
+        if (credential->token && token_identity_equal(credential->token, wanted))
+            return credential->token;
     }
     return NULL;
 }
 
 /* The signers know a question to a token by its address, so there is one object for each. */
-static TokenIdentity *unpack_shared_token(Unpack *unpack, Material *material, const Snapshot *next,
-                                          const Snapshot *current)
+static TokenIdentity *unpack_shared_token(Unpack *unpack, Credential *credential,
+                                          const Snapshot *next, const Snapshot *current)
 {
     g_autoptr(TokenIdentity) token = unpack_token(unpack);
     TokenIdentity *known = token ? find_token(current, token) : NULL;
@@ -80,39 +81,39 @@ static TokenIdentity *unpack_shared_token(Unpack *unpack, Material *material, co
     if (token && !known)
         known = find_token(next, token);
     if (known && !token_identity_same_answer(known, token))
-        stamps_expire(material->stamps);
+        stamps_expire(credential->stamps);
     return token_identity_ref(known ? known : token);
 }
 
-static void pack_material(const Material *material, Secret **pack)
+static void pack_credential(const Credential *credential, Secret **pack)
 {
-    pack_text(pack, material->source);
-    pack_text(pack, material->error);
-    pack_number(pack, material->cause);
-    stamps_pack(material->stamps, pack);
-    problems_pack(material->warnings, pack);
-    pack_bytes(pack, material->key ? material->key->data : NULL,
-               material->key ? material->key->size : 0);
-    pack_token(material->asked, pack);
-    pack_token(material->token, pack);
+    pack_text(pack, credential->source);
+    pack_text(pack, credential->error);
+    pack_number(pack, credential->cause);
+    stamps_pack(credential->stamps, pack);
+    problems_pack(credential->warnings, pack);
+    pack_bytes(pack, credential->key ? credential->key->data : NULL,
+               credential->key ? credential->key->size : 0);
+    pack_token(credential->asked, pack);
+    pack_token(credential->token, pack);
 }
 
-static void unpack_material(Material *material, Unpack *unpack, const Snapshot *next,
-                            const Snapshot *current)
+static void unpack_credential(Credential *credential, Unpack *unpack, const Snapshot *next,
+                              const Snapshot *current)
 {
     Cursor key;
 
-    g_free(material->source);
-    g_free(material->error);
-    material->source = g_strdup(unpack_text(unpack));
-    material->error = g_strdup(unpack_optional_text(unpack));
-    material->cause = (Cause)unpack_below(unpack, N_CAUSES);
-    stamps_unpack(material->stamps, unpack);
-    problems_unpack(material->warnings, unpack);
+    g_free(credential->source);
+    g_free(credential->error);
+    credential->source = g_strdup(unpack_text(unpack));
+    credential->error = g_strdup(unpack_optional_text(unpack));
+    credential->cause = (Cause)unpack_below(unpack, N_CAUSES);
+    stamps_unpack(credential->stamps, unpack);
+    problems_unpack(credential->warnings, unpack);
     key = unpack_bytes(unpack);
-    material->key = key.size > 0 ? secret_new(key.data, key.size) : NULL;
-    material->asked = unpack_shared_token(unpack, material, next, current);
-    material->token = unpack_shared_token(unpack, material, next, current);
+    credential->key = key.size > 0 ? secret_new(key.data, key.size) : NULL;
+    credential->asked = unpack_shared_token(unpack, credential, next, current);
+    credential->token = unpack_shared_token(unpack, credential, next, current);
 }
 
 void snapshot_private_pack(const Snapshot *snapshot, Secret **pack)
@@ -123,8 +124,8 @@ void snapshot_private_pack(const Snapshot *snapshot, Secret **pack)
     stamps_pack(snapshot->other_stamps, pack);
     problems_pack(snapshot->problems, pack);
     pack_bytes(pack, snapshot->expiries->data, snapshot->expiries->len * sizeof(int64_t));
-    for (unsigned i = 0; i < snapshot->materials->len; i++)
-        pack_material(snapshot->materials->pdata[i], pack);
+    for (unsigned i = 0; i < snapshot->credentials->len; i++)
+        pack_credential(snapshot->credentials->pdata[i], pack);
 }
 
 Snapshot *snapshot_private_unpack(GBytes *exported, Unpack *unpack, const Snapshot *current)
@@ -141,7 +142,7 @@ Snapshot *snapshot_private_unpack(GBytes *exported, Unpack *unpack, const Snapsh
     problems_unpack(snapshot->problems, unpack);
     g_array_set_size(snapshot->expiries, snapshot->slots->len);
     unpack_into(unpack, snapshot->expiries->data, snapshot->expiries->len * sizeof(int64_t));
-    for (unsigned i = 0; i < snapshot->materials->len; i++)
-        unpack_material(snapshot->materials->pdata[i], unpack, snapshot, current);
+    for (unsigned i = 0; i < snapshot->credentials->len; i++)
+        unpack_credential(snapshot->credentials->pdata[i], unpack, snapshot, current);
     return unpack->is_broken ? NULL : g_steal_pointer(&snapshot);
 }

@@ -21,7 +21,7 @@ typedef struct {
     /* A hashed directory leads to each file twice. These hold what has been seen. */
     GHashTable *files;
     GHashTable *ders;
-} Reading;
+} StoreReading;
 
 /* As in "ca.pem", and as openssl rehash names a certificate and a CRL: "9d66eef0.0" and ".r0". */
 static bool has_fitting_suffix(const char *path)
@@ -37,13 +37,13 @@ static bool has_fitting_suffix(const char *path)
     return is_hashed || g_strv_contains(suffixes, suffix);
 }
 
-static void warn(const Reading *reading, ProblemKind kind, const char *path, const char *text)
+static void warn(const StoreReading *reading, ProblemKind kind, const char *path, const char *text)
 {
     problems_add(reading->reader->warnings, kind, "%s %s: %s", reading->reader->setting, path,
                  text);
 }
 
-static void warn_of_stray_text(const Reading *reading, const char *path, const Secret *file,
+static void warn_of_stray_text(const StoreReading *reading, const char *path, const Secret *file,
                                const uint8_t *stray)
 {
     g_autofree char *text = NULL;
@@ -56,7 +56,7 @@ static void warn_of_stray_text(const Reading *reading, const char *path, const S
     warn(reading, PROBLEM_FILE_DAMAGED, path, text);
 }
 
-static bool add_objects(Reading *reading, const GPtrArray *objects, const char *path,
+static bool add_objects(StoreReading *reading, const GPtrArray *objects, const char *path,
                         GError **error)
 {
     for (unsigned i = 0; i < objects->len; i++) {
@@ -74,7 +74,7 @@ static bool add_objects(Reading *reading, const GPtrArray *objects, const char *
 }
 
 /* A file that is not @required may hold something else. */
-static bool parse_file(Reading *reading, const char *path, const Secret *file, bool required,
+static bool parse_file(StoreReading *reading, const char *path, const Secret *file, bool required,
                        GError **error)
 {
     g_autoptr(GError) nothing = NULL;
@@ -86,7 +86,7 @@ static bool parse_file(Reading *reading, const char *path, const Secret *file, b
         /* A download that failed can leave an error page under the name of a CRL. */
         if (required ||
             (bundle.kind == BUNDLE_CRLS && !bundle.has_other_kind && has_fitting_suffix(path)))
-            return reject(error, "%s", nothing->message);
+            return config_error(error, "%s", nothing->message);
         if (!bundle.has_other_kind)
             warn(reading, PROBLEM_FILE_SKIPPED, path, nothing->message);
     } else if (bundle.kind == BUNDLE_CRLS && bundle.stray) {
@@ -95,7 +95,7 @@ static bool parse_file(Reading *reading, const char *path, const Secret *file, b
     return add_objects(reading, bundle.objects, path, error);
 }
 
-static bool read_file(Reading *reading, const char *path, bool required, GError **error)
+static bool read_file(StoreReading *reading, const char *path, bool required, GError **error)
 {
     const StoreReader *reader = reading->reader;
     g_autoptr(Secret) file = file_read(path, reader->max_bytes, reader->stamps, error);
@@ -104,15 +104,16 @@ static bool read_file(Reading *reading, const char *path, bool required, GError 
         return false;
     reading->bytes += file->size;
     if (reading->bytes > reader->max_bytes)
-        return reject(error, "%s: is over the limit of %zu MiB for all these files together", path,
-                      reader->max_bytes / MIB);
+        return config_error(error, "%s: is over the limit of %zu MiB for all these files together",
+                            path, reader->max_bytes / MIB);
     if (parse_file(reading, path, file, required, error))
         return true;
     g_prefix_error(error, "%s: ", path);
     return false;
 }
 
-static bool read_member(Reading *reading, const char *directory, const char *name, GError **error)
+static bool read_member(StoreReading *reading, const char *directory, const char *name,
+                        GError **error)
 {
     g_autofree char *path = g_build_filename(directory, name, NULL);
     bool wants_certificates = reading->reader->kind == BUNDLE_CERTIFICATES;
@@ -139,7 +140,7 @@ static bool read_member(Reading *reading, const char *directory, const char *nam
     return read_file(reading, path, false, error);
 }
 
-static bool read_directory(Reading *reading, const char *path, GError **error)
+static bool read_directory(StoreReading *reading, const char *path, GError **error)
 {
     g_autoptr(GPtrArray) names = file_list(path, MAX_FILES, reading->reader->stamps, error);
     unsigned objects_before = reading->objects;
@@ -153,8 +154,10 @@ static bool read_directory(Reading *reading, const char *path, GError **error)
         if (*name != '.' && !read_member(reading, path, name, error))
             return false;
     }
-    return reading->objects > objects_before ||
-           reject(error, "%s: the directory holds no %s", path, bundle_noun(reading->reader->kind));
+    if (reading->objects <= objects_before)
+        return config_error(error, "%s: the directory holds no %s", path,
+                            bundle_noun(reading->reader->kind));
+    return true;
 }
 
 bool store_files_read(const StoreReader *reader, char *const *paths, GError **error)
@@ -162,7 +165,7 @@ bool store_files_read(const StoreReader *reader, char *const *paths, GError **er
     g_autoptr(GHashTable) files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) ders =
         g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
-    Reading reading = { reader, .files = files, .ders = ders };
+    StoreReading reading = { reader, .files = files, .ders = ders };
 
     for (; *paths; paths++) {
         bool ok = S_ISDIR(file_state(*paths).mode) ? read_directory(&reading, *paths, error)

@@ -78,12 +78,12 @@ static bool serves_rules(const Config *config, const Tags *tags, bool broken, GP
     for (unsigned i = 0; i < rules->len && (usable || !broken); i++) {
         const Rule *rule = rules->pdata[i];
 
-        if (!broken && tags_contain(tags, rule->terms[0]))
+        if (!broken && tags_contain(tags, rule->params[0]))
             continue;
         problems_add(problems, PROBLEM_TAGS_INVALID, "%s:%u: [%s] %s: %s %s defines the tag \"%s\"",
                      rule->entry->path, rule->entry->line, rule->entry->section, rule->entry->key,
                      broken ? "mend the tag files first, as it is unsure how" : "no file in",
-                     directory_of(config), rule->terms[0]);
+                     directory_of(config), rule->params[0]);
         usable = false;
     }
     return usable;
@@ -127,7 +127,7 @@ static bool files_end_whole(GVariant *was, GVariant *now, GError **error)
         g_variant_get(file, "(^ay@ay)", &path, &content);
         text = g_variant_get_fixed_array(content, &size, 1);
         if (size > 0 && text[size - 1] != '\n' && !has_file(was, file))
-            return reject(
+            return config_error(
                 error,
                 "%s: the last line has no end, so it may be cut short; add a newline, or reload tlshd",
                 path);
@@ -140,7 +140,7 @@ bool tag_files_look_finished(const Config *config, const Tags *was, const Tags *
     g_autoptr(GPtrArray) rules = config_tag_rules(config);
 
     for (unsigned i = 0; i < rules->len; i++) {
-        if (!tags_look_finished(was, now, ((const Rule *)rules->pdata[i])->terms[0], error))
+        if (!tags_look_finished(was, now, ((const Rule *)rules->pdata[i])->params[0], error))
             return false;
     }
     return rules->len == 0 || files_end_whole(tags_files(was), tags_files(now), error);

@@ -92,21 +92,23 @@ static bool parse(P11KitUri *uri, const char *url, GError **error)
     int result = p11_kit_uri_parse((const char *)encoded->data, P11_KIT_URI_FOR_ANY, uri);
 
     if (result != P11_KIT_URI_OK)
-        return reject(error, "not a PKCS #11 URL (%s); copy it from p11tool --list-all",
-                      p11_kit_uri_message(result));
+        return config_error(error, "not a PKCS #11 URL (%s); copy it from p11tool --list-all",
+                            p11_kit_uri_message(result));
     if (p11_kit_uri_any_unrecognized(uri))
-        return reject(
+        return config_error(
             error,
             "the URL has an unknown attribute or type, or too long a label; copy it from p11tool --list-all");
     /* Else a PIN may have become part of a label, which would be shown. */
-    return !find_pin(url) || p11_kit_uri_get_pin_value(uri) || p11_kit_uri_get_pin_source(uri) ||
-           reject(error, "end the URL with ?pin-source=FILE or ?pin-value=PIN");
+    if (!find_pin(url) || p11_kit_uri_get_pin_value(uri) || p11_kit_uri_get_pin_source(uri))
+        return true;
+    return config_error(error, "end the URL with ?pin-source=FILE or ?pin-value=PIN");
 }
 
 static bool set_field(char *field, size_t size, const char *text, const char *what, GError **error)
 {
-    return g_strlcpy(field, text, size) < size ||
-           reject(error, "%s is longer than the limit of %zu bytes", what, size - 1);
+    if (g_strlcpy(field, text, size) >= size)
+        return config_error(error, "%s is longer than the limit of %zu bytes", what, size - 1);
+    return true;
 }
 
 static bool format(P11KitUri *uri, P11KitUriType part, char *field, GError **error)
@@ -126,14 +128,14 @@ static bool read_pin(TokenSpec *spec, const char *source, Stamps *stamps, GError
     char *pin, *end;
 
     if (*path != '/')
-        return reject(error, "pin-source must be the full path of a file");
+        return config_error(error, "pin-source must be the full path of a file");
     file = file_read(path, MIB, stamps, error);
     pin = file ? text_of_file(path, (char *)file->data, file->size, error) : NULL;
     if (!pin)
         return false;
     end = pin + strcspn(pin, "\r\n");
     if (end == pin || end[strspn(end, "\r\n")] || stamps_half_written(stamps))
-        return reject(error, "%s: must hold the PIN alone, on one line", path);
+        return config_error(error, "%s: must hold the PIN alone, on one line", path);
     *end = '\0';
     return set_field(spec->pin, sizeof(spec->pin), pin, "the PIN", error);
 }
@@ -145,9 +147,9 @@ static bool take_query(TokenSpec *spec, P11KitUri *uri, Stamps *stamps, GError *
     const char *module = p11_kit_uri_get_module_path(uri);
 
     if (pin && source)
-        return reject(error, "give pin-source or pin-value, not both");
+        return config_error(error, "give pin-source or pin-value, not both");
     if (module && *module != '/')
-        return reject(error, "module-path must be a full path");
+        return config_error(error, "module-path must be a full path");
     return (!pin || set_field(spec->pin, sizeof(spec->pin), pin, "the PIN", error)) &&
            (!source || read_pin(spec, source, stamps, error)) &&
            (!module || set_field(spec->module, sizeof(spec->module), module, "module-path", error));
@@ -183,8 +185,8 @@ bool token_spec_add(TokenSpec *spec, const char *url, bool is_key, Stamps *stamp
         return false;
     token = p11_kit_uri_get_token_info(uri);
     if (!token->label[0] && !token->serialNumber[0])
-        return reject(error,
-                      "the URL needs token= or serial=, so that no other token is sent the PIN");
+        return config_error(
+            error, "the URL needs token= or serial=, so that no other token is sent the PIN");
     bare = object_only(uri, is_key ? CKO_PRIVATE_KEY : CKO_CERTIFICATE);
     return format(bare, P11_KIT_URI_FOR_ANY, is_key ? spec->key : spec->certificate, error) &&
            format(bare, P11_KIT_URI_FOR_TOKEN, spec->token, error);

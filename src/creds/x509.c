@@ -16,5 +16,7 @@ bool x509_check(int result, Cause cause, const char *what, GError **error)
 {
     if (result == GNUTLS_E_MEMORY_ERROR)
         cause = CAUSE_OVERLOAD;
-    return result >= 0 || fail(error, cause, "%s: %s", what, gnutls_strerror(result));
+    if (result < 0)
+        return fail(error, cause, "%s: %s", what, gnutls_strerror(result));
+    return true;
 }

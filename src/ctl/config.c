@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* tlshdctl config: prints the settings that are in force, and the line that each comes from. */
 #include "config/origin.h"
+#include "config/parse.h"
 #include "creds/config_files.h"
 #include "ctl/command.h"
 #include "ctl/daemon.h"
@@ -131,10 +132,10 @@ static void print_globals(const Config *config)
     }
 }
 
-/* @terms is NULL for all peers. */
-static void print_sections(const Config *config, const Terms *terms)
+/* @params is NULL for all peers. */
+static void print_sections(const Config *config, const HandshakeParams *params)
 {
-    g_autoptr(GPtrArray) matches = terms ? config_matches(config, terms) : NULL;
+    g_autoptr(GPtrArray) matches = params ? config_matches(config, params) : NULL;
 
     print_globals(config);
     if (matches)
@@ -159,7 +160,7 @@ static GVariant *read_files(GError **error)
     snapshot->config = config_files_read(snapshot, config_path, NULL, LOAD_REQUESTED);
     if (snapshot->config)
         return g_variant_ref_sink(config_export_redacted(snapshot->config, token_redact));
-    return reject_null(error, "%s", problems_first_error(snapshot->problems));
+    return config_error_null(error, "%s", problems_first_error(snapshot->problems));
 }
 
 /* *@origin is set to "daemon", "daemon-stale" or "files". */
@@ -176,9 +177,10 @@ static GVariant *find_settings(const char **origin, GError **error)
         return settings;
     }
     if (reply)
-        return reject_null(error, "The running tlshd is of another version; restart it, or use -c");
+        return config_error_null(error,
+                                 "The running tlshd is of another version; restart it, or use -c");
     if (silence && cause_of(silence) != CAUSE_PEER_CLOSED)
-        return reject_null(error, "%s; use -c to read the files instead", silence->message);
+        return config_error_null(error, "%s; use -c to read the files instead", silence->message);
     *origin = "files";
     return read_files(error);
 }
@@ -206,9 +208,9 @@ static int run(const Invocation *invocation, GError **error)
     g_autoptr(GVariant) settings = NULL;
     g_autoptr(Config) config = NULL;
     const char *origin = NULL;
-    Terms terms = { 0 };
+    HandshakeParams params = { 0 };
 
-    if (peer_options_read(&terms, error) != EXIT_SUCCESS)
+    if (peer_options_read(&params, error) != EXIT_SUCCESS)
         return EXIT_USAGE;
     settings = find_settings(&origin, error);
     if (!settings)
@@ -217,7 +219,7 @@ static int run(const Invocation *invocation, GError **error)
 
     json = builder;
     print_opening(config, origin);
-    print_sections(config, peer_options_are_given() ? &terms : NULL);
+    print_sections(config, peer_options_are_given() ? &params : NULL);
     if (json)
         output_json(json_builder_end_object(json_builder_end_array(json)));
     return EXIT_SUCCESS;

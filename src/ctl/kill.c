@@ -44,7 +44,9 @@ static bool check_count(const Selection *selection, GError **error)
     if (selection->sessions->len > CONTROL_MAX_IDS)
         return fail(error, CAUSE_OVERLOAD, "%u sessions match; at most %d can be closed at a time",
                     selection->sessions->len, CONTROL_MAX_IDS);
-    return selection->sessions->len > 0 || fail(error, CAUSE_PEER_CLOSED, "No session matches");
+    if (selection->sessions->len <= 0)
+        return fail(error, CAUSE_PEER_CLOSED, "No session matches");
+    return true;
 }
 
 bool kill_report(GVariant *result, bool quietly)

@@ -29,7 +29,7 @@
 typedef struct {
     const char *name;
     GHashTable *psks; /* This is NULL if the source is absent. Its keys then stay as they are. */
-} Source;
+} PskSource;
 
 enum {
     SOURCE_FILE,
@@ -39,29 +39,29 @@ enum {
 
 typedef struct {
     int32_t keyring;
-    Source sources[N_SOURCES];
+    PskSource sources[N_SOURCES];
     unsigned added, replaced, unchanged, removed;
-} Loading;
+} PskLoad;
 
-static void loading_clear(Loading *loading)
+static void loading_clear(PskLoad *loading)
 {
     for (size_t i = 0; i < N_SOURCES; i++)
         g_clear_pointer(&loading->sources[i].psks, g_hash_table_unref);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Loading, loading_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PskLoad, loading_clear)
 
 /* systemd guards a credential itself. */
 static bool check_private(const char *path, GError **error)
 {
     struct stat st;
 
-    return stat(path, &st) < 0 || (st.st_uid == 0 && !(st.st_mode & (S_IRWXG | S_IRWXO))) ||
-           reject(error,
-                  "%s: others than root have access to it; run chown root and chmod 600 on it",
-                  path);
+    if (stat(path, &st) < 0 || (st.st_uid == 0 && !(st.st_mode & (S_IRWXG | S_IRWXO))))
+        return true;
+    return config_error(
+        error, "%s: others than root have access to it; run chown root and chmod 600 on it", path);
 }
 
-static bool read_source(Source *source, const char *path, GError **error)
+static bool read_source(PskSource *source, const char *path, GError **error)
 {
     g_autoptr(Stamps) stamps = stamps_new();
     g_autoptr(Secret) content = NULL;
@@ -74,7 +74,7 @@ static bool read_source(Source *source, const char *path, GError **error)
     return content && psk_file_parse(path, content, source->psks, error);
 }
 
-static bool read_sources(Loading *loading, GError **error)
+static bool read_sources(PskLoad *loading, GError **error)
 {
     const char *directory = g_getenv("CREDENTIALS_DIRECTORY");
     g_autofree char *credential = directory ? g_build_filename(directory, CREDENTIAL, NULL) : NULL;
@@ -83,12 +83,14 @@ static bool read_sources(Loading *loading, GError **error)
         !read_source(&loading->sources[SOURCE_FILE], PSK_FILE, error) ||
         !read_source(&loading->sources[SOURCE_CREDENTIAL], credential, error))
         return false;
-    return loading->sources[SOURCE_FILE].psks || loading->sources[SOURCE_CREDENTIAL].psks ||
-           reject(error, "There is neither " PSK_FILE " nor the systemd credential " CREDENTIAL);
+    if (loading->sources[SOURCE_FILE].psks || loading->sources[SOURCE_CREDENTIAL].psks)
+        return true;
+    return config_error(error,
+                        "There is neither " PSK_FILE " nor the systemd credential " CREDENTIAL);
 }
 
 /* The credential wins where both have the identity. */
-static const Secret *find_wanted(const Loading *loading, const char *identity)
+static const Secret *find_wanted(const PskLoad *loading, const char *identity)
 {
     for (size_t i = N_SOURCES; i-- > 0;) {
         const Secret *key = loading->sources[i].psks
@@ -102,7 +104,7 @@ static const Secret *find_wanted(const Loading *loading, const char *identity)
 }
 
 /* A new key takes the place of one with the same name in a single step. */
-static bool load_one(Loading *loading, const char *identity, const Secret *key, GError **error)
+static bool load_one(PskLoad *loading, const char *identity, const Secret *key, GError **error)
 {
     int32_t old = keyring_find_psk(loading->keyring, identity);
     g_autoptr(Secret) loaded = old ? keyring_read(old, PSK_MAX, NULL, NULL) : NULL;
@@ -118,7 +120,7 @@ static bool load_one(Loading *loading, const char *identity, const Secret *key, 
     return true;
 }
 
-static bool add_keys(Loading *loading, const Source *source, GError **error)
+static bool add_keys(PskLoad *loading, const PskSource *source, GError **error)
 {
     GHashTableIter iter;
     void *identity, *key;
@@ -132,18 +134,19 @@ static bool add_keys(Loading *loading, const Source *source, GError **error)
 }
 
 /* A connection may hold on to its key, so that is revoked as well as unlinked. */
-static bool remove_one(Loading *loading, const char *identity, GError **error)
+static bool remove_one(PskLoad *loading, const char *identity, GError **error)
 {
     int32_t key = keyring_find_psk(loading->keyring, identity);
 
     if (!key)
         return true;
     loading->removed++;
-    return (keyctl_revoke(key) == 0 && keyctl_unlink(key, loading->keyring) == 0) ||
-           fail_errno(error, errno, identity);
+    if (keyctl_revoke(key) == 0 && keyctl_unlink(key, loading->keyring) == 0)
+        return true;
+    return fail_errno(error, errno, identity);
 }
 
-static bool remove_dropped_keys(Loading *loading, const Source *source, GError **error)
+static bool remove_dropped_keys(PskLoad *loading, const PskSource *source, GError **error)
 {
     g_autofree char *path = g_build_filename(RECORD_DIRECTORY, source->name, NULL);
     g_autofree char **identities = (char **)g_hash_table_get_keys_as_array(source->psks, NULL);
@@ -163,7 +166,7 @@ static bool remove_dropped_keys(Loading *loading, const Source *source, GError *
 }
 
 /* New keys come first, so that a host is never without one. */
-static bool apply(Loading *loading, GError **error)
+static bool apply(PskLoad *loading, GError **error)
 {
     for (size_t i = 0; i < N_SOURCES; i++) {
         if (loading->sources[i].psks && !add_keys(loading, &loading->sources[i], error))
@@ -176,7 +179,7 @@ static bool apply(Loading *loading, GError **error)
     return true;
 }
 
-static void print_counts(const Loading *loading, bool as_json)
+static void print_counts(const PskLoad *loading, bool as_json)
 {
     g_autoptr(JsonBuilder) json = json_builder_new();
 
@@ -193,18 +196,20 @@ static void print_counts(const Loading *loading, bool as_json)
     output_json(json_builder_end_object(json));
 }
 
-static bool open_keyring(Loading *loading, GError **error)
+static bool open_keyring(PskLoad *loading, GError **error)
 {
     g_autoptr(Keyrings) keyrings = keyrings_new();
 
     loading->keyring = keyrings_get(keyrings, KEYRING_NVME);
-    return loading->keyring || reject(error, "Cannot find the " KEYRING_NVME
-                                             " keyring; as root, run modprobe nvme-keyring");
+    if (!loading->keyring)
+        return config_error(error, "Cannot find the " KEYRING_NVME
+                                   " keyring; as root, run modprobe nvme-keyring");
+    return true;
 }
 
 static int run(const Invocation *invocation, GError **error)
 {
-    g_auto(Loading) loading = {
+    g_auto(PskLoad) loading = {
         .sources = { [SOURCE_FILE].name = "file", [SOURCE_CREDENTIAL].name = "credential" }
     };
 

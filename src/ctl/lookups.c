@@ -55,13 +55,13 @@ static GBytes *await_answer(int fd, Cause cause, uint64_t deadline_us, GError **
     return NULL;
 }
 
-GBytes *lookup_client_ask(const LookupClient *client, const Terms *terms,
+GBytes *lookup_client_ask(const LookupClient *client, const HandshakeParams *params,
                           const OcspSubject *subject, const Peer *peer, uint64_t deadline_us,
                           GError **error)
 {
     LookupBody body = { .kind = subject ? LOOKUP_OCSP : LOOKUP_TLSA,
                         .is_urgent = true,
-                        .terms = *terms };
+                        .params = *params };
     Message lookup = { .type = MESSAGE_LOOKUP, .body = &body };
     Cause cause = fetch_socket_cause(body.kind);
 

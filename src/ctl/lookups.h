@@ -15,7 +15,7 @@ LookupClient lookup_client_open(const Snapshot *snapshot);
 void lookup_client_clear(LookupClient *client);
 
 /* Returns the OCSP response about @subject and @peer, or without those the server's Tlsa. */
-GBytes *lookup_client_ask(const LookupClient *client, const Terms *terms,
+GBytes *lookup_client_ask(const LookupClient *client, const HandshakeParams *params,
                           const OcspSubject *subject, const Peer *peer, uint64_t deadline_us,
                           GError **error);
 

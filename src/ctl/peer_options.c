@@ -34,13 +34,13 @@ bool peer_options_are_given(void)
     return given.server || given.address || given.name || given.port != NOT_GIVEN;
 }
 
-int peer_options_read(Terms *terms, GError **error)
+int peer_options_read(HandshakeParams *params, GError **error)
 {
     int port = given.port == NOT_GIVEN ? NFS_PORT : given.port;
 
-    terms->role = given.server ? ROLE_CLIENT : ROLE_SERVER;
-    terms->mode = MODE_X509;
-    if (given.address && !address_parse(&terms->peer, given.address))
+    params->role = given.server ? ROLE_CLIENT : ROLE_SERVER;
+    params->mode = MODE_X509;
+    if (given.address && !address_parse(&params->peer, given.address))
         return fail_usage(error, "%s is not an IPv4 or IPv6 address", given.address);
     if (port < 1 || port > UINT16_MAX)
         return fail_usage(error, "%d is not a port from 1 to 65535", port);
@@ -50,8 +50,8 @@ int peer_options_read(Terms *terms, GError **error)
         return fail_usage(error, "The name must have 1 to %d bytes", PEER_NAME_SIZE - 1);
     /* A mount by address connects to that address. */
     if (given.name && !given.address)
-        address_parse(&terms->peer, given.name);
-    TEXT_SET(terms->peer_name, given.name);
-    terms->peer.port = terms->local.port = (uint16_t)port;
+        address_parse(&params->peer, given.name);
+    TEXT_SET(params->peer_name, given.name);
+    params->peer.port = params->local.port = (uint16_t)port;
     return EXIT_SUCCESS;
 }

@@ -10,5 +10,5 @@ extern const GOptionEntry peer_options[];
 
 bool peer_options_are_given(void);
 
-/* Fills in @terms for a handshake with certificates. Returns an exit status. */
-int peer_options_read(Terms *terms, GError **error);
+/* Fills in @params for a handshake with certificates. Returns an exit status. */
+int peer_options_read(HandshakeParams *params, GError **error);

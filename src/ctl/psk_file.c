@@ -3,6 +3,7 @@
 #include "ctl/psk_file.h"
 
 #include "base/handshake.h"
+#include "base/nvme_identity.h"
 #include "base/text.h"
 
 #include <string.h>
@@ -23,14 +24,14 @@ static Secret *decode(const char *text, GError **error)
     int state = 0;
 
     if (!digits || !g_str_equal(digits + length, ":"))
-        return reject_null(error, "the key is not in the form " KEY_PREFIX "01:BASE64:");
+        return config_error_null(error, "the key is not in the form " KEY_PREFIX "01:BASE64:");
     key->size = g_base64_decode_step(digits, length, key->data, &state, &leftover);
     if (key->size != 32 + sizeof(checksum) && key->size != 48 + sizeof(checksum))
-        return reject_null(error, "the key has neither 32 nor 48 bytes");
+        return config_error_null(error, "the key has neither 32 nor 48 bytes");
     key->size -= sizeof(checksum);
     memcpy(&checksum, key->data + key->size, sizeof(checksum));
     if (GUINT32_FROM_LE(checksum) != crc32(0, key->data, (unsigned)key->size))
-        return reject_null(error, "the key's checksum is wrong, so it was not copied whole");
+        return config_error_null(error, "the key's checksum is wrong, so it was not copied whole");
     return g_steal_pointer(&key);
 }
 
@@ -41,13 +42,11 @@ static char *identity_in(const char *line, GError **error)
     g_autofree char *identity = g_strjoinv(" ", words);
 
     if (!*line)
-        return reject_null(
+        return config_error_null(
             error,
             "the key has no identity before it; load it with nvme check-tls-key --insert, and write this file with nvme tls-key --export");
-    if (strlen(identity) >= PSK_IDENTITY_SIZE ||
-        !g_regex_match_simple("^NVMe(0[RG]0[12]( [!-~]+){2}|1[RG]0[12]( [!-~]+){3})$", identity,
-                              G_REGEX_RAW, 0))
-        return reject_null(
+    if (!nvme_identity_parse(identity).is_well_formed)
+        return config_error_null(
             error,
             "the identity is not in the form NVMe0R01 HOSTNQN SUBNQN, or NVMe1R01 HOSTNQN SUBNQN DIGEST");
     return g_steal_pointer(&identity);
@@ -61,7 +60,8 @@ static bool parse_line(char *line, GHashTable *psks, GError **error)
     const Secret *earlier;
 
     if (!encoded)
-        return reject(error, "expected an identity, and then a key that starts with " KEY_PREFIX);
+        return config_error(error,
+                            "expected an identity, and then a key that starts with " KEY_PREFIX);
     if (!key)
         return false;
     *encoded = '\0';
@@ -70,7 +70,7 @@ static bool parse_line(char *line, GHashTable *psks, GError **error)
         return false;
     earlier = g_hash_table_lookup(psks, identity);
     if (earlier && !secret_equal(earlier, key))
-        return reject(error, "an earlier line has another key for the same identity");
+        return config_error(error, "an earlier line has another key for the same identity");
     g_hash_table_insert(psks, g_steal_pointer(&identity), g_steal_pointer(&key));
     return true;
 }

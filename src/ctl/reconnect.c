@@ -173,8 +173,9 @@ static int reset_all(const Selection *selection, bool json, GError **error)
             return EXIT_UNREACHABLE;
     }
     print_end(&progress, selection, selection->sessions->len - done);
-    return progress.failure || progress.some_stay_open || selection->incomplete ? EXIT_FAILURE
-                                                                                : EXIT_SUCCESS;
+    if (progress.failure || progress.some_stay_open || selection->incomplete)
+        return EXIT_FAILURE;
+    return EXIT_SUCCESS;
 }
 
 static int run(const Invocation *invocation, GError **error)

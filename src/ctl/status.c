@@ -177,8 +177,9 @@ static int run(const Invocation *invocation, GError **error)
         output_json_variant(status);
     else
         print_text(status);
-    return reply_flag(status, "healthy") && !(is_strict && has_problems(status)) ? EXIT_SUCCESS
-                                                                                 : EXIT_FAILURE;
+    if (reply_flag(status, "healthy") && !(is_strict && has_problems(status)))
+        return EXIT_SUCCESS;
+    return EXIT_FAILURE;
 }
 
 const Command command_status = {

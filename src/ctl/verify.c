@@ -6,7 +6,7 @@
 #include "ctl/command.h"
 #include "ctl/lookups.h"
 #include "ctl/peer_options.h"
-#include "ctl/verdict.h"
+#include "ctl/peer_report.h"
 #include "ipc/ask.h"
 
 #include <string.h>
@@ -74,12 +74,13 @@ static Peer *read_peer(const char *path, GError **error)
 }
 
 /* Says what was left out for want of --address or --name, or NULL. */
-static const char *omission(const Snapshot *snapshot, const Verdict *verdict, const Terms *terms)
+static const char *omission(const Snapshot *snapshot, const Verdict *verdict,
+                            const HandshakeParams *params)
 {
-    if (terms->role == ROLE_CLIENT && !verdict->applies[CHECK_DANE] &&
+    if (params->role == ROLE_CLIENT && !verdict->applies[CHECK_DANE] &&
         !verdict->applies[CHECK_NAME])
         return "the server's name was not checked; give --name";
-    if (address_is_known(&terms->peer))
+    if (address_is_known(&params->peer))
         return NULL;
     if (verdict->profile->bind_address || snapshot->config->profiles->len > N_ROLES ||
         rules_have_kind(verdict->profile->allow, RULE_ADDRESS) ||
@@ -98,7 +99,7 @@ static char *join_warnings(const char *caveat, const char *omitted)
 /* What was passed over in the configuration, the trust store and the CRLs can explain a verdict. */
 static GPtrArray *find_problems(const Snapshot *snapshot, const Profile *profile)
 {
-    const Material *crls = snapshot_material(snapshot, profile, SLOT_CRL);
+    const Credential *crls = snapshot_credential(snapshot, profile, SLOT_CRL);
     GPtrArray *problems = problems_new();
 
     for (unsigned i = 0; i < snapshot->problems->len; i++) {
@@ -107,7 +108,7 @@ static GPtrArray *find_problems(const Snapshot *snapshot, const Profile *profile
         if (problem->kind == PROBLEM_CONFIG_DOUBTFUL)
             problems_add(problems, problem->kind, "%s", problem->text);
     }
-    problems_extend(problems, snapshot_material(snapshot, profile, SLOT_ANCHORS)->warnings);
+    problems_extend(problems, snapshot_credential(snapshot, profile, SLOT_ANCHORS)->warnings);
     if (crls)
         problems_extend(problems, crls->warnings);
     return problems;
@@ -121,7 +122,7 @@ static void print_text(const Snapshot *snapshot, const Peer *peer, const Verdict
     const CauseInfo *info = cause_info(cause_of(failure));
 
     output_field("Settings", "%s [%s]", snapshot->config->path, verdict->profile->section);
-    verdict_print(peer, verdict);
+    peer_report_print(peer, verdict);
     for (unsigned i = 0; i < problems->len; i++)
         output_field("Warning", "%s", ((const Problem *)problems->pdata[i])->text);
     if (warning)
@@ -141,7 +142,7 @@ static void print_json(const Snapshot *snapshot, const Peer *peer, const Verdict
     g_autoptr(JsonBuilder) json = json_builder_new();
 
     json_builder_begin_object(json);
-    verdict_add_json_result(json, verdict_error(verdict));
+    peer_report_add_json_result(json, verdict_error(verdict));
     output_json_text(json, "remedy", cause_info(cause_of(verdict_error(verdict)))->remedy);
     output_json_text(json, "section", verdict->profile->section);
     output_json_text(json, "warning", warning);
@@ -156,27 +157,27 @@ static void print_json(const Snapshot *snapshot, const Peer *peer, const Verdict
         json_builder_end_object(json);
     }
     json_builder_end_array(json);
-    verdict_add_json(json, peer, verdict);
+    peer_report_add_json(json, peer, verdict);
     json_builder_end_object(json);
     output_json(json);
 }
 
-static GBytes *look_up(const Snapshot *snapshot, const Terms *terms, const OcspSubject *subject,
-                       const Peer *peer, GError **error)
+static GBytes *look_up(const Snapshot *snapshot, const HandshakeParams *params,
+                       const OcspSubject *subject, const Peer *peer, GError **error)
 {
     g_auto(LookupClient) client = lookup_client_open(snapshot);
 
-    return lookup_client_ask(&client, terms, subject, peer, loop_now_us() + LOOKUP_PATIENCE_US,
+    return lookup_client_ask(&client, params, subject, peer, loop_now_us() + LOOKUP_PATIENCE_US,
                              error);
 }
 
-static void add_ocsp(Verdict *verdict, const Snapshot *snapshot, const Terms *terms,
+static void add_ocsp(Verdict *verdict, const Snapshot *snapshot, const HandshakeParams *params,
                      const Peer *peer)
 {
     OcspSubject subject = ocsp_check_subject(verdict->ocsp, verdict->profile);
     g_autoptr(GError) no_response = NULL;
     g_autoptr(GBytes) response =
-        subject.has_responder ? look_up(snapshot, terms, &subject, peer, &no_response) : NULL;
+        subject.has_responder ? look_up(snapshot, params, &subject, peer, &no_response) : NULL;
 
     if (response)
         ocsp_check_add(verdict->ocsp, snapshot, cursor_of_bytes(response), &no_response);
@@ -184,17 +185,18 @@ static void add_ocsp(Verdict *verdict, const Snapshot *snapshot, const Terms *te
 }
 
 /* DNS and OCSP can only say how things are now, so they are left out for any other time. */
-static Verdict *judge_with_lookups(const Snapshot *snapshot, const Terms *terms, Evidence evidence)
+static Verdict *judge_with_lookups(const Snapshot *snapshot, const HandshakeParams *params,
+                                   Evidence evidence)
 {
-    bool wants_tlsa = dane_governs(snapshot->config, terms) && !evidence.time;
-    g_autofree char *name = wants_tlsa ? dane_name(snapshot->config, terms, NULL) : NULL;
+    bool wants_tlsa = dane_governs(snapshot->config, params) && !evidence.time;
+    g_autofree char *name = wants_tlsa ? dane_name(snapshot->config, params, NULL) : NULL;
     g_autoptr(GError) no_records = NULL;
-    g_autoptr(GBytes) records = name ? look_up(snapshot, terms, NULL, NULL, &no_records) : NULL;
+    g_autoptr(GBytes) records = name ? look_up(snapshot, params, NULL, NULL, &no_records) : NULL;
     g_autofree Tlsa *tlsa = records ? dane_records_copy(cursor_of_bytes(records)) : NULL;
     Verdict *verdict;
 
     evidence.tlsa = tlsa;
-    verdict = judge_peer(snapshot, terms, &evidence);
+    verdict = judge_peer(snapshot, params, &evidence);
     if (no_records &&
         (cause_of(no_records) != CAUSE_DANE_REQUIRED || verdict->failure[CHECK_DANE])) {
         g_clear_error(&verdict->failure[CHECK_DANE]);
@@ -202,7 +204,7 @@ static Verdict *judge_with_lookups(const Snapshot *snapshot, const Terms *terms,
         verdict->failure[CHECK_DANE] = g_steal_pointer(&no_records);
     }
     if (verdict->ocsp && !evidence.time)
-        add_ocsp(verdict, snapshot, terms, evidence.peer);
+        add_ocsp(verdict, snapshot, params, evidence.peer);
     return verdict;
 }
 
@@ -214,9 +216,9 @@ static int run(const Invocation *invocation, GError **error)
     g_autoptr(Peer) peer = NULL;
     g_autoptr(Verdict) verdict = NULL;
     g_autofree char *warning = NULL;
-    Terms terms = { 0 };
+    HandshakeParams params = { 0 };
 
-    if (peer_options_read(&terms, error) != EXIT_SUCCESS ||
+    if (peer_options_read(&params, error) != EXIT_SUCCESS ||
         read_time(&evidence.time, error) != EXIT_SUCCESS)
         return EXIT_USAGE;
     evidence.peer = peer = read_peer(invocation->arguments[0], error);
@@ -227,8 +229,8 @@ static int run(const Invocation *invocation, GError **error)
     snapshot = peer ? snapshot_load_once(given.config, error) : NULL;
     if (!snapshot)
         return EXIT_USAGE;
-    verdict = judge_with_lookups(snapshot, &terms, evidence);
-    warning = join_warnings(verdict->caveat, omission(snapshot, verdict, &terms));
+    verdict = judge_with_lookups(snapshot, &params, evidence);
+    warning = join_warnings(verdict->caveat, omission(snapshot, verdict, &params));
     if (invocation->json)
         print_json(snapshot, peer, verdict, warning);
     else

@@ -31,23 +31,23 @@ typedef struct {
     Client *client;
     LookupBody body;
     GBytes *chain;
-} Lookup;
+} ClientLookup;
 
 /* This runs in the task's own process. */
 static GBytes *run_lookup(void *data, AnswerBody *answer, GError **error)
 {
-    const Lookup *lookup = data;
+    const ClientLookup *lookup = data;
     const Snapshot *snapshot = lookup->client->snapshot;
 
     if (lookup->body.kind == LOOKUP_OCSP)
         return ocsp_query(snapshot, &lookup->body, cursor_of_bytes(lookup->chain), answer, error);
-    return tlsa_query(snapshot->config, &lookup->body.terms, answer, error);
+    return tlsa_query(snapshot->config, &lookup->body.params, answer, error);
 }
 
 /* A task has parsed what a server sent, so its answer is held to the form of its own kind. */
 static void on_lookup_done(void *data, const AnswerBody *given, Cursor tail)
 {
-    Lookup *lookup = data;
+    ClientLookup *lookup = data;
     AnswerBody answer = *given;
 
     answer.id = lookup->body.id;
@@ -72,15 +72,15 @@ static bool start_lookup(Client *client, const Message *message)
 {
     const LookupBody *body = message->body;
     g_autofree char *line = NULL;
-    Lookup *lookup;
+    ClientLookup *lookup;
 
-    if (body->kind >= N_LOOKUP_KINDS || (unsigned)body->terms.role >= N_ROLES)
+    if (body->kind >= N_LOOKUP_KINDS || (unsigned)body->params.role >= N_ROLES)
         return false;
-    lookup = g_new(Lookup, 1);
-    *lookup = (Lookup){ client, *body, g_bytes_new(message->tail, message->tail_size) };
-    TEXT_TERMINATE(lookup->body.terms.peer_name);
+    lookup = g_new(ClientLookup, 1);
+    *lookup = (ClientLookup){ client, *body, g_bytes_new(message->tail, message->tail_size) };
+    TEXT_TERMINATE(lookup->body.params.peer_name);
     line = body->kind == LOOKUP_OCSP ? g_strdup_printf("ocsp %u", body->ocsp.issuer_hash)
-                                     : g_strconcat("dns ", lookup->body.terms.peer_name, NULL);
+                                     : g_strconcat("dns ", lookup->body.params.peer_name, NULL);
     tasks_add(
         client->tasks, line,
         &(TaskOrder){ run_lookup, on_lookup_done, lookup, LOOKUP_TIMEOUT_S, body->is_urgent });

@@ -29,18 +29,18 @@ typedef struct {
     GPtrArray *signers;
     Crl *installed;
     GBytes *installed_der;
-} Target;
+} DownloadTarget;
 
-static void target_clear(Target *target)
+static void target_clear(DownloadTarget *target)
 {
     g_strfreev(target->urls);
     g_ptr_array_unref(target->signers);
     g_clear_pointer(&target->installed, crl_free);
     g_clear_pointer(&target->installed_der, g_bytes_unref);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Target, target_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(DownloadTarget, target_clear)
 
-static void add_section(Target *target, const Snapshot *snapshot, const Profile *profile)
+static void add_section(DownloadTarget *target, const Snapshot *snapshot, const Profile *profile)
 {
     g_autoptr(GPtrArray) downloads = crl_urls_list(snapshot, profile);
 
@@ -64,7 +64,7 @@ static Crl *parse(GBytes *der, const char *path, GError **error)
     return index ? crl_new(index) : NULL;
 }
 
-static bool has_known_signer(const Target *target, Crl *crl)
+static bool has_known_signer(const DownloadTarget *target, Crl *crl)
 {
     for (unsigned i = 0; i < target->signers->len; i++) {
         X509 *signer = target->signers->pdata[i];
@@ -76,7 +76,7 @@ static bool has_known_signer(const Target *target, Crl *crl)
 }
 
 /* A file that is damaged, or is from a CA that is no longer trusted, is as good as none. */
-static void read_installed(Target *target)
+static void read_installed(DownloadTarget *target)
 {
     g_autoptr(GMappedFile) file = g_mapped_file_new(target->path, false, NULL);
 
@@ -98,33 +98,34 @@ static GBytes *only_crl_in(GBytes *body, GError **error)
         return NULL;
     }
     if (bundle.objects->len > 1)
-        return reject_null(error, "holds %u CRLs, and a URL must lead to one", bundle.objects->len);
+        return config_error_null(error, "holds %u CRLs, and a URL must lead to one",
+                                 bundle.objects->len);
     return g_bytes_ref(bundle.objects->pdata[0]);
 }
 
-static bool check_genuine(const Target *target, Crl *crl, GError **error)
+static bool check_genuine(const DownloadTarget *target, Crl *crl, GError **error)
 {
     const X509_NAME *name = X509_CRL_get_issuer(crl_header(crl));
     g_autofree char *issuer = name_shown(name);
     g_autofree char *date = text_date(crl_validity(crl).from);
 
     if (target->issuer && X509_NAME_cmp(name, target->issuer) != 0)
-        return reject(
+        return config_error(
             error,
             "the CRL is from \"%s\", which did not issue the certificate that names this URL",
             issuer);
     if (!has_known_signer(target, crl))
-        return reject(
+        return config_error(
             error,
             "the CRL of \"%s\" is not signed by a CA in the trust store or in this host's chain; if it is genuine, add its signer to x509.truststore",
             issuer);
     if (crl_validity(crl).from > time(NULL) + CLOCK_SKEW_S)
-        return reject(error, "the CRL of \"%s\" is not valid before %s; check the clocks", issuer,
-                      date);
+        return config_error(error, "the CRL of \"%s\" is not valid before %s; check the clocks",
+                            issuer, date);
     return true;
 }
 
-static bool check_succession(const Target *target, Crl *new, GError **error)
+static bool check_succession(const DownloadTarget *target, Crl *new, GError **error)
 {
     Crl *old = target->installed;
     bool has_expired = crl_validity(old).until < time(NULL);
@@ -135,21 +136,22 @@ static bool check_succession(const Target *target, Crl *new, GError **error)
     /* A CA that has changed its key goes on with a new list, but the old one holds to its end. */
     if (!same_name || crl_is_delta(new) != crl_is_delta(old) ||
         (!crl_same_scope(new, old) && !has_expired))
-        return reject(
+        return config_error(
             error,
             "the CRL has another issuer, key or scope than the one in %s; if that is meant, remove that file",
             target->path);
     if (crl_validity(new).from < crl_validity(old).from ||
         (crl_same_scope(new, old) && crl_compare_numbers(new, old) < 0))
-        return reject(error, "the CRL was issued on %s, and is older than the installed one", date);
+        return config_error(error, "the CRL was issued on %s, and is older than the installed one",
+                            date);
     if (!has_expired && crl_validity(new).until < time(NULL))
-        return reject(error, "the CRL has expired, and the installed one has not");
+        return config_error(error, "the CRL has expired, and the installed one has not");
     if (new->has_unknown_critical && !old->has_unknown_critical)
-        return reject(error, "the CRL has a critical extension that tlshd cannot read");
+        return config_error(error, "the CRL has a critical extension that tlshd cannot read");
     return true;
 }
 
-static bool install(const Target *target, const char *url, GBytes *der, CrlState *state,
+static bool install(const DownloadTarget *target, const char *url, GBytes *der, CrlState *state,
                     GError **error)
 {
     g_autoptr(Crl) crl = NULL;
@@ -170,7 +172,7 @@ static bool install(const Target *target, const char *url, GBytes *der, CrlState
     return true;
 }
 
-static bool try_url(const Target *target, const char *url, CrlState *state, GError **error)
+static bool try_url(const DownloadTarget *target, const char *url, CrlState *state, GError **error)
 {
     /* Mirrors have dates of their own. */
     bool may_be_conditional = target->installed && !target->urls[1];
@@ -194,7 +196,7 @@ static bool try_url(const Target *target, const char *url, CrlState *state, GErr
 
 bool crl_download(const Snapshot *snapshot, const char *path, CrlState *state, GError **error)
 {
-    g_auto(Target) target = { path, .signers = g_ptr_array_new() };
+    g_auto(DownloadTarget) target = { path, .signers = g_ptr_array_new() };
     g_autoptr(GString) failures = g_string_new("");
 
     for (unsigned i = 0; i < snapshot->config->profiles->len; i++)

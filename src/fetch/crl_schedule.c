@@ -26,7 +26,8 @@ struct CrlSchedule {
     CrlFailureHandler on_failures;
     void *owner;
     Snapshot *snapshot;
-    GHashTable *entries; /* This maps a path to its Entry. A running task has a reference too. */
+    GHashTable
+        *entries; /* This maps a path to its ScheduledCrl. A running task has a reference too. */
 };
 
 typedef struct {
@@ -38,11 +39,11 @@ typedef struct {
     bool is_wanted_again; /* A refresh came while it ran, and may be for a newer list. */
     int64_t retry_s;
     char *failure;
-} Entry;
+} ScheduledCrl;
 
 static void entry_clear(void *data)
 {
-    Entry *entry = data;
+    ScheduledCrl *entry = data;
 
     loop_remove(&entry->timer);
     g_free(entry->path);
@@ -61,7 +62,7 @@ static void report_failures(const CrlSchedule *schedule)
     g_autoptr(GString) lines = g_string_new("");
 
     for (const GList *item = entries; item; item = item->next) {
-        const Entry *entry = item->data;
+        const ScheduledCrl *entry = item->data;
 
         if (!entry->failure)
             continue;
@@ -71,7 +72,7 @@ static void report_failures(const CrlSchedule *schedule)
     schedule->on_failures(schedule->owner, lines->str);
 }
 
-static void set_failure(Entry *entry, const char *why)
+static void set_failure(ScheduledCrl *entry, const char *why)
 {
     g_autofree char *failure = why ? g_strconcat(entry->url, ": ", why, NULL) : NULL;
 
@@ -87,7 +88,7 @@ static void set_failure(Entry *entry, const char *why)
 }
 
 /* Going by half of the time that is left makes the tries more frequent as nextUpdate comes near. */
-static int64_t next_delay_s(Entry *entry)
+static int64_t next_delay_s(ScheduledCrl *entry)
 {
     int64_t delay_s = entry->schedule->snapshot->config->fetch_interval_s;
     int64_t left_s = entry->state.next_update - time(NULL);
@@ -104,7 +105,7 @@ static int64_t next_delay_s(Entry *entry)
 /* This runs in the task's own process. The state travels back as the answer's tail. */
 static GBytes *run_download(void *data, AnswerBody *answer, GError **error)
 {
-    Entry *entry = data;
+    ScheduledCrl *entry = data;
 
     if (!crl_download(entry->schedule->snapshot, entry->path, &entry->state, error))
         entry->state.modified = 0;
@@ -113,7 +114,7 @@ static GBytes *run_download(void *data, AnswerBody *answer, GError **error)
 
 static void on_downloaded(void *data, const AnswerBody *answer, Cursor tail)
 {
-    Entry *entry = data;
+    ScheduledCrl *entry = data;
     double delay_s;
 
     entry->is_running = false;
@@ -131,7 +132,7 @@ static void on_downloaded(void *data, const AnswerBody *answer, Cursor tail)
 
 static int on_due(sd_event_source *source, uint64_t now_us, void *data)
 {
-    Entry *entry = data;
+    ScheduledCrl *entry = data;
     g_autoptr(GUri) url =
         g_uri_parse(entry->url, G_URI_FLAGS_PARSE_RELAXED | G_URI_FLAGS_ENCODED, NULL);
     g_autofree char *line = g_strdup_printf("crl %s %d", g_uri_get_host(url), g_uri_get_port(url));
@@ -143,7 +144,7 @@ static int on_due(sd_event_source *source, uint64_t now_us, void *data)
     return 0;
 }
 
-static void make_due(Entry *entry)
+static void make_due(ScheduledCrl *entry)
 {
     entry->state.modified = 0;
     if (entry->is_running)
@@ -152,9 +153,9 @@ static void make_due(Entry *entry)
         loop_set_timer(entry->timer, loop_now_us());
 }
 
-static Entry *entry_new(CrlSchedule *schedule, const CrlDownload *download)
+static ScheduledCrl *entry_new(CrlSchedule *schedule, const CrlDownload *download)
 {
-    Entry *entry = g_rc_box_new0(Entry);
+    ScheduledCrl *entry = g_rc_box_new0(ScheduledCrl);
     g_autoptr(GError) error = NULL;
 
     entry->schedule = schedule;
@@ -172,7 +173,7 @@ static void add_section(CrlSchedule *schedule, const Profile *profile, GHashTabl
 
     for (unsigned i = 0; i < downloads->len; i++) {
         const CrlDownload *download = downloads->pdata[i];
-        Entry *known = g_hash_table_lookup(before, download->path), *entry;
+        ScheduledCrl *known = g_hash_table_lookup(before, download->path), *entry;
 
         if (g_hash_table_contains(schedule->entries, download->path))
             continue;

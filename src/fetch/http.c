@@ -29,8 +29,9 @@ bool http_start(GError **error)
 {
     CURLcode result = curl_global_init(CURL_GLOBAL_DEFAULT);
 
-    return result == CURLE_OK ||
-           fail(error, CAUSE_INTERNAL, "libcurl: %s", curl_easy_strerror(result));
+    if (result != CURLE_OK)
+        return fail(error, CAUSE_INTERNAL, "libcurl: %s", curl_easy_strerror(result));
+    return true;
 }
 
 static size_t on_data(char *data, size_t unit, size_t count, void *owner)

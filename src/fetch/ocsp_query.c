@@ -54,7 +54,7 @@ static void describe(const OcspCheck *check, AnswerBody *answer)
 GBytes *ocsp_query(const Snapshot *snapshot, const LookupBody *lookup, Cursor chain,
                    AnswerBody *answer, GError **error)
 {
-    const Profile *profile = config_profile(snapshot->config, &lookup->terms);
+    const Profile *profile = config_profile(snapshot->config, &lookup->params);
     g_autoptr(OcspCheck) check = check_for(snapshot, profile, lookup, chain, error);
     g_autofree char *url = check ? ocsp_check_url(check, profile) : NULL;
     g_autoptr(GBytes) query = check ? ocsp_check_request(check) : NULL;

@@ -39,7 +39,7 @@ typedef struct {
     Resolver *resolver;
     const char *anchor;
     int64_t ttl_s; /* This is the least of all answers so far. */
-} Search;
+} TlsaSearch;
 
 static const char *find_anchor(const Config *config, GError **error)
 {
@@ -52,13 +52,13 @@ static const char *find_anchor(const Config *config, GError **error)
     if (config->dane_trust_anchor && access(config->dane_trust_anchor, R_OK) == 0)
         return config->dane_trust_anchor;
     if (config->dane_trust_anchor)
-        return reject_null(error, "dane.trust_anchor %s: tlshd-fetch cannot read it: %s",
-                           config->dane_trust_anchor, g_strerror(errno));
+        return config_error_null(error, "dane.trust_anchor %s: tlshd-fetch cannot read it: %s",
+                                 config->dane_trust_anchor, g_strerror(errno));
     for (size_t i = 0; i < G_N_ELEMENTS(usual); i++) {
         if (access(usual[i], R_OK) == 0)
             return usual[i];
     }
-    return reject_null(
+    return config_error_null(
         error,
         "there is no trust anchor for DNSSEC; install dns-root-data, or set dane.trust_anchor");
 }
@@ -72,7 +72,7 @@ static bool check_anchor(const char *path, GError **error)
         g_regex_match_simple("^[^;\\n]*\\s(DS|DNSKEY)\\s", text,
                              G_REGEX_MULTILINE | G_REGEX_CASELESS | G_REGEX_RAW, 0))
         return true;
-    return reject(error, "the trust anchor %s holds no DS or DNSKEY record", path);
+    return config_error(error, "the trust anchor %s holds no DS or DNSKEY record", path);
 }
 
 static Resolver *open_resolver(const Config *config, const char *anchor, GError **error)
@@ -93,7 +93,7 @@ static Resolver *open_resolver(const Config *config, const char *anchor, GError 
      */
     if (ub_ctx_zone_remove(resolver, "test.") != 0 ||
         ub_ctx_zone_remove(resolver, "home.arpa.") != 0)
-        return reject_null(
+        return config_error_null(
             error, "libunbound cannot load the trust anchor %s; the log of tlshd-fetch says why",
             anchor);
     return g_steal_pointer(&resolver);
@@ -107,7 +107,7 @@ static bool is_for_lack_of_keys(const char *why_bogus)
 }
 
 /* The result is secure, or is from a zone that is known to be unsigned. */
-static Result *resolve(Search *search, const char *name, int type, GError **error)
+static Result *resolve(TlsaSearch *search, const char *name, int type, GError **error)
 {
     g_autoptr(Result) result = NULL;
     int status = ub_resolve(search->resolver, name, type, CLASS_IN, &result);
@@ -141,7 +141,7 @@ static char *canonical_name(const Result *result)
 }
 
 /* Sets *@target if the lookups of both kinds of address prove that @name is an alias of it. */
-static bool follow_alias(Search *search, const char *name, char **target, GError **error)
+static bool follow_alias(TlsaSearch *search, const char *name, char **target, GError **error)
 {
     g_autoptr(Result) a = resolve(search, name, TYPE_A, error);
     g_autoptr(Result) aaaa = a ? resolve(search, name, TYPE_AAAA, error) : NULL;
@@ -157,9 +157,9 @@ static bool follow_alias(Search *search, const char *name, char **target, GError
 typedef struct {
     uint32_t selector, matching;
     Cursor data;
-} Record;
+} DnsRecord;
 
-static bool read_usable(const Result *result, unsigned position, Record *record)
+static bool read_usable(const Result *result, unsigned position, DnsRecord *record)
 {
     uint32_t usage;
 
@@ -179,7 +179,7 @@ static bool read_usable(const Result *result, unsigned position, Record *record)
 static bool keep_usable(const Result *result, Tlsa *tlsa, GError **error)
 {
     bool has_sha512[N_TLSA_SELECTORS] = { false };
-    Record record;
+    DnsRecord record;
 
     for (unsigned i = 0; result->data[i]; i++) {
         if (read_usable(result, i, &record))
@@ -203,14 +203,15 @@ static bool keep_usable(const Result *result, Tlsa *tlsa, GError **error)
         else
             memcpy(kept->digest, record.data.data, record.data.size);
     }
-    return tlsa->count > 0 ||
-           fail(
-               error, CAUSE_DANE_REQUIRED,
-               "%s has no TLSA record that can be used, which takes usage 3, selector 0 or 1, and matching type 0, 1 or 2",
-               result->qname);
+    if (tlsa->count <= 0)
+        return fail(
+            error, CAUSE_DANE_REQUIRED,
+            "%s has no TLSA record that can be used, which takes usage 3, selector 0 or 1, and matching type 0, 1 or 2",
+            result->qname);
+    return true;
 }
 
-static Result *resolve_tlsa(Search *search, const char *base, unsigned port, Tlsa *tlsa,
+static Result *resolve_tlsa(TlsaSearch *search, const char *base, unsigned port, Tlsa *tlsa,
                             GError **error)
 {
     g_autofree char *name = g_strdup_printf("_%u._tcp.%s", port, base);
@@ -219,7 +220,7 @@ static Result *resolve_tlsa(Search *search, const char *base, unsigned port, Tls
     return resolve(search, name, TYPE_TLSA, error);
 }
 
-static bool find_records(Search *search, const char *name, unsigned port, Tlsa *tlsa,
+static bool find_records(TlsaSearch *search, const char *name, unsigned port, Tlsa *tlsa,
                          GError **error)
 {
     g_autofree char *target = NULL;
@@ -243,15 +244,16 @@ static bool find_records(Search *search, const char *name, unsigned port, Tlsa *
     return keep_usable(result, tlsa, error);
 }
 
-GBytes *tlsa_query(const Config *config, const Terms *terms, AnswerBody *answer, GError **error)
+GBytes *tlsa_query(const Config *config, const HandshakeParams *params, AnswerBody *answer,
+                   GError **error)
 {
-    g_autofree char *name = dane_name(config, terms, error);
+    g_autofree char *name = dane_name(config, params, error);
     const char *anchor = name ? find_anchor(config, error) : NULL;
     g_autoptr(Resolver) resolver =
         anchor && check_anchor(anchor, error) ? open_resolver(config, anchor, error) : NULL;
-    Search search = { resolver, anchor, INT32_MAX };
+    TlsaSearch search = { resolver, anchor, INT32_MAX };
     Tlsa tlsa = { 0 };
-    bool found = resolver && find_records(&search, name, terms->peer.port, &tlsa, error);
+    bool found = resolver && find_records(&search, name, params->peer.port, &tlsa, error);
 
     if (resolver && (found || cause_of(*error) == CAUSE_DANE_REQUIRED))
         answer->reuse_s = search.ttl_s;

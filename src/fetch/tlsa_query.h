@@ -10,5 +10,5 @@
  * Returns a Tlsa with usable records. It fails with CAUSE_DANE_REQUIRED only if the DNS proves that
  * there are none, or that the zone is not signed.
  */
-MUST_CHECK GBytes *tlsa_query(const Config *config, const Terms *terms, AnswerBody *answer,
-                              GError **error);
+MUST_CHECK GBytes *tlsa_query(const Config *config, const HandshakeParams *params,
+                              AnswerBody *answer, GError **error);

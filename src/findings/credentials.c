@@ -18,7 +18,7 @@
 typedef struct {
     const Snapshot *snapshot;
     const Profile *profile;
-    Material *material;
+    Credential *credential;
     int64_t *expires; /* This is lowered to the end of each part that is needed. */
 } Item;
 
@@ -31,7 +31,7 @@ static void note(const Item *item, ProblemKind kind, const char *format, ...)
     va_start(args, format);
     text = g_strdup_vprintf(format, args);
     va_end(args);
-    named = g_strconcat(item->material->source, ": ", text, NULL);
+    named = g_strconcat(item->credential->source, ": ", text, NULL);
     placed = origin_describe(item->snapshot->config, item->profile, named);
     problems_add(item->snapshot->problems, kind, "%s", placed);
 }
@@ -154,7 +154,7 @@ static void check_gap(const Item *item, Anchors *anchors, X509 *anchor)
 
 static void check_anchors(const Item *item)
 {
-    Anchors *anchors = material_anchors(item->material);
+    Anchors *anchors = credential_anchors(item->credential);
     unsigned count = anchors_count(anchors);
 
     for (unsigned i = 0; is_checked_whole(item->profile, anchors) && i < count; i++) {
@@ -169,7 +169,7 @@ static void check_anchors(const Item *item)
 
 static void check_crl(const Item *item)
 {
-    Validity validity = crl_validity(crls_first_due(material_crls(item->material)));
+    Validity validity = crl_validity(crls_first_due(credential_crls(item->credential)));
     /* A CRL that is issued daily is always in its last day. */
     int64_t notice = MAX(validity.until - CRL_NOTICE_S, validity_notice(validity));
 
@@ -184,7 +184,8 @@ static void check_crl(const Item *item)
 static void check_path_dates(const Item *item, const Peer *us, const Path *path,
                              const Profile *trusting)
 {
-    Anchors *anchors = material_anchors(snapshot_material(item->snapshot, trusting, SLOT_ANCHORS));
+    Anchors *anchors =
+        credential_anchors(snapshot_credential(item->snapshot, trusting, SLOT_ANCHORS));
 
     for (unsigned i = 1; i < path->certificates->len; i++) {
         X509 *ca = path->certificates->pdata[i];
@@ -284,7 +285,7 @@ static void check_chain(const Item *item, const Peer *us)
 
 static void check_identity(const Item *item)
 {
-    const Identity *identity = material_identity(item->material, NULL);
+    const Identity *identity = credential_identity(item->credential, NULL);
     g_autoptr(Peer) us = identity ? peer_of_certificates(identity->certificates, NULL) : NULL;
     unsigned needed;
 
@@ -297,7 +298,7 @@ static void check_identity(const Item *item)
 }
 
 /* The loader has reported what did not load, and what has expired. */
-static void check_material(const Item *item, Slot slot)
+static void check_credential(const Item *item, Slot slot)
 {
     if (slot == SLOT_ANCHORS)
         check_anchors(item);
@@ -322,16 +323,16 @@ void credentials_check(const Snapshot *snapshot)
         /* One certificate may suit one role and not the other. */
         GHashTable *table =
             item.profile->role == ROLE_SERVER && slot >= SLOT_IDENTITY ? seen_as_server : seen;
-        const int64_t *known = g_hash_table_lookup(table, item.material);
+        const int64_t *known = g_hash_table_lookup(table, item.credential);
 
         if (known) {
             *item.expires = *known;
-        } else if (item.material && item.material->data) {
+        } else if (item.credential && item.credential->data) {
             *item.expires = INT64_MAX;
-            check_material(&item, slot);
+            check_credential(&item, slot);
             if (*item.expires == INT64_MAX)
                 *item.expires = 0;
-            g_hash_table_insert(table, item.material, item.expires);
+            g_hash_table_insert(table, item.credential, item.expires);
         }
     }
 }

@@ -3,14 +3,15 @@
 #include "findings/findings.h"
 
 #include "findings/credentials.h"
-#include "tls/ciphers.h"
+#include "tls/session/ciphers.h"
 
 static void check_algorithms(const Snapshot *snapshot, const Profile *profile)
 {
     /* With no groups, a section can only be meant for PSKs. */
-    Terms terms = { .role = profile->role, .mode = profile->groups ? MODE_X509 : MODE_PSK };
+    HandshakeParams params = { .role = profile->role,
+                               .mode = profile->groups ? MODE_X509 : MODE_PSK };
     g_autoptr(GError) error = NULL;
-    gnutls_priority_t priority = ciphers_priority_new(profile, &terms, &error);
+    gnutls_priority_t priority = ciphers_priority_new(profile, &params, &error);
 
     if (priority)
         gnutls_priority_deinit(priority);

@@ -2,8 +2,8 @@
 /* Holds the settings against the running kernel, and against the PSKs in its keyrings. */
 #include "findings/findings.h"
 
-#include "tls/ciphers.h"
-#include "tls/padding.h"
+#include "tls/session/ciphers.h"
+#include "tls/session/padding.h"
 
 #include <sys/utsname.h>
 #include <unistd.h>

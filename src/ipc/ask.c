@@ -89,8 +89,9 @@ static bool converse(GBytes *request, int attached, int patience_s, GVariant **r
         return explain(errno, address.sun_path, patience_s, error);
     if (!g_variant_is_normal_form(*reply))
         return fail(error, CAUSE_PROTOCOL_ERROR, "The reply on %s is malformed", address.sun_path);
-    return !g_variant_lookup(*reply, "error", "&s", &refusal) ||
-           fail(error, CAUSE_PEER_REFUSED, "%s", refusal);
+    if (g_variant_lookup(*reply, "error", "&s", &refusal))
+        return fail(error, CAUSE_PEER_REFUSED, "%s", refusal);
+    return true;
 }
 
 GVariant *ask_daemon(GVariant *request, int attached, int patience_s, uid_t *uid, GError **error)
@@ -98,8 +99,9 @@ GVariant *ask_daemon(GVariant *request, int attached, int patience_s, uid_t *uid
     g_autoptr(GBytes) frame = control_frame(request);
     g_autoptr(GVariant) reply = NULL;
 
-    return converse(frame, attached, patience_s, &reply, uid, error) ? g_steal_pointer(&reply)
-                                                                     : NULL;
+    if (converse(frame, attached, patience_s, &reply, uid, error))
+        return g_steal_pointer(&reply);
+    return NULL;
 }
 
 static bool is_trusted(uid_t uid)

@@ -17,7 +17,7 @@
 typedef struct {
     Secret *bytes;
     int fd;
-} Queued;
+} QueuedMessage;
 
 struct Channel {
     int fd;
@@ -29,7 +29,7 @@ struct Channel {
 
 static void queued_free(void *data)
 {
-    Queued *queued = data;
+    QueuedMessage *queued = data;
 
     secret_free(queued->bytes);
     fd_clear(&queued->fd);
@@ -60,7 +60,7 @@ static void watch(Channel *channel, uint32_t events)
 
 static void flush(Channel *channel)
 {
-    Queued *next;
+    QueuedMessage *next;
 
     while ((next = g_queue_peek_head(&channel->queue))) {
         int result = message_send_flat(channel->fd, next->bytes, next->fd, MSG_DONTWAIT);
@@ -136,14 +136,14 @@ static void enqueue(Channel *channel, const Message *message)
 {
     bool with_fd = message_carries_fd(message->type);
     int fd = with_fd ? fcntl(message->fd, F_DUPFD_CLOEXEC, 0) : -1;
-    Queued *queued;
+    QueuedMessage *queued;
 
     if (with_fd && fd < 0) {
         break_off(channel, errno);
         return;
     }
-    queued = g_new(Queued, 1);
-    *queued = (Queued){ message_flatten(message), fd };
+    queued = g_new(QueuedMessage, 1);
+    *queued = (QueuedMessage){ message_flatten(message), fd };
     g_queue_push_tail(&channel->queue, queued);
     if (channel->queue.length > MAX_QUEUED)
         break_off(channel, ENOBUFS);

@@ -22,10 +22,10 @@ bool control_address(struct sockaddr_un *address, GError **error)
     g_autofree char *path = runtime_path("control");
 
     *address = (struct sockaddr_un){ .sun_family = AF_UNIX };
-    return g_strlcpy(address->sun_path, path, sizeof(address->sun_path)) <
-               sizeof(address->sun_path) ||
-           fail(error, CAUSE_UNSUPPORTED, "%s is longer than the %zu bytes of a socket's path",
-                path, sizeof(address->sun_path) - 1);
+    if (g_strlcpy(address->sun_path, path, sizeof(address->sun_path)) >= sizeof(address->sun_path))
+        return fail(error, CAUSE_UNSUPPORTED, "%s is longer than the %zu bytes of a socket's path",
+                    path, sizeof(address->sun_path) - 1);
+    return true;
 }
 
 GBytes *control_frame(GVariant *value)

@@ -10,10 +10,10 @@
 bool fetch_socket_address(struct sockaddr_un *address, const char *path, GError **error)
 {
     *address = (struct sockaddr_un){ .sun_family = AF_UNIX };
-    return g_strlcpy(address->sun_path, path, sizeof(address->sun_path)) <
-               sizeof(address->sun_path) ||
-           reject(error, "%s is longer than the %zu bytes of a socket's path", path,
-                  sizeof(address->sun_path) - 1);
+    if (g_strlcpy(address->sun_path, path, sizeof(address->sun_path)) >= sizeof(address->sun_path))
+        return config_error(error, "%s is longer than the %zu bytes of a socket's path", path,
+                            sizeof(address->sun_path) - 1);
+    return true;
 }
 
 int fetch_socket_connect(const char *path, GError **error)

@@ -39,14 +39,14 @@ typedef enum {
 
     /* From children. */
     MESSAGE_READY,
-    MESSAGE_LOG,         /* tail: the text */
-    MESSAGE_VERDICT,     /* tail: the peer's packed chain, if it is certified */
-    MESSAGE_JUDGEMENT,   /* one for each MESSAGE_RECHECK, in order */
-    MESSAGE_SIGN_CALL,   /* tail: what to sign */
-    MESSAGE_PSK_CALL,    /* for the PSK that a client names */
-    MESSAGE_LOOKUP_CALL, /* tail: for OCSP, the peer's packed chain */
-    MESSAGE_PIN_REFUSED, /* from a token's signer, before the reply that says so */
-    MESSAGE_LOADED,      /* after any new MESSAGE_SNAPSHOT, and the parts of the rest */
+    MESSAGE_LOG,            /* tail: the text */
+    MESSAGE_RESULT,         /* tail: the peer's packed chain, if it is certified */
+    MESSAGE_RECHECK_RESULT, /* one for each MESSAGE_RECHECK, in order */
+    MESSAGE_SIGN_CALL,      /* tail: what to sign */
+    MESSAGE_PSK_CALL,       /* for the PSK that a client names */
+    MESSAGE_LOOKUP_CALL,    /* tail: for OCSP, the peer's packed chain */
+    MESSAGE_PIN_REFUSED,    /* from a token's signer, before the reply that says so */
+    MESSAGE_LOADED,         /* after any new MESSAGE_SNAPSHOT, and the parts of the rest */
 
     /* To and from the loader. Tail: a piece of a snapshot's private part, or of its problems. */
     MESSAGE_PART,
@@ -81,7 +81,7 @@ typedef struct {
 
 typedef struct {
     uint64_t request;
-    Terms terms;
+    HandshakeParams params;
     char psk_identity[PSK_IDENTITY_SIZE];
     bool has_ticket_key;
     uint8_t ticket_key[TICKET_KEY_SIZE];
@@ -93,7 +93,7 @@ typedef struct {
 
 typedef struct {
     uint64_t cookie;
-    Terms terms;
+    HandshakeParams params;
     char alpn[32];
     char suite[48];
     char group[32];
@@ -153,7 +153,7 @@ typedef struct {
     int64_t local_expires; /* This is when the certificate that we showed ends; 0 without one. */
     uint32_t local_kind;   /* This is its IdentityKind. */
     Address sender; /* After a greeting, this is whom the outcome is about, if it is a failure. */
-} VerdictBody;
+} ResultBody;
 
 typedef struct {
     uint64_t cookie;
@@ -166,7 +166,7 @@ typedef struct {
     char detail[768];
     CertificateId certificate;
     OcspSubject ocsp;
-} JudgementBody;
+} RecheckResultBody;
 
 typedef struct {
     uint64_t call;
@@ -202,8 +202,8 @@ typedef struct {
 typedef struct {
     uint64_t id;
     uint32_t kind;
-    uint32_t is_urgent; /* A handshake waits for it. */
-    Terms terms;        /* These choose the section, and give the server's name and port. */
+    uint32_t is_urgent;     /* A handshake waits for it. */
+    HandshakeParams params; /* These choose the section, and give the server's name and port. */
     OcspSubject ocsp;
 } LookupBody;
 

@@ -96,15 +96,18 @@ static bool send_request(int fd, uint16_t type, uint16_t flags, const struct ine
         struct inet_diag_req_v2 body;
     } request = { { sizeof(request), type, NLM_F_REQUEST | flags, 0, 0 }, *body };
 
-    return send(fd, &request, sizeof(request), MSG_DONTWAIT) >= 0 ||
-           fail_errno(error, errno, "sock_diag");
+    if (send(fd, &request, sizeof(request), MSG_DONTWAIT) < 0)
+        return fail_errno(error, errno, "sock_diag");
+    return true;
 }
 
 /* The kernel works inside our calls, so what it has to say is there at once. */
 static bool receive(int fd, Batch *batch, int *size, GError **error)
 {
     *size = (int)recv(fd, batch, sizeof(*batch), MSG_DONTWAIT);
-    return *size >= 0 || fail_errno(error, errno, "sock_diag");
+    if (*size < 0)
+        return fail_errno(error, errno, "sock_diag");
+    return true;
 }
 
 /* The errno in an NLMSG_ERROR or NLMSG_DONE. */
@@ -235,7 +238,9 @@ static bool end_listing(const Diag *diag, int errnum, GError **error)
                     diag->protocol == IPPROTO_TCP
                         ? "DIAG, and \"modprobe tcp_diag\" must work"
                         : "UDP_DIAG, and \"modprobe udp_diag\" must work");
-    return errnum == 0 || fail_errno(error, errnum, "cannot list connections");
+    if (errnum != 0)
+        return fail_errno(error, errnum, "cannot list connections");
+    return true;
 }
 
 bool diag_list_next(Diag *diag, DiagVisitor visit, void *data, bool *done, GError **error)
@@ -264,7 +269,9 @@ static bool explain_destroy(int errnum, GError **error)
     if (errnum == EOPNOTSUPP)
         return fail(error, CAUSE_UNSUPPORTED,
                     "this kernel cannot close connections: it needs CONFIG_INET_DIAG_DESTROY");
-    return errnum == 0 || fail_errno(error, errnum, "SOCK_DESTROY");
+    if (errnum != 0)
+        return fail_errno(error, errnum, "SOCK_DESTROY");
+    return true;
 }
 
 bool diag_destroy(Diag *diag, const SocketId *id, GError **error)

@@ -27,9 +27,9 @@ bool kdtls_is_loaded(void)
     return access("/proc/net/kdtls_stat", F_OK) == 0;
 }
 
-void kdtls_read_request(int fd, Terms *terms)
+void kdtls_read_request(int fd, HandshakeParams *params)
 {
-    ProgramOptions *program = &terms->program;
+    ProgramOptions *program = &params->program;
     struct kdtls_request request;
 
     G_STATIC_ASSERT(EXPORT_MAX == KDTLS_MAX_EXPORT);
@@ -37,9 +37,9 @@ void kdtls_read_request(int fd, Terms *terms)
     if (direct_getsockopt(fd, SOL_KDTLS, KDTLS_REQUEST, &request, sizeof(request)) < 0)
         return;
     if (request.flags & KDTLS_REQUEST_GREET)
-        terms->listener = LISTENER_GREET;
+        params->listener = LISTENER_GREET;
     else if (request.flags & KDTLS_REQUEST_ADMITTED)
-        terms->listener = LISTENER_ADMITTED;
+        params->listener = LISTENER_ADMITTED;
     program->requires_certificate = request.flags & KDTLS_REQUIRE_CERT;
     program->export_size = request.export_len;
     program->export_context_size = request.export_context_len;
@@ -48,16 +48,16 @@ void kdtls_read_request(int fd, Terms *terms)
     memcpy(program->export_context, request.export_context, sizeof(request.export_context));
 }
 
-bool kdtls_next_hello(int fd, Terms *terms, Cursor *datagram)
+bool kdtls_next_hello(int fd, HandshakeParams *params, Cursor *datagram)
 {
     static struct kdtls_hello hello;
 
     if (direct_getsockopt(fd, SOL_KDTLS, KDTLS_NEXT_HELLO, &hello, sizeof(hello)) < 0)
         return false;
-    memcpy(&terms->peer.ip, hello.peer, sizeof(hello.peer));
-    memcpy(&terms->local.ip, hello.local, sizeof(hello.local));
-    terms->peer.port = hello.peer_port;
-    terms->local.port = hello.local_port;
+    memcpy(&params->peer.ip, hello.peer, sizeof(hello.peer));
+    memcpy(&params->local.ip, hello.local, sizeof(hello.local));
+    params->peer.port = hello.peer_port;
+    params->local.port = hello.local_port;
     *datagram = (Cursor){ hello.data, hello.len };
     return true;
 }
@@ -77,18 +77,20 @@ bool kdtls_check(int fd, GError **error)
     struct kdtls_info info;
     socklen_t size = sizeof(info);
 
-    if (getsockopt(fd, SOL_KDTLS, KDTLS_INFO, &info, &size) < 0)
-        return errno == ENOPROTOOPT
-                   ? fail(error, CAUSE_UNSUPPORTED,
-                          "a UDP socket needs the kdtls module: run \"modprobe kdtls\"")
-                   : fail_errno(error, errno, "cannot ask kdtls about the socket");
+    if (getsockopt(fd, SOL_KDTLS, KDTLS_INFO, &info, &size) < 0) {
+        if (errno == ENOPROTOOPT)
+            return fail(error, CAUSE_UNSUPPORTED,
+                        "a UDP socket needs the kdtls module: run \"modprobe kdtls\"");
+        return fail_errno(error, errno, "cannot ask kdtls about the socket");
+    }
     if (info.state == KDTLS_STATE_DETACHED)
         return fail(error, CAUSE_UNSUPPORTED,
                     "the consumer did not call kdtls_attach() on its UDP socket; see kdtls(7)");
     if (info.state == KDTLS_STATE_KEYED)
         return fail(error, CAUSE_UNSUPPORTED, "the UDP socket has keys already");
-    return info.state == KDTLS_STATE_HANDSHAKE ||
-           fail(error, CAUSE_PEER_CLOSED, "the consumer gave up before the handshake began");
+    if (info.state != KDTLS_STATE_HANDSHAKE)
+        return fail(error, CAUSE_PEER_CLOSED, "the consumer gave up before the handshake began");
+    return true;
 }
 
 static void fill_secret(struct kdtls_key *out, const TrafficKeys *keys, const TrafficKey *key)
@@ -126,10 +128,10 @@ static bool install(int fd, int direction, const TrafficKeys *keys, const Traffi
     return result == 0;
 }
 
-static bool describe_peer(int fd, const Terms *terms, const Outcome *outcome,
+static bool describe_peer(int fd, const HandshakeParams *params, const Outcome *outcome,
                           const TrafficKeys *keys)
 {
-    struct kdtls_peer peer = { .export_len = terms->program.export_size };
+    struct kdtls_peer peer = { .export_len = params->program.export_size };
     int result;
 
     TEXT_SET(peer.alpn, outcome->alpn);
@@ -142,21 +144,21 @@ static bool describe_peer(int fd, const Terms *terms, const Outcome *outcome,
 }
 
 /* The module that is loaded may be from before these options, until the next boot. */
-static bool set_newer_options(int fd, const Terms *terms, const Outcome *outcome,
+static bool set_newer_options(int fd, const HandshakeParams *params, const Outcome *outcome,
                               const TrafficKeys *keys)
 {
-    if (!describe_peer(fd, terms, outcome, keys))
+    if (!describe_peer(fd, params, outcome, keys))
         return errno == ENOPROTOOPT;
     return !keys->dtls.has_handshake_secret ||
            install(fd, KDTLS_HANDSHAKE_KEY, keys, &keys->dtls.handshake_secret);
 }
 
-bool kdtls_install(int fd, const Terms *terms, const Outcome *outcome, const TrafficKeys *keys,
-                   GError **error)
+bool kdtls_install(int fd, const HandshakeParams *params, const Outcome *outcome,
+                   const TrafficKeys *keys, GError **error)
 {
     int max_payload = keys->max_payload;
 
-    if (set_newer_options(fd, terms, outcome, keys) &&
+    if (set_newer_options(fd, params, outcome, keys) &&
         (!keys->dtls.final_flight_size ||
          direct_setsockopt(fd, SOL_KDTLS, KDTLS_FINAL_FLIGHT, keys->dtls.final_flight,
                            (socklen_t)keys->dtls.final_flight_size) == 0) &&

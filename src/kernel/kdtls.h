@@ -9,20 +9,20 @@
 bool kdtls_is_loaded(void);
 
 /* Sets terms->listener and terms->program. An older module, or none, leaves them zero. */
-void kdtls_read_request(int fd, Terms *terms);
+void kdtls_read_request(int fd, HandshakeParams *params);
 
 /* Checks that the consumer has attached kdtls to @fd, and that it has no keys yet. */
 MUST_CHECK bool kdtls_check(int fd, GError **error);
 
 /* Also leaves with the socket who its peer is. */
-MUST_CHECK bool kdtls_install(int fd, const Terms *terms, const Outcome *outcome,
+MUST_CHECK bool kdtls_install(int fd, const HandshakeParams *params, const Outcome *outcome,
                               const TrafficKeys *keys, GError **error);
 
 /*
- * For a request with LISTENER_GREET. The first sets the addresses in @terms, and is false if no
+ * For a request with LISTENER_GREET. The first sets the addresses in @params, and is false if no
  * datagram waits; @datagram lasts until the next call. One of the other two may then answer it. An
  * answer that fails is just lost, and the client repeats its hello.
  */
-bool kdtls_next_hello(int fd, Terms *terms, Cursor *datagram);
+bool kdtls_next_hello(int fd, HandshakeParams *params, Cursor *datagram);
 void kdtls_reply(int fd, Cursor datagram);
 void kdtls_admit(int fd, Cursor hello);

@@ -65,17 +65,17 @@ typedef struct {
     const char *type;
     uid_t owner;
     const char *name;
-} Description;
+} KeyDescription;
 
-static void description_clear(Description *description)
+static void description_clear(KeyDescription *description)
 {
     g_free(description->text);
 }
 
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Description, description_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(KeyDescription, description_clear)
 
 /* The kernel gives "type;uid;gid;permissions;name". It refuses for a revoked or expired key. */
-static bool describe(key_serial_t key, Description *description)
+static bool describe(key_serial_t key, KeyDescription *description)
 {
     char *rest = description->text = g_malloc(DESCRIPTION_MAX);
     long size = keyctl_describe(key, description->text, DESCRIPTION_MAX);
@@ -93,7 +93,7 @@ static bool describe(key_serial_t key, Description *description)
 /* Any user can make a keyring of any name without a dot, and fill it with PSKs of their own. */
 static bool is_our_keyring(key_serial_t key, const char *name)
 {
-    g_auto(Description) description = { 0 };
+    g_auto(KeyDescription) description = { 0 };
 
     return describe(key, &description) && g_str_equal(description.type, "keyring") &&
            g_str_equal(description.name, name) &&
@@ -195,7 +195,7 @@ static Secret *unreadable(int32_t key, GError **error)
 Secret *keyring_read(int32_t key, size_t limit, char **name, GError **error)
 {
     g_autoptr(Secret) content = secret_new(NULL, limit);
-    g_auto(Description) description = { 0 };
+    g_auto(KeyDescription) description = { 0 };
     long size = keyctl_read(key, (char *)content->data, limit);
 
     if (size < 0 || (name && !describe(key, &description)))
@@ -231,14 +231,14 @@ bool keyring_key_is_gone(int32_t key)
 
 char *keyring_key_name(int32_t key, const char *type)
 {
-    g_auto(Description) description = { 0 };
+    g_auto(KeyDescription) description = { 0 };
 
-    return describe(key, &description) && g_str_equal(description.type, type)
-               ? g_strdup(description.name)
-               : NULL;
+    if (describe(key, &description) && g_str_equal(description.type, type))
+        return g_strdup(description.name);
+    return NULL;
 }
 
-static bool is_psk(const Description *description, const char *identity)
+static bool is_psk(const KeyDescription *description, const char *identity)
 {
     return g_str_equal(description->type, "psk") && g_str_equal(description->name, identity);
 }
@@ -251,7 +251,7 @@ static key_serial_t walk(key_serial_t keyring, const char *identity, int depth)
 
     for (unsigned i = 0; !found && i < keys->len; i++) {
         key_serial_t key = g_array_index(keys, key_serial_t, i);
-        g_auto(Description) description = { 0 };
+        g_auto(KeyDescription) description = { 0 };
 
         if (!describe(key, &description))
             continue;
@@ -266,7 +266,7 @@ static key_serial_t walk(key_serial_t keyring, const char *identity, int depth)
 int32_t keyring_find_psk(int32_t keyring, const char *identity)
 {
     key_serial_t key = (key_serial_t)keyctl_search(keyring, "psk", identity, 0);
-    g_auto(Description) description = { 0 };
+    g_auto(KeyDescription) description = { 0 };
 
     if (key < 0)
         return 0;

@@ -47,8 +47,9 @@ bool ktls_probe(GError **error)
     if (ktls_is_loaded())
         return true;
     fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    return (fd >= 0 && (attach(fd) == 0 || errno == ENOTCONN)) ||
-           fail(error, CAUSE_UNSUPPORTED,
+    if (fd >= 0 && (attach(fd) == 0 || errno == ENOTCONN))
+        return true;
+    return fail(error, CAUSE_UNSUPPORTED,
                 "this kernel has no kTLS: it needs CONFIG_TLS, and \"modprobe tls\" must work");
 }
 
@@ -97,9 +98,10 @@ bool ktls_expect_no_padding(int fd, GError **error)
 {
     const unsigned on = 1;
 
-    return direct_setsockopt(fd, SOL_TLS, TLS_RX_EXPECT_NO_PAD, &on, sizeof(on)) == 0 ||
-           fail(error, CAUSE_KTLS_FAILED, "the kernel refused tls.expect_no_padding: %s",
-                g_strerror(errno));
+    if (direct_setsockopt(fd, SOL_TLS, TLS_RX_EXPECT_NO_PAD, &on, sizeof(on)) != 0)
+        return fail(error, CAUSE_KTLS_FAILED, "the kernel refused tls.expect_no_padding: %s",
+                    g_strerror(errno));
+    return true;
 }
 
 bool ktls_limit_payload(int fd, uint16_t max_payload)

@@ -11,6 +11,10 @@ typedef struct {
     int32_t keyring;   /* The consumer has named this one, unless it is 0. */
 } PskSearch;
 
+/* How many keyrings there are to try, and the serial of each. It is 0 for one that is missing. */
+unsigned psk_search_count(const PskSearch *search);
+int32_t psk_search_keyring(const PskSearch *search, unsigned index);
+
 /* The serial of the PSK with @identity, or 0. */
 int32_t psk_search_find(const PskSearch *search, const char *identity);
 

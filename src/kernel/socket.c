@@ -10,7 +10,7 @@
 #define SO_NETNS_COOKIE 71
 #endif
 
-bool socket_inspect(int fd, Terms *terms, GError **error)
+bool socket_inspect(int fd, HandshakeParams *params, GError **error)
 {
     struct sockaddr_storage address = { 0 };
     socklen_t size = sizeof(address), protocol_size = sizeof(int);
@@ -18,13 +18,13 @@ bool socket_inspect(int fd, Terms *terms, GError **error)
 
     if (getsockopt(fd, SOL_SOCKET, SO_PROTOCOL, &protocol, &protocol_size) < 0 ||
         getsockname(fd, (struct sockaddr *)&address, &size) < 0 ||
-        !address_from_sockaddr(&terms->local, &address) ||
+        !address_from_sockaddr(&params->local, &address) ||
         (protocol != IPPROTO_TCP && protocol != IPPROTO_UDP))
         return fail(error, CAUSE_UNSUPPORTED, "the socket is neither TCP nor UDP");
-    terms->datagram = protocol == IPPROTO_UDP;
-    if (terms->datagram)
-        kdtls_read_request(fd, terms);
-    if (terms->listener == LISTENER_GREET)
+    params->datagram = protocol == IPPROTO_UDP;
+    if (params->datagram)
+        kdtls_read_request(fd, params);
+    if (params->listener == LISTENER_GREET)
         return true;
 
     /*
@@ -32,7 +32,7 @@ bool socket_inspect(int fd, Terms *terms, GError **error)
      * so it gets that of the local address.
      */
     if (getsockopt(fd, SOL_SOCKET, SO_PEERNAME, &address, &size) < 0 ||
-        !address_from_sockaddr(&terms->peer, &address))
+        !address_from_sockaddr(&params->peer, &address))
         return fail(error, CAUSE_PEER_CLOSED, "the socket is not connected");
     return true;
 }

@@ -4,9 +4,9 @@
 
 #include "base/handshake.h"
 
-/* Sets the addresses in @terms, whether it is for datagrams, and what kdtls knows of the request.
+/* Sets the addresses in @params, whether it is for datagrams, and what kdtls knows of the request.
  */
-MUST_CHECK bool socket_inspect(int fd, Terms *terms, GError **error);
+MUST_CHECK bool socket_inspect(int fd, HandshakeParams *params, GError **error);
 
 /* The kernel's numbers for the socket and for its network namespace; 0 if @fd is no socket. */
 uint64_t socket_cookie(int fd);

@@ -2,6 +2,8 @@
 /* Compares what two snapshots hold that has a say in a verdict. Our own identities have none. */
 #include "loader/impact.h"
 
+#include "config/parse.h"
+
 #include <string.h>
 
 static bool same_bytes(GVariant *a, GVariant *b)
@@ -50,15 +52,15 @@ static bool has_indirect(const GPtrArray *crls)
     return false;
 }
 
-static void add_crl_impact(Impact *impact, Material *before, Material *now)
+static void add_crl_impact(Impact *impact, Credential *before, Credential *now)
 {
-    const GPtrArray *old = material_crls(before), *new = material_crls(now);
+    const GPtrArray *old = credential_crls(before), *new = credential_crls(now);
     IssuerSet changed = issuers_of_missing(old, new) | issuers_of_missing(new, old);
 
     impact->issuers |= changed && (has_indirect(old) || has_indirect(new)) ? ALL_ISSUERS : changed;
 }
 
-static void add_impact(Impact *impact, Slot slot, Material *before, Material *now)
+static void add_impact(Impact *impact, Slot slot, Credential *before, Credential *now)
 {
     if (!before || !now)
         impact->is_total |= before != now;
@@ -76,10 +78,10 @@ Impact impact_between(const Snapshot *before, const Snapshot *now)
     /* The configurations are equal, so sections that share a material now did so before. */
     for (unsigned i = 0; !impact.is_total && i < now->slots->len; i++) {
         Slot slot = i % N_SLOTS;
-        Material *material = now->slots->pdata[i];
+        Credential *credential = now->slots->pdata[i];
 
-        if (slot < SLOT_IDENTITY && g_hash_table_add(compared, material))
-            add_impact(&impact, slot, before->slots->pdata[i], material);
+        if (slot < SLOT_IDENTITY && g_hash_table_add(compared, credential))
+            add_impact(&impact, slot, before->slots->pdata[i], credential);
     }
     return impact;
 }

@@ -9,6 +9,7 @@
 
 #include "base/fd.h"
 #include "base/log.h"
+#include "config/parse.h"
 #include "creds/snapshot_private.h"
 #include "findings/findings.h"
 #include "ipc/parcel.h"
@@ -117,9 +118,9 @@ static Snapshot *load_after_restart(Given *given, const char *path, GPtrArray *p
         if (i % N_SLOTS >= SLOT_IDENTITY)
             kept->slots->pdata[i] = NULL;
     }
-    for (unsigned i = kept->materials->len; i-- > 0;) {
-        if (!g_ptr_array_find(kept->slots, kept->materials->pdata[i], NULL))
-            g_ptr_array_remove_index(kept->materials, i);
+    for (unsigned i = kept->credentials->len; i-- > 0;) {
+        if (!g_ptr_array_find(kept->slots, kept->credentials->pdata[i], NULL))
+            g_ptr_array_remove_index(kept->credentials, i);
     }
     next = snapshot_load(path, kept, LOAD_REQUESTED, problems);
     return next->config_is_stale ? NULL : g_steal_pointer(&next);

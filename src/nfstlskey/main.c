@@ -22,7 +22,7 @@ typedef struct {
     const char *name;
     bool takes_id, takes_files;
     bool (*run)(int32_t keyring, const char *id, GError **error);
-} Command;
+} KeyCommand;
 
 static Secret *read_file(const char *path, GError **error)
 {
@@ -66,8 +66,9 @@ static Secret *read_chain(const Secret *key, GError **error)
     if (file && !chain)
         g_prefix_error(error, "%s: ", certificate_path);
     if (joined && joined->size > KEYRING_USER_KEY_MAX)
-        return reject_null(error, "%s: the chain is over the kernel's limit of %d bytes for a key",
-                           certificate_path, KEYRING_USER_KEY_MAX);
+        return config_error_null(error,
+                                 "%s: the chain is over the kernel's limit of %d bytes for a key",
+                                 certificate_path, KEYRING_USER_KEY_MAX);
     return g_steal_pointer(&joined);
 }
 
@@ -86,10 +87,11 @@ static bool load_files(int32_t keyring, const char *id, KeyPair pair, GError **e
 static bool require_both(KeyPair pair, const char *id, GError **error)
 {
     if (!pair.certificate && !pair.private_key)
-        return reject(error, "there is no identity %s", id);
-    return (pair.certificate && pair.private_key) ||
-           reject(error, "%s has lost its %s; remove it, and add it again", id,
-                  pair.certificate ? "private key" : "certificate");
+        return config_error(error, "there is no identity %s", id);
+    if (pair.certificate && pair.private_key)
+        return true;
+    return config_error(error, "%s has lost its %s; remove it, and add it again", id,
+                        pair.certificate ? "private key" : "certificate");
 }
 
 static bool run_add(int32_t keyring, const char *id, GError **error)
@@ -97,7 +99,7 @@ static bool run_add(int32_t keyring, const char *id, GError **error)
     KeyPair pair = store_find(keyring, id);
 
     if (pair.certificate || pair.private_key)
-        return reject(error, "%s exists; update or remove it", id);
+        return config_error(error, "%s exists; update or remove it", id);
     return load_files(keyring, id, pair, error);
 }
 
@@ -135,11 +137,11 @@ static bool run_remove(int32_t keyring, const char *id, GError **error)
     KeyPair pair = store_find(keyring, id);
 
     if (!pair.certificate && !pair.private_key)
-        return reject(error, "there is no identity %s", id);
+        return config_error(error, "there is no identity %s", id);
     return store_remove(keyring, pair, error);
 }
 
-static const Command commands[] = {
+static const KeyCommand commands[] = {
     { "add", true, true, run_add },        { "update", true, true, run_update },
     { "show", true, false, run_show },     { "list", false, false, run_list },
     { "remove", true, false, run_remove },
@@ -151,30 +153,31 @@ static bool check_id(const char *id, GError **error)
 
     for (const char *at = id; *at; at++)
         is_valid &= g_ascii_isgraph(*at) && !strchr(":;,", *at);
-    return is_valid ||
-           reject(
-               error,
-               "an ID is 1 to %d printable ASCII characters, with no blank, colon, semicolon or comma",
-               MAX_ID_BYTES);
+    if (!is_valid)
+        return config_error(
+            error,
+            "an ID is 1 to %d printable ASCII characters, with no blank, colon, semicolon or comma",
+            MAX_ID_BYTES);
+    return true;
 }
 
-static const Command *find_command(int argc, char **argv, GError **error)
+static const KeyCommand *find_command(int argc, char **argv, GError **error)
 {
     for (size_t i = 0; argc > 1 && i < G_N_ELEMENTS(commands); i++) {
-        const Command *command = &commands[i];
+        const KeyCommand *command = &commands[i];
 
         if (!g_str_equal(command->name, argv[1]))
             continue;
         if (argc != 2 + command->takes_id)
-            return reject_null(error, "%s takes %s", command->name,
-                               command->takes_id ? "one ID" : "no argument");
+            return config_error_null(error, "%s takes %s", command->name,
+                                     command->takes_id ? "one ID" : "no argument");
         if (command->takes_files ? !certificate_path || !key_path : certificate_path || key_path)
-            return reject_null(error, "%s takes %s", command->name,
-                               command->takes_files ? "both --cert and --key"
-                                                    : "neither --cert nor --key");
+            return config_error_null(error, "%s takes %s", command->name,
+                                     command->takes_files ? "both --cert and --key"
+                                                          : "neither --cert nor --key");
         return !command->takes_id || check_id(argv[2], error) ? command : NULL;
     }
-    return reject_null(
+    return config_error_null(
         error, "name one of the commands add, update, show, list and remove; see nfstlskey --help");
 }
 
@@ -189,7 +192,7 @@ static bool run(int argc, char **argv, GError **error)
         { 0 },
     };
     g_autoptr(GOptionContext) options = g_option_context_new("add|update|show|remove ID, or list");
-    const Command *command;
+    const KeyCommand *command;
     int32_t keyring;
 
     g_option_context_set_summary(
@@ -206,7 +209,9 @@ static bool run(int argc, char **argv, GError **error)
     keyring = command ? store_open(error) : 0;
     if (!keyring || !command->run(keyring, command->takes_id ? argv[2] : NULL, error))
         return false;
-    return fflush(stdout) == 0 || fail_errno(error, errno, "cannot write the output");
+    if (fflush(stdout) != 0)
+        return fail_errno(error, errno, "cannot write the output");
+    return true;
 }
 
 int main(int argc, char **argv)

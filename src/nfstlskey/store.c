@@ -26,11 +26,11 @@ int32_t store_open(GError **error)
     if (keyring)
         return keyring;
     if (geteuid() != 0)
-        return reject(error, "only root can use the " KEYRING_NFS " keyring");
+        return config_error(error, "only root can use the " KEYRING_NFS " keyring");
     if (keyrings_are_hidden())
-        return reject(error,
-                      "/proc/keys is masked, so the " KEYRING_NFS " keyring cannot be found");
-    return reject(
+        return config_error(error,
+                            "/proc/keys is masked, so the " KEYRING_NFS " keyring cannot be found");
+    return config_error(
         error, "this kernel has no " KEYRING_NFS
                " keyring, which came with Linux 6.17; name the certificate in tlshd.conf instead");
 }
@@ -89,7 +89,9 @@ static bool add_one(int32_t keyring, const char *id, const char *suffix, const S
     int32_t added = add_key("user", name, content->data, content->size, keyring);
 
     *key = MAX(added, 0);
-    return (added > 0 && keyctl_setperm(added, PERMISSIONS) == 0) || fail_errno(error, errno, name);
+    if (added > 0 && keyctl_setperm(added, PERMISSIONS) == 0)
+        return true;
+    return fail_errno(error, errno, name);
 }
 
 bool store_add(int32_t keyring, const char *id, const Secret *chain, const Secret *key,
@@ -106,8 +108,9 @@ bool store_add(int32_t keyring, const char *id, const Secret *chain, const Secre
 
 static bool update_one(int32_t key, const Secret *content, GError **error)
 {
-    return keyctl_update(key, content->data, content->size) == 0 ||
-           fail_errno(error, errno, "cannot update a key");
+    if (keyctl_update(key, content->data, content->size) != 0)
+        return fail_errno(error, errno, "cannot update a key");
+    return true;
 }
 
 /*
@@ -133,8 +136,9 @@ bool store_update(KeyPair pair, const Secret *chain, const Secret *key, GError *
 
 static bool unlink_one(int32_t keyring, int32_t key, GError **error)
 {
-    return !key || keyctl_unlink(key, keyring) == 0 ||
-           fail_errno(error, errno, "cannot remove a key");
+    if (!key || keyctl_unlink(key, keyring) == 0)
+        return true;
+    return fail_errno(error, errno, "cannot remove a key");
 }
 
 bool store_remove(int32_t keyring, KeyPair pair, GError **error)

@@ -122,7 +122,9 @@ bool decide_allow(const GPtrArray *profiles, const Facts *facts, GError **error)
         if (!claim->deny_only && rules_find(profile->allow, claim->kind, claim->value))
             return true;
     }
-    return !profile->allow || fail_not_allowed(profile, facts, error);
+    if (profile->allow)
+        return fail_not_allowed(profile, facts, error);
+    return true;
 }
 
 bool decide_deny(const GPtrArray *profiles, const Facts *facts, GError **error)

@@ -2,6 +2,8 @@
 /* Collects the claims of a peer. Those of certificates come from verify/claims.c. */
 #include "policy/facts.h"
 
+#include "base/nvme_identity.h"
+
 #include <string.h>
 
 static void claim_clear(void *claim)
@@ -42,10 +44,9 @@ void facts_add_text(Facts *facts, RuleKind kind, const char *text, bool deny_onl
 
 void facts_add_psk(Facts *facts, const char *identity, bool we_are_server)
 {
-    /* "NVMe1R01 <host's NQN> <subsystem's NQN>", and from version 1 on a digest. */
-    g_auto(GStrv) words = g_strsplit(identity, " ", 0);
+    NvmeIdentity nvme = nvme_identity_parse(identity);
 
     facts_add_text(facts, RULE_PSK, identity, false);
-    if (g_str_has_prefix(identity, "NVMe") && g_strv_length(words) >= 3)
-        facts_add_text(facts, RULE_NQN, words[we_are_server ? 1 : 2], false);
+    if (nvme.has_nqns)
+        facts_add_text(facts, RULE_NQN, we_are_server ? nvme.host_nqn : nvme.subsystem_nqn, false);
 }

@@ -29,8 +29,8 @@ static bool parse_pattern(Filter *filter, const char *pattern, GError **error)
     for (const char *at = pattern; *at; at++)
         wildcards += *at == '*' || *at == '?';
     if (wildcards > MAX_WILDCARDS || strlen(pattern) > RULE_MAX_BYTES)
-        return reject(error, "the pattern is over the limit of %d wildcards and %d bytes",
-                      MAX_WILDCARDS, RULE_MAX_BYTES);
+        return config_error(error, "the pattern is over the limit of %d wildcards and %d bytes",
+                            MAX_WILDCARDS, RULE_MAX_BYTES);
     filter->pattern = g_pattern_spec_new(pattern);
     return true;
 }
@@ -45,7 +45,7 @@ static bool parse_hex(Filter *filter, const char *pattern, GError **error)
             g_string_append_c(hex, g_ascii_tolower(*at));
     }
     if (hex->str[strspn(hex->str, G_CSET_DIGITS "abcdef*?")])
-        return reject(error, "the pattern \"%.80s\" is not hexadecimal", pattern);
+        return config_error(error, "the pattern \"%.80s\" is not hexadecimal", pattern);
     return parse_pattern(filter, hex->str, error);
 }
 
@@ -62,7 +62,8 @@ static bool parse_time(Filter *filter, const char *pattern, GError **error)
             "the time starts with a year before 1000; write it as in 2030-01-31 12:00:00";
     if (!rest || fields.tm_mday != day ||
         (*rest && !g_str_equal(rest, "Z") && !g_str_equal(rest, " UTC")))
-        return reject(error, "\"%.80s\" is not a time in UTC such as 2030-01-31 12:00:00", pattern);
+        return config_error(error, "\"%.80s\" is not a time in UTC such as 2030-01-31 12:00:00",
+                            pattern);
     return true;
 }
 
@@ -145,7 +146,7 @@ static bool add_usage(Filter *filter, const char *name, GError **error)
             return true;
         }
     }
-    return reject(error, "\"%.80s\" is not a key usage such as digitalSignature", name);
+    return config_error(error, "\"%.80s\" is not a key usage such as digitalSignature", name);
 }
 
 static bool configure(Filter *filter, const char *type, const char *pattern, char **purposes,
@@ -156,15 +157,15 @@ static bool configure(Filter *filter, const char *type, const char *pattern, cha
             filter->type = &types[i];
     }
     if (!filter->type)
-        return reject(error, "\"%.80s\" is not a type of filter; see tlshd-tags(5)", type);
+        return config_error(error, "\"%.80s\" is not a type of filter; see tlshd-tags(5)", type);
     for (; purposes && *purposes; purposes++) {
         if (!add_usage(filter, *purposes, error))
             return false;
     }
     if (filter->type->matches == matches_usage && !filter->usages)
-        return reject(error, "a filter of type %s needs a purpose", type);
+        return config_error(error, "a filter of type %s needs a purpose", type);
     if (filter->type->parse && !pattern)
-        return reject(error, "a filter of type %s needs a pattern", type);
+        return config_error(error, "a filter of type %s needs a pattern", type);
     return !filter->type->parse || filter->type->parse(filter, pattern, error);
 }
 

@@ -38,21 +38,24 @@ static bool advance(Reader *reader, GError **error)
 {
     yaml_event_delete(&reader->event);
     if (!yaml_parser_parse(&reader->parser, &reader->event))
-        return reject(error, "not valid YAML: %s%s",
-                      reader->parser.problem ? reader->parser.problem : "out of memory",
-                      reader->parser.error == YAML_READER_ERROR
-                          ? "; save it as UTF-8"
-                          : "; indent with spaces, and put patterns in plain quotes");
+        return config_error(error, "not valid YAML: %s%s",
+                            reader->parser.problem ? reader->parser.problem : "out of memory",
+                            reader->parser.error == YAML_READER_ERROR
+                                ? "; save it as UTF-8"
+                                : "; indent with spaces, and put patterns in plain quotes");
     if (reader->event.type == YAML_ALIAS_EVENT)
-        return reject(error, "aliases are not supported; quote a pattern that starts with *");
-    return reader->event.type != YAML_SCALAR_EVENT ||
-           strlen(scalar(reader)) == reader->event.data.scalar.length ||
-           reject(error, "the text has a NUL in it");
+        return config_error(error, "aliases are not supported; quote a pattern that starts with *");
+    if (reader->event.type != YAML_SCALAR_EVENT ||
+        strlen(scalar(reader)) == reader->event.data.scalar.length)
+        return true;
+    return config_error(error, "the text has a NUL in it");
 }
 
 static bool expect(const Reader *reader, yaml_event_type_t type, const char *what, GError **error)
 {
-    return reader->event.type == type || reject(error, "expected %s", what);
+    if (reader->event.type != type)
+        return config_error(error, "expected %s", what);
+    return true;
 }
 
 /* As after "tags:" with all below it commented out. */
@@ -84,7 +87,7 @@ static bool read_mapping(Reader *reader, const char *what,
 static bool read_text(Reader *reader, char **text, GError **error)
 {
     if (*text)
-        return reject(error, "%s is given twice", scalar(reader));
+        return config_error(error, "%s is given twice", scalar(reader));
     if (!advance(reader, error) || !expect(reader, YAML_SCALAR_EVENT, "one value", error))
         return false;
     *text = at_nothing(reader) ? NULL : g_strdup(scalar(reader));
@@ -96,7 +99,7 @@ static bool read_list(Reader *reader, char ***list, GError **error)
     g_autoptr(GStrvBuilder) items = g_strv_builder_new();
 
     if (*list)
-        return reject(error, "%s is given twice", scalar(reader));
+        return config_error(error, "%s is given twice", scalar(reader));
     if (!advance(reader, error) ||
         !expect(reader, YAML_SEQUENCE_START_EVENT, "a list, with \"- \" before each item", error))
         return false;
@@ -123,9 +126,9 @@ static bool read_property(Reader *reader, GError **error)
         return read_text(reader, &definition->type, error);
     if (!definition->is_tag && g_str_equal(key, "pattern"))
         return read_text(reader, &definition->pattern, error);
-    return reject(error, "unknown key \"%.80s\"; %s", key,
-                  definition->is_tag ? "a tag has only filter"
-                                     : "a filter has type, and pattern or purpose");
+    return config_error(error, "unknown key \"%.80s\"; %s", key,
+                        definition->is_tag ? "a tag has only filter"
+                                           : "a filter has type, and pattern or purpose");
 }
 
 static bool read_definition(Reader *reader, GError **error)
@@ -144,7 +147,8 @@ static bool read_part(Reader *reader, GError **error)
 {
     reader->in_tags = g_str_equal(scalar(reader), "tags");
     if (!reader->in_tags && !g_str_equal(scalar(reader), "filters"))
-        return reject(error, "unknown key \"%.80s\"; a file has filters and tags", scalar(reader));
+        return config_error(error, "unknown key \"%.80s\"; a file has filters and tags",
+                            scalar(reader));
     return read_mapping(reader, "a name and a colon", read_definition, error);
 }
 

@@ -49,9 +49,9 @@ static bool add_filter(Tags *tags, const Definition *definition, GError **error)
     Filter *filter;
 
     if (g_hash_table_contains(tags->filters, definition->name))
-        return reject(error, "is defined twice; rename one");
+        return config_error(error, "is defined twice; rename one");
     if (!definition->type)
-        return reject(error, "has no type");
+        return config_error(error, "has no type");
     filter = filter_new(definition->type, definition->pattern, definition->list, error);
     if (filter)
         g_hash_table_insert(tags->filters, g_strdup(definition->name), filter);
@@ -65,9 +65,9 @@ static bool add_condition(const Tags *tags, GArray *conditions, const char *text
     Condition condition = { g_hash_table_lookup(tags->filters, name), !inverted };
 
     if (conditions->len == TAGS_MAX_CONDITIONS)
-        return reject(error, "is over the limit of %d filters", TAGS_MAX_CONDITIONS);
+        return config_error(error, "is over the limit of %d filters", TAGS_MAX_CONDITIONS);
     if (!condition.filter)
-        return reject(error, "the filter \"%.80s\" is in no file, or has a mistake", name);
+        return config_error(error, "the filter \"%.80s\" is in no file, or has a mistake", name);
     g_array_append_val(conditions, condition);
     return true;
 }
@@ -79,9 +79,9 @@ static bool add_tag(Tags *tags, const char *path, const Definition *definition, 
     Tag *tag;
 
     if (rival)
-        return reject(error, "is also defined in %s; rename one", rival->path);
+        return config_error(error, "is also defined in %s; rename one", rival->path);
     if (!definition->list)
-        return reject(error, "has no list of filters");
+        return config_error(error, "has no list of filters");
     for (char **text = definition->list; *text; text++) {
         if (!add_condition(tags, conditions, *text, error))
             return false;
@@ -96,9 +96,10 @@ static bool add_tag(Tags *tags, const char *path, const Definition *definition, 
 static bool add(Tags *tags, const char *path, const Definition *definition, GError **error)
 {
     if (!name_is_tag(definition->name))
-        return reject(error, "a name has 1 to 255 letters, digits, - and _");
-    return definition->is_tag ? add_tag(tags, path, definition, error)
-                              : add_filter(tags, definition, error);
+        return config_error(error, "a name has 1 to 255 letters, digits, - and _");
+    if (definition->is_tag)
+        return add_tag(tags, path, definition, error);
+    return add_filter(tags, definition, error);
 }
 
 static void define(Tags *tags, const char *path, const Definition *definition, GPtrArray *problems)
@@ -263,7 +264,7 @@ bool tags_look_finished(const Tags *was, const Tags *now, const char *name, GErr
 
     for (unsigned i = 0; old && new && i < old->conditions->len; i++) {
         if (!keeps_condition(old, i, new))
-            return reject(
+            return config_error(
                 error,
                 "%s: tag \"%s\" has lost all or part of its filter \"%s\", which could let more peers in; reload tlshd if that is meant",
                 new->path, name, old->written[i]);

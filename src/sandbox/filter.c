@@ -222,10 +222,10 @@ static int add_socketcall_rules(scmp_filter_ctx filter, SandboxKind kind)
     int result = seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(socketcall), 1,
                                   SCMP_A0_32(SCMP_CMP_MASKED_EQ, UINT32_MAX, SYS_SETSOCKOPT));
 
-    return result < 0
-               ? result
-               : seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(socketcall), 1,
-                                  SCMP_A0_32(SCMP_CMP_MASKED_EQ, UINT32_MAX, SYS_SOCKETPAIR));
+    if (result < 0)
+        return result;
+    return seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(socketcall), 1,
+                            SCMP_A0_32(SCMP_CMP_MASKED_EQ, UINT32_MAX, SYS_SOCKETPAIR));
 }
 #endif
 
@@ -240,7 +240,9 @@ static bool load(uint32_t otherwise, int (*add)(scmp_filter_ctx, SandboxKind), S
         result = add(filter, kind);
     if (result == 0)
         result = seccomp_load(filter);
-    return result == 0 || fail_errno(error, -result, "cannot load the seccomp filter");
+    if (result != 0)
+        return fail_errno(error, -result, "cannot load the seccomp filter");
+    return true;
 }
 
 bool sandbox_load_filter(SandboxKind kind, GError **error)

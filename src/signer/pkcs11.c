@@ -54,7 +54,7 @@ static bool load_modules(const char *path, GError **error)
     if (modules_loaded)
         return true;
     if (*path && access(path, R_OK) < 0)
-        return reject(error, "module-path %s: %s", path, g_strerror(errno));
+        return config_error(error, "module-path %s: %s", path, g_strerror(errno));
     result = gnutls_pkcs11_init(*path ? GNUTLS_PKCS11_FLAG_MANUAL : GNUTLS_PKCS11_FLAG_AUTO, NULL);
     if (result >= 0 && *path)
         result = gnutls_pkcs11_add_provider(path, NULL);
@@ -66,9 +66,10 @@ static bool require_token(const char *url, GError **error)
 {
     unsigned flags;
 
-    return gnutls_pkcs11_token_get_flags(url, &flags) >= 0 ||
-           fail(error, CAUSE_TOKEN_UNAVAILABLE,
-                "no such token is present, or uid %u cannot reach it", (unsigned)geteuid());
+    if (gnutls_pkcs11_token_get_flags(url, &flags) < 0)
+        return fail(error, CAUSE_TOKEN_UNAVAILABLE,
+                    "no such token is present, or uid %u cannot reach it", (unsigned)geteuid());
+    return true;
 }
 
 static bool check(const Pkcs11Identity *identity, int result, const char *what, GError **error)
@@ -76,11 +77,12 @@ static bool check(const Pkcs11Identity *identity, int result, const char *what, 
     if (result >= 0)
         return true;
     if (identity->no_login)
-        return reject(error, "%s", identity->no_login);
+        return config_error(error, "%s", identity->no_login);
     if (!require_token(identity->spec.token, error))
         return false;
     if (result == GNUTLS_E_REQUESTED_DATA_NOT_AVAILABLE)
-        return reject(error, "the token has no such %s; see p11tool --login --list-all", what);
+        return config_error(error, "the token has no such %s; see p11tool --login --list-all",
+                            what);
     pin_refused |= result == GNUTLS_E_PKCS11_PIN_ERROR || result == GNUTLS_E_PKCS11_PIN_LOCKED;
     return fail(error, pin_refused ? CAUSE_NO_CREDENTIALS : CAUSE_TOKEN_UNAVAILABLE,
                 "cannot get the %s from the token: %s", what, gnutls_strerror(result));

@@ -26,7 +26,9 @@ bool privileges_check(GError **error)
         if ((!needs[i].only_as_root || geteuid() == 0) && !capability_is_held(needs[i].capability))
             g_string_append_printf(missing, "%s%s", missing->len ? "; and " : "", needs[i].text);
     }
-    return missing->len == 0 || fail(error, CAUSE_UNSUPPORTED, "tlshd needs %s", missing->str);
+    if (missing->len != 0)
+        return fail(error, CAUSE_UNSUPPORTED, "tlshd needs %s", missing->str);
+    return true;
 }
 
 void privileges_log_missing(void)

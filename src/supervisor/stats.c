@@ -42,13 +42,13 @@ static void add_latency(Latency *latency, uint64_t duration_us)
 }
 
 /* Takes the entry for such a failure out of the queue, or makes one. */
-static Failure *take_entry(GQueue *failures, const Terms *terms, uint32_t cause)
+static Failure *take_entry(GQueue *failures, const HandshakeParams *params, uint32_t cause)
 {
     for (GList *item = failures->head; item; item = item->next) {
         Failure *failure = item->data;
 
-        if (failure->outcome.cause == cause && failure->terms.role == terms->role &&
-            IN6_ARE_ADDR_EQUAL(&failure->terms.peer.ip, &terms->peer.ip)) {
+        if (failure->outcome.cause == cause && failure->params.role == params->role &&
+            IN6_ARE_ADDR_EQUAL(&failure->params.peer.ip, &params->peer.ip)) {
             g_queue_delete_link(failures, item);
             return failure;
         }
@@ -58,16 +58,17 @@ static Failure *take_entry(GQueue *failures, const Terms *terms, uint32_t cause)
     return g_new0(Failure, 1);
 }
 
-void stats_handshake(Stats *stats, const Terms *terms, const Outcome *outcome, uint64_t duration_us)
+void stats_handshake(Stats *stats, const HandshakeParams *params, const Outcome *outcome,
+                     uint64_t duration_us)
 {
     Failure *failure;
 
-    stats->handshakes[terms->role][terms->mode][outcome->cause]++;
+    stats->handshakes[params->role][params->mode][outcome->cause]++;
     if (outcome->cause == CAUSE_NONE) {
-        add_latency(&stats->latency[terms->role], duration_us);
+        add_latency(&stats->latency[params->role], duration_us);
         return;
     }
-    failure = take_entry(&stats->failures, terms, outcome->cause);
-    *failure = (Failure){ failure->count + 1, time(NULL), *terms, *outcome };
+    failure = take_entry(&stats->failures, params, outcome->cause);
+    *failure = (Failure){ failure->count + 1, time(NULL), *params, *outcome };
     g_queue_push_head(&stats->failures, failure);
 }

@@ -25,7 +25,7 @@ typedef struct {
 typedef struct {
     uint64_t count;
     int64_t time; /* this and the rest are of the latest */
-    Terms terms;
+    HandshakeParams params;
     Outcome outcome;
 } Failure;
 
@@ -55,5 +55,5 @@ typedef struct Stats {
 Stats *stats_new(void);
 void stats_free(Stats *stats);
 
-void stats_handshake(Stats *stats, const Terms *terms, const Outcome *outcome,
+void stats_handshake(Stats *stats, const HandshakeParams *params, const Outcome *outcome,
                      uint64_t duration_us);

@@ -59,8 +59,8 @@ static void on_child_started(void *owner, bool ok)
     /* If the manager has room for only one descriptor, the listener's has it by now. */
     notify_drop_other_fds();
     loader_keep_snapshots(supervisor->loader);
-    health_tend(supervisor->health);
-    tokens_tend(supervisor->tokens);
+    health_tick(supervisor->health);
+    tokens_tick(supervisor->tokens);
     log_info("tlshd %s is ready%s", TLSHD_VERSION,
              gnutls_fips140_mode_enabled() ? ", with GnuTLS in FIPS mode" : "");
     notify_send("READY=1");
@@ -85,19 +85,19 @@ static int on_tick(sd_event_source *source, uint64_t now_us, void *data)
     Supervisor *supervisor = data;
 
     loader_refresh(supervisor->loader);
-    pool_tend(supervisor->pool);
-    key_signer_tend(supervisor->key_signer);
+    pool_tick(supervisor->pool);
+    key_signer_tick(supervisor->key_signer);
     /* A daemon that cannot start is started over and over, and must not try a PIN each time. */
     if (supervisor->is_serving) {
-        tokens_tend(supervisor->tokens);
+        tokens_tick(supervisor->tokens);
         namespaces_tick(supervisor->namespaces);
-        health_tend(supervisor->health);
+        health_tick(supervisor->health);
     }
     spawner_reap_orphans(supervisor->spawner);
     lookups_update(supervisor->lookups, false);
-    connections_tend(supervisor->connections);
-    ticket_key_tend(&supervisor->ticket_key, now_us);
-    handshake_log_tend(supervisor->handshake_log);
+    connections_tick(supervisor->connections);
+    ticket_key_tick(&supervisor->ticket_key, now_us);
+    handshake_log_tick(supervisor->handshake_log);
     if (g_hash_table_size(supervisor->requests) == 0)
         keyrings_release(supervisor->keyrings);
     loop_set_timer(source, loop_now_us() + TICK_US);
@@ -172,7 +172,7 @@ static bool start_children(Supervisor *supervisor, GError **error)
 static bool start_with_snapshot(Supervisor *supervisor, GError **error)
 {
     if (!supervisor->loader->snapshot)
-        return reject(error, "the configuration cannot be used");
+        return config_error(error, "the configuration cannot be used");
     if (!privileges_check(error))
         return false;
     privileges_log_missing();
@@ -212,12 +212,12 @@ static void on_loaded(void *owner, LoadReason reason)
         /* GnuTLS reads the system's crypto policy only before the sandbox closes. */
         pool_renew(supervisor->pool);
         tokens_renew(supervisor->tokens);
-        namespaces_tend(supervisor->namespaces);
+        namespaces_refresh(supervisor->namespaces);
     } else {
-        tokens_tend(supervisor->tokens);
+        tokens_tick(supervisor->tokens);
         namespaces_tick(supervisor->namespaces);
     }
-    rechecker_tend(supervisor->connections->rechecker);
+    rechecker_tick(supervisor->connections->rechecker);
 }
 
 static bool start(Supervisor *supervisor, const char *config_path, GError **error)
@@ -232,7 +232,7 @@ static bool start(Supervisor *supervisor, const char *config_path, GError **erro
     supervisor->requests = g_hash_table_new(g_int64_hash, g_int64_equal);
     supervisor->admission = admission_new(raise_descriptor_limit());
     supervisor->keyrings = keyrings_new();
-    ticket_key_tend(&supervisor->ticket_key, loop_now_us());
+    ticket_key_tick(&supervisor->ticket_key, loop_now_us());
     supervisor->handshake_log = handshake_log_new();
     supervisor->stats = stats_new();
     supervisor->health = health_new(supervisor);

@@ -2,7 +2,7 @@
 /* Which engine does a DTLS handshake: GnuTLS for DTLS 1.2, NSS for DTLS 1.3. */
 #pragma once
 
-#include "tls/engine.h"
+#include "tls/session/session.h"
 
 /* Loads what DTLS needs beyond TLS. For DTLS workers, before their sandbox closes. */
 void dtls_prepare(void);

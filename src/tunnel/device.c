@@ -18,8 +18,8 @@ struct Device {
     int errnum;
 };
 
-typedef struct nl_msg Request;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Request, nlmsg_free)
+typedef struct nl_msg NetlinkMessage;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(NetlinkMessage, nlmsg_free)
 
 void device_free(Device *device)
 {
@@ -28,9 +28,9 @@ void device_free(Device *device)
     g_free(device);
 }
 
-static Request *request_new(const Device *device, enum kdtls_tunnel_command command)
+static NetlinkMessage *request_new(const Device *device, enum kdtls_tunnel_command command)
 {
-    Request *request = nlmsg_alloc_size(MESSAGE_SIZE);
+    NetlinkMessage *request = nlmsg_alloc_size(MESSAGE_SIZE);
 
     if (!request)
         g_error("out of memory");
@@ -54,7 +54,7 @@ static int on_end(struct nl_msg *message, void *data)
 }
 
 /* Sends @request, and gives each reply to @on_reply, which may be NULL. */
-static bool ask(Device *device, Request *request, nl_recvmsg_msg_cb_t on_reply, void *data,
+static bool ask(Device *device, NetlinkMessage *request, nl_recvmsg_msg_cb_t on_reply, void *data,
                 GError **error)
 {
     int result;
@@ -69,28 +69,28 @@ static bool ask(Device *device, Request *request, nl_recvmsg_msg_cb_t on_reply, 
     if (result >= 0)
         return true;
     if (device->errnum == ENODEV)
-        return reject(error, "%s is not a kdtls tunnel", device->name);
+        return config_error(error, "%s is not a kdtls tunnel", device->name);
     if (device->errnum == EPERM)
-        return reject(error, "%s: this needs root", device->name);
-    return reject(error, "%s: %s", device->name,
-                  device->errnum ? g_strerror(device->errnum) : nl_geterror(result));
+        return config_error(error, "%s: this needs root", device->name);
+    return config_error(error, "%s: %s", device->name,
+                        device->errnum ? g_strerror(device->errnum) : nl_geterror(result));
 }
 
 Device *device_open(const char *name, GError **error)
 {
     g_autoptr(Device) device = g_new0(Device, 1);
-    g_autoptr(Request) request = NULL;
+    g_autoptr(NetlinkMessage) request = NULL;
 
     device->name = g_strdup(name);
     device->index = if_nametoindex(name);
     if (!device->index)
-        return reject_null(error, "there is no device %s", name);
+        return config_error_null(error, "there is no device %s", name);
     device->socket = nl_socket_alloc();
     if (!device->socket || genl_connect(device->socket) < 0)
-        return reject_null(error, "cannot open a netlink socket");
+        return config_error_null(error, "cannot open a netlink socket");
     device->family = genl_ctrl_resolve(device->socket, KDTLS_TUNNEL_FAMILY);
     if (device->family < 0)
-        return reject_null(error, "%s is not a kdtls tunnel", name);
+        return config_error_null(error, "%s is not a kdtls tunnel", name);
     nl_socket_modify_err_cb(device->socket, NL_CB_CUSTOM, on_error, device);
     nl_socket_modify_cb(device->socket, NL_CB_ACK, NL_CB_CUSTOM, on_end, device);
     nl_socket_modify_cb(device->socket, NL_CB_FINISH, NL_CB_CUSTOM, on_end, device);
@@ -100,7 +100,7 @@ Device *device_open(const char *name, GError **error)
 
 bool device_configure(Device *device, const TunnelSettings *settings, GError **error)
 {
-    g_autoptr(Request) request = request_new(device, KDTLS_CMD_SET_DEVICE);
+    g_autoptr(NetlinkMessage) request = request_new(device, KDTLS_CMD_SET_DEVICE);
 
     nla_put_u32(request, KDTLS_A_PORT, settings->listen_port);
     nla_put_u32(request, KDTLS_A_MARK, settings->mark);
@@ -113,7 +113,7 @@ bool device_configure(Device *device, const TunnelSettings *settings, GError **e
 bool device_set_peer(Device *device, const PeerSettings *peer,
                      const struct sockaddr_storage *endpoint, GError **error)
 {
-    g_autoptr(Request) request = request_new(device, KDTLS_CMD_SET_PEER);
+    g_autoptr(NetlinkMessage) request = request_new(device, KDTLS_CMD_SET_PEER);
 
     nla_put(request, KDTLS_A_PREFIXES, (int)(peer->prefixes->len * sizeof(struct kdtls_prefix)),
             peer->prefixes->data);
@@ -131,7 +131,7 @@ bool device_set_peer(Device *device, const PeerSettings *peer,
 
 bool device_remove_peer(Device *device, const char *name, GError **error)
 {
-    g_autoptr(Request) request = request_new(device, KDTLS_CMD_DEL_PEER);
+    g_autoptr(NetlinkMessage) request = request_new(device, KDTLS_CMD_DEL_PEER);
 
     nla_put_string(request, KDTLS_A_NAME, name);
     return ask(device, request, NULL, NULL, error);
@@ -206,8 +206,8 @@ void tunnel_state_free(TunnelState *state)
 
 TunnelState *device_read(Device *device, GError **error)
 {
-    g_autoptr(Request) get_device = request_new(device, KDTLS_CMD_GET_DEVICE);
-    g_autoptr(Request) get_peers = request_new(device, KDTLS_CMD_GET_PEERS);
+    g_autoptr(NetlinkMessage) get_device = request_new(device, KDTLS_CMD_GET_DEVICE);
+    g_autoptr(NetlinkMessage) get_peers = request_new(device, KDTLS_CMD_GET_PEERS);
     g_autoptr(TunnelState) state = g_new0(TunnelState, 1);
 
     state->peers = g_ptr_array_new_with_free_func(peer_state_free);

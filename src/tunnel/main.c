@@ -23,7 +23,7 @@ static gboolean read_setting(const char *flag, const char *value, void *data, GE
     options->has_settings = true;
     if (g_utf8_validate(value, -1, NULL)
             ? settings_set(options->settings, flag + strlen("--"), value, error)
-            : reject(error, "it is not UTF-8 text"))
+            : config_error(error, "it is not UTF-8 text"))
         return true;
     g_prefix_error(error, "%s: ", flag);
     return false;

@@ -74,8 +74,8 @@ static bool parse_number(const char *text, uint32_t least, uint32_t most, uint32
 
     if (!g_ascii_string_to_unsigned(is_hex ? text + 2 : text, is_hex ? 16 : 10, least, most, &value,
                                     NULL))
-        return reject(error, "\"%.60s\" is not a number from %u to %u%s", text, least, most,
-                      ini_hint(text));
+        return config_error(error, "\"%.60s\" is not a number from %u to %u%s", text, least, most,
+                            ini_hint(text));
     *number = (uint32_t)value;
     return true;
 }
@@ -87,7 +87,7 @@ static bool parse_interval(const char *text, uint32_t *interval_s, GError **erro
     if (!units_parse_seconds(text, &seconds, error))
         return false;
     if (seconds < 1 || seconds > (int64_t)KDTLS_MAX_INTERVAL_S)
-        return reject(error, "it must be from 1 second to 7 days");
+        return config_error(error, "it must be from 1 second to 7 days");
     *interval_s = (uint32_t)seconds;
     return true;
 }
@@ -101,8 +101,8 @@ static bool parse_prefix(const char *text, struct kdtls_prefix *prefix, GError *
     *prefix = (struct kdtls_prefix){ .version = is_ipv6 ? 6 : 4 };
     if (inet_pton(is_ipv6 ? AF_INET6 : AF_INET, parts[0], prefix->address) != 1 ||
         (parts[1] && !parse_number(parts[1], 0, length, &length, NULL)))
-        return reject(error, "\"%.60s\" is not an address such as 10.9.0.2 or 10.9.0.0/24%s", text,
-                      ini_hint(text));
+        return config_error(error, "\"%.60s\" is not an address such as 10.9.0.2 or 10.9.0.0/24%s",
+                            text, ini_hint(text));
     prefix->len = (uint8_t)length;
     return true;
 }
@@ -114,8 +114,8 @@ static bool check_is_network(const struct kdtls_prefix *prefix, const char *text
     g_autofree char *network_text = prefix_text(&network);
 
     if (memcmp(prefix, &network, sizeof(network)) != 0)
-        return reject(error, "write %.*s for that one address, or %s for its whole network",
-                      (int)strcspn(text, "/"), text, network_text);
+        return config_error(error, "write %.*s for that one address, or %s for its whole network",
+                            (int)strcspn(text, "/"), text, network_text);
     return true;
 }
 
@@ -152,11 +152,11 @@ static bool add_accepted_peer(TunnelSettings *settings, const char *subject, GEr
     g_autofree char *plain = g_regex_replace(blanks, subject, -1, 0, "\\1\\2=", 0, NULL);
 
     if (!strpbrk(subject, "=:") || *ini_hint(subject))
-        return reject(
+        return config_error(
             error, "\"%.60s\" is not the subject of a certificate, such as CN=host.example.com%s",
             subject, ini_hint(subject));
     if (strlen(plain) > KDTLS_MAX_NAME)
-        return reject(error, "a subject can have at most %d bytes", KDTLS_MAX_NAME);
+        return config_error(error, "a subject can have at most %d bytes", KDTLS_MAX_NAME);
     add_peer(settings, plain);
     return true;
 }
@@ -167,7 +167,7 @@ static bool add_connected_peer(TunnelSettings *settings, const char *text, GErro
     PeerSettings *peer;
 
     if (!parsed || strpbrk(text, " \t") || *ini_hint(text))
-        return reject(error, "\"%.60s\" is not HOST or HOST:PORT%s", text, ini_hint(text));
+        return config_error(error, "\"%.60s\" is not HOST or HOST:PORT%s", text, ini_hint(text));
     peer = add_peer(settings, g_network_address_get_hostname(G_NETWORK_ADDRESS(parsed)));
     peer->host = g_strdup(peer->name);
     peer->port = g_network_address_get_port(G_NETWORK_ADDRESS(parsed));
@@ -184,7 +184,7 @@ static bool set_peer_key(PeerSettings *peer, const char *key, const char *value,
     if (g_str_equal(key, "allow"))
         return add_prefixes(peer->prefixes, value, true, error);
     if (!peer->host)
-        return reject(error, "this is only for a peer that we connect to");
+        return config_error(error, "this is only for a peer that we connect to");
     if (g_str_equal(key, "port"))
         return parse_number(value, 1, UINT16_MAX, &peer->port, error);
     g_free(peer->name);
@@ -210,10 +210,11 @@ static bool set_tunnel_key(TunnelSettings *settings, const char *key, const char
     if (g_str_equal(key, "renew-packets"))
         return parse_number(value, 0, UINT32_MAX, &settings->renew_packets, error);
     if (!g_str_equal(key, "routes"))
-        return reject(error, "there is no such key; see kdtls-tunnel(8)%s", ini_hint(key));
+        return config_error(error, "there is no such key; see kdtls-tunnel(8)%s", ini_hint(key));
     settings->adds_routes = g_ascii_strcasecmp(value, "yes") == 0;
-    return settings->adds_routes || g_ascii_strcasecmp(value, "no") == 0 ||
-           reject(error, "it must be yes or no");
+    if (settings->adds_routes || g_ascii_strcasecmp(value, "no") == 0)
+        return true;
+    return config_error(error, "it must be yes or no");
 }
 
 bool settings_set(TunnelSettings *settings, const char *key, const char *value, GError **error)
@@ -221,7 +222,7 @@ bool settings_set(TunnelSettings *settings, const char *key, const char *value, 
     GPtrArray *peers = settings->peers;
 
     if (!*value)
-        return reject(error, "it needs a value");
+        return config_error(error, "it needs a value");
     if (g_str_equal(key, "accept"))
         return add_accepted_peer(settings, value, error);
     if (g_str_equal(key, "connect"))
@@ -229,7 +230,7 @@ bool settings_set(TunnelSettings *settings, const char *key, const char *value, 
     if (!is_peer_key(key))
         return set_tunnel_key(settings, key, value, error);
     if (peers->len == 0)
-        return reject(error, "it must follow the --accept or --connect that it belongs to");
+        return config_error(error, "it must follow the --accept or --connect that it belongs to");
     return set_peer_key(peers->pdata[peers->len - 1], key, value, error);
 }
 
@@ -242,8 +243,8 @@ static bool read_heading(TunnelSettings *settings, const char *heading, GError *
     if (g_str_equal(heading, "tunnel"))
         return true;
     if (!g_str_equal(kind, "accept") && !g_str_equal(kind, "connect"))
-        return reject(error, "a section is [tunnel], [accept SUBJECT] or [connect HOST]%s",
-                      ini_hint(heading));
+        return config_error(error, "a section is [tunnel], [accept SUBJECT] or [connect HOST]%s",
+                            ini_hint(heading));
     return settings_set(settings, kind, name, error);
 }
 
@@ -253,13 +254,14 @@ static bool read_key(TunnelSettings *settings, const IniEntry *entry, GError **e
     bool in_tunnel = g_str_equal(entry->section, "tunnel");
 
     if (g_str_equal(entry->key, "accept") || g_str_equal(entry->key, "connect"))
-        return reject(error, "write it as a section: [%s %.60s]", entry->key, value);
+        return config_error(error, "write it as a section: [%s %.60s]", entry->key, value);
     if (in_tunnel && is_peer_key(entry->key))
-        return reject(error, "it belongs in a peer's section%s",
-                      g_str_equal(entry->key, "port") ? "; the port to listen on is \"listen\""
-                                                      : "");
+        return config_error(
+            error, "it belongs in a peer's section%s",
+            g_str_equal(entry->key, "port") ? "; the port to listen on is \"listen\"" : "");
     if (!in_tunnel && !is_peer_key(entry->key))
-        return reject(error, "a peer's keys are allow, name and port%s", ini_hint(entry->key));
+        return config_error(error, "a peer's keys are allow, name and port%s",
+                            ini_hint(entry->key));
     return settings_set(settings, entry->key, value, error);
 }
 
@@ -274,7 +276,7 @@ bool settings_read_file(TunnelSettings *settings, const char *path, GError **err
         return false;
     ini_parse(entries, path, (const char *)text->data, text->size, problems);
     if (problems->len > 0)
-        return reject(error, "%s", problems_first_error(problems));
+        return config_error(error, "%s", problems_first_error(problems));
     for (unsigned i = 0; i < entries->len; i++) {
         const IniEntry *entry = entries->pdata[i];
 
@@ -292,17 +294,18 @@ bool settings_read_file(TunnelSettings *settings, const char *path, GError **err
 static bool check_peer(const PeerSettings *peer, GHashTable *owners, GError **error)
 {
     if (peer->prefixes->len == 0)
-        return reject(error, "the peer %s needs \"allow\": the inner addresses that are its own",
-                      peer->name);
+        return config_error(
+            error, "the peer %s needs \"allow\": the inner addresses that are its own", peer->name);
     if (peer->prefixes->len > KDTLS_MAX_PREFIXES)
-        return reject(error, "the peer %s has more than %d prefixes", peer->name,
-                      KDTLS_MAX_PREFIXES);
+        return config_error(error, "the peer %s has more than %d prefixes", peer->name,
+                            KDTLS_MAX_PREFIXES);
     for (unsigned i = 0; i < peer->prefixes->len; i++) {
         g_autofree char *text = prefix_text(&g_array_index(peer->prefixes, struct kdtls_prefix, i));
         const PeerSettings *owner = g_hash_table_lookup(owners, text);
 
         if (owner && owner != peer)
-            return reject(error, "%s is allowed to both %s and %s", text, owner->name, peer->name);
+            return config_error(error, "%s is allowed to both %s and %s", text, owner->name,
+                                peer->name);
         g_hash_table_insert(owners, g_steal_pointer(&text), (void *)peer);
     }
     return true;
@@ -314,14 +317,14 @@ bool settings_finish(TunnelSettings *settings, GError **error)
     g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
 
     if (settings->peers->len > KDTLS_MAX_PEERS)
-        return reject(error, "a tunnel can have at most %d peers", KDTLS_MAX_PEERS);
+        return config_error(error, "a tunnel can have at most %d peers", KDTLS_MAX_PEERS);
     if (settings->peers->len == 0 && settings->addresses->len == 0 && !settings->listen_port)
-        return reject(error, "the tunnel has no address and no peer");
+        return config_error(error, "the tunnel has no address and no peer");
     for (unsigned i = 0; i < settings->peers->len; i++) {
         PeerSettings *peer = settings->peers->pdata[i];
 
         if (!g_hash_table_add(names, peer->name))
-            return reject(error, "the peer %s is given twice", peer->name);
+            return config_error(error, "the peer %s is given twice", peer->name);
         if (!check_peer(peer, owners, error))
             return false;
         if (!peer->host && !settings->listen_port)

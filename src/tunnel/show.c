@@ -184,7 +184,7 @@ static bool show_all(JsonBuilder *json, GError **error)
 
     /* Every device would refuse, and that would look like having no tunnels. */
     if (geteuid() != 0)
-        return reject(error, "this needs root");
+        return config_error(error, "this needs root");
     devices = if_nameindex();
     if (!devices)
         return fail_errno(error, errno, "cannot list the network devices");

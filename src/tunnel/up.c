@@ -24,8 +24,9 @@ static bool run(const char *const *argv, const char *input, GError **error)
     if (!child ||
         !g_subprocess_communicate_utf8(child, input ? input : "", NULL, &output, NULL, error))
         return false;
-    return g_subprocess_get_successful(child) ||
-           reject(error, "%s", g_strstrip(g_strdelimit(output, "\n", ' ')));
+    if (!g_subprocess_get_successful(child))
+        return config_error(error, "%s", g_strstrip(g_strdelimit(output, "\n", ' ')));
+    return true;
 }
 
 #define RUN(input, error, ...) run((const char *const[]){ __VA_ARGS__, NULL }, input, error)
@@ -53,7 +54,8 @@ static bool resolve(const PeerSettings *peer, struct sockaddr_storage *endpoint,
     int result = getaddrinfo(peer->host, port, &hints, &found);
 
     if (result != 0)
-        return reject(error, "cannot find the address of %s: %s", peer->host, gai_strerror(result));
+        return config_error(error, "cannot find the address of %s: %s", peer->host,
+                            gai_strerror(result));
     memcpy(endpoint, found->ai_addr, found->ai_addrlen);
     freeaddrinfo(found);
     return true;
@@ -77,7 +79,7 @@ static bool check_not_routed(const TunnelSettings *settings, const char *host,
                 !prefix_contains(prefix, address.ip.s6_addr + (is_ipv4 ? 12 : 0)))
                 continue;
             text = prefix_text(prefix);
-            return reject(
+            return config_error(
                 error,
                 "a route for %s would lead to %s through the tunnel itself; allow less, or set routes to no",
                 text, host);
@@ -190,8 +192,8 @@ static bool check_calls(const TunnelState *now, const TunnelState *before, bool 
             peer->failures == failures_of(before, peer->name))
             continue;
         reason = explain_peer(peer);
-        return reject(error, "no session with %s yet, and the tunnel keeps trying: %s", peer->name,
-                      reason);
+        return config_error(error, "no session with %s yet, and the tunnel keeps trying: %s",
+                            peer->name, reason);
     }
     return true;
 }
@@ -210,7 +212,7 @@ static bool wait_for_sessions(Device *device, const TunnelState *before, GError 
             return true;
         g_usleep(POLL_US);
     }
-    return reject(error, "the other end does not answer yet, and the tunnel keeps trying");
+    return config_error(error, "the other end does not answer yet, and the tunnel keeps trying");
 }
 
 /* A listener would otherwise learn this only when the first peer calls. */

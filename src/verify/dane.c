@@ -7,19 +7,19 @@
 
 #include <string.h>
 
-bool dane_governs(const Config *config, const Terms *terms)
+bool dane_governs(const Config *config, const HandshakeParams *params)
 {
-    return config->dane != DANE_OFF && terms->role == ROLE_CLIENT && terms->mode != MODE_PSK;
+    return config->dane != DANE_OFF && params->role == ROLE_CLIENT && params->mode != MODE_PSK;
 }
 
-char *dane_name(const Config *config, const Terms *terms, GError **error)
+char *dane_name(const Config *config, const HandshakeParams *params, GError **error)
 {
-    const Profile *profile = config_profile(config, terms);
-    const char *given = profile->name ? profile->name : terms->peer_name;
+    const Profile *profile = config_profile(config, params);
+    const char *given = profile->name ? profile->name : params->peer_name;
     g_autofree char *name = g_hostname_to_ascii(given);
     Address address;
 
-    if (terms->datagram)
+    if (params->datagram)
         return fail_null(error, CAUSE_DANE_REQUIRED, "DANE does not apply to DTLS");
     if (!*given || address_parse(&address, given))
         return fail_null(error, CAUSE_DANE_REQUIRED,

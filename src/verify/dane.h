@@ -30,11 +30,11 @@ typedef struct {
 } Tlsa;
 
 /* Whether @config has a say in how the peer of this handshake is checked. */
-bool dane_governs(const Config *config, const Terms *terms);
+bool dane_governs(const Config *config, const HandshakeParams *params);
 
 /* The name to look up, in lower case and A-labels. Fails with CAUSE_DANE_REQUIRED if there is none.
  */
-char *dane_name(const Config *config, const Terms *terms, GError **error);
+char *dane_name(const Config *config, const HandshakeParams *params, GError **error);
 
 /* Copies what another process sent. Returns NULL if that is malformed. */
 Tlsa *dane_records_copy(Cursor bytes);

@@ -32,10 +32,10 @@ const char *check_name(Check check)
     return names[check];
 }
 
-char *judge_expected_name(const Profile *profile, const Terms *terms)
+char *judge_expected_name(const Profile *profile, const HandshakeParams *params)
 {
-    const char *name = profile->name ? profile->name : terms->peer_name;
-    Address address = terms->peer;
+    const char *name = profile->name ? profile->name : params->peer_name;
+    Address address = params->peer;
 
     if (!*name || address_parse(&address, name))
         return g_strdup(address_host(&address).text);
@@ -43,11 +43,11 @@ char *judge_expected_name(const Profile *profile, const Terms *terms)
 }
 
 /* No request names its protocol. In the kernel's tree, PSK means NVMe, and all else sunrpc. */
-const char *judge_alpn(const Profile *profile, const Terms *terms)
+const char *judge_alpn(const Profile *profile, const HandshakeParams *params)
 {
     if (profile->alpn)
         return *profile->alpn ? profile->alpn : NULL;
-    return terms->mode == MODE_PSK ? NULL : "sunrpc";
+    return params->mode == MODE_PSK ? NULL : "sunrpc";
 }
 
 /* Where @check puts its failure. */
@@ -67,13 +67,13 @@ static const char *certificate_demand(const Profile *profile)
 }
 
 /* Where none is demanded the client gets no peer id, and the export's xprtsec= decides. */
-static void check_presence(Verdict *verdict, const Terms *terms, const Peer *peer)
+static void check_presence(Verdict *verdict, const HandshakeParams *params, const Peer *peer)
 {
     const Profile *profile = verdict->profile;
     GError **error;
 
     if (profile->role == ROLE_SERVER && !certificate_demand(profile) &&
-        !terms->program.requires_certificate)
+        !params->program.requires_certificate)
         return;
     error = begin(verdict, CHECK_CERTIFICATE);
     if (!peer && profile->role == ROLE_CLIENT)
@@ -106,7 +106,7 @@ static void check_chain(Verdict *verdict, const Snapshot *snapshot, const Peer *
     /* A certificate that is itself an anchor has no issuer that we know. */
     if (profile->ocsp != OCSP_OFF && !path->fault && path->certificates->len > 1)
         verdict->ocsp = ocsp_check_new(path->certificates->pdata[0], path->certificates->pdata[1]);
-    if (snapshot_material(snapshot, profile, SLOT_CRL) || profile->strict_revocation) {
+    if (snapshot_credential(snapshot, profile, SLOT_CRL) || profile->strict_revocation) {
         verdict->issuers = path_issuers(path);
         revocation_check(snapshot, profile, peer, path, now, &verdict->caveat,
                          begin(verdict, CHECK_REVOCATION));
@@ -114,34 +114,35 @@ static void check_chain(Verdict *verdict, const Snapshot *snapshot, const Peer *
 }
 
 /* Only tlshdctl verify can know neither a server's name nor its address. */
-static char *name_to_check(const Profile *profile, const Terms *terms)
+static char *name_to_check(const Profile *profile, const HandshakeParams *params)
 {
-    if (terms->role == ROLE_SERVER ||
-        (!profile->name && !*terms->peer_name && !address_is_known(&terms->peer)))
+    if (params->role == ROLE_SERVER ||
+        (!profile->name && !*params->peer_name && !address_is_known(&params->peer)))
         return NULL;
-    return judge_expected_name(profile, terms);
+    return judge_expected_name(profile, params);
 }
 
-static void check_names(Verdict *verdict, const Terms *terms, const Peer *peer, const Path *path)
+static void check_names(Verdict *verdict, const HandshakeParams *params, const Peer *peer,
+                        const Path *path)
 {
     const Profile *profile = verdict->profile;
-    g_autofree char *name = name_to_check(profile, terms);
+    g_autofree char *name = name_to_check(profile, params);
 
     if ((!name || names_check_server(peer, path, name, begin(verdict, CHECK_NAME))) &&
         profile->strict_rfc9289)
         names_check_no_wildcard(peer, name, begin(verdict, CHECK_NAME));
     if (profile->bind_address)
-        names_check_address(peer, &terms->peer, begin(verdict, CHECK_ADDRESS));
+        names_check_address(peer, &params->peer, begin(verdict, CHECK_ADDRESS));
 }
 
 /* Returns whether DANE decides, so that the trust store has no say. */
-static bool check_dane(Verdict *verdict, const Snapshot *snapshot, const Terms *terms,
+static bool check_dane(Verdict *verdict, const Snapshot *snapshot, const HandshakeParams *params,
                        const Evidence *evidence)
 {
     const Peer *peer = evidence->peer;
     GError **error = &verdict->failure[CHECK_DANE];
 
-    if (!dane_governs(snapshot->config, terms))
+    if (!dane_governs(snapshot->config, params))
         return false;
     if (!evidence->tlsa && !evidence->matched_dane) {
         if (snapshot->config->dane == DANE_REQUIRE)
@@ -164,12 +165,12 @@ void verdict_add_ocsp(Verdict *verdict, const GError *no_response)
                         begin(verdict, CHECK_OCSP));
 }
 
-void verdict_add_alpn(Verdict *verdict, const Terms *terms, const char *alpn)
+void verdict_add_alpn(Verdict *verdict, const HandshakeParams *params, const char *alpn)
 {
-    const char *wanted = judge_alpn(verdict->profile, terms);
+    const char *wanted = judge_alpn(verdict->profile, params);
     GError **error;
 
-    if (!verdict->profile->strict_rfc9289 || terms->mode == MODE_PSK ||
+    if (!verdict->profile->strict_rfc9289 || params->mode == MODE_PSK ||
         verdict->applies[CHECK_ALPN])
         return;
     error = begin(verdict, CHECK_ALPN);
@@ -205,16 +206,16 @@ static RuleKinds wanted_kinds(const Snapshot *snapshot, const GPtrArray *profile
            (tags_count(snapshot->tags) ? RULE_BIT(RULE_TAG) : 0);
 }
 
-static Facts *gather(const Terms *terms, const Evidence *evidence, const Path *path,
-                     Material *store, RuleKinds wanted)
+static Facts *gather(const HandshakeParams *params, const Evidence *evidence, const Path *path,
+                     Credential *store, RuleKinds wanted)
 {
     Facts *facts = facts_new();
 
-    facts_add_text(facts, RULE_ADDRESS, address_host(&terms->peer).text, false);
+    facts_add_text(facts, RULE_ADDRESS, address_host(&params->peer).text, false);
     if (evidence->psk_identity && *evidence->psk_identity)
-        facts_add_psk(facts, evidence->psk_identity, terms->role == ROLE_SERVER);
+        facts_add_psk(facts, evidence->psk_identity, params->role == ROLE_SERVER);
     if (evidence->peer)
-        claims_add(facts, evidence->peer, path, store->data ? material_anchors(store) : NULL,
+        claims_add(facts, evidence->peer, path, store->data ? credential_anchors(store) : NULL,
                    wanted);
     return facts;
 }
@@ -242,30 +243,31 @@ static void check_policy(Verdict *verdict, const Snapshot *snapshot, const GPtrA
         verdict->is_unlisted = !decide_allow(profiles, facts, begin(verdict, CHECK_RULES));
 }
 
-Verdict *judge_peer(const Snapshot *snapshot, const Terms *terms, const Evidence *evidence)
+Verdict *judge_peer(const Snapshot *snapshot, const HandshakeParams *params,
+                    const Evidence *evidence)
 {
-    g_autoptr(GPtrArray) profiles = config_matches(snapshot->config, terms);
+    g_autoptr(GPtrArray) profiles = config_matches(snapshot->config, params);
     int64_t now = evidence->time ? evidence->time : time(NULL);
     g_autoptr(Path) path = NULL;
     RuleKinds wanted = wanted_kinds(snapshot, profiles);
     Verdict *verdict = g_new0(Verdict, 1);
 
     verdict->profile = profiles->pdata[0];
-    if (terms->mode != MODE_PSK)
-        check_presence(verdict, terms, evidence->peer);
+    if (params->mode != MODE_PSK)
+        check_presence(verdict, params, evidence->peer);
     if (evidence->peer) {
         path = path_find(snapshot, verdict->profile, evidence->peer, now);
-        if (!check_dane(verdict, snapshot, terms, evidence)) {
+        if (!check_dane(verdict, snapshot, params, evidence)) {
             check_chain(verdict, snapshot, evidence->peer, path, now);
-            check_names(verdict, terms, evidence->peer, path);
+            check_names(verdict, params, evidence->peer, path);
         }
     }
     if (!evidence->alpn_pending)
-        verdict_add_alpn(verdict, terms, evidence->alpn);
+        verdict_add_alpn(verdict, params, evidence->alpn);
     if ((wanted || decide_has_rules(profiles)) &&
         !(evidence->in_handshake && verdict->failure[CHECK_CHAIN])) {
-        Material *store = snapshot_material(snapshot, verdict->profile, SLOT_ANCHORS);
-        g_autoptr(Facts) facts = gather(terms, evidence, path, store, wanted);
+        Credential *store = snapshot_credential(snapshot, verdict->profile, SLOT_ANCHORS);
+        g_autoptr(Facts) facts = gather(params, evidence, path, store, wanted);
 
         check_policy(verdict, snapshot, profiles, facts);
     } else {

@@ -55,11 +55,12 @@ typedef struct {
 } Verdict;
 
 /* Never NULL. Works on the supervisor's snapshot as on a worker's. */
-Verdict *judge_peer(const Snapshot *snapshot, const Terms *terms, const Evidence *evidence);
+Verdict *judge_peer(const Snapshot *snapshot, const HandshakeParams *params,
+                    const Evidence *evidence);
 void verdict_free(Verdict *verdict);
 
 /* Makes up for Evidence.alpn_pending, once @alpn is known. */
-void verdict_add_alpn(Verdict *verdict, const Terms *terms, const char *alpn);
+void verdict_add_alpn(Verdict *verdict, const HandshakeParams *params, const char *alpn);
 
 /* Call it once the responses are in verdict->ocsp. @no_response says why there is none, or is NULL.
  */
@@ -78,9 +79,9 @@ void verdict_get_expiry(const Verdict *verdict, int64_t *expires, int64_t *notic
 const char *check_name(Check check);
 
 /* The name that a client expects of its server, without a final dot; else the server's address. */
-char *judge_expected_name(const Profile *profile, const Terms *terms);
+char *judge_expected_name(const Profile *profile, const HandshakeParams *params);
 
 /* The ALPN protocol that we offer or answer, or NULL. */
-const char *judge_alpn(const Profile *profile, const Terms *terms);
+const char *judge_alpn(const Profile *profile, const HandshakeParams *params);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Verdict, verdict_free)

@@ -9,8 +9,9 @@ static char *offered_names(const Peer *peer)
 {
     g_auto(GStrv) names = certificate_alt_names(peer->chain->pdata[0]);
 
-    return names[0] ? g_strjoinv(", ", names)
-                    : g_strdup_printf("\"%s\", with no alternative names", peer->subject);
+    if (names[0])
+        return g_strjoinv(", ", names);
+    return g_strdup_printf("\"%s\", with no alternative names", peer->subject);
 }
 
 static bool lists_address(X509 *certificate, const Address *address)
@@ -126,7 +127,9 @@ bool names_check_no_wildcard(const Peer *peer, const char *name, GError **error)
     }
     for (char **each = names; *each; each++)
         wild |= g_str_has_prefix(*each, "DNS:") && strchr(*each, '*');
-    return !wild || fail(error, CAUSE_CERT_NAME,
-                         "certificate \"%s\" has a wildcard name, which rfc9289.strict forbids",
-                         peer->subject);
+    if (wild)
+        return fail(error, CAUSE_CERT_NAME,
+                    "certificate \"%s\" has a wildcard name, which rfc9289.strict forbids",
+                    peer->subject);
+    return true;
 }

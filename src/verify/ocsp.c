@@ -98,8 +98,9 @@ static OCSP_BASICRESP *parse(Cursor der, GError **error)
         return fail_null(error, CAUSE_OCSP_UNAVAILABLE, "the response is the error \"%s\"",
                          OCSP_response_status_str(status));
     basic = response ? OCSP_response_get1_basic(response) : NULL;
-    return basic ? basic
-                 : fail_null(error, CAUSE_OCSP_UNAVAILABLE, "the answer is not an OCSP response");
+    if (basic)
+        return basic;
+    return fail_null(error, CAUSE_OCSP_UNAVAILABLE, "the answer is not an OCSP response");
 }
 
 /* Only collisions in the hash would let anyone forge a response; MD5's can be made to order. */

@@ -29,7 +29,7 @@ typedef struct {
     unsigned steps, signatures;
     Path *best;
     Rank rank;
-} Search;
+} PathSearch;
 
 /* A good path, as the cache keeps it. */
 typedef struct {
@@ -138,7 +138,7 @@ static bool is_root(X509 *certificate, const GPtrArray *named)
  * Adds the CAs above the anchor, as far as the last one in the store. What the peer sent may bridge
  * a gap, but the store comes first, so that no peer can lead the way past a CA in it.
  */
-static void climb(Search *search, GPtrArray *links)
+static void climb(PathSearch *search, GPtrArray *links)
 {
     unsigned in_store = links->len;
 
@@ -160,7 +160,7 @@ static void climb(Search *search, GPtrArray *links)
     g_ptr_array_set_size(links, (int)in_store);
 }
 
-static void offer(Search *search, Path *path, Rank rank)
+static void offer(PathSearch *search, Path *path, Rank rank)
 {
     if (rank <= search->rank && rank != RANK_DEAD_END) {
         path_free(path);
@@ -179,7 +179,7 @@ static Rank rank_of(const Path *path)
 }
 
 /* The links end in an anchor. */
-static void try_path(Search *search)
+static void try_path(PathSearch *search)
 {
     Path *path = path_new(search->links, search->links->len);
 
@@ -193,7 +193,7 @@ static void try_path(Search *search)
     offer(search, path, rank_of(path));
 }
 
-static void note_dead_end(Search *search, bool store_has_namesake)
+static void note_dead_end(PathSearch *search, bool store_has_namesake)
 {
     Path *path = path_new(search->links, search->links->len);
     g_autofree char *subject = certificate_subject(last_of(search->links));
@@ -213,14 +213,14 @@ static void note_dead_end(Search *search, bool store_has_namesake)
     offer(search, path, RANK_DEAD_END);
 }
 
-static bool goes_on(const Search *search)
+static bool goes_on(const PathSearch *search)
 {
     return search->rank != RANK_GOOD && search->steps < MAX_STEPS &&
            search->signatures < MAX_SIGNATURES;
 }
 
 /* Tries each issuer of the last link: those in the store first, and then those that were sent. */
-static void extend(Search *search) /* NOLINT(misc-no-recursion): MAX_LENGTH bounds it */
+static void extend(PathSearch *search) /* NOLINT(misc-no-recursion): MAX_LENGTH bounds it */
 {
     GPtrArray *links = search->links;
     g_autoptr(GPtrArray) named =
@@ -248,7 +248,7 @@ static void extend(Search *search) /* NOLINT(misc-no-recursion): MAX_LENGTH boun
         note_dead_end(search, named->len > 0);
 }
 
-static void search_paths(Search *search)
+static void search_paths(PathSearch *search)
 {
     g_autoptr(GPtrArray) links = g_ptr_array_new();
     X509 *leaf = search->peer->chain->pdata[0];
@@ -266,7 +266,7 @@ static void search_paths(Search *search)
  * The signatures along a path are the costly part, so a good path is remembered until the first of
  * its certificates expires, or the anchors change. Nothing else about a peer is.
  */
-static void remember(const Search *search)
+static void remember(const PathSearch *search)
 {
     const GPtrArray *certificates = search->best->certificates;
     KnownPath *known = g_malloc0(sizeof(*known) + certificates->len * sizeof(known->links[0]));
@@ -281,7 +281,7 @@ static void remember(const Search *search)
     cache_put(anchors_verified(search->anchors), &search->peer->digest, known, known->validity);
 }
 
-static Path *recall(const Search *search)
+static Path *recall(const PathSearch *search)
 {
     const KnownPath *known =
         cache_get(anchors_verified(search->anchors), &search->peer->digest, search->now);
@@ -303,8 +303,8 @@ static Path *recall(const Search *search)
 
 Path *path_find(const Snapshot *snapshot, const Profile *profile, const Peer *peer, int64_t now)
 {
-    Material *store = snapshot_material(snapshot, profile, SLOT_ANCHORS);
-    Search search = {
+    Credential *store = snapshot_credential(snapshot, profile, SLOT_ANCHORS);
+    PathSearch search = {
         .peer = peer,
         .rules = { profile->role == ROLE_SERVER ? ROLE_CLIENT : ROLE_SERVER,
                    profile->accept_server_auth, snapshot->security_bits, store->source },
@@ -318,7 +318,7 @@ Path *path_find(const Snapshot *snapshot, const Profile *profile, const Peer *pe
         path->fault = error;
         return path;
     }
-    search.anchors = material_anchors(store);
+    search.anchors = credential_anchors(store);
     path = recall(&search);
     if (path)
         return path;

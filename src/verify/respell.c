@@ -25,15 +25,15 @@ static bool add_with_signature(GStrvBuilder *list, Cursor der, const GByteArray 
     Cursor fields, signed_part, algorithm;
     const uint8_t unused_bits = 0;
 
-    if (!der_take(&der, DER_SEQUENCE, NULL, &fields) ||
-        !der_take(&fields, DER_SEQUENCE, &signed_part, NULL) ||
-        !der_take(&fields, DER_SEQUENCE, &algorithm, NULL))
+    if (!der_take(&der, DER_TAG_SEQUENCE, NULL, &fields) ||
+        !der_take(&fields, DER_TAG_SEQUENCE, &signed_part, NULL) ||
+        !der_take(&fields, DER_TAG_SEQUENCE, &algorithm, NULL))
         return false;
     g_byte_array_append(content, signed_part.data, (unsigned)(signed_part.size + algorithm.size));
     der_append_header(content, DER_BIT_STRING, 1 + signature->len);
     g_byte_array_append(content, &unused_bits, 1);
     g_byte_array_append(content, signature->data, signature->len);
-    der_append_header(whole, DER_SEQUENCE, content->len);
+    der_append_header(whole, DER_TAG_SEQUENCE, content->len);
     g_byte_array_append(whole, content->data, content->len);
     add_fingerprint(list, (Cursor){ whole->data, whole->len });
     return true;

@@ -339,8 +339,8 @@ static void check_cover(Checker *checker, const Peer *peer)
 bool revocation_check(const Snapshot *snapshot, const Profile *profile, const Peer *peer,
                       const Path *path, int64_t now, char **caveat, GError **error)
 {
-    Material *store = snapshot_material(snapshot, profile, SLOT_ANCHORS);
-    Material *crls = snapshot_material(snapshot, profile, SLOT_CRL);
+    Credential *store = snapshot_credential(snapshot, profile, SLOT_ANCHORS);
+    Credential *crls = snapshot_credential(snapshot, profile, SLOT_CRL);
     Checker checker = { .path = path->certificates,
                         .is_strict = profile->strict_revocation,
                         .now = now };
@@ -348,8 +348,8 @@ bool revocation_check(const Snapshot *snapshot, const Profile *profile, const Pe
 
     if (!snapshot_require(snapshot, profile, SLOT_CRL, error))
         return false;
-    checker.crls = crls ? material_crls(crls) : &(GPtrArray){ 0 };
-    checker.anchors = store->data ? material_anchors(store) : NULL;
+    checker.crls = crls ? credential_crls(crls) : &(GPtrArray){ 0 };
+    checker.anchors = store->data ? credential_anchors(store) : NULL;
     checker.issuers = path_issuers(path);
     for (unsigned i = 0; i < checker.path->len; i++)
         search_lists(&checker, checker.path->pdata[i], path_signer(path, i));

@@ -324,6 +324,8 @@ bool validate_path(const GPtrArray *path, const PathRules *rules, GError **error
     set_parameters(context, path, rules);
     if (X509_verify_cert(context) != 1)
         return explain(path, context, rules, error);
-    return (unsigned)sk_X509_num(X509_STORE_CTX_get0_chain(context)) == path->len ||
-           fail(error, CAUSE_CERT_INVALID, "libcrypto validated another path than it was given");
+    if ((unsigned)sk_X509_num(X509_STORE_CTX_get0_chain(context)) != path->len)
+        return fail(error, CAUSE_CERT_INVALID,
+                    "libcrypto validated another path than it was given");
+    return true;
 }

@@ -60,9 +60,9 @@ static Secret *make_call(const Message *message, uint64_t call, uint64_t deadlin
 static Secret *ask_signature(void *owner, IdentityRef identity, gnutls_sign_algorithm_t algorithm,
                              bool is_hash, const gnutls_datum_t *data, GError **error)
 {
-    const Caller *caller = owner;
+    const CallContext *call_context = owner;
     SignCallBody body = {
-        next_call(), caller->request, identity.profile, identity.kind, { algorithm, is_hash }
+        next_call(), call_context->request, identity.profile, identity.kind, { algorithm, is_hash }
     };
     Message message = {
         .type = MESSAGE_SIGN_CALL, .body = &body, .tail = data->data, .tail_size = data->size
@@ -72,30 +72,30 @@ static Secret *ask_signature(void *owner, IdentityRef identity, gnutls_sign_algo
         g_set_error(error, CAUSE_ERROR, CAUSE_PROTOCOL_ERROR, "the handshake is too large to sign");
         return NULL;
     }
-    return make_call(&message, body.call, caller->deadline_us, error);
+    return make_call(&message, body.call, call_context->deadline_us, error);
 }
 
 static Secret *ask_psk(void *owner, const char *identity, GError **error)
 {
-    const Caller *caller = owner;
-    PskCallBody body = { .call = next_call(), .request = caller->request };
+    const CallContext *call_context = owner;
+    PskCallBody body = { .call = next_call(), .request = call_context->request };
 
     TEXT_SET(body.identity, identity);
     return make_call(&(Message){ .type = MESSAGE_PSK_CALL, .body = &body }, body.call,
-                     caller->deadline_us, error);
+                     call_context->deadline_us, error);
 }
 
 static void look_up(void *owner, const OcspSubject *subject, bool has_staple)
 {
-    const Caller *caller = owner;
-    LookupCallBody body = { caller->request, subject ? LOOKUP_OCSP : LOOKUP_TLSA,
+    const CallContext *call_context = owner;
+    LookupCallBody body = { call_context->request, subject ? LOOKUP_OCSP : LOOKUP_TLSA,
                             .has_staple = has_staple };
     Message message = { .type = MESSAGE_LOOKUP_CALL, .body = &body };
 
     if (subject) {
         body.ocsp = *subject;
-        message.tail = caller->session->peer->packed->data;
-        message.tail_size = caller->session->peer->packed->len;
+        message.tail = call_context->session->peer->packed->data;
+        message.tail_size = call_context->session->peer->packed->len;
     }
     startup_send(&message);
 }

@@ -6,14 +6,14 @@
  */
 #pragma once
 
-#include "tls/session.h"
+#include "tls/session/session.h"
 
 /* The job that a call is made for. */
 typedef struct {
     uint64_t request;
     uint64_t deadline_us;
     const Session *session;
-} Caller;
+} CallContext;
 
-/* Their owner is a Caller. */
+/* Their owner is a CallContext. */
 extern const SessionHooks calls_hooks;

@@ -7,8 +7,9 @@
 #include "kernel/kdtls.h"
 #include "kernel/ktls.h"
 #include "sandbox/startup.h"
-#include "tls/padding.h"
-#include "tls/session.h"
+#include "tls/handshake.h"
+#include "tls/session/padding.h"
+#include "tls/session/session.h"
 #include "worker/calls.h"
 #include "worker/listener.h"
 
@@ -33,7 +34,7 @@ struct Jobs {
 
 typedef struct {
     Jobs *jobs;
-    Caller caller;
+    CallContext call_context;
     int fd;
     Session *session;
     sd_event_source *io;
@@ -76,7 +77,7 @@ void jobs_remove(Jobs *jobs, uint64_t request)
     }
 }
 
-static void describe_peer(const Session *session, VerdictBody *body)
+static void describe_peer(const Session *session, ResultBody *body)
 {
     const Verdict *verdict = session->verdict;
 
@@ -91,20 +92,20 @@ static void describe_peer(const Session *session, VerdictBody *body)
 static void conclude(Job *job)
 {
     const Session *session = job->session;
-    VerdictBody verdict = { .request = job->caller.request, .outcome = session->outcome };
+    ResultBody result = { .request = job->call_context.request, .outcome = session->outcome };
     g_autoptr(GByteArray) chain = NULL;
 
-    if (verdict.outcome.certified) {
+    if (result.outcome.certified) {
         chain = g_byte_array_ref(session->peer->packed);
-        describe_peer(session, &verdict);
+        describe_peer(session, &result);
     }
-    if (verdict.outcome.cause == CAUSE_NONE && session->identity) {
-        verdict.local_expires = session->identity->identity->expires;
-        verdict.local_kind = session->identity_ref.kind;
+    if (result.outcome.cause == CAUSE_NONE && session->identity) {
+        result.local_expires = session->identity->identity->expires;
+        result.local_kind = session->identity_ref.kind;
     }
-    jobs_remove(job->jobs, verdict.request);
-    startup_send(&(Message){ .type = MESSAGE_VERDICT,
-                             .body = &verdict,
+    jobs_remove(job->jobs, result.request);
+    startup_send(&(Message){ .type = MESSAGE_RESULT,
+                             .body = &result,
                              .tail = chain ? chain->data : NULL,
                              .tail_size = chain ? chain->len : 0 });
 }
@@ -128,9 +129,9 @@ static bool apply_padding(Job *job, GError **error)
 static void install_keys(Job *job, const TrafficKeys *keys)
 {
     Outcome *outcome = &job->session->outcome;
-    bool datagram = job->session->terms.datagram;
+    bool datagram = job->session->params.datagram;
     GError *error = NULL;
-    bool installed = datagram ? kdtls_install(job->fd, &job->session->terms, outcome, keys, &error)
+    bool installed = datagram ? kdtls_install(job->fd, &job->session->params, outcome, keys, &error)
                               : ktls_install(job->fd, keys, &error);
 
     if (!installed || !apply_padding(job, &error))
@@ -150,15 +151,15 @@ static bool wait_for(Job *job, Step step, GError **error)
 {
     const Session *session = job->session;
     uint32_t events = step == STEP_WRITE ? EPOLLOUT : step == STEP_READ ? EPOLLIN : 0;
-    uint64_t wake_us = session->terms.deadline_us;
+    uint64_t wake_us = session->params.deadline_us;
 
     if (session->wake_us)
         wake_us = MIN(wake_us, session->wake_us);
-    if (session->terms.role == ROLE_CLIENT && session->terms.mode != MODE_PSK)
+    if (session->params.role == ROLE_CLIENT && session->params.mode != MODE_PSK)
         wake_us = MIN(wake_us, loop_now_us() + RETRY_US);
 
     if (job->timer)
-        loop_set_timer(job->timer, step == STEP_ANSWER ? session->terms.deadline_us : wake_us);
+        loop_set_timer(job->timer, step == STEP_ANSWER ? session->params.deadline_us : wake_us);
     else if (!loop_add_timer(job->jobs->loop, &job->timer, wake_us, on_timer, job, error))
         return false;
 
@@ -168,10 +169,10 @@ static bool wait_for(Job *job, Step step, GError **error)
         return true;
     }
     if (job->io)
-        return session->terms.datagram ||
+        return session->params.datagram ||
                loop_check(sd_event_source_set_io_events(job->io, events), error);
     /* Its error queue, or a shutdown, keeps a UDP socket ready with nothing to read. */
-    if (session->terms.datagram)
+    if (session->params.datagram)
         events |= EPOLLET;
     return loop_check(sd_event_add_io(job->jobs->loop, &job->io, job->fd, events, on_io, job),
                       error);
@@ -184,12 +185,12 @@ static void advance(Job *job)
     Step step;
 
     /* By now the consumer has given up or is about to, and its shutdown is not the peer's doing. */
-    if (loop_now_us() >= job->session->terms.deadline_us) {
+    if (loop_now_us() >= job->session->params.deadline_us) {
         session_time_out(job->session);
         conclude(job);
         return;
     }
-    step = session_step(job->session, &keys);
+    step = handshake_step(job->session, &keys);
     if (step == STEP_DONE) {
         install_keys(job, &keys);
     } else if (step != STEP_FAILED) {
@@ -219,16 +220,16 @@ static void take_credentials(Session *session, const Message *message)
 
     if (body->has_ticket_key)
         session->ticket_key = secret_new(body->ticket_key, sizeof(body->ticket_key));
-    session->may_resume = body->has_ticket_key || body->terms.role == ROLE_CLIENT;
+    session->may_resume = body->has_ticket_key || body->params.role == ROLE_CLIENT;
     if (message->tail_size == 0)
         return;
-    if (body->terms.mode == MODE_PSK) {
+    if (body->params.mode == MODE_PSK) {
         session->psk = secret_new(message->tail, message->tail_size);
         TEXT_SET(session->outcome.identity, body->psk_identity);
         return;
     }
     chain = g_bytes_new(message->tail, message->tail_size);
-    session->own_identity = material_new_identity(
+    session->own_identity = credential_new_identity(
         "the request's keys", g_variant_new_from_bytes(G_VARIANT_TYPE(CHAIN_TYPE), chain, true),
         NULL);
 }
@@ -238,7 +239,7 @@ void jobs_start(Jobs *jobs, Context *context, const Message *message, int fd)
     const JobBody *body = message->body;
     Job *job;
 
-    if (body->terms.listener == LISTENER_GREET) {
+    if (body->params.listener == LISTENER_GREET) {
         listener_greet(context, body, fd);
         return;
     }
@@ -246,11 +247,11 @@ void jobs_start(Jobs *jobs, Context *context, const Message *message, int fd)
     job->jobs = jobs;
 
     job->fd = fd;
-    job->session = session_new(context, &body->terms, fd, &calls_hooks, &job->caller);
-    job->caller = (Caller){ body->request, body->terms.deadline_us, job->session };
+    job->session = session_new(context, &body->params, fd, &calls_hooks, &job->call_context);
+    job->call_context = (CallContext){ body->request, body->params.deadline_us, job->session };
     job->session->never_pads = true;
     take_credentials(job->session, message);
-    g_hash_table_insert(jobs->running, &job->caller.request, job);
+    g_hash_table_insert(jobs->running, &job->call_context.request, job);
     if (fd >= 0) {
         advance(job);
         return;

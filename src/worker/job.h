@@ -4,7 +4,7 @@
 
 #include "base/loop.h"
 #include "ipc/message.h"
-#include "tls/context.h"
+#include "tls/session/context.h"
 
 typedef struct Jobs Jobs;
 

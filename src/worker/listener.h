@@ -3,7 +3,7 @@
 #pragma once
 
 #include "ipc/message.h"
-#include "tls/context.h"
+#include "tls/session/context.h"
 
 /* Answers or admits the senders, closes @fd, and sends the verdict. It never waits. */
 void listener_greet(Context *context, const JobBody *job, int fd);

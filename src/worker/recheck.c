@@ -4,35 +4,35 @@
 
 #include "base/text.h"
 #include "sandbox/startup.h"
-#include "tls/ciphers.h"
+#include "tls/session/ciphers.h"
 #include "verify/judge.h"
 
-static void set_cause(JudgementBody *judgement, const GError *error)
+static void set_cause(RecheckResultBody *result, const GError *error)
 {
-    judgement->cause = cause_of(error);
-    TEXT_SET(judgement->detail, error ? error->message : NULL);
+    result->cause = cause_of(error);
+    TEXT_SET(result->detail, error ? error->message : NULL);
 }
 
 /* A ban is named before any other fault, and an allow list that spares the peer after them all. */
-static void sentence(const Verdict *verdict, const RecheckBody *body, JudgementBody *judgement)
+static void sentence(const Verdict *verdict, const RecheckBody *body, RecheckResultBody *result)
 {
     const GError *spared =
         body->spares_unlisted && verdict->is_unlisted ? verdict->failure[CHECK_RULES] : NULL;
     const GError *ban = verdict_ban(verdict), *fault = verdict_error(verdict);
     g_autoptr(GError) error = NULL;
 
-    judgement->is_listed = !verdict->failure[CHECK_RULES];
-    judgement->banned = ban != NULL && ban != spared;
-    if (judgement->banned) {
-        set_cause(judgement, ban);
+    result->is_listed = !verdict->failure[CHECK_RULES];
+    result->banned = ban != NULL && ban != spared;
+    if (result->banned) {
+        set_cause(result, ban);
     } else if (fault != spared) {
-        set_cause(judgement, fault);
+        set_cause(result, fault);
     } else {
         if (ciphers_still_allow(verdict->profile, body->suite, body->group, &error) && spared)
             g_set_error(&error, CAUSE_ERROR, CAUSE_POLICY_DENIED,
                         "these allow rules are new, so only a reload closes it: %s",
                         spared->message);
-        set_cause(judgement, error);
+        set_cause(result, error);
     }
 }
 
@@ -52,7 +52,7 @@ static void judge_by_ocsp(const Snapshot *snapshot, const RecheckBody *body, Cur
     verdict_add_ocsp(verdict, no_response);
 }
 
-static void judge(const Snapshot *snapshot, const Message *message, JudgementBody *judgement)
+static void judge(const Snapshot *snapshot, const Message *message, RecheckResultBody *result)
 {
     const RecheckBody *body = message->body;
     Evidence evidence = { .psk_identity = body->psk_identity,
@@ -63,30 +63,30 @@ static void judge(const Snapshot *snapshot, const Message *message, JudgementBod
     g_autoptr(GError) error = NULL;
     g_autoptr(Peer) peer = NULL;
 
-    *judgement = (JudgementBody){ .cookie = body->cookie };
+    *result = (RecheckResultBody){ .cookie = body->cookie };
     if (cursor_take(&tail, tail.size - body->ocsp_size, &chain) && chain.size > 0)
         peer = peer_unpack(chain, &error);
     evidence.peer = peer;
     if (error) {
-        set_cause(judgement, error);
+        set_cause(result, error);
         return;
     }
     if (peer)
-        peer_identify(peer, &judgement->certificate);
-    verdict = judge_peer(snapshot, &body->terms, &evidence);
-    judgement->issuers = verdict->issuers;
+        peer_identify(peer, &result->certificate);
+    verdict = judge_peer(snapshot, &body->params, &evidence);
+    result->issuers = verdict->issuers;
     if (verdict->ocsp)
-        judgement->ocsp = ocsp_check_subject(verdict->ocsp, verdict->profile);
-    if (verdict->ocsp && (body->ocsp_is_known || !judgement->ocsp.has_responder))
+        result->ocsp = ocsp_check_subject(verdict->ocsp, verdict->profile);
+    if (verdict->ocsp && (body->ocsp_is_known || !result->ocsp.has_responder))
         judge_by_ocsp(snapshot, body, tail, verdict);
-    sentence(verdict, body, judgement);
-    verdict_get_expiry(verdict, &judgement->expires, &judgement->notice);
+    sentence(verdict, body, result);
+    verdict_get_expiry(verdict, &result->expires, &result->notice);
 }
 
 void recheck_answer(const Snapshot *snapshot, const Message *message)
 {
-    JudgementBody judgement;
+    RecheckResultBody result;
 
-    judge(snapshot, message, &judgement);
-    startup_send(&(Message){ .type = MESSAGE_JUDGEMENT, .body = &judgement });
+    judge(snapshot, message, &result);
+    startup_send(&(Message){ .type = MESSAGE_RECHECK_RESULT, .body = &result });
 }

@@ -5,5 +5,5 @@
 #include "creds/snapshot.h"
 #include "ipc/message.h"
 
-/* Answers a MESSAGE_RECHECK with a MESSAGE_JUDGEMENT. */
+/* Answers a MESSAGE_RECHECK with a MESSAGE_RECHECK_RESULT. */
 void recheck_answer(const Snapshot *snapshot, const Message *message);

@@ -7,7 +7,7 @@
 #include "ipc/sealed.h"
 #include "sandbox/startup.h"
 #include "tls/dtls_engines.h"
-#include "tls/system_priority.h"
+#include "tls/session/system_priority.h"
 #include "worker/job.h"
 #include "worker/recheck.h"
 
@@ -25,7 +25,7 @@ typedef struct {
     Context *context; /* for new jobs */
     SetupBody setup;
     Inbox inbox;
-} Worker;
+} WorkerState;
 
 static void log_from_gnutls(int level, const char *text)
 {
@@ -61,7 +61,7 @@ static void log_key(const char *label, const gnutls_datum_t *client_random,
     explicit_bzero(line->str, line->len);
 }
 
-static void take_snapshot(Worker *worker, int fd)
+static void take_snapshot(WorkerState *worker, int fd)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(GBytes) bytes = sealed_map(fd, &error);
@@ -77,7 +77,7 @@ static void take_snapshot(Worker *worker, int fd)
     gnutls_global_set_log_level((int)MIN(snapshot->config->tls_debug, MAX_TLS_DEBUG));
 }
 
-static void dispatch(Worker *worker, const Message *message)
+static void dispatch(WorkerState *worker, const Message *message)
 {
     switch (message->type) {
     case MESSAGE_SNAPSHOT:
@@ -102,7 +102,7 @@ static void dispatch(Worker *worker, const Message *message)
 
 static int on_channel(sd_event_source *source, int fd, uint32_t events, void *data)
 {
-    Worker *worker = data;
+    WorkerState *worker = data;
     Message message;
     int result = message_receive(fd, &worker->inbox, &message, MSG_DONTWAIT);
 
@@ -119,7 +119,7 @@ int worker_main(const char *lane)
 {
     bool datagram = lane && g_str_has_prefix(lane, "dtls-");
     g_autoptr(sd_event) loop = NULL;
-    static Worker worker;
+    static WorkerState worker;
 
     if (sd_event_new(&loop) < 0)
         return EXIT_FAILURE;

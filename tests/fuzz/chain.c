@@ -4,6 +4,8 @@
  * The input is a series of DER objects, each after a byte that gives its Place. An object may be
  * only the signed part. It is then signed here, so that a mutation gets past the signature.
  */
+#include "config/parse.h"
+#include "creds/credential_load.h"
 #include "fuzz.h"
 #include "verify/judge.h"
 
@@ -71,7 +73,7 @@ static GBytes *sign(Cursor part)
 
     g_assert(EVP_DigestSignInit(context, NULL, NULL, NULL, key) == 1 &&
              EVP_DigestSign(context, signature, &size, part.data, part.size) == 1);
-    der_append_header(out, DER_SEQUENCE, part.size + sizeof(between) + size);
+    der_append_header(out, DER_TAG_SEQUENCE, part.size + sizeof(between) + size);
     g_byte_array_append(out, part.data, (unsigned)part.size);
     g_byte_array_append(out, between, sizeof(between));
     g_byte_array_append(out, signature, (unsigned)size);
@@ -87,8 +89,8 @@ static Peer *distribute(Cursor input)
 
     for (Place place = 0; place < PLACE_CHAIN; place++)
         g_assert(ftruncate(files[place], 0) == 0 && lseek(files[place], 0, SEEK_SET) == 0);
-    while (cursor_take(&input, 1, &first) && der_take(&input, DER_SEQUENCE, &object, &fields)) {
-        bool is_signed = der_take(&fields, DER_SEQUENCE, NULL, NULL);
+    while (cursor_take(&input, 1, &first) && der_take(&input, DER_TAG_SEQUENCE, &object, &fields)) {
+        bool is_signed = der_take(&fields, DER_TAG_SEQUENCE, NULL, NULL);
         g_autoptr(GBytes) der = is_signed ? g_bytes_new(object.data, object.size) : sign(object);
         gnutls_datum_t bytes = datum_of_bytes(der);
         Place place = *first.data % N_PLACES;
@@ -106,14 +108,14 @@ static Peer *distribute(Cursor input)
 static void judge(const Peer *peer, Role role)
 {
     const Evidence evidence = { .peer = peer, .alpn = "sunrpc", .time = NOW };
-    Terms terms = { .role = role, .mode = MODE_X509, .peer_name = "nfs.lab.test" };
+    HandshakeParams params = { .role = role, .mode = MODE_X509, .peer_name = "nfs.lab.test" };
     g_autoptr(Verdict) first = NULL;
     g_autoptr(Verdict) again = NULL;
 
-    g_assert(address_parse(&terms.peer, "10.1.0.1"));
-    first = judge_peer(snapshot, &terms, &evidence);
+    g_assert(address_parse(&params.peer, "10.1.0.1"));
+    first = judge_peer(snapshot, &params, &evidence);
     /* This time, a good path and the signatures of the CRLs are remembered. */
-    again = judge_peer(snapshot, &terms, &evidence);
+    again = judge_peer(snapshot, &params, &evidence);
     for (Check check = 0; check < N_CHECKS; check++)
         g_assert(cause_of(first->failure[check]) == cause_of(again->failure[check]));
     g_assert(g_strcmp0(first->caveat, again->caveat) == 0);
@@ -126,14 +128,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!peer)
         return 0;
     for (Slot slot = SLOT_ANCHORS; slot <= SLOT_CRL; slot++) {
-        Material *material = material_load(snapshot->config->profiles->pdata[0], slot, NULL, NULL);
+        Credential *credential =
+            credential_load(snapshot->config->profiles->pdata[0], slot, NULL, NULL);
 
-        g_ptr_array_add(snapshot->materials, material);
+        g_ptr_array_add(snapshot->credentials, credential);
         for (Role role = 0; role < N_ROLES; role++)
-            snapshot->slots->pdata[role * N_SLOTS + slot] = material;
+            snapshot->slots->pdata[role * N_SLOTS + slot] = credential;
     }
     for (Role role = 0; role < N_ROLES; role++)
         judge(peer, role);
-    g_ptr_array_set_size(snapshot->materials, 0);
+    g_ptr_array_set_size(snapshot->credentials, 0);
     return 0;
 }

@@ -2,6 +2,7 @@
 /* The configuration file with its peer sections and rules, and its trip to a worker. */
 #include "config/config.h"
 #include "base/problems.h"
+#include "config/parse.h"
 #include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

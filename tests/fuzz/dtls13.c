@@ -14,6 +14,7 @@
 #include "fuzz.h"
 #include "kdtls/uapi/kdtls.h"
 #include "tls/dtls_engines.h"
+#include "tls/handshake.h"
 #include "tls/nss/engine.h"
 #include "tls/nss/state.h"
 
@@ -114,7 +115,7 @@ static void run(End *end)
 {
     if (end->step != STEP_READ)
         return;
-    end->step = session_step(end->session, &end->keys);
+    end->step = handshake_step(end->session, &end->keys);
     g_assert((end->step == STEP_FAILED) == (end->session->error != NULL));
     collect(end);
 }
@@ -266,11 +267,12 @@ static void act(Action action, End *from, Cursor *script)
 static void open_end(End *end, End *other, Role role, Mode mode)
 {
     static const SessionHooks hooks = { .find_psk = find_psk, .sign = sign };
-    const Terms terms = { role, mode, true, .peer_name = "host.test", .deadline_us = UINT64_MAX };
+    const HandshakeParams params = { role, mode, true, .peer_name = "host.test",
+                                     .deadline_us = UINT64_MAX };
     int fds[2];
 
     g_assert_no_errno(socketpair(AF_UNIX, SOCK_DGRAM, 0, fds));
-    *end = (End){ other, session_new(context, &terms, fds[0], &hooks, end), STEP_READ,
+    *end = (End){ other, session_new(context, &params, fds[0], &hooks, end), STEP_READ,
                   .network_fd = fds[1] };
     if (mode == MODE_PSK && role == ROLE_CLIENT) {
         end->session->psk = find_psk(end, "name", NULL);

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* DTLS records, the fragments in them, and the ClientHello of either transport. */
 #include "fuzz.h"
-#include "tls/hello.h"
-#include "tls/record.h"
+#include "tls/wire/hello.h"
+#include "tls/wire/record.h"
 
 #include <string.h>
 

@@ -41,8 +41,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     if (message.type == MESSAGE_LOG)
         check_text(message.tail, message.tail_size);
-    if (message.type == MESSAGE_VERDICT)
-        check_outcome(&((VerdictBody *)message.body)->outcome);
+    if (message.type == MESSAGE_RESULT)
+        check_outcome(&((ResultBody *)message.body)->outcome);
     if (message.type == MESSAGE_REPLY) {
         secret_free(message_reply_result(&message, &error));
         g_assert(cause_info(cause_of(error))->name);

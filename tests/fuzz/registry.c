@@ -5,24 +5,24 @@
 
 #include <string.h>
 
-static void on_party(void *data, uint64_t id, Cursor bytes)
+static void on_handshake(void *data, uint64_t id, Cursor bytes)
 {
-    Description description;
+    HandshakeInfo info;
 
-    g_assert(format_read_description(bytes, &description));
-    g_assert(description.role < N_ROLES && description.mode < N_MODES);
-    for (PartyText text = 0; text < N_PARTY_TEXTS; text++)
-        g_assert(strlen(description.text[text]) < bytes.size);
+    g_assert(format_read_info(bytes, &info));
+    g_assert(info.role < N_ROLES && info.mode < N_MODES);
+    for (SessionField text = 0; text < N_SESSION_FIELDS; text++)
+        g_assert(strlen(info.text[text]) < bytes.size);
 }
 
-static void on_connection(void *data, const Link *link, uint64_t party)
+static void on_connection(void *data, const ConnectionEnds *link, uint64_t handshake)
 {
     g_assert(*address_text(&link->peer).text);
 }
 
 static void read_file(const void *frame, size_t frame_size, const uint8_t *data, size_t size)
 {
-    static const FormatReader reader = { on_party, on_connection };
+    static const FormatReader reader = { on_handshake, on_connection };
     g_autoptr(GString) file = g_string_new(FORMAT_HEADER);
     g_autoptr(GError) error = NULL;
     g_autofree uint8_t *exact = NULL;

@@ -7,7 +7,7 @@ import struct
 
 from kernel import PATIENCE_S
 
-SIGN, PSK, VERDICT, JUDGEMENT, READY = range(5)
+SIGN, PSK, RESULT, RECHECK_RESULT, READY = range(5)
 CLIENT_PROFILE, SERVER_PROFILE = 0, 1
 KILLED = "killed"
 
@@ -50,11 +50,11 @@ class FakeWorker:
         self._send(PSK, job, text=identity)
         return self._answer()
 
-    def verdict(self, job, cause="none", certified=False, chain_size=0, identity=""):
-        self._send(VERDICT, job, certified, chain_size, cause, identity)
+    def result(self, job, cause="none", certified=False, chain_size=0, identity=""):
+        self._send(RESULT, job, certified, chain_size, cause, identity)
 
-    def judgement(self, cookie, cause="none", banned=False):
-        self._send(JUDGEMENT, cookie, banned, cause=cause)
+    def recheck_result(self, cookie, cause="none", banned=False):
+        self._send(RECHECK_RESULT, cookie, banned, cause=cause)
 
     def ready(self):
         self._send(READY, 0)

@@ -65,10 +65,10 @@ def test_a_second_signature(tlshd, fake, pki):
     assert_replaced(tlshd, request)
 
 
-def test_a_signature_after_the_verdict(tlshd, fake):
+def test_a_signature_after_the_result(tlshd, fake):
     worker = fake("server")
     request, job = tlshd.request("server"), worker.job()
-    worker.verdict(job)
+    worker.result(job)
     request.succeeded()
     assert worker.sign(job) == ENDED
 
@@ -107,14 +107,14 @@ def test_the_request_of_another_worker(tlshd, fake, pki):
 
     assert other.sign(certified_job) == ENDED
     assert other.psk(psk_job, psk.identity) == ENDED
-    other.verdict(certified_job, certified=True, chain_size=8)
+    other.result(certified_job, certified=True, chain_size=8)
     assert other.is_alive()
     tlshd.kernel.sync()
     assert certified.dones == []
 
     assert_signed_by(pki.server, owner.sign(certified_job))
     assert owner.psk(psk_job, psk.identity) == psk.secret
-    owner.verdict(certified_job, certified=True, chain_size=8)
+    owner.result(certified_job, certified=True, chain_size=8)
     assert certified.succeeded().peer_id == 1
 
 
@@ -135,47 +135,47 @@ def test_a_psk_lookup_outside_a_psk_server(tlshd, fake, role, mode):
 
 
 @pytest.mark.parametrize("lookups", ["none", "another", "a later one that failed"])
-def test_a_verdict_for_a_psk_that_was_not_looked_up(tlshd, fake, lookups):
+def test_a_result_for_a_psk_that_was_not_looked_up(tlshd, fake, lookups):
     worker, psk, other = fake("server"), add_psk(tlshd), add_psk(tlshd, subsystem="other")
     honest, job = tlshd.request("server", "psk"), worker.job()
     worker.psk(job, psk.identity)
-    worker.verdict(job, identity=psk.identity)
+    worker.result(job, identity=psk.identity)
     assert honest.succeeded().peer_id == psk.serial
 
     request, job = tlshd.request("server", "psk"), worker.job()
     tried = {"none": [], "another": [other.identity]}.get(lookups, [psk.identity, "unknown"])
     for identity in tried:
         worker.psk(job, identity)
-    worker.verdict(job, identity=psk.identity)
+    worker.result(job, identity=psk.identity)
     assert_replaced(tlshd, request)
 
 
 @pytest.mark.parametrize(
-    "verdict",
+    "result",
     [
         pytest.param({"certified": True}, id="a certificate but no chain"),
         pytest.param({"cause": "no such"}, id="no such cause"),
     ],
 )
-def test_a_verdict_with(tlshd, fake, verdict):
+def test_a_result_with(tlshd, fake, result):
     worker = fake("server")
     honest = tlshd.request("server")
-    worker.verdict(worker.job(), certified=True, chain_size=8)
+    worker.result(worker.job(), certified=True, chain_size=8)
     assert honest.succeeded().peer_id == 1
 
     request = tlshd.request("server")
-    worker.verdict(worker.job(), **verdict)
+    worker.result(worker.job(), **result)
     assert_replaced(tlshd, request)
     assert (request.status, request.peer_id) == (errno.ETIMEDOUT, 0)
 
 
-def test_a_second_verdict_changes_nothing(tlshd, fake):
+def test_a_second_result_changes_nothing(tlshd, fake):
     """The first is one that the supervisor holds back, so the request still exists."""
     worker, psk = fake("server"), add_psk(tlshd)
     request, job = tlshd.request("server", "psk"), worker.job()
     worker.psk(job, psk.identity)
-    worker.verdict(job, cause="timeout")
-    worker.verdict(job, identity=psk.identity)
+    worker.result(job, cause="timeout")
+    worker.result(job, identity=psk.identity)
     assert worker.is_alive()
     assert (request.status, request.peer_id) == (errno.ETIMEDOUT, 0)
 
@@ -190,12 +190,12 @@ def test_a_worker_that_exits(tlshd, fake):
     tlshd.message("The server worker", "exited with status 1")
 
 
-@pytest.mark.parametrize("message", ["ready", "judgement"])
+@pytest.mark.parametrize("message", ["ready", "recheck_result"])
 def test_a_message_out_of_place(tlshd, fake, message):
     worker = fake("server")
     request, job = tlshd.request("server"), worker.job()
     assert worker.is_alive()
-    worker.ready() if message == "ready" else worker.judgement(job)
+    worker.ready() if message == "ready" else worker.recheck_result(job)
     assert_replaced(tlshd, request)
 
 
@@ -207,14 +207,14 @@ def test_a_message_out_of_place(tlshd, fake, message):
         pytest.param(False, "timeout", True, id="that bans for our own trouble"),
     ],
 )
-def test_a_recheck_verdict(tlshd, fake, pki, other_cookie, cause, banned):
+def test_a_recheck_result(tlshd, fake, pki, other_cookie, cause, banned):
     worker = fake("recheck")
     live = tlshd.serve(openssl.client(pki.ca, pki.client)).succeeded()
     tlshd.configure(server={"x509.crl": pki.ca.crl_file(pki.ca.issue_client())})
-    worker.judgement(worker.job(), "timeout")
+    worker.recheck_result(worker.job(), "timeout")
     tlshd.message("is flagged", "[timeout]")
 
     tlshd.configure(server={"x509.crl": pki.ca.crl_file(pki.ca.issue_client())})
-    worker.judgement(worker.job() + other_cookie, cause, banned)
+    worker.recheck_result(worker.job() + other_cookie, cause, banned)
     tlshd.message("Replacing recheck worker", "it broke the protocol")
     assert tlshd.session(live)

@@ -86,7 +86,7 @@ static int read_target(Probe *probe, const Invocation *invocation, GError **erro
     if (invocation->n_arguments > 1 &&
         !g_ascii_string_to_unsigned(invocation->arguments[1], 10, 1, UINT16_MAX, &port, NULL))
         return fail_usage(error, "%s is not a port from 1 to 65535", invocation->arguments[1]);
-    TEXT_SET(probe->terms.peer_name, host);
+    TEXT_SET(probe->params.peer_name, host);
     probe->port = (uint16_t)port;
     return EXIT_SUCCESS;
 }
@@ -94,17 +94,17 @@ static int read_target(Probe *probe, const Invocation *invocation, GError **erro
 /* Which section applies, and so whether there is a certificate, goes by the server's address. */
 static void settle_mode(Probe *probe)
 {
-    const Profile *profile = config_profile(probe->snapshot->config, &probe->terms);
+    const Profile *profile = config_profile(probe->snapshot->config, &probe->params);
 
     if (!given.nvme && !given.xprtsec && !profile->certificate[IDENTITY_CLASSICAL] &&
         !profile->certificate[IDENTITY_POST_QUANTUM])
-        probe->terms.mode = MODE_UNAUTH;
+        probe->params.mode = MODE_UNAUTH;
 }
 
 static bool begin(Probe *probe, ProbeStage stage)
 {
     probe->stage = stage;
-    probe->terms.deadline_us = loop_now_us() + probe->timeout_us;
+    probe->params.deadline_us = loop_now_us() + probe->timeout_us;
     return true;
 }
 
@@ -115,7 +115,7 @@ static bool attempt(Probe *probe, GError **error)
         return false;
     /* The kernel's NVMe host gives the daemon no name. */
     if (given.nvme)
-        *probe->terms.peer_name = '\0';
+        *probe->params.peer_name = '\0';
     settle_mode(probe);
     if (!begin(probe, STAGE_CREDENTIALS) || !probe_part_with_keys(probe, error))
         return false;
@@ -129,7 +129,7 @@ static bool attempt(Probe *probe, GError **error)
 
 static int run(const Invocation *invocation, GError **error)
 {
-    g_auto(Probe) probe = { .terms.role = ROLE_CLIENT, .signer = -1, .lookups.fd = -1, .fd = -1 };
+    g_auto(Probe) probe = { .params.role = ROLE_CLIENT, .signer = -1, .lookups.fd = -1, .fd = -1 };
     bool ok;
 
     if (check_options(error) != EXIT_SUCCESS ||
@@ -140,9 +140,9 @@ static int run(const Invocation *invocation, GError **error)
     if (!probe.snapshot)
         return EXIT_FAILURE;
     probe.timeout_us = (uint64_t)given.timeout_s * SEC;
-    probe.terms.mode = given.nvme                             ? MODE_PSK
-                       : g_strcmp0(given.xprtsec, "tls") == 0 ? MODE_UNAUTH
-                                                              : MODE_X509;
+    probe.params.mode = given.nvme                             ? MODE_PSK
+                        : g_strcmp0(given.xprtsec, "tls") == 0 ? MODE_UNAUTH
+                                                               : MODE_X509;
     ok = attempt(&probe, &probe.error);
     if (invocation->json)
         probe_print_json(&probe);

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "ctl/lookups.h"
-#include "tls/session.h"
+#include "tls/session/session.h"
 
 typedef enum {
     STAGE_CREDENTIALS,
@@ -19,7 +19,7 @@ typedef enum {
 } ProbeStage;
 
 typedef struct {
-    Terms terms;
+    HandshakeParams params;
     uint16_t port;
     uint64_t timeout_us; /* for each stage */
     char *config_path;   /* This is NULL for the default. */

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/probe/psk.h"
 
-#include "kernel/keyring.h"
+#include "base/nvme_identity.h"
+#include "kernel/psk_search.h"
 
 #include <string.h>
 
@@ -11,20 +12,22 @@ typedef struct {
     const char *wanted;
     GArray *serials;
     GString *list; /* of the first few, for a message */
-} Search;
+} PskChoice;
 
-/* An identity is "NVMe0R01 HOST-NQN SUBSYSTEM-NQN", and in version 1 a digest. */
+/* --psk takes a whole identity, a subsystem's NQN or a key's serial. */
 static bool is_wanted(const char *wanted, int32_t serial, const char *identity)
 {
-    g_auto(GStrv) words = g_strsplit(identity, " ", 4);
+    NvmeIdentity nvme = nvme_identity_parse(identity);
     char *end;
 
-    return !wanted || g_str_equal(wanted, identity) ||
-           (g_strv_length(words) >= 3 && g_str_equal(wanted, words[2])) ||
-           (g_ascii_strtoll(wanted, &end, 0) == serial && !*end);
+    if (!wanted || g_str_equal(wanted, identity))
+        return true;
+    if (nvme.has_nqns && g_str_equal(wanted, nvme.subsystem_nqn))
+        return true;
+    return g_ascii_strtoll(wanted, &end, 0) == serial && !*end;
 }
 
-static void consider(Search *search, int32_t serial)
+static void consider(PskChoice *search, int32_t serial)
 {
     g_autofree char *identity = keyring_key_name(serial, "psk");
 
@@ -39,7 +42,7 @@ static void consider(Search *search, int32_t serial)
         g_string_append_printf(search->list, "; %d is \"%s\"", serial, identity);
 }
 
-static void search_keyring(Search *search, int32_t keyring)
+static void search_keyring(PskChoice *search, int32_t keyring)
 {
     g_autoptr(GArray) keys = keyring ? keyring_list(keyring) : NULL;
 
@@ -47,10 +50,10 @@ static void search_keyring(Search *search, int32_t keyring)
         consider(search, g_array_index(keys, int32_t, i));
 }
 
-static bool take(Probe *probe, const Search *search, GError **error)
+static bool take(Probe *probe, const PskChoice *search, GError **error)
 {
     if (search->serials->len == 0 && keyrings_are_hidden())
-        return reject(error, "found no PSK; " KEYRINGS_HIDDEN);
+        return config_error(error, "found no PSK; " KEYRINGS_HIDDEN);
     if (search->serials->len == 0)
         return fail(
             error, CAUSE_PSK_UNKNOWN,
@@ -61,20 +64,20 @@ static bool take(Probe *probe, const Search *search, GError **error)
                     search->serials->len, search->list->str);
     probe->psk = keyring_read(g_array_index(search->serials, int32_t, 0), PSK_MAX,
                               &probe->psk_identity, error);
-    return probe->psk &&
-           (strlen(probe->psk_identity) < PSK_IDENTITY_SIZE ||
-            reject(error, "the PSK's name is over the limit of %d bytes", PSK_IDENTITY_SIZE - 1));
+    return probe->psk && (strlen(probe->psk_identity) < PSK_IDENTITY_SIZE ||
+                          config_error(error, "the PSK's name is over the limit of %d bytes",
+                                       PSK_IDENTITY_SIZE - 1));
 }
 
 bool probe_find_psk(Probe *probe, const char *wanted, GError **error)
 {
     g_autoptr(GArray) serials = g_array_new(false, false, sizeof(int32_t));
     g_autoptr(GString) list = g_string_new("");
-    Search search = { wanted, serials, list };
+    PskChoice search = { wanted, serials, list };
     g_autoptr(Keyrings) keyrings = keyrings_new();
+    PskSearch where = { keyrings, probe->snapshot->config->keyrings, 0 };
 
-    search_keyring(&search, keyrings_get(keyrings, KEYRING_NVME));
-    for (char **name = probe->snapshot->config->keyrings; *name; name++)
-        search_keyring(&search, keyrings_get(keyrings, *name));
+    for (unsigned i = 0; i < psk_search_count(&where); i++)
+        search_keyring(&search, psk_search_keyring(&where, i));
     return take(probe, &search, error);
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "ctl/probe/report.h"
 
-#include "ctl/verdict.h"
+#include "ctl/peer_report.h"
 #include "tls/gnutls/engine.h"
 
 static const char *const stage_names[N_STAGES] = {
@@ -14,7 +14,7 @@ static Peer *shown_by_server(const Probe *probe)
     gnutls_session_t tls = probe->session ? gtls_session(probe->session) : NULL;
     unsigned length = 0;
     const gnutls_datum_t *chain =
-        tls && probe->terms.mode != MODE_PSK ? gnutls_certificate_get_peers(tls, &length) : NULL;
+        tls && probe->params.mode != MODE_PSK ? gnutls_certificate_get_peers(tls, &length) : NULL;
 
     return chain && length > 0 ? peer_parse(chain, length, NULL) : NULL;
 }
@@ -51,14 +51,14 @@ static void print_session(const Probe *probe)
     g_autoptr(Peer) peer = shown_by_server(probe);
 
     output_field("Settings", "%s [%s]", probe->snapshot->config->path, session->profile->section);
-    verdict_print(peer, session->verdict);
+    peer_report_print(peer, session->verdict);
     if (probe->psk_identity)
         output_field("PSK", "%s", probe->psk_identity);
     else if (sent_identity(probe))
         output_field("We sent", "%s", outcome->local_identity);
     else if (*outcome->protocol)
         output_field("We sent", "no certificate%s",
-                     probe->terms.mode == MODE_X509 ? ", as the server asked for none" : "");
+                     probe->params.mode == MODE_X509 ? ", as the server asked for none" : "");
     if (*outcome->protocol)
         output_field("Handshake", "%s %s %s%s%s", outcome->protocol, outcome->suite, outcome->group,
                      *outcome->alpn ? ", ALPN " : "", outcome->alpn);
@@ -93,11 +93,11 @@ void probe_print(const Probe *probe)
         [MODE_PSK] = "NVMe/TCP",
         [MODE_X509] = "NFS with xprtsec=mtls",
     };
-    const char *name = probe->terms.peer_name;
+    const char *name = probe->params.peer_name;
 
     if (probe->addressed)
-        output_field("Server", "%s (%s%s%s)", address_text(&probe->terms.peer).text, name,
-                     *name ? ", " : "", services[probe->terms.mode]);
+        output_field("Server", "%s (%s%s%s)", address_text(&probe->params.peer).text, name,
+                     *name ? ", " : "", services[probe->params.mode]);
     if (probe->config_note)
         output_field("Note", "%s", probe->config_note);
     if (probe->session)
@@ -126,20 +126,20 @@ void probe_print_json(const Probe *probe)
 {
     g_autoptr(JsonBuilder) json = json_builder_new();
     g_autoptr(Peer) peer = shown_by_server(probe);
-    AddressText host = address_host(&probe->terms.peer);
+    AddressText host = address_host(&probe->params.peer);
 
     json_builder_begin_object(json);
-    verdict_add_json_result(json, probe->error);
+    peer_report_add_json_result(json, probe->error);
     output_json_text(json, "stage", stage_names[probe->stage]);
     output_json_text(json, "refused_by", cause_info(cause_of(probe->error))->refused_by);
     output_json_text(json, "remedy", remedy(probe));
     output_json_text(json, "peer", probe->addressed ? host.text : NULL);
     output_json_number(json, "peer_port", probe->port);
-    output_json_text(json, "mode", mode_name(probe->terms.mode));
+    output_json_text(json, "mode", mode_name(probe->params.mode));
     output_json_text(json, "config", probe->snapshot->config->path);
     output_json_text(json, "note", probe->config_note);
     add_handshake(json, probe);
-    verdict_add_json(json, peer, probe->session ? probe->session->verdict : NULL);
+    peer_report_add_json(json, peer, probe->session ? probe->session->verdict : NULL);
     json_builder_end_object(json);
     output_json(json);
 }

@@ -7,7 +7,7 @@
 #include "ipc/ask.h"
 #include "sandbox/sandbox.h"
 #include "signer/pkcs11.h"
-#include "tls/system_priority.h"
+#include "tls/session/system_priority.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -22,16 +22,16 @@ bool probe_confine(GError **error)
 }
 
 /* NULL unless the probe may show that identity. */
-static Material *identity_of(const Probe *probe, IdentityKind kind)
+static Credential *identity_of(const Probe *probe, IdentityKind kind)
 {
-    const Profile *profile = config_profile(probe->snapshot->config, &probe->terms);
+    const Profile *profile = config_profile(probe->snapshot->config, &probe->params);
 
-    return probe->terms.mode == MODE_X509 && kind < N_IDENTITIES
-               ? snapshot_material(probe->snapshot, profile, SLOT_IDENTITY + kind)
-               : NULL;
+    if (probe->params.mode == MODE_X509 && kind < N_IDENTITIES)
+        return snapshot_credential(probe->snapshot, profile, SLOT_IDENTITY + kind);
+    return NULL;
 }
 
-static TokenIdentity *question_of(const Probe *probe, IdentityKind kind)
+static TokenIdentity *token_request_of(const Probe *probe, IdentityKind kind)
 {
     return identity_of(probe, kind) ? identity_of(probe, kind)->asked : NULL;
 }
@@ -57,7 +57,7 @@ static Pkcs11Identity *open_on_token(int socket, const TokenIdentity *asked)
     return opened;
 }
 
-static Secret *sign(const Material *identity, Pkcs11Identity *opened, const Message *call,
+static Secret *sign(const Credential *identity, Pkcs11Identity *opened, const Message *call,
                     GError **error)
 {
     SignHow how = ((const SignCallBody *)call->body)->how;
@@ -93,7 +93,7 @@ static void sign_once(const Probe *probe, Pkcs11Identity **opened, int socket)
 /* As the daemon would with a token's answer: the next snapshot takes it in. */
 static void take_answer(Probe *probe, IdentityKind kind, GVariant *chain, const GError *error)
 {
-    token_identity_answer(question_of(probe, kind), chain, error);
+    token_identity_answer(token_request_of(probe, kind), chain, error);
     stamps_expire(identity_of(probe, kind)->stamps);
 }
 
@@ -127,11 +127,12 @@ G_GNUC_NORETURN static void run_signer(Probe *probe, int socket)
     alarm((unsigned)(N_STAGES * probe->timeout_us / SEC));
     close(probe->fd);
     close(STDOUT_FILENO);
-    if (question_of(probe, IDENTITY_CLASSICAL) || question_of(probe, IDENTITY_POST_QUANTUM))
+    if (token_request_of(probe, IDENTITY_CLASSICAL) ||
+        token_request_of(probe, IDENTITY_POST_QUANTUM))
         adopt_environment();
     for (IdentityKind kind = 0; kind < N_IDENTITIES; kind++) {
-        if (question_of(probe, kind))
-            opened[kind] = open_on_token(socket, question_of(probe, kind));
+        if (token_request_of(probe, kind))
+            opened[kind] = open_on_token(socket, token_request_of(probe, kind));
         if (opened[kind])
             take_answer(probe, kind, pkcs11_chain(opened[kind]), NULL);
         with_token |= opened[kind] != NULL;
@@ -183,8 +184,8 @@ static void look_up(void *owner, const OcspSubject *subject, bool has_staple)
     g_autoptr(GBytes) answer = NULL;
 
     if (!has_staple)
-        answer = lookup_client_ask(&probe->lookups, &probe->terms, subject, probe->session->peer,
-                                   probe->terms.deadline_us, &error);
+        answer = lookup_client_ask(&probe->lookups, &probe->params, subject, probe->session->peer,
+                                   probe->params.deadline_us, &error);
     session_take_answer(probe->session, answer ? cursor_of_bytes(answer) : (Cursor){ 0 }, error);
 }
 
@@ -199,7 +200,7 @@ static void hear_tokens(Probe *probe)
         g_autoptr(Secret) bytes = NULL;
         g_autoptr(GError) error = NULL;
 
-        if (!question_of(probe, kind))
+        if (!token_request_of(probe, kind))
             continue;
         bytes = await_reply(probe, &error);
         chain = bytes ? chain_of_bytes(bytes->data, bytes->size) : NULL;
@@ -219,7 +220,7 @@ bool probe_part_with_keys(Probe *probe, GError **error)
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
         return fail_errno(error, errno, "cannot start a signer");
     probe->signer = pair[0];
-    pid = probe->terms.mode == MODE_X509 ? fork() : 1;
+    pid = probe->params.mode == MODE_X509 ? fork() : 1;
     if (pid == 0) {
         close(pair[0]);
         run_signer(probe, pair[1]);

@@ -7,6 +7,8 @@
 #include "base/text.h"
 #include "ctl/probe/signer.h"
 #include "tls/gnutls/engine.h"
+#include "tls/gnutls/failure.h"
+#include "tls/handshake.h"
 
 #include <errno.h>
 #include <netdb.h>
@@ -39,8 +41,8 @@ static bool wait_for(const Probe *probe, short events)
 {
     struct pollfd peer = { .fd = probe->fd, .events = events };
 
-    for (uint64_t now = loop_now_us(); now < probe->terms.deadline_us; now = loop_now_us()) {
-        if (poll(&peer, 1, (int)((probe->terms.deadline_us - now) / MSEC + 1)) > 0)
+    for (uint64_t now = loop_now_us(); now < probe->params.deadline_us; now = loop_now_us()) {
+        if (poll(&peer, 1, (int)((probe->params.deadline_us - now) / MSEC + 1)) > 0)
             return true;
     }
     return false;
@@ -55,8 +57,8 @@ static int connect_to(Probe *probe, const struct addrinfo *target)
     int result = 0;
 
     memcpy(&address, target->ai_addr, target->ai_addrlen);
-    probe->addressed = address_from_sockaddr(&probe->terms.peer, &address);
-    probe->terms.deadline_us = loop_now_us() + probe->timeout_us;
+    probe->addressed = address_from_sockaddr(&probe->params.peer, &address);
+    probe->params.deadline_us = loop_now_us() + probe->timeout_us;
     fd_clear(&probe->fd);
     probe->fd = socket(target->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (probe->fd < 0 || setsockopt(probe->fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) < 0 ||
@@ -68,7 +70,7 @@ static int connect_to(Probe *probe, const struct addrinfo *target)
         return errno;
     size = sizeof(address);
     if (result == 0 && getsockname(probe->fd, (struct sockaddr *)&address, &size) == 0)
-        address_from_sockaddr(&probe->terms.local, &address);
+        address_from_sockaddr(&probe->params.local, &address);
     return result;
 }
 
@@ -77,10 +79,10 @@ bool probe_connect(Probe *probe, GError **error)
     const struct addrinfo hints = { .ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV };
     g_autofree char *port = g_strdup_printf("%u", probe->port);
     struct addrinfo *targets;
-    int result = getaddrinfo(probe->terms.peer_name, port, &hints, &targets);
+    int result = getaddrinfo(probe->params.peer_name, port, &hints, &targets);
 
     if (result != 0)
-        return fail(error, CAUSE_PEER_CLOSED, "cannot look up %s: %s", probe->terms.peer_name,
+        return fail(error, CAUSE_PEER_CLOSED, "cannot look up %s: %s", probe->params.peer_name,
                     gai_strerror(result));
     for (const struct addrinfo *target = targets; target; target = target->ai_next) {
         result = connect_to(probe, target);
@@ -88,15 +90,18 @@ bool probe_connect(Probe *probe, GError **error)
             break;
     }
     freeaddrinfo(targets);
-    return result == 0 || fail(error, result == ETIMEDOUT ? CAUSE_TIMEOUT : CAUSE_PEER_CLOSED,
-                               "cannot connect: %s", g_strerror(result));
+    if (result != 0)
+        return fail(error, result == ETIMEDOUT ? CAUSE_TIMEOUT : CAUSE_PEER_CLOSED,
+                    "cannot connect: %s", g_strerror(result));
+    return true;
 }
 
 /* All that is sent fits an empty socket's buffer. */
 static bool send_plain(Probe *probe, const void *data, size_t size, GError **error)
 {
-    return send(probe->fd, data, size, MSG_NOSIGNAL) >= 0 ||
-           fail(error, CAUSE_PEER_CLOSED, "the connection broke: %s", g_strerror(errno));
+    if (send(probe->fd, data, size, MSG_NOSIGNAL) < 0)
+        return fail(error, CAUSE_PEER_CLOSED, "the connection broke: %s", g_strerror(errno));
+    return true;
 }
 
 static bool receive_plain(Probe *probe, uint8_t *data, size_t size, GError **error)
@@ -205,11 +210,11 @@ bool probe_start_tls(Probe *probe, GError **error)
 
     if (!call_null(probe, &plain, RPC_AUTH_TLS, buffer, &rest, error))
         return false;
-    return (cursor_number(&rest, 4, &status) && status == RPC_ACCEPTED &&
-            cursor_number(&rest, 4, &flavor) && cursor_vector(&rest, 4, &verifier) &&
-            verifier.size == strlen(STARTTLS) &&
-            memcmp(verifier.data, STARTTLS, verifier.size) == 0) ||
-           fail(error, CAUSE_PEER_REFUSED,
+    if (cursor_number(&rest, 4, &status) && status == RPC_ACCEPTED &&
+        cursor_number(&rest, 4, &flavor) && cursor_vector(&rest, 4, &verifier) &&
+        verifier.size == strlen(STARTTLS) && memcmp(verifier.data, STARTTLS, verifier.size) == 0)
+        return true;
+    return fail(error, CAUSE_PEER_REFUSED,
                 "the server speaks RPC but does not offer TLS; on Linux that takes 6.4 or later");
 }
 
@@ -217,13 +222,13 @@ bool probe_shake_hands(Probe *probe, GError **error)
 {
     g_autoptr(Context) context = context_new(probe->snapshot, NULL);
     g_auto(TrafficKeys) keys = { 0 };
-    Session *session = session_new(context, &probe->terms, probe->fd, &probe_hooks, probe);
+    Session *session = session_new(context, &probe->params, probe->fd, &probe_hooks, probe);
     Step step;
 
     probe->session = session;
     session->psk = g_steal_pointer(&probe->psk);
     TEXT_SET(session->outcome.identity, probe->psk_identity);
-    while ((step = session_step(session, &keys)) == STEP_READ || step == STEP_WRITE) {
+    while ((step = handshake_step(session, &keys)) == STEP_READ || step == STEP_WRITE) {
         if (!wait_for(probe, step == STEP_READ ? POLLIN : POLLOUT)) {
             session_time_out(session);
             break;
@@ -251,7 +256,7 @@ bool probe_request(Probe *probe, GError **error)
     uint32_t status;
     Cursor rest;
 
-    if (probe->terms.mode == MODE_PSK) {
+    if (probe->params.mode == MODE_PSK) {
         if (!initialize_nvme(probe, error))
             return false;
     } else if (!call_null(probe, &encrypted, RPC_AUTH_NONE, buffer, &rest, error)) {

@@ -40,8 +40,11 @@ static bool read_input(Relay *relay, GError **error)
 {
     ssize_t size = read(STDIN_FILENO, relay->pending, sizeof(relay->pending));
 
-    if (size < 0)
-        return is_transient() || fail_errno(error, errno, "Cannot read standard input");
+    if (size < 0) {
+        if (!is_transient())
+            return fail_errno(error, errno, "Cannot read standard input");
+        return true;
+    }
     relay->start = 0;
     relay->end = (size_t)size;
     relay->input_ended = size == 0;
@@ -73,9 +76,11 @@ static bool send_data(Relay *relay, GError **error)
         sent = send_record(relay, TYPE_DATA, relay->pending + relay->start,
                            MIN(relay->end - relay->start, (size_t)limit));
     /* EMSGSIZE: the path MTU has just shrunk. */
-    if (sent < 0)
-        return is_transient() || (errno == EMSGSIZE && limit > 0) ||
-               fail_errno(error, errno, "Cannot send");
+    if (sent < 0) {
+        if (is_transient() || (errno == EMSGSIZE && limit > 0))
+            return true;
+        return fail_errno(error, errno, "Cannot send");
+    }
     relay->start += (size_t)sent;
     return true;
 }
@@ -111,8 +116,9 @@ static bool take_alert(Relay *relay, const uint8_t *alert, size_t size, GError *
     if (size < 2)
         return fail(error, CAUSE_PROTOCOL_ERROR, "The peer sent a malformed alert");
     relay->peer_closed = alert[1] == CLOSE_NOTIFY;
-    return relay->peer_closed || alert[1] == USER_CANCELED ||
-           fail(error, CAUSE_PEER_REFUSED, "The peer ended the connection with alert %u (%s)",
+    if (relay->peer_closed || alert[1] == USER_CANCELED)
+        return true;
+    return fail(error, CAUSE_PEER_REFUSED, "The peer ended the connection with alert %u (%s)",
                 alert[1], gnutls_alert_get_name(alert[1]) ?: "unknown");
 }
 
@@ -127,7 +133,9 @@ static bool take_error(Relay *relay, GError **error)
         return fail(error, CAUSE_PEER_CLOSED, "The peer has gone, with no close_notify");
     if (errno == EKEYEXPIRED)
         return fail(error, CAUSE_UNSUPPORTED, "The peer changed its key, which only DTLS follows");
-    return is_transient() || errno == EMSGSIZE || fail_errno(error, errno, "Cannot receive");
+    if (is_transient() || errno == EMSGSIZE)
+        return true;
+    return fail_errno(error, errno, "Cannot receive");
 }
 
 static bool receive(Relay *relay, GError **error)
@@ -163,8 +171,11 @@ static bool take_turn(Relay *relay, GError **error)
     };
     bool draining = relay->unreachable && !relay->peer_closed;
 
-    if (poll(watched, G_N_ELEMENTS(watched), draining ? 0 : -1) < 0)
-        return errno == EINTR || fail_errno(error, errno, "Cannot wait for data");
+    if (poll(watched, G_N_ELEMENTS(watched), draining ? 0 : -1) < 0) {
+        if (errno != EINTR)
+            return fail_errno(error, errno, "Cannot wait for data");
+        return true;
+    }
     if (!relay->peer_closed && (draining || watched[1].revents & ~POLLOUT) &&
         !receive(relay, error))
         return false;

@@ -52,8 +52,9 @@ static bool ask(int fd, struct kdtls_upcall *upcall, int harmless, GError **erro
 
     if (getsockopt(fd, SOL_KDTLS, KDTLS_UPCALL, upcall, &size) == 0 || errno == harmless)
         return true;
-    return explain(errno) ? fail(error, CAUSE_UNSUPPORTED, "%s", explain(errno))
-                          : fail_errno(error, errno, "The handshake failed");
+    if (explain(errno))
+        return fail(error, CAUSE_UNSUPPORTED, "%s", explain(errno));
+    return fail_errno(error, errno, "The handshake failed");
 }
 
 bool tunnel_check_module(GError **error)
@@ -61,8 +62,9 @@ bool tunnel_check_module(GError **error)
     AUTO_FD int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     struct kdtls_upcall empty = { 0 };
 
-    return fd >= 0 ? ask(fd, &empty, EINVAL, error)
-                   : fail_errno(error, errno, "Cannot make a socket");
+    if (fd >= 0)
+        return ask(fd, &empty, EINVAL, error);
+    return fail_errno(error, errno, "Cannot make a socket");
 }
 
 AddressList *tunnel_resolve(const TunnelOptions *options, const char *host, const char *port,
@@ -85,6 +87,7 @@ AddressList *tunnel_resolve(const TunnelOptions *options, const char *host, cons
 int tunnel_run(const TunnelOptions *options, int fd, struct kdtls_upcall *upcall, GError **error)
 {
     upcall->timeout_ms = (unsigned)options->timeout_s * 1000;
-    return ask(fd, upcall, 0, error) && relay_run(fd, options->udp, error) ? EXIT_SUCCESS
-                                                                           : EXIT_FAILURE;
+    if (ask(fd, upcall, 0, error) && relay_run(fd, options->udp, error))
+        return EXIT_SUCCESS;
+    return EXIT_FAILURE;
 }

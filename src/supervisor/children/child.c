@@ -209,11 +209,11 @@ void child_refuse(Child *child, uint64_t call, Cause cause, const char *why)
     child_reply(child, call, NULL, error);
 }
 
-void child_send_snapshot(Child *child, const Loader *loader)
+void child_send_snapshot(Child *child, int fd, uint64_t generation)
 {
-    if (child->generation != loader->generation)
-        child_send(child, &(Message){ .type = MESSAGE_SNAPSHOT, .fd = loader->exported_fd });
-    child->generation = loader->generation;
+    if (child->generation != generation)
+        child_send(child, &(Message){ .type = MESSAGE_SNAPSHOT, .fd = fd });
+    child->generation = generation;
 }
 
 bool child_is_usable(const Child *child)

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "supervisor/children/spawner.h"
-#include "supervisor/loading/loader.h"
 
 typedef struct Child Child;
 
@@ -24,8 +23,8 @@ void child_send(Child *child, const Message *message);
 void child_reply(Child *child, uint64_t call, const Secret *result, const GError *error);
 void child_refuse(Child *child, uint64_t call, Cause cause, const char *why);
 
-/* Sends a worker the current snapshot, unless it has that already. */
-void child_send_snapshot(Child *child, const Loader *loader);
+/* Sends a worker the snapshot in @fd, unless it has that @generation already. */
+void child_send_snapshot(Child *child, int fd, uint64_t generation);
 
 /* Kills the child, and logs @why unless that is NULL. on_exit() follows. */
 void child_kill(Child *child, const char *why);

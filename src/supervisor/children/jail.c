@@ -69,7 +69,9 @@ static bool make_empty_root(Jail *jail, GError **error)
         return fail_errno(error, errno, path);
     jail->empty_root = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     jail->setup.has_empty_root = jail->empty_root >= 0 && rmdir(path) == 0;
-    return jail->setup.has_empty_root || fail_errno(error, errno, path);
+    if (!jail->setup.has_empty_root)
+        return fail_errno(error, errno, path);
+    return true;
 }
 
 /* A container may have nowhere to write. The filter alone then keeps the children from files. */

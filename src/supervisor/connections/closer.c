@@ -20,11 +20,11 @@ static const Event renewed = { "b52e90d7c1a84f36a8d40e6b93f715ca", LOG_INFO,
                                "was reset to renew its keys" };
 static const Event stuck = { "48d1e7b05c9a4f63a2b7c6f31e08d59c", LOG_ERR, "cannot be closed" };
 
-/* @party is NULL for a connection that we did not make. @cause and @detail may be NULL. */
-static void log_event(const Event *event, const SocketId *socket, Party *party, const char *cause,
-                      const char *detail)
+/* @handshake is NULL for a connection that we did not make. @cause and @detail may be NULL. */
+static void log_event(const Event *event, const SocketId *socket, StoredHandshake *handshake,
+                      const char *cause, const char *detail)
 {
-    const char *identity = party ? party->is.text[PARTY_IDENTITY] : "";
+    const char *identity = handshake ? handshake->info.text[SESSION_IDENTITY] : "";
     g_autofree char *id = g_strdup_printf("%" PRIu64, socket->cookie);
     g_autofree char *port = g_strdup_printf("%u", socket->peer.port);
     g_autoptr(GString) line = g_string_new("");
@@ -32,14 +32,14 @@ static void log_event(const Event *event, const SocketId *socket, Party *party, 
     const LogField fields[] = {
         { "MESSAGE_ID", event->id },
         { "TLSHD_SESSION", id },
-        { "TLSHD_ROLE", party ? role_name(party->is.role) : NULL },
-        { "TLSHD_MODE", party ? mode_name(party->is.mode) : NULL },
+        { "TLSHD_ROLE", handshake ? role_name(handshake->info.role) : NULL },
+        { "TLSHD_MODE", handshake ? mode_name(handshake->info.mode) : NULL },
         { "TLSHD_PEER", host.text },
         { "TLSHD_PEER_PORT", port },
         { "TLSHD_IDENTITY", identity },
-        { "TLSHD_ISSUER", party ? party->is.text[PARTY_ISSUER] : NULL },
-        { "TLSHD_SERIAL", party ? party->is.text[PARTY_SERIAL] : NULL },
-        { "TLSHD_FINGERPRINT", party ? party_fingerprint(party) : NULL },
+        { "TLSHD_ISSUER", handshake ? handshake->info.text[SESSION_ISSUER] : NULL },
+        { "TLSHD_SERIAL", handshake ? handshake->info.text[SESSION_SERIAL] : NULL },
+        { "TLSHD_FINGERPRINT", handshake ? handshake_fingerprint(handshake) : NULL },
         { "TLSHD_CAUSE", cause },
         { "TLSHD_DETAIL", detail },
     };
@@ -63,9 +63,9 @@ static void set_flag(Connection *connection, Cause cause, const char *detail)
 void closer_flag(Connection *connection, Cause cause, const char *detail)
 {
     if (cause != connection->flag && cause == CAUSE_NONE)
-        log_event(&cleared, &connection->socket, connection->party, NULL, NULL);
+        log_event(&cleared, &connection->socket, connection->handshake, NULL, NULL);
     else if (cause != connection->flag)
-        log_event(&flagged, &connection->socket, connection->party, cause_info(cause)->name,
+        log_event(&flagged, &connection->socket, connection->handshake, cause_info(cause)->name,
                   detail);
     connection->close_failed = connection->is_stuck = false;
     set_flag(connection, cause, detail);
@@ -80,7 +80,7 @@ static void note_stuck(Connection *connection, Cause cause, const char *detail, 
     if (!may_be_gone && !connection->is_stuck) {
         g_autofree char *why = g_strdup_printf("%s; but %s", detail, error->message);
 
-        log_event(&stuck, &connection->socket, connection->party, cause_info(cause)->name, why);
+        log_event(&stuck, &connection->socket, connection->handshake, cause_info(cause)->name, why);
         connection->is_stuck = true;
     }
     set_flag(connection, cause, detail);
@@ -94,7 +94,7 @@ bool closer_refuse(const Closer *closer, Connection *connection, Cause cause, co
         note_stuck(connection, cause, detail, error);
         return false;
     }
-    log_event(&closed, &connection->socket, connection->party, cause_info(cause)->name, detail);
+    log_event(&closed, &connection->socket, connection->handshake, cause_info(cause)->name, detail);
     closer->stats->closed[cause]++;
     registry_remove(closer->registry, connection);
     return true;
@@ -108,7 +108,7 @@ bool closer_kill(const Closer *closer, uint64_t netns, const SocketId *id, const
 
     if (!scanner_close(closer->scanner, netns, id, error))
         return false;
-    log_event(&closed, id, connection ? connection->party : NULL, STATS_KILLED, detail);
+    log_event(&closed, id, connection ? connection->handshake : NULL, STATS_KILLED, detail);
     closer->stats->killed++;
     if (connection)
         registry_remove(closer->registry, connection);
@@ -123,11 +123,11 @@ bool closer_renew(const Closer *closer, Connection *connection, Limit limit, con
         g_autofree char *why = g_strdup_printf("%s; but %s", detail, error->message);
 
         if (cause_of(error) != CAUSE_PEER_CLOSED && !connection->renewal_failed)
-            log_event(&stuck, &connection->socket, connection->party, limit_name(limit), why);
+            log_event(&stuck, &connection->socket, connection->handshake, limit_name(limit), why);
         connection->renewal_failed = true;
         return false;
     }
-    log_event(&renewed, &connection->socket, connection->party, limit_name(limit), detail);
+    log_event(&renewed, &connection->socket, connection->handshake, limit_name(limit), detail);
     closer->stats->renewed[limit]++;
     registry_remove(closer->registry, connection);
     return true;

@@ -79,52 +79,43 @@ void connections_free(Connections *connections)
     g_free(connections);
 }
 
-void connections_tend(Connections *connections)
+void connections_tick(Connections *connections)
 {
     registry_tidy(connections->registry);
-    scanner_tend(connections->scanner);
+    scanner_tick(connections->scanner);
     ocsp_repeats_tick(connections->registry, connections->lookups,
                       connections->loader->snapshot->config);
-    rechecker_tend(connections->rechecker);
-    key_updates_tend(connections->key_updates);
+    rechecker_tick(connections->rechecker);
+    key_updates_tick(connections->key_updates);
     renewer_tick(connections->renewer);
     removed_psks_tick(connections->removed_psks);
 }
 
-Connection *connections_record(Connections *connections, int fd, const Terms *terms,
-                               const Message *verdict, int32_t key)
+Connection *connections_record(Connections *connections, int fd, const HandshakeParams *params,
+                               const Message *result, int32_t key)
 {
-    const VerdictBody *body = verdict->body;
+    const ResultBody *body = result->body;
     const Outcome *outcome = &body->outcome;
-    const Link link = {
-        socket_cookie(fd), socket_netns_cookie(fd), time(NULL), terms->peer, terms->local,
+    const ConnectionEnds link = {
+        socket_cookie(fd), socket_netns_cookie(fd), time(NULL), params->peer, params->local,
     };
-    const Description description = {
-        .role = terms->role,
-        .mode = terms->mode,
-        .datagram = terms->datagram,
+    HandshakeInfo info = {
+        .role = params->role,
+        .mode = params->mode,
+        .datagram = params->datagram,
         .expires = body->expires,
-        .text = {
-            [PARTY_PEER_NAME] = terms->peer_name,
-            [PARTY_PROTOCOL] = outcome->protocol,
-            [PARTY_SUITE] = outcome->suite,
-            [PARTY_GROUP] = outcome->group,
-            [PARTY_ALPN] = outcome->alpn,
-            [PARTY_IDENTITY] = outcome->identity,
-            [PARTY_LOCAL_IDENTITY] = outcome->local_identity,
-            [PARTY_TAGS] = outcome->tags,
-            [PARTY_ISSUER] = outcome->certificate.issuer,
-            [PARTY_SERIAL] = outcome->certificate.serial,
-            [PARTY_SERVER_NAME] = outcome->server_name,
-        },
-        .chain = { verdict->tail, verdict->tail_size },
+        .peer_name = params->peer_name,
+        .chain = { result->tail, result->tail_size },
         .local_expires = MAX(body->local_expires, 0),
         .local_kind = body->local_kind % N_IDENTITIES,
         .local_key = (uint32_t)key,
         .by_dane = outcome->by_dane,
     };
-    Connection *connection = registry_add(connections->registry, &link, &description);
+    Connection *connection;
 
+    for (SessionField i = 0; i < N_SESSION_FIELDS; i++)
+        info.text[i] = outcome_field(outcome, i);
+    connection = registry_add(connections->registry, &link, &info);
     connection->expires = body->expires;
     connection->notice = body->notice;
     connection->ocsp = body->ocsp;

@@ -34,9 +34,9 @@ MUST_CHECK Connections *connections_new(Spawner *spawner, const Loader *loader, 
 void connections_free(Connections *connections);
 
 /* Once a second. */
-void connections_tend(Connections *connections);
+void connections_tick(Connections *connections);
 
-/* Enters the connection on @fd, given its worker's MESSAGE_VERDICT. @key is Description.local_key.
+/* Enters the connection on @fd, given its worker's MESSAGE_RESULT. @key is HandshakeInfo.local_key.
  */
-Connection *connections_record(Connections *connections, int fd, const Terms *terms,
-                               const Message *verdict, int32_t key);
+Connection *connections_record(Connections *connections, int fd, const HandshakeParams *params,
+                               const Message *result, int32_t key);

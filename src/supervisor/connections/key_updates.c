@@ -37,9 +37,9 @@ struct KeyUpdates {
 };
 
 /* In the kernel's tree, a TCP client that uses no PSK is sunrpc. */
-static bool is_nfs_client(const Description *party)
+static bool is_nfs_client(const HandshakeInfo *info)
 {
-    return party->role == ROLE_CLIENT && party->mode != MODE_PSK && !party->datagram;
+    return info->role == ROLE_CLIENT && info->mode != MODE_PSK && !info->datagram;
 }
 
 static void suspect_all(KeyUpdates *updates)
@@ -50,7 +50,7 @@ static void suspect_all(KeyUpdates *updates)
         const Connection *connection = all->pdata[i];
         Suspect *suspect = g_hash_table_lookup(updates->suspects, &connection->link.cookie);
 
-        if (!is_nfs_client(&connection->party->is))
+        if (!is_nfs_client(&connection->handshake->info))
             continue;
         if (!suspect) {
             suspect = g_new0(Suspect, 1);
@@ -61,9 +61,9 @@ static void suspect_all(KeyUpdates *updates)
     }
 }
 
-static void on_sighting(void *owner, const Sighting *sighting)
+static void on_live_socket(void *owner, const LiveSocket *live)
 {
-    const DiagSocket *socket = sighting->socket;
+    const DiagSocket *socket = live->socket;
     Suspect *suspect = g_hash_table_lookup(((KeyUpdates *)owner)->suspects, &socket->id.cookie);
     uint64_t now_us = loop_now_us();
     bool has_read;
@@ -126,9 +126,9 @@ static void report(KeyUpdates *updates)
     updates->next_notice_us = loop_now_us() + NOTICE_US;
 }
 
-void key_updates_tend(KeyUpdates *updates)
+void key_updates_tick(KeyUpdates *updates)
 {
-    static const ScanHandlers handlers = { on_sighting, on_scanned };
+    static const ScanHandlers handlers = { on_live_socket, on_scanned };
     TlsCounts fresh;
 
     if (updates->is_scanning || loop_now_us() < updates->next_look_us)

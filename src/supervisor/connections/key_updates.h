@@ -18,4 +18,4 @@ KeyUpdates *key_updates_new(const Closer *closer);
 void key_updates_free(KeyUpdates *updates);
 
 /* Call it once a second. */
-void key_updates_tend(KeyUpdates *updates);
+void key_updates_tick(KeyUpdates *updates);

@@ -30,18 +30,18 @@ static bool is_past_cipher_limit(const DiagSocket *socket)
     return g_str_has_suffix(socket->cipher, "-CCM") && limits_bytes(socket) > CCM_MAX_BYTES;
 }
 
-Limit limits_passed(const Config *config, const Sighting *sighting)
+Limit limits_passed(const Config *config, const LiveSocket *live)
 {
-    const Connection *connection = sighting->connection;
+    const Connection *connection = live->connection;
 
-    if (connection && !connection->party->is.datagram) {
-        Terms terms = connection_terms(connection);
-        const Profile *profile = config_profile(config, &terms);
+    if (connection && !connection->handshake->info.datagram) {
+        HandshakeParams params = connection_params(connection);
+        const Profile *profile = config_profile(config, &params);
 
-        if (profile->max_bytes && limits_bytes(sighting->socket) > profile->max_bytes)
+        if (profile->max_bytes && limits_bytes(live->socket) > profile->max_bytes)
             return LIMIT_BYTES;
         if (profile->max_age_s && limits_age_us(connection) > profile->max_age_s * (int64_t)SEC)
             return LIMIT_AGE;
     }
-    return is_past_cipher_limit(sighting->socket) ? LIMIT_CIPHER : LIMIT_NONE;
+    return is_past_cipher_limit(live->socket) ? LIMIT_CIPHER : LIMIT_NONE;
 }

@@ -14,4 +14,4 @@ int64_t limits_age_us(const Connection *connection);
 uint64_t limits_bytes(const DiagSocket *socket);
 
 /* The limit that a TCP connection has passed, or LIMIT_NONE. */
-Limit limits_passed(const Config *config, const Sighting *sighting);
+Limit limits_passed(const Config *config, const LiveSocket *live);

@@ -41,9 +41,9 @@ void ocsp_repeats_tick(const Registry *registry, Lookups *lookups, const Config 
         if (queries < MAX_QUERIES_PER_TICK &&
             !(connection->stapled_until && rests_on_staple(connection, config)) &&
             lookups_is_due(lookups, &connection->ocsp)) {
-            Terms terms = connection_terms(connection);
+            HandshakeParams params = connection_params(connection);
 
-            lookups_repeat(lookups, &terms, &connection->ocsp, connection->party->is.chain);
+            lookups_repeat(lookups, &params, &connection->ocsp, connection->handshake->info.chain);
             queries++;
         }
     }

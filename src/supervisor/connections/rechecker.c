@@ -2,7 +2,8 @@
 #include "supervisor/connections/rechecker.h"
 
 #include "base/log.h"
-#include "supervisor/connections/judgement.h"
+#include "supervisor/children/call_queue.h"
+#include "supervisor/connections/recheck_call.h"
 
 #include <errno.h>
 #include <time.h>
@@ -24,13 +25,6 @@
 /* If the wall clock moves this far against the monotonic clock, it has been set. */
 #define CLOCK_STEP_US (5 * SEC)
 
-typedef struct {
-    uint64_t cookie;
-    uint64_t generation;
-    uint64_t asked_us;
-    const char *allow_list;
-} Question;
-
 struct Rechecker {
     Spawner *spawner;
     const Loader *loader;
@@ -47,8 +41,11 @@ struct Rechecker {
     GHashTable *confirmed_lists;
 
     bool is_scanning;
-    GQueue to_ask, asked; /* of Question */
-    GHashTable *waiters;  /* owner -> function */
+    GQueue to_ask; /* It holds the cookies of the connections that wait their turn. */
+
+    /* A call has a cookie as its id, the loader's generation as its number, and an allow list. */
+    CallQueue asked;
+    GHashTable *waiters; /* owner -> function */
 
     Child *worker;
     uint64_t last_asked_us;
@@ -60,7 +57,7 @@ static void ask_more(Rechecker *rechecker);
 void rechecker_note_judged(Connection *connection, uint64_t generation, uint64_t asked_us,
                            IssuerSet issuers)
 {
-    int64_t now = time(NULL), expires = connection->party->is.expires;
+    int64_t now = time(NULL), expires = connection->handshake->info.expires;
     int64_t asked = now - (int64_t)((loop_now_us() - asked_us) / SEC) - 1;
 
     connection->judged = generation;
@@ -122,15 +119,15 @@ bool rechecker_is_failing(const Rechecker *rechecker)
     return rechecker->failures > 1;
 }
 
-static void act_on(Rechecker *rechecker, Connection *connection, const JudgementBody *judgement)
+static void act_on(Rechecker *rechecker, Connection *connection, const RecheckResultBody *result)
 {
-    Cause cause = judgement->cause;
+    Cause cause = result->cause;
 
-    if (!judgement_closes(rechecker->loader->snapshot->config, judgement)) {
-        closer_flag(connection, cause, judgement->detail);
+    if (!recheck_result_closes(rechecker->loader->snapshot->config, result)) {
+        closer_flag(connection, cause, result->detail);
         if (cause_info(cause)->status == ETIMEDOUT)
             connection->recheck_at = time(NULL) + RETRY_S;
-    } else if (!closer_refuse(rechecker->closer, connection, cause, judgement->detail)) {
+    } else if (!closer_refuse(rechecker->closer, connection, cause, result->detail)) {
         if (connection->is_stuck)
             connection->recheck_at = time(NULL) + RETRY_S;
         else
@@ -141,51 +138,51 @@ static void act_on(Rechecker *rechecker, Connection *connection, const Judgement
 static bool on_message(void *owner, const Message *message)
 {
     Rechecker *rechecker = owner;
-    const Question *oldest = g_queue_peek_head(&rechecker->asked);
-    const JudgementBody *judgement = oldest ? judgement_read(message, oldest->cookie) : NULL;
+    const PendingCall *oldest = call_queue_oldest(&rechecker->asked);
+    const RecheckResultBody *result = oldest ? recheck_call_read_result(message, oldest->id) : NULL;
     Connection *connection;
+    PendingCall call;
 
-    if (!judgement)
+    if (!result || !call_queue_take(&rechecker->asked, &call))
         return false;
     rechecker->failures = 0;
     watch_clock(rechecker);
-    connection = registry_find(rechecker->registry, oldest->cookie);
+    connection = registry_find(rechecker->registry, call.id);
     if (connection) {
-        registry_complete(rechecker->registry, connection, &judgement->certificate);
-        rechecker_note_judged(connection, oldest->generation, oldest->asked_us, judgement->issuers);
-        connection->expires = judgement->expires;
-        connection->notice = judgement->notice;
-        connection->ocsp = judgement->ocsp;
-        if (judgement->is_listed)
-            connection->listed_by = oldest->allow_list;
-        act_on(rechecker, connection, judgement);
+        registry_complete(rechecker->registry, connection, &result->certificate);
+        rechecker_note_judged(connection, call.number, call.sent_us, result->issuers);
+        connection->expires = result->expires;
+        connection->notice = result->notice;
+        connection->ocsp = result->ocsp;
+        if (result->is_listed)
+            connection->listed_by = call.text;
+        act_on(rechecker, connection, result);
     }
-    g_free(g_queue_pop_head(&rechecker->asked));
     ask_more(rechecker);
-    if (rechecker->asked.length == 0)
-        rechecker_tend(rechecker);
+    if (call_queue_length(&rechecker->asked) == 0)
+        rechecker_tick(rechecker);
     return true;
 }
 
 /* The next tick starts afresh with all that is still due. */
 static void give_up_round(Rechecker *rechecker)
 {
-    if (rechecker->asked.length > 0 || rechecker->to_ask.length > 0)
+    if (call_queue_length(&rechecker->asked) > 0 || rechecker->to_ask.length > 0)
         rechecker->next_batch_us = 0;
-    g_queue_clear_full(&rechecker->asked, g_free);
+    call_queue_clear(&rechecker->asked);
     g_queue_clear_full(&rechecker->to_ask, g_free);
 }
 
 static void on_worker_exit(void *owner)
 {
     Rechecker *rechecker = owner;
-    const Question *oldest = g_queue_peek_head(&rechecker->asked);
-    Connection *suspect = oldest ? registry_find(rechecker->registry, oldest->cookie) : NULL;
+    const PendingCall *oldest = call_queue_oldest(&rechecker->asked);
+    Connection *suspect = oldest ? registry_find(rechecker->registry, oldest->id) : NULL;
 
     rechecker->failures += oldest != NULL;
     if (suspect && ++suspect->crashes >= MAX_CRASHES) {
-        suspect->judged = oldest->generation;
-        suspect->judged_us = oldest->asked_us;
+        suspect->judged = oldest->number;
+        suspect->judged_us = oldest->sent_us;
         suspect->recheck_at = time(NULL) + RETRY_S;
         closer_flag(suspect, CAUSE_CHILD_DIED, "every worker that was to check it has ended");
     }
@@ -201,30 +198,33 @@ static bool prepare_worker(Rechecker *rechecker, GError **error)
         rechecker->worker =
             child_new(rechecker->spawner, CHILD_WORKER, "recheck", &handlers, rechecker, error);
     if (rechecker->worker)
-        child_send_snapshot(rechecker->worker, rechecker->loader);
+        child_send_snapshot(rechecker->worker, rechecker->loader->exported_fd,
+                            rechecker->loader->generation);
     return rechecker->worker != NULL;
 }
 
 /* A first allow rule with a typo would close everything, so a list must have proved itself. */
-static void ask(Rechecker *rechecker, Question *question, const Connection *connection)
+static void ask(Rechecker *rechecker, const Connection *connection)
 {
-    const char *list = judgement_allow_list(rechecker->loader->snapshot->config, connection);
+    const char *list = recheck_allow_list(rechecker->loader->snapshot->config, connection);
 
-    question->generation = rechecker->loader->generation;
-    question->asked_us = rechecker->last_asked_us = loop_now_us();
-    question->allow_list = list;
-    judgement_ask(rechecker->worker, rechecker->lookups, connection,
-                  list != connection->listed_by &&
-                      !g_hash_table_contains(rechecker->confirmed_lists, list));
+    rechecker->last_asked_us = loop_now_us();
+    call_queue_add(&rechecker->asked, (PendingCall){ .id = connection->link.cookie,
+                                                     .number = rechecker->loader->generation,
+                                                     .text = list });
+    recheck_call_send(rechecker->worker, rechecker->lookups, connection,
+                      list != connection->listed_by &&
+                          !g_hash_table_contains(rechecker->confirmed_lists, list));
 }
 
 static void ask_more(Rechecker *rechecker)
 {
     g_autoptr(GError) error = NULL;
 
-    while (rechecker->asked.length < JUDGEMENT_WINDOW && rechecker->to_ask.length > 0) {
-        g_autofree Question *question = g_queue_pop_head(&rechecker->to_ask);
-        const Connection *connection = registry_find(rechecker->registry, question->cookie);
+    while (call_queue_length(&rechecker->asked) < MAX_RECHECK_CALLS &&
+           rechecker->to_ask.length > 0) {
+        g_autofree uint64_t *cookie = g_queue_pop_head(&rechecker->to_ask);
+        const Connection *connection = registry_find(rechecker->registry, *cookie);
 
         if (!connection)
             continue;
@@ -234,8 +234,7 @@ static void ask_more(Rechecker *rechecker)
             give_up_round(rechecker);
             return;
         }
-        ask(rechecker, question, connection);
-        g_queue_push_tail(&rechecker->asked, g_steal_pointer(&question));
+        ask(rechecker, connection);
     }
 }
 
@@ -251,22 +250,22 @@ static void on_scanned(void *owner, const GError *error)
         log_error("Cannot check all live connections: %s", error->message);
     for (unsigned i = 0; i < all->len; i++) {
         const Connection *connection = all->pdata[i];
-        Question question = { .cookie = connection->link.cookie };
+        uint64_t cookie = connection->link.cookie;
 
         if (is_due(rechecker, connection, now) && connection->socket.cookie && !connection->misses)
-            g_queue_push_tail(&rechecker->to_ask, g_memdup2(&question, sizeof(question)));
+            g_queue_push_tail(&rechecker->to_ask, g_memdup2(&cookie, sizeof(cookie)));
     }
     if (rechecker->to_ask.length > 0)
         ask_more(rechecker);
     else
-        rechecker_tend(rechecker);
+        rechecker_tick(rechecker);
 }
 
-static void tend_worker(Rechecker *rechecker)
+static void watch_worker(Rechecker *rechecker)
 {
     uint64_t quiet_us = child_silence_us(rechecker->worker, rechecker->last_asked_us);
 
-    if (rechecker->asked.length > 0 && quiet_us > SILENCE_US)
+    if (call_queue_length(&rechecker->asked) > 0 && quiet_us > SILENCE_US)
         child_kill(rechecker->worker, "it does not answer");
     else if (quiet_us > IDLE_US && !rechecker->is_scanning)
         child_kill(rechecker->worker, NULL);
@@ -300,14 +299,14 @@ static bool needs_round(Rechecker *rechecker)
     return true;
 }
 
-void rechecker_tend(Rechecker *rechecker)
+void rechecker_tick(Rechecker *rechecker)
 {
     static const ScanHandlers handlers = { NULL, on_scanned };
 
     watch_clock(rechecker);
     if (rechecker->worker)
-        tend_worker(rechecker);
-    if (rechecker->is_scanning || rechecker->asked.length > 0)
+        watch_worker(rechecker);
+    if (rechecker->is_scanning || call_queue_length(&rechecker->asked) > 0)
         return;
     rechecker->is_scanning = needs_round(rechecker);
     if (rechecker->is_scanning)
@@ -337,7 +336,7 @@ void rechecker_note_reload(Rechecker *rechecker)
 void rechecker_await(Rechecker *rechecker, void (*done)(void *owner), void *owner)
 {
     g_hash_table_insert(rechecker->waiters, owner, (void *)done);
-    rechecker_tend(rechecker);
+    rechecker_tick(rechecker);
 }
 
 void rechecker_cancel(Rechecker *rechecker, void *owner)

@@ -11,6 +11,7 @@
 #include "supervisor/children/child.h"
 #include "supervisor/connections/closer.h"
 #include "supervisor/fetching/lookups.h"
+#include "supervisor/loading/loader.h"
 
 typedef struct Rechecker Rechecker;
 
@@ -30,7 +31,7 @@ void rechecker_note_judged(Connection *connection, uint64_t generation, uint64_t
 void rechecker_note_reload(Rechecker *rechecker);
 
 /* Once a second, and when there is news: sets to work if any connection is due. */
-void rechecker_tend(Rechecker *rechecker);
+void rechecker_tick(Rechecker *rechecker);
 
 /* How many connections are due. */
 unsigned rechecker_backlog(const Rechecker *rechecker);

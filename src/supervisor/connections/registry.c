@@ -19,68 +19,69 @@ struct Registry {
     size_t written; /* The size that the file should have. */
     char *problem;
     GHashTable *connections; /* cookie -> Connection */
-    GHashTable *parties;     /* a set of Party, by their bytes */
+    GHashTable *handshakes;  /* a set of StoredHandshake, by their bytes */
     uint64_t seed;           /* so that peers cannot choose chains that collide */
-    uint64_t last_party;
+    uint64_t last_handshake;
     size_t bytes;
-    GString *description, *records; /* scratch */
+    GString *info, *records; /* scratch */
 };
 
-static unsigned party_hash(const void *party)
+static unsigned handshake_hash(const void *handshake)
 {
-    return ((const Party *)party)->hash;
+    return ((const StoredHandshake *)handshake)->hash;
 }
 
-static gboolean party_equal(const void *first, const void *second)
+static gboolean handshake_equal(const void *first, const void *second)
 {
-    const Party *a = first, *b = second;
+    const StoredHandshake *a = first, *b = second;
 
     return a->bytes.size == b->bytes.size &&
            memcmp(a->bytes.data, b->bytes.data, a->bytes.size) == 0;
 }
 
-static void party_free(void *data)
+static void handshake_free(void *data)
 {
-    Party *party = data;
+    StoredHandshake *handshake = data;
 
-    g_free((void *)party->bytes.data);
-    g_free(party->fingerprint);
-    g_free(party);
+    g_free((void *)handshake->bytes.data);
+    g_free(handshake->fingerprint);
+    g_free(handshake);
 }
 
-const char *party_fingerprint(Party *party)
+const char *handshake_fingerprint(StoredHandshake *handshake)
 {
-    Cursor chain = party->is.chain, leaf;
+    Cursor chain = handshake->info.chain, leaf;
 
-    if (!party->fingerprint && cursor_vector(&chain, PACKED_LENGTH_SIZE, &leaf))
-        party->fingerprint = g_compute_checksum_for_data(G_CHECKSUM_SHA256, leaf.data, leaf.size);
-    return party->fingerprint;
+    if (!handshake->fingerprint && cursor_vector(&chain, PACKED_LENGTH_SIZE, &leaf))
+        handshake->fingerprint =
+            g_compute_checksum_for_data(G_CHECKSUM_SHA256, leaf.data, leaf.size);
+    return handshake->fingerprint;
 }
 
-static Party *party_acquire(Registry *registry, Cursor bytes)
+static StoredHandshake *handshake_acquire(Registry *registry, Cursor bytes)
 {
-    Party key = { .bytes = bytes, .hash = format_checksum(bytes, registry->seed) };
-    Party *party = g_hash_table_lookup(registry->parties, &key);
+    StoredHandshake key = { .bytes = bytes, .hash = format_checksum(bytes, registry->seed) };
+    StoredHandshake *handshake = g_hash_table_lookup(registry->handshakes, &key);
 
-    if (!party) {
-        party = g_memdup2(&key, sizeof(key));
-        party->bytes.data = g_memdup2(bytes.data, bytes.size);
-        party->id = ++registry->last_party;
-        if (!format_read_description(party->bytes, &party->is))
+    if (!handshake) {
+        handshake = g_memdup2(&key, sizeof(key));
+        handshake->bytes.data = g_memdup2(bytes.data, bytes.size);
+        handshake->id = ++registry->last_handshake;
+        if (!format_read_info(handshake->bytes, &handshake->info))
             g_error("a connection's description is invalid");
-        g_hash_table_add(registry->parties, party);
+        g_hash_table_add(registry->handshakes, handshake);
         registry->bytes += bytes.size;
     }
-    party->users++;
-    return party;
+    handshake->users++;
+    return handshake;
 }
 
-static void party_release(Registry *registry, Party *party)
+static void handshake_release(Registry *registry, StoredHandshake *handshake)
 {
-    if (--party->users > 0)
+    if (--handshake->users > 0)
         return;
-    registry->bytes -= party->bytes.size;
-    g_hash_table_remove(registry->parties, party);
+    registry->bytes -= handshake->bytes.size;
+    g_hash_table_remove(registry->handshakes, handshake);
 }
 
 static void connection_free(void *data)
@@ -120,18 +121,18 @@ const char *registry_problem(const Registry *registry)
 
 void registry_remove(Registry *registry, Connection *connection)
 {
-    party_release(registry, connection->party);
+    handshake_release(registry, connection->handshake);
     registry->bytes -= FORMAT_CONNECTION_BYTES;
     g_hash_table_remove(registry->connections, &connection->link.cookie);
 }
 
-static Connection *insert(Registry *registry, const Link *link, Cursor description)
+static Connection *insert(Registry *registry, const ConnectionEnds *link, Cursor info)
 {
     Connection *connection = g_new(Connection, 1), *old = registry_find(registry, link->cookie);
 
     if (old)
         registry_remove(registry, old);
-    *connection = (Connection){ *link, party_acquire(registry, description), .is_current = true,
+    *connection = (Connection){ *link, handshake_acquire(registry, info), .is_current = true,
                                 .ocsp_status = ANSWER_GOOD, .flag = CAUSE_NONE };
     connection->keyed_us =
         (int64_t)loop_now_us() - CLAMP(time(NULL) - link->since, 0, INT32_MAX) * (int64_t)SEC;
@@ -160,11 +161,11 @@ static bool write_all(int fd, const GString *bytes)
 }
 
 /* The bytes last until the next call. */
-static Cursor encode(Registry *registry, const Description *description)
+static Cursor encode(Registry *registry, const HandshakeInfo *info)
 {
-    GString *bytes = g_string_truncate(registry->description, 0);
+    GString *bytes = g_string_truncate(registry->info, 0);
 
-    format_describe(bytes, description);
+    format_write_info(bytes, info);
     return (Cursor){ (uint8_t *)bytes->str, bytes->len };
 }
 
@@ -173,17 +174,17 @@ static void append(Registry *registry, const Connection *connection)
 {
     GString *records = g_string_truncate(registry->records, 0);
 
-    if (connection->party->users == 1)
-        format_add_party(records, connection->party->id, connection->party->bytes);
-    format_add_connection(records, &connection->link, connection->party->id);
+    if (connection->handshake->users == 1)
+        format_add_handshake(records, connection->handshake->id, connection->handshake->bytes);
+    format_add_connection(records, &connection->link, connection->handshake->id);
     if (registry->fd >= 0 && !write_all(registry->fd, records))
         fall_behind(registry, errno);
     registry->written += records->len;
 }
 
-Connection *registry_add(Registry *registry, const Link *link, const Description *description)
+Connection *registry_add(Registry *registry, const ConnectionEnds *link, const HandshakeInfo *info)
 {
-    Connection *connection = insert(registry, link, encode(registry, description));
+    Connection *connection = insert(registry, link, encode(registry, info));
 
     append(registry, connection);
     return connection;
@@ -191,15 +192,15 @@ Connection *registry_add(Registry *registry, const Link *link, const Description
 
 void registry_complete(Registry *registry, Connection *connection, const CertificateId *id)
 {
-    Party *old = connection->party;
-    Description description = old->is;
+    StoredHandshake *old = connection->handshake;
+    HandshakeInfo info = old->info;
 
-    if (*description.text[PARTY_SERIAL] || !*id->serial)
+    if (*info.text[SESSION_SERIAL] || !*id->serial)
         return;
-    description.text[PARTY_ISSUER] = id->issuer;
-    description.text[PARTY_SERIAL] = id->serial;
-    connection->party = party_acquire(registry, encode(registry, &description));
-    party_release(registry, old);
+    info.text[SESSION_ISSUER] = id->issuer;
+    info.text[SESSION_SERIAL] = id->serial;
+    connection->handshake = handshake_acquire(registry, encode(registry, &info));
+    handshake_release(registry, old);
     append(registry, connection);
 }
 
@@ -208,14 +209,14 @@ static GString *serialize(const Registry *registry)
     GString *out = g_string_new(FORMAT_HEADER);
     GHashTableIter iter;
     Connection *connection;
-    Party *party;
+    StoredHandshake *handshake;
 
-    g_hash_table_iter_init(&iter, registry->parties);
-    while (g_hash_table_iter_next(&iter, (void **)&party, NULL))
-        format_add_party(out, party->id, party->bytes);
+    g_hash_table_iter_init(&iter, registry->handshakes);
+    while (g_hash_table_iter_next(&iter, (void **)&handshake, NULL))
+        format_add_handshake(out, handshake->id, handshake->bytes);
     g_hash_table_iter_init(&iter, registry->connections);
     while (g_hash_table_iter_next(&iter, NULL, (void **)&connection))
-        format_add_connection(out, &connection->link, connection->party->id);
+        format_add_connection(out, &connection->link, connection->handshake->id);
     return out;
 }
 
@@ -259,26 +260,26 @@ void registry_tidy(Registry *registry)
 typedef struct {
     Registry *registry;
     GHashTable *descriptions; /* a party's id in the file -> Cursor */
-} Loading;
+} RegistryLoad;
 
-static void on_party(void *data, uint64_t id, Cursor description)
+static void on_handshake(void *data, uint64_t id, Cursor info)
 {
-    g_hash_table_insert(((Loading *)data)->descriptions, g_memdup2(&id, sizeof(id)),
-                        g_memdup2(&description, sizeof(description)));
+    g_hash_table_insert(((RegistryLoad *)data)->descriptions, g_memdup2(&id, sizeof(id)),
+                        g_memdup2(&info, sizeof(info)));
 }
 
-static void on_connection(void *data, const Link *link, uint64_t party)
+static void on_connection(void *data, const ConnectionEnds *link, uint64_t handshake)
 {
-    const Loading *loading = data;
-    const Cursor *description = g_hash_table_lookup(loading->descriptions, &party);
+    const RegistryLoad *loading = data;
+    const Cursor *info = g_hash_table_lookup(loading->descriptions, &handshake);
 
-    if (description)
-        insert(loading->registry, link, *description);
+    if (info)
+        insert(loading->registry, link, *info);
 }
 
 static bool load(Registry *registry, GError **error)
 {
-    static const FormatReader reader = { on_party, on_connection };
+    static const FormatReader reader = { on_handshake, on_connection };
     g_autoptr(GHashTable) descriptions =
         g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free);
     g_autofree char *contents = NULL;
@@ -286,7 +287,7 @@ static bool load(Registry *registry, GError **error)
 
     return g_file_get_contents(registry->path, &contents, &size, error) &&
            format_read((Cursor){ (uint8_t *)contents, size }, &reader,
-                       &(Loading){ registry, descriptions }, error);
+                       &(RegistryLoad){ registry, descriptions }, error);
 }
 
 static void resume(Registry *registry)
@@ -310,9 +311,10 @@ Registry *registry_new(const char *path)
     registry->fd = -1;
     registry->connections =
         g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, connection_free);
-    registry->parties = g_hash_table_new_full(party_hash, party_equal, party_free, NULL);
+    registry->handshakes =
+        g_hash_table_new_full(handshake_hash, handshake_equal, handshake_free, NULL);
     registry->seed = (uint64_t)g_random_int() << 32 | g_random_int();
-    registry->description = g_string_new("");
+    registry->info = g_string_new("");
     registry->records = g_string_new("");
     if (path)
         resume(registry);
@@ -329,23 +331,23 @@ void registry_free(Registry *registry)
         rewrite(registry);
     fd_clear(&registry->fd);
     g_hash_table_unref(registry->connections);
-    g_hash_table_unref(registry->parties);
-    g_string_free(registry->description, true);
+    g_hash_table_unref(registry->handshakes);
+    g_string_free(registry->info, true);
     g_string_free(registry->records, true);
     g_free(registry->problem);
     g_free(registry->path);
     g_free(registry);
 }
 
-Terms connection_terms(const Connection *connection)
+HandshakeParams connection_params(const Connection *connection)
 {
-    const Description *party = &connection->party->is;
-    Terms terms = { .role = party->role,
-                    .mode = party->mode,
-                    .datagram = party->datagram,
-                    .peer = connection->link.peer,
-                    .local = connection->link.local };
+    const HandshakeInfo *info = &connection->handshake->info;
+    HandshakeParams params = { .role = info->role,
+                               .mode = info->mode,
+                               .datagram = info->datagram,
+                               .peer = connection->link.peer,
+                               .local = connection->link.local };
 
-    TEXT_SET(terms.peer_name, party->text[PARTY_PEER_NAME]);
-    return terms;
+    TEXT_SET(params.peer_name, info->peer_name);
+    return params;
 }

@@ -13,18 +13,18 @@ typedef struct Registry Registry;
 
 /* Shared by all connections whose description is the same. */
 typedef struct {
-    Description is; /* points into bytes */
+    HandshakeInfo info; /* points into bytes */
     Cursor bytes;
     uint64_t id;
     unsigned hash;
     unsigned users;
     char *fingerprint;
-} Party;
+} StoredHandshake;
 
 /* Only link and party are saved. */
 typedef struct {
-    Link link;
-    Party *party;
+    ConnectionEnds link;
+    StoredHandshake *handshake;
 
     /* The scanner's. */
     SocketId socket;               /* all zero until it has been seen */
@@ -73,7 +73,7 @@ Registry *registry_new(const char *path);
 void registry_free(Registry *registry);
 
 /* Never fails: what cannot be saved now is kept in memory, for registry_tidy() to try again. */
-Connection *registry_add(Registry *registry, const Link *link, const Description *description);
+Connection *registry_add(Registry *registry, const ConnectionEnds *link, const HandshakeInfo *info);
 void registry_remove(Registry *registry, Connection *connection);
 Connection *registry_find(const Registry *registry, uint64_t cookie);
 
@@ -93,9 +93,9 @@ void registry_tidy(Registry *registry);
 const char *registry_problem(const Registry *registry);
 
 /* What chooses the section of @connection. */
-Terms connection_terms(const Connection *connection);
+HandshakeParams connection_params(const Connection *connection);
 
 /* The SHA-256 of the peer's certificate, in hex; or NULL. */
-const char *party_fingerprint(Party *party);
+const char *handshake_fingerprint(StoredHandshake *handshake);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Registry, registry_free)

@@ -6,7 +6,7 @@
 #define FRAME_BYTES 8
 
 enum {
-    RECORD_PARTY = 1,
+    RECORD_HANDSHAKE = 1,
     RECORD_CONNECTION
 };
 
@@ -93,61 +93,93 @@ static bool take_text(Cursor *in, const char **text)
     return true;
 }
 
-/* Fields that 2.1.0 did not write follow in two groups. An empty group at the end is left out. */
-static void put_later_fields(GString *out, const Description *description)
-{
-    const char *const *text = description->text;
-    bool second = *text[PARTY_SERVER_NAME] || description->local_expires ||
-                  description->local_kind || description->local_key || description->by_dane;
+#define FIRST_NAMED_FIELD (SESSION_SERIAL + 1)
 
-    if (!second && !*text[PARTY_ISSUER] && !*text[PARTY_SERIAL])
-        return;
-    put_text(out, text[PARTY_ISSUER]);
-    put_text(out, text[PARTY_SERIAL]);
-    if (!second)
-        return;
-    put_text(out, text[PARTY_SERVER_NAME]);
-    put_number(out, 8, (uint64_t)description->local_expires);
-    put_number(out, 1, description->local_kind);
-    put_number(out, 4, description->local_key);
-    put_number(out, 1, description->by_dane);
+static bool has_local_part(const HandshakeInfo *info)
+{
+    for (SessionField i = FIRST_NAMED_FIELD; i < N_SESSION_FIELDS; i++) {
+        if (*info->text[i])
+            return true;
+    }
+    return info->local_expires || info->local_kind || info->local_key || info->by_dane;
 }
 
-void format_describe(GString *out, const Description *description)
+/* Writes the parts that follow the chain. Empty parts at the end are left out. */
+static void put_later_fields(GString *out, const HandshakeInfo *info)
 {
-    put_number(out, 1, description->role);
-    put_number(out, 1, description->mode);
-    put_number(out, 1, description->datagram);
-    put_number(out, 8, (uint64_t)description->expires);
-    for (PartyText i = 0; i <= PARTY_TAGS; i++)
-        put_text(out, description->text[i]);
-    put_vector(out, 3, description->chain.data, description->chain.size);
-    put_later_fields(out, description);
+    const char *const *text = info->text;
+    bool has_more = has_local_part(info);
+
+    if (!has_more && !*text[SESSION_ISSUER] && !*text[SESSION_SERIAL])
+        return;
+    put_text(out, text[SESSION_ISSUER]);
+    put_text(out, text[SESSION_SERIAL]);
+    if (!has_more)
+        return;
+    put_number(out, 8, (uint64_t)info->local_expires);
+    put_number(out, 1, info->local_kind);
+    put_number(out, 4, info->local_key);
+    put_number(out, 1, info->by_dane);
+    for (SessionField i = FIRST_NAMED_FIELD; i < N_SESSION_FIELDS; i++) {
+        if (!*text[i])
+            continue;
+        put_text(out, session_fields[i].name);
+        put_text(out, text[i]);
+    }
 }
 
-/* Earlier releases end a description sooner. */
-static bool read_later_fields(Cursor bytes, Description *description)
+void format_write_info(GString *out, const HandshakeInfo *info)
 {
-    const char **text = description->text;
-    uint32_t by_dane;
-    uint64_t expires;
+    put_number(out, 1, info->role);
+    put_number(out, 1, info->mode);
+    put_number(out, 1, info->datagram);
+    put_number(out, 8, (uint64_t)info->expires);
+    put_text(out, info->peer_name);
+    for (SessionField i = 0; i <= SESSION_TAGS; i++)
+        put_text(out, info->text[i]);
+    put_vector(out, 3, info->chain.data, info->chain.size);
+    put_later_fields(out, info);
+}
 
-    text[PARTY_ISSUER] = text[PARTY_SERIAL] = text[PARTY_SERVER_NAME] = "";
-    if (bytes.size > 0 &&
-        !(take_text(&bytes, &text[PARTY_ISSUER]) && take_text(&bytes, &text[PARTY_SERIAL])))
-        return false;
-    if (bytes.size == 0)
-        return true;
-    if (!take_text(&bytes, &text[PARTY_SERVER_NAME]) || !take_wide(&bytes, &expires) ||
-        expires > INT64_MAX || !cursor_number(&bytes, 1, &description->local_kind) ||
-        !cursor_number(&bytes, 4, &description->local_key) || !cursor_number(&bytes, 1, &by_dane))
-        return false;
-    description->local_expires = (int64_t)expires;
-    description->by_dane = by_dane != 0;
+static bool read_named_fields(Cursor bytes, HandshakeInfo *info)
+{
+    const char *name, *value;
+
+    while (bytes.size > 0) {
+        if (!take_text(&bytes, &name) || !take_text(&bytes, &value))
+            return false;
+        for (SessionField i = FIRST_NAMED_FIELD; i < N_SESSION_FIELDS; i++) {
+            if (g_str_equal(name, session_fields[i].name))
+                info->text[i] = value;
+        }
+    }
     return true;
 }
 
-bool format_read_description(Cursor bytes, Description *description)
+/* Earlier releases end a description sooner. */
+static bool read_later_fields(Cursor bytes, HandshakeInfo *info)
+{
+    const char **text = info->text;
+    uint32_t by_dane;
+    uint64_t expires;
+
+    for (SessionField i = SESSION_ISSUER; i < N_SESSION_FIELDS; i++)
+        text[i] = "";
+    if (bytes.size > 0 &&
+        !(take_text(&bytes, &text[SESSION_ISSUER]) && take_text(&bytes, &text[SESSION_SERIAL])))
+        return false;
+    if (bytes.size == 0)
+        return true;
+    if (!take_wide(&bytes, &expires) || expires > INT64_MAX ||
+        !cursor_number(&bytes, 1, &info->local_kind) ||
+        !cursor_number(&bytes, 4, &info->local_key) || !cursor_number(&bytes, 1, &by_dane))
+        return false;
+    info->local_expires = (int64_t)expires;
+    info->by_dane = by_dane != 0;
+    return read_named_fields(bytes, info);
+}
+
+bool format_read_info(Cursor bytes, HandshakeInfo *info)
 {
     uint32_t role, mode, datagram;
     uint64_t expires;
@@ -156,15 +188,16 @@ bool format_read_description(Cursor bytes, Description *description)
         !cursor_number(&bytes, 1, &datagram) || !take_wide(&bytes, &expires) || role >= N_ROLES ||
         mode >= N_MODES)
         return false;
-    *description = (Description){ role, mode, datagram != 0, .expires = (int64_t)expires };
-    for (PartyText i = 0; i <= PARTY_TAGS; i++) {
-        if (!take_text(&bytes, &description->text[i]))
+    *info = (HandshakeInfo){ role, mode, datagram != 0, .expires = (int64_t)expires };
+    if (!take_text(&bytes, &info->peer_name))
+        return false;
+    for (SessionField i = 0; i <= SESSION_TAGS; i++) {
+        if (!take_text(&bytes, &info->text[i]))
             return false;
     }
-    if (!cursor_vector(&bytes, 3, &description->chain) ||
-        description->chain.size > PACKED_CHAIN_MAX_BYTES)
+    if (!cursor_vector(&bytes, 3, &info->chain) || info->chain.size > PACKED_CHAIN_MAX_BYTES)
         return false;
-    return read_later_fields(bytes, description);
+    return read_later_fields(bytes, info);
 }
 
 /* Returns where the record starts. */
@@ -185,50 +218,50 @@ static void end_record(GString *out, size_t start)
     memcpy(out->str + start, frame, sizeof(frame));
 }
 
-void format_add_party(GString *out, uint64_t id, Cursor description)
+void format_add_handshake(GString *out, uint64_t id, Cursor info)
 {
-    size_t start = begin_record(out, RECORD_PARTY);
+    size_t start = begin_record(out, RECORD_HANDSHAKE);
 
     put_number(out, 8, id);
-    put_bytes(out, description.data, description.size);
+    put_bytes(out, info.data, info.size);
     end_record(out, start);
 }
 
-void format_add_connection(GString *out, const Link *link, uint64_t party)
+void format_add_connection(GString *out, const ConnectionEnds *link, uint64_t handshake)
 {
     size_t start = begin_record(out, RECORD_CONNECTION);
 
     put_number(out, 8, link->cookie);
     put_number(out, 8, link->netns);
-    put_number(out, 8, party);
+    put_number(out, 8, handshake);
     put_number(out, 8, (uint64_t)link->since);
     put_address(out, &link->peer);
     put_address(out, &link->local);
     end_record(out, start);
 }
 
-static bool read_party(Cursor body, const FormatReader *reader, void *data)
+static bool read_handshake(Cursor body, const FormatReader *reader, void *data)
 {
-    Description description;
+    HandshakeInfo info;
     uint64_t id;
 
-    if (!take_wide(&body, &id) || !format_read_description(body, &description))
+    if (!take_wide(&body, &id) || !format_read_info(body, &info))
         return false;
-    reader->on_party(data, id, body);
+    reader->on_handshake(data, id, body);
     return true;
 }
 
 static bool read_connection(Cursor body, const FormatReader *reader, void *data)
 {
-    uint64_t party, since;
-    Link link;
+    uint64_t handshake, since;
+    ConnectionEnds link;
 
     if (!take_wide(&body, &link.cookie) || !take_wide(&body, &link.netns) ||
-        !take_wide(&body, &party) || !take_wide(&body, &since) || since > INT64_MAX ||
+        !take_wide(&body, &handshake) || !take_wide(&body, &since) || since > INT64_MAX ||
         !take_address(&body, &link.peer) || !take_address(&body, &link.local))
         return false;
     link.since = (int64_t)since;
-    reader->on_connection(data, &link, party);
+    reader->on_connection(data, &link, handshake);
     return true;
 }
 
@@ -240,8 +273,8 @@ static bool read_record(Cursor *file, const FormatReader *reader, void *data)
     if (!cursor_number(file, 4, &checksum) || !cursor_vector(file, 4, &body) ||
         checksum != format_checksum(body, 0) || !cursor_number(&body, 1, &type))
         return false;
-    if (type == RECORD_PARTY)
-        return read_party(body, reader, data);
+    if (type == RECORD_HANDSHAKE)
+        return read_handshake(body, reader, data);
     return type != RECORD_CONNECTION || read_connection(body, reader, data);
 }
 

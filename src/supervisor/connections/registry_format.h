@@ -6,15 +6,17 @@
  * body, which starts with its type (1). Numbers are big-endian. A reader skips types that it does
  * not know, and bytes after the fields that it does.
  *
- *   1, party       id (8), then the description
- *   2, connection  cookie (8), namespace cookie (8), party's id (8), start in Unix time (8), and
- *                  the peer's and the local address (16) and port (2)
+ *   1, handshake   id (8), then a HandshakeInfo
+ *   2, connection  cookie (8), namespace cookie (8), handshake's id (8), start in Unix time (8),
+ * and the peer's and the local address (16) and port (2)
  *
- * A description holds what many connections have in common: role (1), mode (1), datagram (1),
- * expiry (8), the texts of PartyText up to the tags, and the chain with a length (3). Each text has
- * a length (2) and a final NUL. Since release 2.2.0 the issuer and the serial may follow.
- * Since 2.3.0 those are followed by the SNI, our certificate's expiry (8) and kind (1), the serial
- * of our key (4), and whether DANE vouched for the peer (1).
+ * A HandshakeInfo is the role (1), mode (1), datagram flag (1), expiry (8), the peer's name, the
+ * session's fields up to the tags, and the chain with a length (3). Each text has a length (2) and
+ * a final NUL. Release 2.1.0 ends there. These parts may follow, in this order:
+ *
+ *   - the issuer and the serial;
+ *   - our certificate's expiry (8) and kind (1), our key's serial (4), and the DANE flag (1);
+ *   - any further fields, each as two texts: its name and its value. Unknown names are skipped.
  */
 #pragma once
 
@@ -24,28 +26,14 @@
 #define FORMAT_HEADER "tlshd connections 1\n"
 #define FORMAT_CONNECTION_BYTES 77
 
-typedef enum {
-    PARTY_PEER_NAME,
-    PARTY_PROTOCOL,
-    PARTY_SUITE,
-    PARTY_GROUP,
-    PARTY_ALPN,
-    PARTY_IDENTITY,
-    PARTY_LOCAL_IDENTITY,
-    PARTY_TAGS,
-    PARTY_ISSUER,
-    PARTY_SERIAL,
-    PARTY_SERVER_NAME,
-    N_PARTY_TEXTS
-} PartyText;
-
 /* Who is at the other end, and how the handshake went. A view: it owns nothing. */
 typedef struct {
     Role role;
     Mode mode;
     bool datagram;
     int64_t expires; /* when the first certificate of the chain does; 0 without a chain */
-    const char *text[N_PARTY_TEXTS];
+    const char *peer_name;
+    const char *text[N_SESSION_FIELDS];
     Cursor chain; /* packed */
 
     int64_t local_expires; /* This is when the certificate that we showed ends, or 0. */
@@ -53,7 +41,7 @@ typedef struct {
     uint32_t
         local_key; /* If the PSK or that certificate came from a keyring, this is its serial. */
     bool by_dane;
-} Description;
+} HandshakeInfo;
 
 /* What a connection has to itself. */
 typedef struct {
@@ -61,17 +49,17 @@ typedef struct {
     uint64_t netns;
     int64_t since;
     Address peer, local;
-} Link;
+} ConnectionEnds;
 
-void format_describe(GString *out, const Description *description);
-MUST_CHECK bool format_read_description(Cursor bytes, Description *description);
+void format_write_info(GString *out, const HandshakeInfo *info);
+MUST_CHECK bool format_read_info(Cursor bytes, HandshakeInfo *info);
 
-void format_add_party(GString *out, uint64_t id, Cursor description);
-void format_add_connection(GString *out, const Link *link, uint64_t party);
+void format_add_handshake(GString *out, uint64_t id, Cursor info);
+void format_add_connection(GString *out, const ConnectionEnds *link, uint64_t handshake);
 
 typedef struct {
-    void (*on_party)(void *data, uint64_t id, Cursor description); /* which is valid */
-    void (*on_connection)(void *data, const Link *link, uint64_t party);
+    void (*on_handshake)(void *data, uint64_t id, Cursor info); /* which is valid */
+    void (*on_connection)(void *data, const ConnectionEnds *link, uint64_t handshake);
 } FormatReader;
 
 /*

@@ -3,6 +3,7 @@
 #include "supervisor/connections/removed_psks.h"
 
 #include "base/loop.h"
+#include "base/nvme_identity.h"
 #include "kernel/psk_search.h"
 
 #define LOOK_US (2 * SEC)
@@ -15,23 +16,17 @@ struct RemovedPsks {
     bool is_scanning;
 };
 
-/* The kernel makes such a PSK for one connection, and lets it expire while that lasts. */
-static bool is_generated(const char *identity)
-{
-    return g_str_has_prefix(identity, "NVMe") && identity[4] && identity[5] == 'G';
-}
-
 /* Where the consumer names its own keyring, only the end of the key itself can be seen. */
 static bool has_lost_psk(Connection *connection, int32_t found)
 {
-    const Description *party = &connection->party->is;
-    int32_t used = (int32_t)party->local_key; /* Releases before 2.3.0 did not record it. */
+    const HandshakeInfo *info = &connection->handshake->info;
+    int32_t used = (int32_t)info->local_key; /* Releases before 2.3.0 did not record it. */
 
     if (found && (found == used || !used)) {
         connection->psk_was_found = true;
         return false;
     }
-    if (connection->psk_was_found || (party->role == ROLE_SERVER && !party->datagram))
+    if (connection->psk_was_found || (info->role == ROLE_SERVER && !info->datagram))
         return true;
     return used && keyring_key_is_gone(used);
 }
@@ -46,10 +41,10 @@ static GPtrArray *find_orphans(const RemovedPsks *removed)
 
     for (unsigned i = 0; i < all->len; i++) {
         Connection *connection = all->pdata[i];
-        char *identity = (char *)connection->party->is.text[PARTY_IDENTITY];
+        char *identity = (char *)connection->handshake->info.text[SESSION_IDENTITY];
 
-        if (connection->party->is.mode != MODE_PSK || is_generated(identity) ||
-            connection->unreachable_since_us)
+        if (connection->handshake->info.mode != MODE_PSK ||
+            nvme_identity_parse(identity).is_generated || connection->unreachable_since_us)
             continue;
         /* To find no keyring at all is our own trouble, and says nothing of any key. */
         if (g_hash_table_size(found) == 0 && !psk_search_has_keyring(&search))

@@ -57,9 +57,9 @@ static const Profile *profile_of(const Renewer *renewer, Connection *connection)
     const Config *config = renewer->loader->snapshot->config;
 
     if (connection->profile_generation != renewer->loader->generation) {
-        Terms terms = connection_terms(connection);
+        HandshakeParams params = connection_params(connection);
 
-        connection->profile = config_profile(config, &terms)->index;
+        connection->profile = config_profile(config, &params)->index;
         connection->profile_generation = renewer->loader->generation;
     }
     return config->profiles->pdata[connection->profile];
@@ -108,7 +108,7 @@ static bool is_later(Validity validity, int64_t expires)
     return validity.until > expires && validity_holds(validity, time(NULL));
 }
 
-static bool keyring_has_successor(const Renewer *renewer, const Description *party)
+static bool keyring_has_successor(const Renewer *renewer, const HandshakeInfo *info)
 {
     g_autoptr(GPtrArray) certificates = NULL;
     g_autoptr(Secret) content = NULL;
@@ -116,37 +116,37 @@ static bool keyring_has_successor(const Renewer *renewer, const Description *par
     keyrings_get(renewer->keyrings, KEYRING_NFS);
     for (char **name = renewer->loader->snapshot->config->keyrings; *name; name++)
         keyrings_get(renewer->keyrings, *name);
-    content = keyring_read((int32_t)party->local_key, KEYRING_USER_KEY_MAX, NULL, NULL);
+    content = keyring_read((int32_t)info->local_key, KEYRING_USER_KEY_MAX, NULL, NULL);
     certificates = content ? chain_read_certificates(content, NULL) : NULL;
     return certificates && !X509_check_ca(certificates->pdata[0]) &&
-           is_later(certificate_validity(certificates->pdata[0]), party->local_expires);
+           is_later(certificate_validity(certificates->pdata[0]), info->local_expires);
 }
 
 /* Whether a new handshake would show a certificate that lasts longer. */
 static bool has_successor(const Renewer *renewer, const Connection *connection)
 {
     const Snapshot *snapshot = renewer->loader->snapshot;
-    const Description *party = &connection->party->is;
-    Terms terms = connection_terms(connection);
+    const HandshakeInfo *info = &connection->handshake->info;
+    HandshakeParams params = connection_params(connection);
     const Profile *profile =
-        config_identity_profile(snapshot->config, &terms, party->text[PARTY_SERVER_NAME]);
-    Material *material;
+        config_identity_profile(snapshot->config, &params, info->text[SESSION_SERVER_NAME]);
+    Credential *credential;
     const Identity *identity;
 
-    if (party->local_key)
-        return keyring_has_successor(renewer, party);
-    material = party->local_kind < N_IDENTITIES
-                   ? snapshot_material(snapshot, profile, SLOT_IDENTITY + party->local_kind)
-                   : NULL;
-    identity = material && material->data ? material_identity(material, NULL) : NULL;
+    if (info->local_key)
+        return keyring_has_successor(renewer, info);
+    credential = info->local_kind < N_IDENTITIES
+                     ? snapshot_credential(snapshot, profile, SLOT_IDENTITY + info->local_kind)
+                     : NULL;
+    identity = credential && credential->data ? credential_identity(credential, NULL) : NULL;
     return identity &&
-           is_later(certificate_validity(identity->certificates->pdata[0]), party->local_expires);
+           is_later(certificate_validity(identity->certificates->pdata[0]), info->local_expires);
 }
 
 static bool needs_new_certificate(const Renewer *renewer, Connection *connection,
                                   const Profile *profile)
 {
-    int64_t expires = connection->party->is.local_expires;
+    int64_t expires = connection->handshake->info.local_expires;
 
     if (!profile->reconnect_before_expiry_s || !expires ||
         loop_now_us() < connection->successor_after_us ||
@@ -162,24 +162,24 @@ static bool needs_new_certificate(const Renewer *renewer, Connection *connection
 /* Nothing makes a DTLS session again, and kdtls updates its own keys. */
 static bool can_be_renewed(const Connection *connection)
 {
-    return !connection->party->is.datagram && !connection->unreachable_since_us &&
+    return !connection->handshake->info.datagram && !connection->unreachable_since_us &&
            loop_now_us() >= connection->renew_after_us;
 }
 
-static void on_sighting(void *owner, const Sighting *sighting)
+static void on_live_socket(void *owner, const LiveSocket *live)
 {
     Renewer *renewer = owner;
-    Connection *connection = sighting->connection;
-    Due due = { .cookie = sighting->socket->id.cookie };
+    Connection *connection = live->connection;
+    Due due = { .cookie = live->socket->id.cookie };
     const Profile *profile;
     double rate;
 
     if (!connection || !can_be_renewed(connection))
         return;
     profile = profile_of(renewer, connection);
-    rate = ((double)limits_bytes(sighting->socket) - (double)connection->bytes) /
+    rate = ((double)limits_bytes(live->socket) - (double)connection->bytes) /
            MAX(seconds_since_measured(connection), 1);
-    connection->bytes = limits_bytes(sighting->socket);
+    connection->bytes = limits_bytes(live->socket);
     connection->measured_us = (int64_t)loop_now_us();
 
     if (would_be_full(renewer, connection, profile, rate * LOOKAHEAD_S))
@@ -196,11 +196,11 @@ static void on_sighting(void *owner, const Sighting *sighting)
 /* All paths between an NVMe host and a subsystem, and all their queues, have one PSK identity. */
 static char *subsystem_of(const Connection *connection)
 {
-    const Description *party = &connection->party->is;
+    const HandshakeInfo *info = &connection->handshake->info;
 
-    return party->mode == MODE_PSK
-               ? g_strconcat(role_name(party->role), party->text[PARTY_IDENTITY], NULL)
-               : NULL;
+    if (info->mode == MODE_PSK)
+        return g_strconcat(role_name(info->role), info->text[SESSION_IDENTITY], NULL);
+    return NULL;
 }
 
 void renewer_note_connection(Renewer *renewer, const Connection *connection)
@@ -224,7 +224,7 @@ static char *explain(const Connection *connection, const Profile *profile, Limit
     if (limit == LIMIT_AGE)
         return g_strdup_printf("its keys are %.0f s old, and [%s] tls.max_age is %" PRId64 " s",
                                age_s(connection), profile->section, profile->max_age_s);
-    date = text_date(connection->party->is.local_expires);
+    date = text_date(connection->handshake->info.local_expires);
     return g_strdup_printf("the certificate that we showed ends on %s, and its successor is loaded",
                            date);
 }
@@ -295,7 +295,7 @@ static gboolean has_ended(void *subsystem, void *until_us, void *unused)
 
 void renewer_tick(Renewer *renewer)
 {
-    static const ScanHandlers handlers = { on_sighting, on_scanned };
+    static const ScanHandlers handlers = { on_live_socket, on_scanned };
     const GPtrArray *profiles = renewer->loader->snapshot->config->profiles;
     bool any_limit = false;
 

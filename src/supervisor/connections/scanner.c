@@ -35,38 +35,38 @@ typedef struct {
     size_t listing; /* the index of the one to go on with */
     bool is_listing;
     bool is_included;
-} Namespace;
+} ScannedNamespace;
 
 typedef struct {
     const ScanHandlers *handlers;
     void *owner;
-} Watcher;
+} ScanRequest;
 
 struct Scanner {
     Registry *registry;
     sd_event_source *turn;
-    GHashTable *namespaces; /* cookie -> Namespace, which it owns */
-    GQueue waiting;         /* of Watcher, for the next scan */
+    GHashTable *namespaces; /* cookie -> ScannedNamespace, which it owns */
+    GQueue waiting;         /* of ScanRequest, for the next scan */
     uint64_t due_us;
     size_t due_bytes;
 
     bool is_running;
-    GQueue watchers;
-    GQueue remaining; /* of Namespace; the first is being listed */
+    GQueue requests;
+    GQueue remaining; /* of ScannedNamespace; the first is being listed */
     bool with_tls;
     GError *error;
 };
 
 static void namespace_free(void *data)
 {
-    Namespace *namespace = data;
+    ScannedNamespace *namespace = data;
 
     diag_free(namespace->diag);
     g_free(namespace->name);
     g_free(namespace);
 }
 
-static Namespace *find_namespace(const Scanner *scanner, uint64_t netns)
+static ScannedNamespace *find_namespace(const Scanner *scanner, uint64_t netns)
 {
     return g_hash_table_lookup(scanner->namespaces, &netns);
 }
@@ -75,27 +75,27 @@ static void begin(Scanner *scanner)
 {
     g_autoptr(GPtrArray) all = registry_list(scanner->registry);
     GHashTableIter iter;
-    Namespace *each;
+    ScannedNamespace *each;
 
     scanner->is_running = true;
     scanner->due_us = loop_now_us() + PERIOD_US;
-    scanner->watchers = scanner->waiting;
+    scanner->requests = scanner->waiting;
     g_queue_init(&scanner->waiting);
     scanner->with_tls = false;
-    for (const GList *item = scanner->watchers.head; item; item = item->next)
-        scanner->with_tls |= ((const Watcher *)item->data)->handlers->on_sighting != NULL;
+    for (const GList *item = scanner->requests.head; item; item = item->next)
+        scanner->with_tls |= ((const ScanRequest *)item->data)->handlers->on_live_socket != NULL;
 
     g_hash_table_iter_init(&iter, scanner->namespaces);
     while (g_hash_table_iter_next(&iter, NULL, (void **)&each)) {
-        *each =
-            (Namespace){ each->netns, each->diag, each->name, each->counts, .is_included = true };
+        *each = (ScannedNamespace){ each->netns, each->diag, each->name, each->counts,
+                                    .is_included = true };
         g_queue_push_tail(&scanner->remaining, each);
     }
     for (unsigned i = 0; i < all->len; i++) {
         Connection *connection = all->pdata[i];
 
         connection->is_current = false;
-        if (connection->party->is.datagram &&
+        if (connection->handshake->info.datagram &&
             (each = find_namespace(scanner, connection->link.netns)))
             each->has_datagrams = true;
     }
@@ -109,28 +109,28 @@ static bool same_address(const Address *a, const Address *b)
 static void on_socket(void *data, const DiagSocket *socket)
 {
     Scanner *scanner = data;
-    const Namespace *namespace = g_queue_peek_head(&scanner->remaining);
+    const ScannedNamespace *namespace = g_queue_peek_head(&scanner->remaining);
     Connection *known = registry_find(scanner->registry, socket->id.cookie);
-    Sighting sighting = { socket, namespace->netns, namespace->name, NULL };
+    LiveSocket live = { socket, namespace->netns, namespace->name, NULL };
 
     /* Where the runtime directory outlives a boot, as a container's can, cookies come again. */
     if (known && same_address(&known->link.peer, &socket->id.peer) &&
         same_address(&known->link.local, &socket->id.local)) {
         known->socket = socket->id;
         known->is_current = true;
-        sighting.connection = known;
+        live.connection = known;
     } else if (!socket->send && !socket->receive) {
         return;
     }
-    for (const GList *item = scanner->watchers.head; item; item = item->next) {
-        const Watcher *watcher = item->data;
+    for (const GList *item = scanner->requests.head; item; item = item->next) {
+        const ScanRequest *request = item->data;
 
-        if (watcher->handlers->on_sighting)
-            watcher->handlers->on_sighting(watcher->owner, &sighting);
+        if (request->handlers->on_live_socket)
+            request->handlers->on_live_socket(request->owner, &live);
     }
 }
 
-static void read_batch(Scanner *scanner, Namespace *namespace)
+static void read_batch(Scanner *scanner, ScannedNamespace *namespace)
 {
     uint8_t family = listings[namespace->listing].family;
     uint8_t protocol = listings[namespace->listing].protocol;
@@ -155,10 +155,10 @@ static void read_batch(Scanner *scanner, Namespace *namespace)
 /* Takes in what this scan showed of @connection. False if it is to be forgotten. */
 static bool survives(const Scanner *scanner, Connection *connection, uint64_t now_us)
 {
-    const Namespace *namespace = find_namespace(scanner, connection->link.netns);
+    const ScannedNamespace *namespace = find_namespace(scanner, connection->link.netns);
 
     if (connection->is_current || (namespace && namespace->is_included &&
-                                   !namespace->failed[connection->party->is.datagram])) {
+                                   !namespace->failed[connection->handshake->info.datagram])) {
         connection->unreachable_since_us = 0;
         connection->misses = connection->is_current ? 0 : connection->misses + 1;
         return connection->misses < MAX_MISSES;
@@ -187,14 +187,14 @@ static void prune(Scanner *scanner)
 static void finish(Scanner *scanner)
 {
     g_autoptr(GError) error = g_steal_pointer(&scanner->error);
-    Watcher *watcher;
+    ScanRequest *request;
 
     prune(scanner);
     if (cause_of(error) == CAUSE_OVERLOAD)
         scanner->due_us = 0;
-    while ((watcher = g_queue_pop_head(&scanner->watchers))) {
-        watcher->handlers->on_done(watcher->owner, error);
-        g_free(watcher);
+    while ((request = g_queue_pop_head(&scanner->requests))) {
+        request->handlers->on_done(request->owner, error);
+        g_free(request);
     }
     scanner->is_running = false;
 }
@@ -216,16 +216,16 @@ static int on_turn(sd_event_source *source, uint64_t now_us, void *data)
 
 void scanner_request(Scanner *scanner, const ScanHandlers *handlers, void *owner)
 {
-    Watcher watcher = { handlers, owner };
+    ScanRequest request = { handlers, owner };
 
-    g_queue_push_tail(&scanner->waiting, g_memdup2(&watcher, sizeof(watcher)));
+    g_queue_push_tail(&scanner->waiting, g_memdup2(&request, sizeof(request)));
     loop_set_timer(scanner->turn, 0);
 }
 
 static void remove_watcher(GQueue *queue, const void *owner)
 {
     for (GList *item = queue->head; item; item = item->next) {
-        if (((const Watcher *)item->data)->owner == owner) {
+        if (((const ScanRequest *)item->data)->owner == owner) {
             g_free(item->data);
             g_queue_delete_link(queue, item);
             return;
@@ -236,10 +236,10 @@ static void remove_watcher(GQueue *queue, const void *owner)
 void scanner_cancel(Scanner *scanner, void *owner)
 {
     remove_watcher(&scanner->waiting, owner);
-    remove_watcher(&scanner->watchers, owner);
+    remove_watcher(&scanner->requests, owner);
 }
 
-void scanner_tend(Scanner *scanner)
+void scanner_tick(Scanner *scanner)
 {
     size_t bytes = registry_bytes(scanner->registry);
 
@@ -251,7 +251,7 @@ TlsCounts scanner_take_counts(Scanner *scanner)
 {
     TlsCounts fresh = { 0 }, counts;
     GHashTableIter iter;
-    Namespace *each;
+    ScannedNamespace *each;
 
     g_hash_table_iter_init(&iter, scanner->namespaces);
     while (g_hash_table_iter_next(&iter, NULL, (void **)&each)) {
@@ -266,7 +266,7 @@ TlsCounts scanner_take_counts(Scanner *scanner)
 
 bool scanner_close(Scanner *scanner, uint64_t netns, const SocketId *id, GError **error)
 {
-    const Namespace *namespace = find_namespace(scanner, netns);
+    const ScannedNamespace *namespace = find_namespace(scanner, netns);
 
     if (!namespace)
         return fail(error, CAUSE_PEER_CLOSED, "its network namespace is no longer served");
@@ -281,9 +281,10 @@ void scanner_remove_namespace(Scanner *scanner, uint64_t netns)
 
 void scanner_add_namespace(Scanner *scanner, Diag *diag, const char *name)
 {
-    Namespace *namespace = g_new(Namespace, 1);
+    ScannedNamespace *namespace = g_new(ScannedNamespace, 1);
 
-    *namespace = (Namespace){ .netns = diag_netns(diag), .diag = diag, .name = g_strdup(name) };
+    *namespace =
+        (ScannedNamespace){ .netns = diag_netns(diag), .diag = diag, .name = g_strdup(name) };
     scanner_remove_namespace(scanner, namespace->netns);
     g_hash_table_insert(scanner->namespaces, &namespace->netns, namespace);
     scanner->due_us = 0;
@@ -308,7 +309,7 @@ void scanner_free(Scanner *scanner)
         return;
     loop_remove(&scanner->turn);
     g_queue_clear_full(&scanner->waiting, g_free);
-    g_queue_clear_full(&scanner->watchers, g_free);
+    g_queue_clear_full(&scanner->requests, g_free);
     g_queue_clear(&scanner->remaining);
     g_hash_table_unref(scanner->namespaces);
     g_clear_error(&scanner->error);

@@ -17,10 +17,10 @@ typedef struct {
     uint64_t netns;
     const char *netns_name; /* NULL for the daemon's own */
     Connection *connection; /* NULL if we did not make it */
-} Sighting;
+} LiveSocket;
 
 typedef struct {
-    void (*on_sighting)(void *owner, const Sighting *sighting); /* may be NULL */
+    void (*on_live_socket)(void *owner, const LiveSocket *live); /* may be NULL */
     void (*on_done)(void *owner, const GError *error); /* with an error, some were left out */
 } ScanHandlers;
 
@@ -36,7 +36,7 @@ void scanner_request(Scanner *scanner, const ScanHandlers *handlers, void *owner
 void scanner_cancel(Scanner *scanner, void *owner);
 
 /* Once a second: begins one if the registry has grown, or the last was long ago. */
-void scanner_tend(Scanner *scanner);
+void scanner_tick(Scanner *scanner);
 
 /* How far kTLS's counts have risen since the last call, in all namespaces together. */
 TlsCounts scanner_take_counts(Scanner *scanner);

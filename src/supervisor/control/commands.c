@@ -2,6 +2,7 @@
 #include "supervisor/control/commands.h"
 
 #include "base/text.h"
+#include "config/parse.h"
 #include "creds/token.h"
 #include "ipc/ask.h"
 #include "supervisor/connections/connections.h"
@@ -22,24 +23,24 @@ typedef struct {
     uint64_t cookie;
     uint64_t netns;
     SocketId socket; /* all zero until it has been seen */
-} Target;
+} KillTarget;
 
 /* A request that waits for the loader, and then for a scan or for the rechecker. */
 typedef struct {
     Supervisor *supervisor;
-    Caller *caller;
+    ControlClient *client;
     GVariantBuilder *list;
-    Census census;
-    GHashTable *targets; /* cookie -> Target, which it owns */
+    ScanTotals totals;
+    GHashTable *targets; /* cookie -> KillTarget, which it owns */
     ControlVerb verb;
     LoaderWait fresh;
     sd_event_source *timer;
     uint64_t closed_before;
-} Task;
+} CommandState;
 
 static void task_free(void *data)
 {
-    Task *task = data;
+    CommandState *task = data;
 
     loader_cancel(&task->fresh);
     loop_remove(&task->timer);
@@ -50,21 +51,21 @@ static void task_free(void *data)
     g_free(task);
 }
 
-static void count_session(void *owner, const Sighting *sighting)
+static void count_session(void *owner, const LiveSocket *live)
 {
-    Task *task = owner;
+    CommandState *task = owner;
 
-    health_count(task->supervisor->health, &task->census, sighting);
+    health_count(task->supervisor->health, &task->totals, live);
 }
 
 static void finish_status(void *owner, const GError *error)
 {
-    Task *task = owner;
+    CommandState *task = owner;
     GVariantBuilder reply = DICT_INIT;
 
-    task->census.error = error;
-    status_describe(task->supervisor, &task->census, &reply);
-    caller_reply(task->caller, &reply);
+    task->totals.error = error;
+    status_describe(task->supervisor, &task->totals, &reply);
+    control_client_reply(task->client, &reply);
 }
 
 static void describe_tags(GVariantBuilder *row, const char *tags)
@@ -77,95 +78,93 @@ static void describe_tags(GVariantBuilder *row, const char *tags)
 
 static void describe_handshake(GVariantBuilder *row, const Connection *connection)
 {
-    static const Description unknown;
-    const Description *party = connection ? &connection->party->is : &unknown;
+    static const HandshakeInfo unknown;
+    const HandshakeInfo *info = connection ? &connection->handshake->info : &unknown;
     bool is_flagged = connection && connection->flag != CAUSE_NONE;
 
-    dict_text(row, "role", connection ? role_name(party->role) : NULL);
-    dict_text(row, "mode", connection ? mode_name(party->mode) : NULL);
-    dict_text(row, "peer_name", party->text[PARTY_PEER_NAME]);
-    dict_text(row, "identity", party->text[PARTY_IDENTITY]);
-    dict_text(row, "issuer", party->text[PARTY_ISSUER]);
-    dict_text(row, "serial", party->text[PARTY_SERIAL]);
-    dict_text(row, "fingerprint", connection ? party_fingerprint(connection->party) : NULL);
-    status_add_time(row, "expires", party->expires);
-    dict_text(row, "local_identity", party->text[PARTY_LOCAL_IDENTITY]);
-    describe_tags(row, connection ? party->text[PARTY_TAGS] : "");
-    dict_text(row, "suite", party->text[PARTY_SUITE]);
-    dict_text(row, "group", party->text[PARTY_GROUP]);
-    dict_text(row, "alpn", party->text[PARTY_ALPN]);
-    dict_flag(row, "dane", party->by_dane);
+    dict_text(row, "role", connection ? role_name(info->role) : NULL);
+    dict_text(row, "mode", connection ? mode_name(info->mode) : NULL);
+    dict_text(row, "peer_name", info->peer_name);
+    for (SessionField i = 0; i < N_SESSION_FIELDS; i++) {
+        if (session_fields[i].is_listed)
+            dict_text(row, session_fields[i].name, info->text[i]);
+    }
+    dict_text(row, "fingerprint", connection ? handshake_fingerprint(connection->handshake) : NULL);
+    status_add_time(row, "expires", info->expires);
+    describe_tags(row, connection ? info->text[SESSION_TAGS] : "");
+    dict_flag(row, "dane", info->by_dane);
     status_add_time(row, "since", connection ? connection->link.since : 0);
     dict_text(row, "flag", is_flagged ? cause_info(connection->flag)->name : NULL);
     dict_text(row, "flag_detail", is_flagged ? connection->flag_detail : NULL);
 }
 
 /* The kernel counts no bytes for UDP. */
-static void describe_use(GVariantBuilder *row, const Config *config, const Sighting *sighting)
+static void describe_use(GVariantBuilder *row, const Config *config, const LiveSocket *live)
 {
-    if (sighting->socket->id.protocol == IPPROTO_UDP) {
+    if (live->socket->id.protocol == IPPROTO_UDP) {
         dict_null(row, "bytes_sent");
         dict_null(row, "bytes_received");
     } else {
-        dict_number(row, "bytes_sent", (int64_t)sighting->socket->bytes_sent);
-        dict_number(row, "bytes_received", (int64_t)sighting->socket->bytes_received);
+        dict_number(row, "bytes_sent", (int64_t)live->socket->bytes_sent);
+        dict_number(row, "bytes_received", (int64_t)live->socket->bytes_received);
     }
-    dict_text(row, "over_limit", limit_name(limits_passed(config, sighting)));
+    dict_text(row, "over_limit", limit_name(limits_passed(config, live)));
 }
 
-static void list_session(void *owner, const Sighting *sighting)
+static void list_session(void *owner, const LiveSocket *live)
 {
-    const DiagSocket *socket = sighting->socket;
-    const Connection *connection = sighting->connection;
+    const DiagSocket *socket = live->socket;
+    const Connection *connection = live->connection;
     bool is_udp = socket->id.protocol == IPPROTO_UDP;
     GVariantBuilder row = DICT_INIT;
 
     dict_number(&row, "id", (int64_t)socket->id.cookie);
     dict_number(&row, "inode", socket->inode);
-    dict_text(&row, "namespace", sighting->netns_name);
+    dict_text(&row, "namespace", live->netns_name);
     dict_text(&row, "transport", is_udp ? "udp" : "tcp");
     dict_text(&row, "peer", address_host(&socket->id.peer).text);
     dict_number(&row, "peer_port", socket->id.peer.port);
     dict_text(&row, "local", address_host(&socket->id.local).text);
     dict_number(&row, "local_port", socket->id.local.port);
     dict_text(&row, "protocol",
-              connection ? connection->party->is.text[PARTY_PROTOCOL] : socket->protocol);
+              connection ? connection->handshake->info.text[SESSION_PROTOCOL] : socket->protocol);
     dict_text(&row, "cipher", socket->cipher);
     /* kdtls has no offload. */
     dict_text(&row, "send", is_udp ? "software" : socket->send);
     dict_text(&row, "receive", is_udp ? "software" : socket->receive);
     describe_handshake(&row, connection);
-    describe_use(&row, ((Task *)owner)->supervisor->loader->snapshot->config, sighting);
-    list_append(((Task *)owner)->list, &row);
+    describe_use(&row, ((CommandState *)owner)->supervisor->loader->snapshot->config, live);
+    list_append(((CommandState *)owner)->list, &row);
 }
 
 static void finish_sessions(void *owner, const GError *error)
 {
-    Task *task = owner;
+    CommandState *task = owner;
     GVariantBuilder reply = DICT_INIT;
 
     dict_nest(&reply, "sessions", task->list);
     dict_text(&reply, "incomplete", error ? error->message : NULL);
-    caller_reply(task->caller, &reply);
+    control_client_reply(task->client, &reply);
 }
 
-static void find_target(void *owner, const Sighting *sighting)
+static void find_target(void *owner, const LiveSocket *live)
 {
-    Target *target = g_hash_table_lookup(((Task *)owner)->targets, &sighting->socket->id.cookie);
+    KillTarget *target =
+        g_hash_table_lookup(((CommandState *)owner)->targets, &live->socket->id.cookie);
 
     if (target) {
-        target->netns = sighting->netns;
-        target->socket = sighting->socket->id;
+        target->netns = live->netns;
+        target->socket = live->socket->id;
     }
 }
 
-static void kill_target(Task *task, const Target *target, const GError *scan_error)
+static void kill_target(CommandState *task, const KillTarget *target, const GError *scan_error)
 {
     g_autoptr(GError) error = NULL;
     GVariantBuilder row = DICT_INIT;
-    bool closed =
-        target->socket.cookie && closer_kill(&task->supervisor->connections->closer, target->netns,
-                                             &target->socket, caller_name(task->caller), &error);
+    bool closed = target->socket.cookie &&
+                  closer_kill(&task->supervisor->connections->closer, target->netns,
+                              &target->socket, control_client_name(task->client), &error);
     const GError *why = target->socket.cookie ? error : scan_error;
 
     dict_number(&row, "id", (int64_t)target->cookie);
@@ -180,14 +179,14 @@ static void kill_target(Task *task, const Target *target, const GError *scan_err
 /* Only now, since closing sockets during a listing would make it skip others. */
 static void finish_kill(void *owner, const GError *error)
 {
-    Task *task = owner;
+    CommandState *task = owner;
     g_autoptr(GList) targets = g_hash_table_get_values(task->targets);
     GVariantBuilder reply = DICT_INIT;
 
     for (const GList *item = targets; item; item = item->next)
         kill_target(task, item->data, error);
     dict_nest(&reply, "results", task->list);
-    caller_reply(task->caller, &reply);
+    control_client_reply(task->client, &reply);
 }
 
 static uint64_t count_closed(const Stats *stats)
@@ -201,7 +200,7 @@ static uint64_t count_closed(const Stats *stats)
 
 static void finish_reload(void *owner)
 {
-    Task *task = owner;
+    CommandState *task = owner;
     const Snapshot *snapshot = task->supervisor->loader->snapshot;
     GVariantBuilder reply = DICT_INIT;
     unsigned errors = status_list_reload_problems(task->supervisor, task->list);
@@ -212,13 +211,13 @@ static void finish_reload(void *owner)
     dict_nest(&reply, "problems", task->list);
     dict_number(&reply, "closed",
                 (int64_t)(count_closed(task->supervisor->stats) - task->closed_before));
-    caller_reply(task->caller, &reply);
+    control_client_reply(task->client, &reply);
 }
 
 /* The reply to a reload tells of the namespaces too, and their lookups run in the background. */
 static int await_namespaces(sd_event_source *source, uint64_t now_us, void *data)
 {
-    Task *task = data;
+    CommandState *task = data;
     const Supervisor *supervisor = task->supervisor;
 
     loop_remove(&task->timer);
@@ -229,7 +228,7 @@ static int await_namespaces(sd_event_source *source, uint64_t now_us, void *data
     return 0;
 }
 
-static void finish_settings(Task *task)
+static void finish_settings(CommandState *task)
 {
     const Loader *loader = task->supervisor->loader;
     GVariantBuilder reply = DICT_INIT;
@@ -237,7 +236,7 @@ static void finish_settings(Task *task)
     g_variant_builder_add(&reply, "{sv}", "settings",
                           config_export_redacted(loader->snapshot->config, token_redact));
     dict_flag(&reply, "config_is_stale", !loader_is_current(loader));
-    caller_reply(task->caller, &reply);
+    control_client_reply(task->client, &reply);
 }
 
 static void on_fresh(void *owner)
@@ -247,7 +246,7 @@ static void on_fresh(void *owner)
         [CONTROL_SESSIONS] = { list_session, finish_sessions },
         [CONTROL_KILL] = { find_target, finish_kill },
     };
-    Task *task = owner;
+    CommandState *task = owner;
     const Connections *connections = task->supervisor->connections;
 
     if (task->verb == CONTROL_RELOAD)
@@ -258,23 +257,24 @@ static void on_fresh(void *owner)
         scanner_request(connections->scanner, &scans[task->verb], task);
 }
 
-static void begin_task(Supervisor *supervisor, Caller *caller, ControlVerb verb, const GArray *ids)
+static void begin_task(Supervisor *supervisor, ControlClient *client, ControlVerb verb,
+                       const GArray *ids)
 {
-    Task *task = g_new0(Task, 1);
+    CommandState *task = g_new0(CommandState, 1);
 
     task->supervisor = supervisor;
-    task->caller = caller;
+    task->client = client;
     task->verb = verb;
     task->fresh = (LoaderWait){ .done = on_fresh, .owner = task };
     task->list = g_variant_builder_new(LIST_TYPE);
     task->targets = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
     for (unsigned i = 0; i < ids->len; i++) {
-        Target *target = g_new0(Target, 1);
+        KillTarget *target = g_new0(KillTarget, 1);
 
         target->cookie = g_array_index(ids, uint64_t, i);
         g_hash_table_replace(task->targets, &target->cookie, target);
     }
-    caller_attach(caller, task, task_free);
+    control_client_attach(client, task, task_free);
     task->closed_before = count_closed(supervisor->stats);
     /* What is reported is what the next handshake would meet. */
     if (verb == CONTROL_RELOAD)
@@ -283,20 +283,20 @@ static void begin_task(Supervisor *supervisor, Caller *caller, ControlVerb verb,
         loader_await(supervisor->loader, &task->fresh, NULL, loop_now_us() + FRESH_US);
 }
 
-void commands_begin(void *owner, Caller *caller, ControlVerb verb, const GArray *ids)
+void commands_begin(void *owner, ControlClient *client, ControlVerb verb, const GArray *ids)
 {
     Supervisor *supervisor = owner;
     GVariantBuilder reply = DICT_INIT;
 
     if (verb == CONTROL_CONFIG_PATH) {
         answer_config_path(&reply, supervisor->loader->order.path);
-        caller_reply(caller, &reply);
+        control_client_reply(client, &reply);
     } else if (verb == CONTROL_ENVIRONMENT) {
         answer_environment(&reply);
-        caller_reply(caller, &reply);
+        control_client_reply(client, &reply);
     } else if (verb == CONTROL_DRY_RUN) {
-        dry_run_begin(supervisor, caller);
+        dry_run_begin(supervisor, client);
     } else {
-        begin_task(supervisor, caller, verb, ids);
+        begin_task(supervisor, client, verb, ids);
     }
 }

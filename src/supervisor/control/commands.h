@@ -5,4 +5,4 @@
 #include "supervisor/control/server.h"
 
 /* A ControlHandler, whose owner is the Supervisor. */
-void commands_begin(void *owner, Caller *caller, ControlVerb verb, const GArray *ids);
+void commands_begin(void *owner, ControlClient *client, ControlVerb verb, const GArray *ids);

@@ -3,12 +3,12 @@
 
 #include "findings/findings.h"
 #include "supervisor/connections/connections.h"
-#include "supervisor/connections/judgement.h"
+#include "supervisor/connections/recheck_call.h"
 #include "supervisor/control/status.h"
 
 typedef struct {
     Supervisor *supervisor;
-    Caller *caller;
+    ControlClient *client;
     Loaded before, after;
     Load *load;
     GPtrArray *problems;
@@ -59,7 +59,7 @@ static void finish(DryRun *run)
     dict_number(&reply, "would_close", run->would_close);
     dict_number(&reply, "would_flag", run->would_flag);
     dict_nest(&reply, "sessions", run->rows);
-    caller_reply(run->caller, &reply);
+    control_client_reply(run->client, &reply);
 }
 
 static void add_unchecked(DryRun *run, const char *why)
@@ -77,35 +77,35 @@ static const Connection *find(const DryRun *run, uint64_t cookie)
 /* The worker's end is the end of the run. */
 static void ask_more(DryRun *run)
 {
-    while (run->asked.length < JUDGEMENT_WINDOW && run->n_taken < run->cookies->len) {
+    while (run->asked.length < MAX_RECHECK_CALLS && run->n_taken < run->cookies->len) {
         uint64_t *cookie = &g_array_index(run->cookies, uint64_t, run->n_taken++);
         const Connection *connection = find(run, *cookie);
 
         if (!connection)
             continue;
-        judgement_ask(run->worker, run->supervisor->lookups, connection, false);
+        recheck_call_send(run->worker, run->supervisor->lookups, connection, false);
         g_queue_push_tail(&run->asked, cookie);
     }
     if (run->asked.length == 0)
         child_kill(run->worker, NULL);
 }
 
-static void add_row(DryRun *run, const Connection *connection, const JudgementBody *judgement)
+static void add_row(DryRun *run, const Connection *connection, const RecheckResultBody *result)
 {
-    bool closes = judgement_closes(run->after.snapshot->config, judgement);
-    const Description *party = &connection->party->is;
+    bool closes = recheck_result_closes(run->after.snapshot->config, result);
+    const HandshakeInfo *info = &connection->handshake->info;
     GVariantBuilder row = DICT_INIT;
 
     run->would_close += closes;
     run->would_flag += !closes;
     dict_number(&row, "id", (int64_t)connection->link.cookie);
     dict_text(&row, "action", closes ? "close" : "flag");
-    dict_text(&row, "role", role_name(party->role));
+    dict_text(&row, "role", role_name(info->role));
     dict_text(&row, "peer", address_host(&connection->link.peer).text);
     dict_number(&row, "peer_port", connection->link.peer.port);
-    dict_text(&row, "identity", party->text[PARTY_IDENTITY]);
-    dict_text(&row, "cause", cause_info(judgement->cause)->name);
-    dict_text(&row, "detail", judgement->detail);
+    dict_text(&row, "identity", info->text[SESSION_IDENTITY]);
+    dict_text(&row, "cause", cause_info(result->cause)->name);
+    dict_text(&row, "detail", result->detail);
     list_append(run->rows, &row);
 }
 
@@ -113,16 +113,16 @@ static bool on_message(void *owner, const Message *message)
 {
     DryRun *run = owner;
     const uint64_t *cookie = g_queue_peek_head(&run->asked);
-    const JudgementBody *judgement = cookie ? judgement_read(message, *cookie) : NULL;
+    const RecheckResultBody *result = cookie ? recheck_call_read_result(message, *cookie) : NULL;
     const Connection *connection;
 
-    if (!judgement)
+    if (!result)
         return false;
     g_queue_pop_head(&run->asked);
     connection = find(run, *cookie);
     run->checked += connection != NULL;
-    if (connection && judgement->cause != CAUSE_NONE)
-        add_row(run, connection, judgement);
+    if (connection && result->cause != CAUSE_NONE)
+        add_row(run, connection, result);
     ask_more(run);
     return true;
 }
@@ -137,12 +137,12 @@ static void on_worker_exit(void *owner)
     finish(run);
 }
 
-static void on_sighting(void *owner, const Sighting *sighting)
+static void on_live_socket(void *owner, const LiveSocket *live)
 {
     DryRun *run = owner;
 
-    if (sighting->connection)
-        g_array_append_val(run->cookies, sighting->connection->link.cookie);
+    if (live->connection)
+        g_array_append_val(run->cookies, live->connection->link.cookie);
     else
         run->unjudged++;
 }
@@ -171,7 +171,7 @@ static void on_scanned(void *owner, const GError *scan_error)
 
 static void on_loaded(void *owner, LoadResult *result)
 {
-    static const ScanHandlers handlers = { on_sighting, on_scanned };
+    static const ScanHandlers handlers = { on_live_socket, on_scanned };
     DryRun *run = owner;
 
     g_clear_pointer(&run->load, load_free);
@@ -187,7 +187,7 @@ static void on_loaded(void *owner, LoadResult *result)
     scanner_request(run->supervisor->connections->scanner, &handlers, run);
 }
 
-void dry_run_begin(Supervisor *supervisor, Caller *caller)
+void dry_run_begin(Supervisor *supervisor, ControlClient *client)
 {
     const Loader *loader = supervisor->loader;
     g_autoptr(GError) error = NULL;
@@ -199,19 +199,19 @@ void dry_run_begin(Supervisor *supervisor, Caller *caller)
         .current = &run->before,
         .on_done = on_loaded,
         .owner = run,
-        .candidate = caller_descriptor(caller),
+        .candidate = control_client_descriptor(client),
         .kept_fd = -1,
     };
 
     run->supervisor = supervisor;
-    run->caller = caller;
+    run->client = client;
     run->after.exported_fd = -1;
     run->problems = problems_new();
     run->cookies = g_array_new(false, false, sizeof(uint64_t));
     run->rows = g_variant_builder_new(LIST_TYPE);
-    caller_attach(caller, run, dry_run_free);
+    control_client_attach(client, run, dry_run_free);
     if (loaded_copy(&run->before, &loader->current, &error))
         run->load = load_start(&order, watcher_obstacles(loader->watcher), &error);
     if (!run->load)
-        caller_refuse(caller, error->message);
+        control_client_refuse(client, error->message);
 }

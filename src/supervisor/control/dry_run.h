@@ -8,5 +8,5 @@
 #include "supervisor/control/server.h"
 #include "supervisor/state.h"
 
-/* Answers @caller, now or later. */
-void dry_run_begin(Supervisor *supervisor, Caller *caller);
+/* Answers @client, now or later. */
+void dry_run_begin(Supervisor *supervisor, ControlClient *client);

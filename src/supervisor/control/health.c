@@ -20,7 +20,7 @@ struct Health {
     bool is_logged[N_PROBLEM_KINDS]; /* This goes by kind, since the texts hold changing counts. */
 
     /* These are for the scans that it starts by itself. */
-    Census census;
+    ScanTotals totals;
     bool is_scanning;
     uint64_t due_us;
     uint64_t generation;
@@ -54,61 +54,61 @@ static bool is_in_flight(Health *health, uint64_t cookie)
 
 static bool is_on_system_trust(const Config *config, const Connection *connection)
 {
-    const Description *party = &connection->party->is;
-    Terms terms = connection_terms(connection);
+    const HandshakeInfo *info = &connection->handshake->info;
+    HandshakeParams params = connection_params(connection);
 
-    if (party->role != ROLE_CLIENT || party->mode == MODE_PSK || party->by_dane)
+    if (info->role != ROLE_CLIENT || info->mode == MODE_PSK || info->by_dane)
         return false;
-    return !config_profile(config, &terms)->truststore;
+    return !config_profile(config, &params)->truststore;
 }
 
-static void count_limits(Census *census, const Config *config, const Sighting *sighting)
+static void count_limits(ScanTotals *totals, const Config *config, const LiveSocket *live)
 {
-    const Connection *connection = sighting->connection;
-    Limit limit = limits_passed(config, sighting);
-    uint64_t bytes = limits_bytes(sighting->socket);
+    const Connection *connection = live->connection;
+    Limit limit = limits_passed(config, live);
+    uint64_t bytes = limits_bytes(live->socket);
 
-    census->over_limit[limit]++;
-    census->most_bytes = MAX(census->most_bytes, bytes);
-    if (connection && !connection->party->is.datagram)
-        census->oldest_s = MAX(census->oldest_s, limits_age_us(connection) / (int64_t)SEC);
-    if (limit != LIMIT_NONE && census->n_named < CENSUS_MAX_NAMED)
-        census->named[census->n_named++] = (OverLimit){ sighting->socket->id, limit, bytes };
+    totals->over_limit[limit]++;
+    totals->most_bytes = MAX(totals->most_bytes, bytes);
+    if (connection && !connection->handshake->info.datagram)
+        totals->oldest_s = MAX(totals->oldest_s, limits_age_us(connection) / (int64_t)SEC);
+    if (limit != LIMIT_NONE && totals->n_named < TOTALS_MAX_NAMED)
+        totals->named[totals->n_named++] = (OverLimit){ live->socket->id, limit, bytes };
 }
 
-static void count_expiry(Census *census, const Connection *connection)
+static void count_expiry(ScanTotals *totals, const Connection *connection)
 {
     int64_t now = time(NULL);
 
     if (!connection->expires)
         return;
-    if (!census->first_expiry || connection->expires < census->first_expiry)
-        census->first_expiry = connection->expires;
+    if (!totals->first_expiry || connection->expires < totals->first_expiry)
+        totals->first_expiry = connection->expires;
     /* One that has expired is flagged. */
     if (now < connection->notice || now > connection->expires)
         return;
-    if (census->expiring++ == 0 || connection->expires < census->first_expiring_at) {
-        census->first_expiring = connection->link.cookie;
-        census->first_expiring_at = connection->expires;
+    if (totals->expiring++ == 0 || connection->expires < totals->first_expiring_at) {
+        totals->first_expiring = connection->link.cookie;
+        totals->first_expiring_at = connection->expires;
     }
 }
 
-void health_count(Health *health, Census *census, const Sighting *sighting)
+void health_count(Health *health, ScanTotals *totals, const LiveSocket *live)
 {
-    const Connection *connection = sighting->connection;
+    const Connection *connection = live->connection;
 
-    census->live++;
-    count_limits(census, health->supervisor->loader->snapshot->config, sighting);
+    totals->live++;
+    count_limits(totals, health->supervisor->loader->snapshot->config, live);
     if (!connection) {
-        census->foreign += !is_in_flight(health, sighting->socket->id.cookie);
+        totals->foreign += !is_in_flight(health, live->socket->id.cookie);
         return;
     }
-    census->flagged += connection->flag != CAUSE_NONE;
-    census->stuck += connection->is_stuck;
-    census->unchecked += connection->flag == CAUSE_CHILD_DIED;
-    census->system_trust +=
+    totals->flagged += connection->flag != CAUSE_NONE;
+    totals->stuck += connection->is_stuck;
+    totals->unchecked += connection->flag == CAUSE_CHILD_DIED;
+    totals->system_trust +=
         is_on_system_trust(health->supervisor->loader->snapshot->config, connection);
-    count_expiry(census, connection);
+    count_expiry(totals, connection);
 }
 
 static const char *plural(unsigned count)
@@ -116,38 +116,39 @@ static const char *plural(unsigned count)
     return count == 1 ? "" : "s";
 }
 
-static void add_unenforced(GPtrArray *problems, const Census *census)
+static void add_unenforced(GPtrArray *problems, const ScanTotals *totals)
 {
-    if (census->stuck > 0)
+    if (totals->stuck > 0)
         problems_add(problems, PROBLEM_SESSIONS_STUCK,
                      "%u refused session%s could not be closed; see tlshdctl sessions --flagged",
-                     census->stuck, plural(census->stuck));
-    if (census->unchecked > 0)
+                     totals->stuck, plural(totals->stuck));
+    if (totals->unchecked > 0)
         problems_add(problems, PROBLEM_SESSIONS_UNCHECKED, "%u session%s could not be checked",
-                     census->unchecked, plural(census->unchecked));
+                     totals->unchecked, plural(totals->unchecked));
 }
 
-static void add_of_sessions(const Supervisor *supervisor, const Census *census, GPtrArray *problems)
+static void add_of_sessions(const Supervisor *supervisor, const ScanTotals *totals,
+                            GPtrArray *problems)
 {
     const Rechecker *rechecker = supervisor->connections->rechecker;
     const Config *config = supervisor->loader->snapshot->config;
     const Profile *client = config->profiles->pdata[ROLE_CLIENT];
     g_autofree char *system_trust =
         g_strdup_printf(ADVICE_CLIENT_ON_SYSTEM_TRUST, config->path, client->section);
-    g_autofree char *date = text_date(census->first_expiring_at);
-    unsigned flagged = census->flagged - census->unchecked;
-    unsigned over_limit = census->over_limit[LIMIT_AGE] + census->over_limit[LIMIT_BYTES];
+    g_autofree char *date = text_date(totals->first_expiring_at);
+    unsigned flagged = totals->flagged - totals->unchecked;
+    unsigned over_limit = totals->over_limit[LIMIT_AGE] + totals->over_limit[LIMIT_BYTES];
 
-    add_unenforced(problems, census);
-    if (rechecker_is_failing(rechecker) && rechecker_backlog(rechecker) + census->unchecked > 0)
+    add_unenforced(problems, totals);
+    if (rechecker_is_failing(rechecker) && rechecker_backlog(rechecker) + totals->unchecked > 0)
         problems_add(
             problems, PROBLEM_RECHECK_FAILING,
             "The worker that checks live sessions does not run, so revoked or denied peers stay connected");
-    if (census->foreign > 0)
+    if (totals->foreign > 0)
         problems_add(
             problems, PROBLEM_SESSIONS_UNJUDGED,
             "This daemon did not judge %u live session%s, so no CRL or deny rule applies there",
-            census->foreign, plural(census->foreign));
+            totals->foreign, plural(totals->foreign));
     if (flagged > 0)
         problems_add(problems, PROBLEM_SESSIONS_FLAGGED,
                      "The configuration would no longer allow %u live session%s", flagged,
@@ -156,12 +157,12 @@ static void add_of_sessions(const Supervisor *supervisor, const Census *census, 
         problems_add(problems, PROBLEM_SESSIONS_OVER_LIMIT,
                      "The keys of %u live session%s are past tls.max_age or tls.max_bytes",
                      over_limit, plural(over_limit));
-    if (census->expiring > 0)
+    if (totals->expiring > 0)
         problems_add(
             problems, PROBLEM_PEER_EXPIRING,
             "The peer's certificate or its CA expires soon in %u live session%s, first on %s in session %" PRIu64,
-            census->expiring, plural(census->expiring), date, census->first_expiring);
-    if (census->system_trust > 0 &&
+            totals->expiring, plural(totals->expiring), date, totals->first_expiring);
+    if (totals->system_trust > 0 &&
         !problems_contain(supervisor->loader->snapshot->problems, system_trust))
         problems_add(problems, PROBLEM_SYSTEM_TRUST, "%s", system_trust);
 }
@@ -170,30 +171,31 @@ static void add_of_tokens(const Snapshot *snapshot, GPtrArray *problems)
 {
     for (unsigned i = 0; i < snapshot->slots->len; i++) {
         const Profile *profile = snapshot->config->profiles->pdata[i / N_SLOTS];
-        const Material *material = snapshot->slots->pdata[i];
+        const Credential *credential = snapshot->slots->pdata[i];
 
-        if (material && !material->data && material_awaits_token(material))
+        if (credential && !credential->data && credential_awaits_token(credential))
             problems_add(problems, PROBLEM_TOKEN_UNAVAILABLE, "[%s] %s", profile->section,
-                         material->error);
+                         credential->error);
     }
 }
 
 static void add_of_fetching(const Supervisor *supervisor, GPtrArray *problems)
 {
-    const GPtrArray *materials = supervisor->loader->snapshot->materials;
+    const GPtrArray *credentials = supervisor->loader->snapshot->credentials;
 
     lookups_add_problems(supervisor->lookups, problems);
-    for (unsigned i = 0; i < materials->len; i++) {
-        const Material *material = materials->pdata[i];
+    for (unsigned i = 0; i < credentials->len; i++) {
+        const Credential *credential = credentials->pdata[i];
 
-        if (material_awaits_download(material))
-            problems_add(problems, PROBLEM_CRL_NOT_DOWNLOADED, "%s; %s", material->error,
-                         material_fallback_text(material));
+        if (credential_awaits_download(credential))
+            problems_add(problems, PROBLEM_CRL_NOT_DOWNLOADED, "%s; %s", credential->error,
+                         credential_fallback_text(credential));
     }
 }
 
 /* The parts of the supervisor log these themselves, as they happen. */
-static void add_of_parts(const Supervisor *supervisor, const Census *census, GPtrArray *problems)
+static void add_of_parts(const Supervisor *supervisor, const ScanTotals *totals,
+                         GPtrArray *problems)
 {
     const Connections *connections = supervisor->connections;
     const Snapshot *snapshot = supervisor->loader->snapshot;
@@ -211,9 +213,9 @@ static void add_of_parts(const Supervisor *supervisor, const Census *census, GPt
                      registry_problem(connections->registry));
     if (connections->save_error)
         problems_add(problems, PROBLEM_REGISTRY_UNSAVED, "%s", connections->save_error);
-    if (connections->close_error || census->error)
+    if (connections->close_error || totals->error)
         problems_add(problems, PROBLEM_CANNOT_CLOSE, CONNECTIONS_CANNOT_CLOSE,
-                     (census->error ? census->error : connections->close_error)->message);
+                     (totals->error ? totals->error : connections->close_error)->message);
 }
 
 static void log_new(Health *health, const GPtrArray *problems)
@@ -230,18 +232,18 @@ static void log_new(Health *health, const GPtrArray *problems)
     memcpy(health->is_logged, is_present, sizeof(is_present));
 }
 
-GPtrArray *health_review(Health *health, const Census *census)
+GPtrArray *health_review(Health *health, const ScanTotals *totals)
 {
     const Supervisor *supervisor = health->supervisor;
     g_autoptr(GPtrArray) found_here = problems_new();
     GPtrArray *problems = problems_new();
 
     findings_add_host(supervisor->loader->snapshot->config, supervisor->keyrings, found_here);
-    add_of_sessions(supervisor, census, found_here);
+    add_of_sessions(supervisor, totals, found_here);
     add_of_fetching(supervisor, found_here);
     log_new(health, found_here);
 
-    add_of_parts(supervisor, census, problems);
+    add_of_parts(supervisor, totals, problems);
     problems_extend(problems, found_here);
     problems_escalate(problems, ERROR_IN_STATUS);
     return problems;
@@ -253,18 +255,18 @@ GPtrArray *health_after_reload(const Health *health)
     const Snapshot *snapshot = supervisor->loader->snapshot;
     g_autoptr(GPtrArray) all = registry_list(supervisor->connections->registry);
     GPtrArray *problems = problems_new();
-    Census census = { 0 };
+    ScanTotals totals = { 0 };
 
     for (unsigned i = 0; i < all->len; i++) {
         const Connection *connection = all->pdata[i];
 
-        census.stuck += connection->is_stuck && !connection->misses;
-        census.unchecked += connection->flag == CAUSE_CHILD_DIED && !connection->misses;
+        totals.stuck += connection->is_stuck && !connection->misses;
+        totals.unchecked += connection->flag == CAUSE_CHILD_DIED && !connection->misses;
     }
     problems_extend(problems, snapshot->problems);
     findings_add_host(snapshot->config, supervisor->keyrings, problems);
     namespaces_add_problems(supervisor->namespaces, problems);
-    add_unenforced(problems, &census);
+    add_unenforced(problems, &totals);
     if (supervisor->connections->list_error)
         problems_add(problems, PROBLEM_SESSIONS_UNCHECKED,
                      "Live sessions were not checked, because %s",
@@ -273,11 +275,11 @@ GPtrArray *health_after_reload(const Health *health)
     return problems;
 }
 
-static void on_sighting(void *owner, const Sighting *sighting)
+static void on_live_socket(void *owner, const LiveSocket *live)
 {
     Health *health = owner;
 
-    health_count(health, &health->census, sighting);
+    health_count(health, &health->totals, live);
 }
 
 static void on_scanned(void *owner, const GError *error)
@@ -285,7 +287,7 @@ static void on_scanned(void *owner, const GError *error)
     Health *health = owner;
 
     health->is_scanning = false;
-    g_ptr_array_unref(health_review(health, &health->census));
+    g_ptr_array_unref(health_review(health, &health->totals));
 }
 
 static uint64_t find_fetch_trouble(const Supervisor *supervisor)
@@ -299,9 +301,9 @@ static uint64_t find_fetch_trouble(const Supervisor *supervisor)
     return kinds;
 }
 
-void health_tend(Health *health)
+void health_tick(Health *health)
 {
-    static const ScanHandlers handlers = { on_sighting, on_scanned };
+    static const ScanHandlers handlers = { on_live_socket, on_scanned };
     const Supervisor *supervisor = health->supervisor;
     bool recheck_is_failing = rechecker_is_failing(supervisor->connections->rechecker);
     uint64_t fetch_trouble = find_fetch_trouble(supervisor);
@@ -316,7 +318,7 @@ void health_tend(Health *health)
     health->generation = supervisor->loader->generation;
     health->recheck_was_failing = recheck_is_failing;
     health->fetch_trouble = fetch_trouble;
-    health->census = (Census){ 0 };
+    health->totals = (ScanTotals){ 0 };
     scanner_request(supervisor->connections->scanner, &handlers, health);
 }
 

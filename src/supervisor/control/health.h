@@ -12,7 +12,7 @@
 #include "supervisor/stats.h"
 
 /* The metrics name this many of the sessions that have passed a limit. */
-#define CENSUS_MAX_NAMED 20
+#define TOTALS_MAX_NAMED 20
 
 typedef struct {
     SocketId socket;
@@ -30,23 +30,23 @@ typedef struct {
     int64_t first_expiring_at; /* and this is when. */
     int64_t first_expiry;      /* When the first path of any peer ends, or 0. */
     unsigned over_limit[N_LIMITS];
-    OverLimit named[CENSUS_MAX_NAMED];
+    OverLimit named[TOTALS_MAX_NAMED];
     unsigned n_named;
     uint64_t most_bytes; /* No live key has protected more than this. */
     int64_t oldest_s;    /* No live key on TCP that we know of is older than this. */
     const GError *error;
-} Census;
+} ScanTotals;
 
 Health *health_new(Supervisor *supervisor);
 void health_free(Health *health);
 
 /* Once a second. */
-void health_tend(Health *health);
+void health_tick(Health *health);
 
-void health_count(Health *health, Census *census, const Sighting *sighting);
+void health_count(Health *health, ScanTotals *totals, const LiveSocket *live);
 
 /* Returns the whole list, with the severities of status, and logs what is new in it. */
-GPtrArray *health_review(Health *health, const Census *census);
+GPtrArray *health_review(Health *health, const ScanTotals *totals);
 
 /* Returns what is wrong after a reload, with the severities of a reload. */
 GPtrArray *health_after_reload(const Health *health);

@@ -26,7 +26,7 @@ struct Control {
     GPtrArray *callers; /* which it owns */
 };
 
-struct Caller {
+struct ControlClient {
     Control *control;
     int fd;
     char *name;
@@ -40,56 +40,56 @@ struct Caller {
     GDestroyNotify release;
 };
 
-static void caller_free(void *data)
+static void control_client_free(void *data)
 {
-    Caller *caller = data;
+    ControlClient *client = data;
 
-    if (caller->release)
-        caller->release(caller->state);
-    loop_remove(&caller->io);
-    loop_remove(&caller->timer);
-    close(caller->fd);
-    fd_clear(&caller->attached);
-    g_clear_pointer(&caller->request, g_byte_array_unref);
-    g_bytes_unref(caller->reply);
-    g_free(caller->name);
-    g_free(caller);
+    if (client->release)
+        client->release(client->state);
+    loop_remove(&client->io);
+    loop_remove(&client->timer);
+    close(client->fd);
+    fd_clear(&client->attached);
+    g_clear_pointer(&client->request, g_byte_array_unref);
+    g_bytes_unref(client->reply);
+    g_free(client->name);
+    g_free(client);
 }
 
-const char *caller_name(const Caller *caller)
+const char *control_client_name(const ControlClient *client)
 {
-    return caller->name;
+    return client->name;
 }
 
-int caller_descriptor(const Caller *caller)
+int control_client_descriptor(const ControlClient *client)
 {
-    return caller->attached;
+    return client->attached;
 }
 
-void caller_attach(Caller *caller, void *state, GDestroyNotify release)
+void control_client_attach(ControlClient *client, void *state, GDestroyNotify release)
 {
-    caller->state = state;
-    caller->release = release;
+    client->state = state;
+    client->release = release;
 }
 
-static void watch(Caller *caller, uint32_t events)
+static void watch(ControlClient *client, uint32_t events)
 {
-    if (sd_event_source_set_io_events(caller->io, events) < 0)
-        loop_set_timer(caller->timer, 0);
+    if (sd_event_source_set_io_events(client->io, events) < 0)
+        loop_set_timer(client->timer, 0);
 }
 
-void caller_reply(Caller *caller, GVariantBuilder *dict)
+void control_client_reply(ControlClient *client, GVariantBuilder *dict)
 {
-    caller->reply = control_frame(g_variant_builder_end(dict));
-    watch(caller, EPOLLOUT);
+    client->reply = control_frame(g_variant_builder_end(dict));
+    watch(client, EPOLLOUT);
 }
 
-void caller_refuse(Caller *caller, const char *why)
+void control_client_refuse(ControlClient *client, const char *why)
 {
     GVariantBuilder dict = DICT_INIT;
 
     dict_text(&dict, "error", why);
-    caller_reply(caller, &dict);
+    control_client_reply(client, &dict);
 }
 
 /* A last word before hanging up. It is short enough for any socket's buffer. */
@@ -103,101 +103,101 @@ static void turn_away(int fd, const char *why)
     send(fd, g_bytes_get_data(frame, NULL), g_bytes_get_size(frame), MSG_NOSIGNAL);
 }
 
-static void take_request(Caller *caller)
+static void take_request(ControlClient *client)
 {
-    g_autoptr(GByteArray) request = g_steal_pointer(&caller->request);
+    g_autoptr(GByteArray) request = g_steal_pointer(&client->request);
     g_autoptr(GError) error = NULL;
     ControlVerb verb;
     g_autoptr(GArray) ids = control_parse_request(
         request->data + sizeof(ControlSize), request->len - sizeof(ControlSize), &verb, &error);
 
-    watch(caller, 0);
-    loop_set_timer(caller->timer, loop_now_us() + CONTROL_TIMEOUT_S * SEC);
+    watch(client, 0);
+    loop_set_timer(client->timer, loop_now_us() + CONTROL_TIMEOUT_S * SEC);
     if (ids)
-        caller->control->handler(caller->control->owner, caller, verb, ids);
+        client->control->handler(client->control->owner, client, verb, ids);
     else
-        caller_refuse(caller, error->message);
+        control_client_refuse(client, error->message);
 }
 
 /* These two return whether to keep the caller. */
-static bool read_more(Caller *caller)
+static bool read_more(ControlClient *client)
 {
     uint8_t chunk[16384];
     AUTO_FD int fd = -1;
     int seen;
     ssize_t count =
-        descriptor_receive(caller->fd, &(struct iovec){ chunk, sizeof(chunk) }, 0, &fd, &seen);
+        descriptor_receive(client->fd, &(struct iovec){ chunk, sizeof(chunk) }, 0, &fd, &seen);
     ControlSize size;
 
     if (count <= 0)
         return count < 0 && errno == EAGAIN;
     if (seen & MSG_CTRUNC) {
-        turn_away(caller->fd, "tlshd has no room for the request's descriptor; try again");
+        turn_away(client->fd, "tlshd has no room for the request's descriptor; try again");
         return false;
     }
-    if (caller->attached < 0)
-        caller->attached = fd_steal(&fd);
-    g_byte_array_append(caller->request, chunk, (unsigned)count);
-    if (caller->request->len < sizeof(size))
+    if (client->attached < 0)
+        client->attached = fd_steal(&fd);
+    g_byte_array_append(client->request, chunk, (unsigned)count);
+    if (client->request->len < sizeof(size))
         return true;
-    memcpy(&size, caller->request->data, sizeof(size));
+    memcpy(&size, client->request->data, sizeof(size));
     if (size > CONTROL_MAX_REQUEST) {
-        turn_away(caller->fd, "The request is too large");
+        turn_away(client->fd, "The request is too large");
         return false;
     }
-    if (caller->request->len >= sizeof(size) + size)
-        take_request(caller);
+    if (client->request->len >= sizeof(size) + size)
+        take_request(client);
     return true;
 }
 
-static bool write_more(Caller *caller)
+static bool write_more(ControlClient *client)
 {
     size_t size;
-    const uint8_t *reply = g_bytes_get_data(caller->reply, &size);
-    ssize_t count = send(caller->fd, reply + caller->sent, size - caller->sent, MSG_NOSIGNAL);
+    const uint8_t *reply = g_bytes_get_data(client->reply, &size);
+    ssize_t count = send(client->fd, reply + client->sent, size - client->sent, MSG_NOSIGNAL);
 
     if (count < 0)
         return errno == EAGAIN;
-    caller->sent += (size_t)count;
-    return caller->sent < size;
+    client->sent += (size_t)count;
+    return client->sent < size;
 }
 
 static int on_caller(sd_event_source *source, int fd, uint32_t events, void *data)
 {
-    Caller *caller = data;
+    ControlClient *client = data;
 
     /* Between the request and the reply, the only event is a hang-up. */
-    if (!(caller->request ? read_more(caller) : caller->reply && write_more(caller)))
-        g_ptr_array_remove_fast(caller->control->callers, caller);
+    if (!(client->request ? read_more(client) : client->reply && write_more(client)))
+        g_ptr_array_remove_fast(client->control->callers, client);
     return 0;
 }
 
 static int on_timeout(sd_event_source *source, uint64_t now_us, void *data)
 {
-    Caller *caller = data;
+    ControlClient *client = data;
 
-    if (!caller->reply)
-        turn_away(caller->fd, caller->request ? "The request did not arrive in time"
+    if (!client->reply)
+        turn_away(client->fd, client->request ? "The request did not arrive in time"
                                               : "tlshd has not finished in time; see its log");
-    g_ptr_array_remove_fast(caller->control->callers, caller);
+    g_ptr_array_remove_fast(client->control->callers, client);
     return 0;
 }
 
 static void add_caller(Control *control, int fd, const struct ucred *who)
 {
     sd_event *loop = control->loop;
-    Caller *caller = g_new0(Caller, 1);
+    ControlClient *client = g_new0(ControlClient, 1);
 
-    caller->control = control;
-    caller->fd = fd;
-    caller->attached = -1;
-    caller->name = g_strdup_printf("process %d (uid %u)", who->pid, who->uid);
-    caller->request = g_byte_array_new();
-    if (sd_event_add_io(loop, &caller->io, fd, EPOLLIN, on_caller, caller) >= 0 &&
-        loop_add_timer(loop, &caller->timer, loop_now_us() + REQUEST_US, on_timeout, caller, NULL))
-        g_ptr_array_add(control->callers, caller);
+    client->control = control;
+    client->fd = fd;
+    client->attached = -1;
+    client->name = g_strdup_printf("process %d (uid %u)", who->pid, who->uid);
+    client->request = g_byte_array_new();
+    if (sd_event_add_io(loop, &client->io, fd, EPOLLIN, on_caller, client) >= 0 &&
+        loop_add_timer(loop, &client->timer, loop_now_us() + REQUEST_US, on_timeout, client, NULL))
+        g_ptr_array_add(control->callers, client);
     else
-        caller_free(caller);
+        control_client_free(client);
 }
 
 static int on_connection(sd_event_source *source, int listening, uint32_t events, void *data)
@@ -251,7 +251,7 @@ Control *control_new(sd_event *loop, ControlHandler handler, void *owner, GError
     control->handler = handler;
     control->owner = owner;
     control->fd = -1;
-    control->callers = g_ptr_array_new_with_free_func(caller_free);
+    control->callers = g_ptr_array_new_with_free_func(control_client_free);
     if (open_socket(control, error) &&
         loop_check(
             sd_event_add_io(loop, &control->io, control->fd, EPOLLIN, on_connection, control),

@@ -9,10 +9,11 @@
 #include "ipc/control.h"
 
 typedef struct Control Control;
-typedef struct Caller Caller;
+typedef struct ControlClient ControlClient;
 
-/* Must lead to caller_reply(), now or later. @ids is as for control_request(). */
-typedef void (*ControlHandler)(void *owner, Caller *caller, ControlVerb verb, const GArray *ids);
+/* Must lead to control_client_reply(), now or later. @ids is as for control_request(). */
+typedef void (*ControlHandler)(void *owner, ControlClient *client, ControlVerb verb,
+                               const GArray *ids);
 
 /* Replaces any socket that is there, so hold its lock first. */
 MUST_CHECK Control *control_new(sd_event *loop, ControlHandler handler, void *owner,
@@ -20,16 +21,16 @@ MUST_CHECK Control *control_new(sd_event *loop, ControlHandler handler, void *ow
 void control_free(Control *control);
 
 /* "process 812 (uid 0)" */
-const char *caller_name(const Caller *caller);
+const char *control_client_name(const ControlClient *client);
 
 /* The descriptor that came with the request, or -1. It stays the caller's. */
-int caller_descriptor(const Caller *caller);
+int control_client_descriptor(const ControlClient *client);
 
-/* @release(@state) is called when @caller goes, whether it has been answered or not. */
-void caller_attach(Caller *caller, void *state, GDestroyNotify release);
+/* @release(@state) is called when @client goes, whether it has been answered or not. */
+void control_client_attach(ControlClient *client, void *state, GDestroyNotify release);
 
-/* Answers, once. @caller goes later, from the loop. */
-void caller_reply(Caller *caller, GVariantBuilder *dict);
+/* Answers, once. @client goes later, from the loop. */
+void control_client_reply(ControlClient *client, GVariantBuilder *dict);
 
 /* Answers with an error instead. */
-void caller_refuse(Caller *caller, const char *why);
+void control_client_refuse(ControlClient *client, const char *why);

@@ -48,16 +48,16 @@ unsigned status_list_reload_problems(Supervisor *supervisor, GVariantBuilder *li
 static void describe_credential(GVariantBuilder *list, const Snapshot *snapshot,
                                 const Profile *profile, Slot slot)
 {
-    Material *material = snapshot_material(snapshot, profile, slot);
+    Credential *credential = snapshot_credential(snapshot, profile, slot);
     const Identity *identity =
-        slot >= SLOT_IDENTITY && material->data ? material_identity(material, NULL) : NULL;
+        slot >= SLOT_IDENTITY && credential->data ? credential_identity(credential, NULL) : NULL;
     GVariantBuilder entry = DICT_INIT;
 
     dict_text(&entry, "section", profile->section);
     dict_text(&entry, "role", role_name(profile->role));
     dict_text(&entry, "kind", slot_names[slot]);
-    dict_text(&entry, "source", material->source);
-    dict_text(&entry, "state", !material->error ? "ok" : material->data ? "stale" : "missing");
+    dict_text(&entry, "source", credential->source);
+    dict_text(&entry, "state", !credential->error ? "ok" : credential->data ? "stale" : "missing");
     dict_text(&entry, "subject", identity ? identity->subject : NULL);
     status_add_time(&entry, "expires",
                     g_array_index(snapshot->expiries, int64_t, profile->index *N_SLOTS + slot));
@@ -72,7 +72,7 @@ static void describe_credentials(GVariantBuilder *dict, const Snapshot *snapshot
         const Profile *profile = snapshot->config->profiles->pdata[i];
 
         for (Slot slot = 0; slot < N_SLOTS; slot++) {
-            if (snapshot_material(snapshot, profile, slot))
+            if (snapshot_credential(snapshot, profile, slot))
                 describe_credential(&list, snapshot, profile, slot);
         }
     }
@@ -152,7 +152,7 @@ static void list_closed(GVariantBuilder *list, const char *cause, uint64_t count
     list_append(list, &entry);
 }
 
-static void describe_limits(GVariantBuilder *sessions, const Stats *stats, const Census *census)
+static void describe_limits(GVariantBuilder *sessions, const Stats *stats, const ScanTotals *totals)
 {
     GVariantBuilder limits = LIST_INIT, named = LIST_INIT;
 
@@ -160,12 +160,12 @@ static void describe_limits(GVariantBuilder *sessions, const Stats *stats, const
         GVariantBuilder entry = DICT_INIT;
 
         dict_text(&entry, "limit", limit_name(limit));
-        dict_number(&entry, "over", census->over_limit[limit]);
+        dict_number(&entry, "over", totals->over_limit[limit]);
         dict_number(&entry, "renewed", (int64_t)stats->renewed[limit]);
         list_append(&limits, &entry);
     }
-    for (unsigned i = 0; i < census->n_named; i++) {
-        const OverLimit *session = &census->named[i];
+    for (unsigned i = 0; i < totals->n_named; i++) {
+        const OverLimit *session = &totals->named[i];
         GVariantBuilder entry = DICT_INIT;
 
         dict_number(&entry, "id", (int64_t)session->socket.cookie);
@@ -174,14 +174,14 @@ static void describe_limits(GVariantBuilder *sessions, const Stats *stats, const
         dict_number(&entry, "bytes", (int64_t)session->bytes);
         list_append(&named, &entry);
     }
-    dict_number(sessions, "most_key_bytes", (int64_t)census->most_bytes);
-    dict_number(sessions, "oldest_key_seconds", census->oldest_s);
+    dict_number(sessions, "most_key_bytes", (int64_t)totals->most_bytes);
+    dict_number(sessions, "oldest_key_seconds", totals->oldest_s);
     dict_nest(sessions, "limits", &limits);
     dict_nest(sessions, "over_limit", &named);
 }
 
 static void describe_sessions(GVariantBuilder *dict, const Supervisor *supervisor,
-                              const Census *census)
+                              const ScanTotals *totals)
 {
     GVariantBuilder sessions = DICT_INIT, closed = LIST_INIT;
     const Stats *stats = supervisor->stats;
@@ -191,13 +191,13 @@ static void describe_sessions(GVariantBuilder *dict, const Supervisor *superviso
             list_closed(&closed, cause_info(cause)->name, stats->closed[cause]);
     }
     list_closed(&closed, STATS_KILLED, stats->killed);
-    dict_number(&sessions, "live", census->live);
-    dict_number(&sessions, "foreign", census->foreign);
-    dict_number(&sessions, "flagged", census->flagged);
+    dict_number(&sessions, "live", totals->live);
+    dict_number(&sessions, "foreign", totals->foreign);
+    dict_number(&sessions, "flagged", totals->flagged);
     dict_number(&sessions, "unchecked", rechecker_backlog(supervisor->connections->rechecker));
-    status_add_time(&sessions, "first_expiry", census->first_expiry);
+    status_add_time(&sessions, "first_expiry", totals->first_expiry);
     dict_nest(&sessions, "closed", &closed);
-    describe_limits(&sessions, stats, census);
+    describe_limits(&sessions, stats, totals);
     dict_nest(dict, "sessions", &sessions);
 }
 
@@ -212,11 +212,11 @@ static void describe_failures(GVariantBuilder *dict, const Stats *stats)
 
         dict_number(&entry, "time", failure->time);
         dict_number(&entry, "count", (int64_t)failure->count);
-        dict_text(&entry, "role", role_name(failure->terms.role));
-        dict_text(&entry, "mode", mode_name(failure->terms.mode));
-        dict_text(&entry, "peer", address_host(&failure->terms.peer).text);
-        dict_number(&entry, "peer_port", failure->terms.peer.port);
-        dict_text(&entry, "peer_name", failure->terms.peer_name);
+        dict_text(&entry, "role", role_name(failure->params.role));
+        dict_text(&entry, "mode", mode_name(failure->params.mode));
+        dict_text(&entry, "peer", address_host(&failure->params.peer).text);
+        dict_number(&entry, "peer_port", failure->params.peer.port);
+        dict_text(&entry, "peer_name", failure->params.peer_name);
         dict_text(&entry, "identity", failure->outcome.identity);
         dict_text(&entry, "cause", info->name);
         dict_text(&entry, "refused_by", info->refused_by);
@@ -227,10 +227,10 @@ static void describe_failures(GVariantBuilder *dict, const Stats *stats)
     dict_nest(dict, "failures", &list);
 }
 
-void status_describe(Supervisor *supervisor, const Census *census, GVariantBuilder *dict)
+void status_describe(Supervisor *supervisor, const ScanTotals *totals, GVariantBuilder *dict)
 {
     const Snapshot *snapshot = supervisor->loader->snapshot;
-    g_autoptr(GPtrArray) problems = health_review(supervisor->health, census);
+    g_autoptr(GPtrArray) problems = health_review(supervisor->health, totals);
     GVariantBuilder list = LIST_INIT;
 
     dict_text(dict, "version", TLSHD_VERSION);
@@ -243,6 +243,6 @@ void status_describe(Supervisor *supervisor, const Census *census, GVariantBuild
     dict_flag(dict, "healthy", status_list_problems(&list, problems) == 0);
     dict_nest(dict, "problems", &list);
     describe_handshakes(dict, supervisor);
-    describe_sessions(dict, supervisor, census);
+    describe_sessions(dict, supervisor, totals);
     describe_failures(dict, supervisor->stats);
 }

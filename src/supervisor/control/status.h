@@ -5,7 +5,7 @@
 #include "ipc/control.h"
 #include "supervisor/control/health.h"
 
-void status_describe(Supervisor *supervisor, const Census *census, GVariantBuilder *dict);
+void status_describe(Supervisor *supervisor, const ScanTotals *totals, GVariantBuilder *dict);
 
 /* Lists @problems. Returns how many are errors. */
 unsigned status_list_problems(GVariantBuilder *list, const GPtrArray *problems);

@@ -37,7 +37,7 @@ struct Lookups {
     const Loader *loader;
     FetchService *service;
     Cache *answers;
-    GHashTable *pending;  /* This maps an id to a Pending, which it owns. */
+    GHashTable *pending;  /* This maps an id to a PendingLookup, which it owns. */
     GHashTable *by_key;   /* This maps the key of each of those, as GBytes, to it. */
     GHashTable *repeats;  /* This counts, for each issuer, those that nobody waits for. */
     GHashTable *failures; /* This maps an issuer to its ResponderFailure. */
@@ -53,7 +53,7 @@ typedef struct {
     uint64_t asked_us;
     sd_event_source *timer; /* While this runs, handshakes wait. */
     GQueue waiters;
-} Pending;
+} PendingLookup;
 
 typedef struct {
     uint64_t time_us;
@@ -74,7 +74,7 @@ static Answer *find_answer(const Lookups *lookups, const CacheKey *key)
     return cache_get(lookups->answers, key, 0);
 }
 
-static Pending *find_pending(const Lookups *lookups, const CacheKey *key)
+static PendingLookup *find_pending(const Lookups *lookups, const CacheKey *key)
 {
     g_autoptr(GBytes) bytes = g_bytes_new_static(key, sizeof(*key));
 
@@ -102,7 +102,7 @@ static void add_repeats(Lookups *lookups, const LookupBody *body, int change)
 
 static void pending_free(void *data)
 {
-    Pending *pending = data;
+    PendingLookup *pending = data;
     g_autoptr(GBytes) key = g_bytes_new_static(&pending->key, sizeof(pending->key));
 
     g_hash_table_remove(pending->lookups->by_key, key);
@@ -131,14 +131,15 @@ static void give_fallback(const Lookups *lookups, const CacheKey *key, LookupKin
 
 static const char *slowness(LookupKind kind)
 {
-    return kind == LOOKUP_OCSP ? "the responder has not answered in time"
-                               : "the name server has not answered in time";
+    if (kind == LOOKUP_OCSP)
+        return "the responder has not answered in time";
+    return "the name server has not answered in time";
 }
 
 /* The lookup goes on, for the next handshake and for the connections that got in meanwhile. */
 static int on_impatient(sd_event_source *source, uint64_t now_us, void *data)
 {
-    Pending *pending = data;
+    PendingLookup *pending = data;
     LookupWait *wait;
 
     loop_remove(&pending->timer);
@@ -176,7 +177,7 @@ static bool outweighs(const Answer *old, const Answer *new)
 }
 
 /* Takes @answer, and frees @pending. */
-static void finish(Pending *pending, Answer *answer)
+static void finish(PendingLookup *pending, Answer *answer)
 {
     Lookups *lookups = pending->lookups;
     const Answer *old =
@@ -198,7 +199,7 @@ static void finish(Pending *pending, Answer *answer)
     g_hash_table_remove(lookups->pending, &pending->body.id);
 }
 
-static void finish_with_error(Pending *pending, const char *why)
+static void finish_with_error(PendingLookup *pending, const char *why)
 {
     Answer *answer = g_new0(Answer, 1);
 
@@ -212,7 +213,7 @@ static bool on_answer(void *owner, const Message *message)
 {
     Lookups *lookups = owner;
     const AnswerBody *body = message->body;
-    Pending *pending = g_hash_table_lookup(lookups->pending, &body->id);
+    PendingLookup *pending = g_hash_table_lookup(lookups->pending, &body->id);
     int64_t reuse_s = CLAMP(body->reuse_s, 0, lookups->loader->snapshot->config->fetch_interval_s);
     Answer *answer;
 
@@ -253,12 +254,12 @@ static void on_lost(void *owner, const char *why)
 static void start(Lookups *lookups, LookupBody body, const CacheKey *key, Cursor chain,
                   LookupWait *wait)
 {
-    Pending *pending = g_new(Pending, 1);
+    PendingLookup *pending = g_new(PendingLookup, 1);
     g_autoptr(GError) error = NULL;
 
     body.id = ++lookups->last_id;
     body.is_urgent = wait != NULL;
-    *pending = (Pending){ lookups, body, *key, .asked_us = loop_now_us() };
+    *pending = (PendingLookup){ lookups, body, *key, .asked_us = loop_now_us() };
     g_hash_table_insert(lookups->pending, &pending->body.id, pending);
     g_hash_table_insert(lookups->by_key, g_bytes_new(key, sizeof(*key)), pending);
     add_repeats(lookups, &body, 1);
@@ -292,10 +293,10 @@ static CacheKey key_of_kind(CacheKey hash, LookupKind kind)
     return hash;
 }
 
-static CacheKey key_of_server(const Config *config, const Terms *terms)
+static CacheKey key_of_server(const Config *config, const HandshakeParams *params)
 {
-    g_autofree char *name = dane_name(config, terms, NULL);
-    g_autofree char *text = g_strdup_printf("%s port %u", name ? name : "", terms->peer.port);
+    g_autofree char *name = dane_name(config, params, NULL);
+    g_autofree char *text = g_strdup_printf("%s port %u", name ? name : "", params->peer.port);
     CacheKey key;
 
     libcrypto_assert(SHA256((const uint8_t *)text, strlen(text), key.bytes) != NULL);
@@ -307,15 +308,16 @@ static CacheKey key_of_certificate(const OcspSubject *subject)
     return key_of_kind(subject->id, LOOKUP_OCSP);
 }
 
-void lookups_ask(Lookups *lookups, const Terms *terms, const Message *call, LookupWait *wait)
+void lookups_ask(Lookups *lookups, const HandshakeParams *params, const Message *call,
+                 LookupWait *wait)
 {
     static const Answer nothing;
     const LookupCallBody *asked = call->body;
     CacheKey key = asked->kind == LOOKUP_OCSP
                        ? key_of_certificate(&asked->ocsp)
-                       : key_of_server(lookups->loader->snapshot->config, terms);
+                       : key_of_server(lookups->loader->snapshot->config, params);
     const Answer *known = find_answer(lookups, &key);
-    Pending *pending = find_pending(lookups, &key);
+    PendingLookup *pending = find_pending(lookups, &key);
 
     wait->link.data = wait;
     if (asked->has_staple && (!known || known->status != ANSWER_REVOKED)) {
@@ -330,7 +332,7 @@ void lookups_ask(Lookups *lookups, const Terms *terms, const Message *call, Look
     } else if (g_hash_table_size(lookups->pending) >= MAX_PENDING) {
         give_fallback(lookups, &key, asked->kind, "too many lookups are under way", wait);
     } else {
-        start(lookups, (LookupBody){ .kind = asked->kind, .terms = *terms, .ocsp = asked->ocsp },
+        start(lookups, (LookupBody){ .kind = asked->kind, .params = *params, .ocsp = asked->ocsp },
               &key, (Cursor){ call->tail, call->tail_size }, wait);
     }
 }
@@ -358,17 +360,18 @@ bool lookups_is_due(Lookups *lookups, const OcspSubject *subject)
            g_hash_table_size(lookups->pending) < MAX_PENDING / 2;
 }
 
-void lookups_repeat(Lookups *lookups, const Terms *terms, const OcspSubject *subject, Cursor chain)
+void lookups_repeat(Lookups *lookups, const HandshakeParams *params, const OcspSubject *subject,
+                    Cursor chain)
 {
     CacheKey key = key_of_certificate(subject);
 
-    start(lookups, (LookupBody){ .kind = LOOKUP_OCSP, .terms = *terms, .ocsp = *subject }, &key,
+    start(lookups, (LookupBody){ .kind = LOOKUP_OCSP, .params = *params, .ocsp = *subject }, &key,
           chain, NULL);
 }
 
 static gboolean is_overdue(void *id, void *pending, void *unused)
 {
-    return loop_now_us() - ((const Pending *)pending)->asked_us > SILENCE_US;
+    return loop_now_us() - ((const PendingLookup *)pending)->asked_us > SILENCE_US;
 }
 
 static gboolean is_forgotten(void *issuer, void *data, void *owner)

@@ -35,11 +35,12 @@ void lookups_free(Lookups *lookups);
 void lookups_update(Lookups *lookups, bool is_reload);
 
 /*
- * Answers a worker's MESSAGE_LOOKUP_CALL for a handshake on @terms. It calls @wait once, perhaps
+ * Answers a worker's MESSAGE_LOOKUP_CALL for a handshake on @params. It calls @wait once, perhaps
  * before it returns. If the lookup is slow, that is after a few seconds, with what is known by
  * then.
  */
-void lookups_ask(Lookups *lookups, const Terms *terms, const Message *call, LookupWait *wait);
+void lookups_ask(Lookups *lookups, const HandshakeParams *params, const Message *call,
+                 LookupWait *wait);
 
 /* Does nothing if @wait is not waiting. */
 void lookups_cancel(LookupWait *wait);
@@ -51,6 +52,7 @@ const Answer *lookups_known(Lookups *lookups, const OcspSubject *subject);
 bool lookups_is_due(Lookups *lookups, const OcspSubject *subject);
 
 /* Starts that lookup. Nobody waits for it. */
-void lookups_repeat(Lookups *lookups, const Terms *terms, const OcspSubject *subject, Cursor chain);
+void lookups_repeat(Lookups *lookups, const HandshakeParams *params, const OcspSubject *subject,
+                    Cursor chain);
 
 void lookups_add_problems(const Lookups *lookups, GPtrArray *problems);

@@ -115,8 +115,9 @@ bool fetch_service_send(FetchService *service, const Message *lookup, GError **e
     /* A broken channel waits for the next update, which comes from outside its handlers. */
     if (service->channel && !service->is_broken)
         channel_send(service->channel, lookup);
-    return (service->channel && !service->is_broken) ||
-           fail(error, CAUSE_PEER_CLOSED, "%s",
+    if (service->channel && !service->is_broken)
+        return true;
+    return fail(error, CAUSE_PEER_CLOSED, "%s",
                 service->trouble ? service->trouble : "tlshd-fetch is not in use any more");
 }
 

@@ -51,7 +51,9 @@ bool loaded_copy(Loaded *copy, const Loaded *loaded, GError **error)
 {
     *copy = (Loaded){ snapshot_ref(loaded->snapshot), g_bytes_ref(loaded->exported),
                       fcntl(loaded->exported_fd, F_DUPFD_CLOEXEC, 0) };
-    return copy->exported_fd >= 0 || fail_errno(error, errno, "cannot copy the configuration");
+    if (copy->exported_fd < 0)
+        return fail_errno(error, errno, "cannot copy the configuration");
+    return true;
 }
 
 static void end_attempt(Load *load)
@@ -81,7 +83,7 @@ static bool unpack_result(Load *load, LoadResult *result, GError **error)
     if (next->exported)
         next->snapshot = snapshot_private_unpack(next->exported, &unpack, current->snapshot);
     result->impact = load->finished.impact;
-    return next->snapshot || (!*error && reject(error, "the loader's answer is malformed"));
+    return next->snapshot || (!*error && config_error(error, "the loader's answer is malformed"));
 }
 
 /* With no @failure, the child has answered. */

@@ -14,9 +14,9 @@ void load_log_problems(const GPtrArray *problems, const GPtrArray *known)
     }
 }
 
-static void log_identity(Material *material)
+static void log_identity(Credential *credential)
 {
-    const Identity *identity = material_identity(material, NULL);
+    const Identity *identity = credential_identity(credential, NULL);
     g_autoptr(GBytes) serial = NULL;
     g_autofree char *digits = NULL;
     g_autofree char *end = NULL;
@@ -28,40 +28,40 @@ static void log_identity(Material *material)
     serial = serial_bytes(X509_get0_serialNumber(leaf));
     digits = text_hex(g_bytes_get_data(serial, NULL), g_bytes_get_size(serial));
     end = text_date(certificate_validity(leaf).until);
-    log_info("Loaded %s: \"%s\" with serial %s, valid until %s", material->source,
+    log_info("Loaded %s: \"%s\" with serial %s, valid until %s", credential->source,
              identity->subject, digits, end);
 }
 
 /* @old had the same settings, or is NULL. */
-static void log_material(const Material *old, Material *material)
+static void log_credential(const Credential *old, Credential *credential)
 {
-    const char *changed = old ? stamps_find_change(old->stamps, material->stamps) : NULL;
+    const char *changed = old ? stamps_find_change(old->stamps, credential->stamps) : NULL;
 
-    if (material->error || stamps_half_written(material->stamps))
+    if (credential->error || stamps_half_written(credential->stamps))
         return;
-    if (material->key || material->token) {
-        if (!old || old->error || !g_variant_equal(old->data, material->data))
-            log_identity(material);
-    } else if (changed && !g_str_has_suffix(material->source, changed)) {
-        log_info("Loaded %s, in which %s has changed", material->source, changed);
+    if (credential->key || credential->token) {
+        if (!old || old->error || !g_variant_equal(old->data, credential->data))
+            log_identity(credential);
+    } else if (changed && !g_str_has_suffix(credential->source, changed)) {
+        log_info("Loaded %s, in which %s has changed", credential->source, changed);
     } else if (changed || !old) {
-        log_info("Loaded %s", material->source);
+        log_info("Loaded %s", credential->source);
     }
 }
 
-static void log_materials(const Snapshot *previous, const Snapshot *next)
+static void log_credentials(const Snapshot *previous, const Snapshot *next)
 {
     g_autoptr(GHashTable) by_source = g_hash_table_new(g_str_hash, g_str_equal);
 
-    for (unsigned i = 0; i < previous->materials->len; i++) {
-        Material *old = previous->materials->pdata[i];
+    for (unsigned i = 0; i < previous->credentials->len; i++) {
+        Credential *old = previous->credentials->pdata[i];
 
         g_hash_table_insert(by_source, old->source, old);
     }
-    for (unsigned i = 0; i < next->materials->len; i++) {
-        Material *material = next->materials->pdata[i];
+    for (unsigned i = 0; i < next->credentials->len; i++) {
+        Credential *credential = next->credentials->pdata[i];
 
-        log_material(g_hash_table_lookup(by_source, material->source), material);
+        log_credential(g_hash_table_lookup(by_source, credential->source), credential);
     }
 }
 
@@ -82,7 +82,7 @@ void load_log_snapshot(const Snapshot *previous, const Snapshot *next, LoadReaso
 
     load_log_problems(next->problems, is_requested || !previous ? NULL : previous->problems);
     if (previous)
-        log_materials(previous, next);
+        log_credentials(previous, next);
     if (next->config_is_stale) {
         if (problems_count(next->problems, SEVERITY_ERROR) > 0 &&
             (is_requested || (previous && !previous->config_is_stale)))

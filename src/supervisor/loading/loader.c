@@ -182,11 +182,11 @@ static bool needs_load(const Loader *loader, const LoaderWait *wait, GHashTable 
 
     if (is_paused(loader) || is_slow(loader))
         return false;
-    if (is_reloading && (loader->snapshot->config_is_stale || !wait->terms))
+    if (is_reloading && (loader->snapshot->config_is_stale || !wait->params))
         return true;
     if (g_hash_table_size(changed) == 0)
         return false;
-    needed = snapshot_stamps(loader->snapshot, wait->terms);
+    needed = snapshot_stamps(loader->snapshot, wait->params);
     for (unsigned i = 0; i < needed->len; i++) {
         if (g_hash_table_contains(changed, needed->pdata[i]))
             return true;
@@ -214,9 +214,9 @@ static void on_looked(void *owner, const Snapshot *snapshot, GHashTable *changed
     advance(loader);
 }
 
-static void add_stamps(GHashTable *set, const Snapshot *snapshot, const Terms *terms)
+static void add_stamps(GHashTable *set, const Snapshot *snapshot, const HandshakeParams *params)
 {
-    g_autoptr(GPtrArray) needed = snapshot_stamps(snapshot, terms);
+    g_autoptr(GPtrArray) needed = snapshot_stamps(snapshot, params);
 
     for (unsigned i = 0; i < needed->len; i++)
         g_hash_table_add(set, needed->pdata[i]);
@@ -235,7 +235,7 @@ static void start_look(Loader *loader)
         loader->wants_look = false;
     }
     for (const GList *item = loader->to_look.head; item; item = item->next)
-        add_stamps(stamps, loader->snapshot, ((const LoaderWait *)item->data)->terms);
+        add_stamps(stamps, loader->snapshot, ((const LoaderWait *)item->data)->params);
     move_all(&loader->to_look, &loader->looking);
     watcher_look(loader->watcher, loader->snapshot, stamps);
 }
@@ -321,9 +321,10 @@ void loader_refresh(Loader *loader)
     advance(loader);
 }
 
-void loader_await(Loader *loader, LoaderWait *wait, const Terms *terms, uint64_t deadline_us)
+void loader_await(Loader *loader, LoaderWait *wait, const HandshakeParams *params,
+                  uint64_t deadline_us)
 {
-    wait->terms = terms;
+    wait->params = params;
     wait->deadline_us = deadline_us;
     wait->loads_before = loader->loads_started;
     enqueue(&loader->to_look, wait);

@@ -18,7 +18,7 @@ typedef struct {
 
     GList link;
     GQueue *queue;
-    const Terms *terms;
+    const HandshakeParams *params;
     uint64_t deadline_us;
     uint64_t loads_before; /* how many loads had started when it came */
 } LoaderWait;
@@ -63,9 +63,10 @@ void loader_refresh(Loader *loader);
 
 /*
  * Calls @wait from the event loop, once the snapshot shows the files as they are now or else at
- * @deadline_us. Given @terms, which must last that long, only the files that they need count.
+ * @deadline_us. Given @params, which must last that long, only the files that they need count.
  */
-void loader_await(Loader *loader, LoaderWait *wait, const Terms *terms, uint64_t deadline_us);
+void loader_await(Loader *loader, LoaderWait *wait, const HandshakeParams *params,
+                  uint64_t deadline_us);
 
 /* Reads everything again, and logs all problems afresh. Then calls @wait, unless that is NULL. */
 void loader_reload(Loader *loader, LoaderWait *wait);

@@ -31,15 +31,15 @@ typedef struct {
 
     StallCount stall;
     Obstacle *stuck_at;
-} Looker;
+} StatThread;
 
 struct Watcher {
     LookHandler on_looked;
     void *owner;
     int done_fd;
     sd_event_source *source;
-    Looker *looker;
-    GPtrArray *left_behind; /* of Looker */
+    StatThread *stat_thread;
+    GPtrArray *left_behind; /* of StatThread */
 
     /* The look that is under way. */
     Snapshot *snapshot;
@@ -55,64 +55,64 @@ static void keep_only(int fd)
 
 static void *look_until_dismissed(void *data)
 {
-    Looker *looker = data;
+    StatThread *stat_thread = data;
 
-    keep_only(looker->done_fd);
-    while (TEMP_FAILURE_RETRY(sem_wait(&looker->wake)) == 0 && !looker->is_dismissed) {
-        file_guard_set(&looker->progress, looker->obstacles);
-        for (unsigned i = 0; i < looker->stamps->len && !looker->is_left_behind; i++) {
-            if (!stamps_changed(looker->stamps->pdata[i]))
-                looker->stamps->pdata[i] = NULL;
+    keep_only(stat_thread->done_fd);
+    while (TEMP_FAILURE_RETRY(sem_wait(&stat_thread->wake)) == 0 && !stat_thread->is_dismissed) {
+        file_guard_set(&stat_thread->progress, stat_thread->obstacles);
+        for (unsigned i = 0; i < stat_thread->stamps->len && !stat_thread->is_left_behind; i++) {
+            if (!stamps_changed(stat_thread->stamps->pdata[i]))
+                stat_thread->stamps->pdata[i] = NULL;
         }
-        looker->is_done = true;
-        eventfd_write(looker->done_fd, 1);
+        stat_thread->is_done = true;
+        eventfd_write(stat_thread->done_fd, 1);
     }
     return NULL;
 }
 
 /* The thread inherits our mask, in which the signals that the event loop reads are blocked. */
-static Looker *looker_new(int done_fd)
+static StatThread *looker_new(int done_fd)
 {
-    Looker *looker = g_new0(Looker, 1);
+    StatThread *stat_thread = g_new0(StatThread, 1);
     pthread_attr_t attributes;
     int result;
 
-    looker->done_fd = done_fd;
-    looker->is_done = true;
-    sem_init(&looker->wake, false, 0);
+    stat_thread->done_fd = done_fd;
+    stat_thread->is_done = true;
+    sem_init(&stat_thread->wake, false, 0);
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    result = pthread_create(&looker->id, &attributes, look_until_dismissed, looker);
+    result = pthread_create(&stat_thread->id, &attributes, look_until_dismissed, stat_thread);
     pthread_attr_destroy(&attributes);
     if (result != 0)
-        g_clear_pointer(&looker, g_free);
-    return looker;
+        g_clear_pointer(&stat_thread, g_free);
+    return stat_thread;
 }
 
-static void clear_work(Looker *looker)
+static void clear_work(StatThread *stat_thread)
 {
-    g_clear_pointer(&looker->snapshot, snapshot_unref);
-    g_clear_pointer(&looker->stamps, g_ptr_array_unref);
-    g_clear_pointer(&looker->obstacles, g_ptr_array_unref);
+    g_clear_pointer(&stat_thread->snapshot, snapshot_unref);
+    g_clear_pointer(&stat_thread->stamps, g_ptr_array_unref);
+    g_clear_pointer(&stat_thread->obstacles, g_ptr_array_unref);
 }
 
 /* One that is still at work keeps its memory, which happens only when the daemon stops. */
 static void looker_free(void *data)
 {
     static GSList *kept; /* Without this, a leak checker reports one whose thread has then ended. */
-    Looker *looker = data;
+    StatThread *stat_thread = data;
 
-    looker->is_dismissed = true;
-    sem_post(&looker->wake);
-    if (!looker->is_done) {
-        kept = g_slist_prepend(kept, looker);
+    stat_thread->is_dismissed = true;
+    sem_post(&stat_thread->wake);
+    if (!stat_thread->is_done) {
+        kept = g_slist_prepend(kept, stat_thread);
         return;
     }
-    pthread_join(looker->id, NULL);
-    sem_destroy(&looker->wake);
-    clear_work(looker);
-    g_free(looker->stuck_at);
-    g_free(looker);
+    pthread_join(stat_thread->id, NULL);
+    sem_destroy(&stat_thread->wake);
+    clear_work(stat_thread);
+    g_free(stat_thread->stuck_at);
+    g_free(stat_thread);
 }
 
 static void report(Watcher *watcher, GHashTable *changed)
@@ -127,44 +127,44 @@ static void report(Watcher *watcher, GHashTable *changed)
 static void hand_over(Watcher *watcher)
 {
     GHashTableIter iter;
-    Looker *looker;
+    StatThread *stat_thread;
     void *stamps;
 
-    if (!watcher->looker)
-        watcher->looker = looker_new(watcher->done_fd);
-    looker = watcher->looker;
-    if (!looker)
+    if (!watcher->stat_thread)
+        watcher->stat_thread = looker_new(watcher->done_fd);
+    stat_thread = watcher->stat_thread;
+    if (!stat_thread)
         return;
-    looker->snapshot = snapshot_ref(watcher->snapshot);
-    looker->obstacles = watcher_obstacles(watcher);
-    looker->stamps = g_ptr_array_new();
+    stat_thread->snapshot = snapshot_ref(watcher->snapshot);
+    stat_thread->obstacles = watcher_obstacles(watcher);
+    stat_thread->stamps = g_ptr_array_new();
     g_hash_table_iter_init(&iter, watcher->stamps);
     while (g_hash_table_iter_next(&iter, &stamps, NULL))
-        g_ptr_array_add(looker->stamps, stamps);
-    looker->is_done = false;
-    sem_post(&looker->wake);
+        g_ptr_array_add(stat_thread->stamps, stamps);
+    stat_thread->is_done = false;
+    sem_post(&stat_thread->wake);
 }
 
 static int on_done(sd_event_source *source, int fd, uint32_t events, void *data)
 {
     Watcher *watcher = data;
-    Looker *looker = watcher->looker;
+    StatThread *stat_thread = watcher->stat_thread;
     g_autoptr(GHashTable) changed = NULL;
     eventfd_t count;
 
     eventfd_read(fd, &count);
     for (unsigned i = watcher->left_behind->len; i-- > 0;) {
-        if (((Looker *)watcher->left_behind->pdata[i])->is_done)
+        if (((StatThread *)watcher->left_behind->pdata[i])->is_done)
             g_ptr_array_remove_index_fast(watcher->left_behind, i);
     }
-    if (!looker || !looker->stamps || !looker->is_done)
+    if (!stat_thread || !stat_thread->stamps || !stat_thread->is_done)
         return 0;
     changed = g_hash_table_new(NULL, NULL);
-    for (unsigned i = 0; i < looker->stamps->len; i++) {
-        if (looker->stamps->pdata[i])
-            g_hash_table_add(changed, looker->stamps->pdata[i]);
+    for (unsigned i = 0; i < stat_thread->stamps->len; i++) {
+        if (stat_thread->stamps->pdata[i])
+            g_hash_table_add(changed, stat_thread->stamps->pdata[i]);
     }
-    clear_work(looker);
+    clear_work(stat_thread);
     report(watcher, changed);
     return 0;
 }
@@ -183,18 +183,18 @@ bool watcher_is_looking(const Watcher *watcher)
 
 void watcher_poll(Watcher *watcher)
 {
-    Looker *looker = watcher->looker;
+    StatThread *stat_thread = watcher->stat_thread;
 
     for (unsigned i = 0; i < watcher->left_behind->len; i++)
-        ((Looker *)watcher->left_behind->pdata[i])->stall.times_seen++;
+        ((StatThread *)watcher->left_behind->pdata[i])->stall.times_seen++;
     if (!watcher_is_looking(watcher))
         return;
-    if (!looker) {
+    if (!stat_thread) {
         report(watcher, watcher->stamps);
-    } else if (file_progress_stalls(&looker->progress, &looker->stall) >= LEAVE_POLLS) {
-        looker->is_left_behind = true;
-        looker->stuck_at = file_progress_blame(&looker->progress, OBSTACLE_SILENT);
-        g_ptr_array_add(watcher->left_behind, g_steal_pointer(&watcher->looker));
+    } else if (file_progress_stalls(&stat_thread->progress, &stat_thread->stall) >= LEAVE_POLLS) {
+        stat_thread->is_left_behind = true;
+        stat_thread->stuck_at = file_progress_blame(&stat_thread->progress, OBSTACLE_SILENT);
+        g_ptr_array_add(watcher->left_behind, g_steal_pointer(&watcher->stat_thread));
         report(watcher, NULL);
     }
 }
@@ -202,7 +202,7 @@ void watcher_poll(Watcher *watcher)
 bool watcher_is_unsure(const Watcher *watcher)
 {
     for (unsigned i = 0; i < watcher->left_behind->len; i++) {
-        if (((const Looker *)watcher->left_behind->pdata[i])->stall.times_seen < HUNG_POLLS)
+        if (((const StatThread *)watcher->left_behind->pdata[i])->stall.times_seen < HUNG_POLLS)
             return true;
     }
     return false;
@@ -213,10 +213,10 @@ GPtrArray *watcher_obstacles(const Watcher *watcher)
     GPtrArray *obstacles = g_ptr_array_new_with_free_func(g_free);
 
     for (unsigned i = 0; i < watcher->left_behind->len; i++) {
-        const Looker *looker = watcher->left_behind->pdata[i];
+        const StatThread *stat_thread = watcher->left_behind->pdata[i];
 
-        if (looker->stuck_at)
-            g_ptr_array_add(obstacles, g_memdup2(looker->stuck_at, sizeof(Obstacle)));
+        if (stat_thread->stuck_at)
+            g_ptr_array_add(obstacles, g_memdup2(stat_thread->stuck_at, sizeof(Obstacle)));
     }
     return obstacles;
 }
@@ -242,7 +242,7 @@ void watcher_free(Watcher *watcher)
 {
     if (!watcher)
         return;
-    g_clear_pointer(&watcher->looker, looker_free);
+    g_clear_pointer(&watcher->stat_thread, looker_free);
     g_ptr_array_unref(watcher->left_behind);
     g_clear_pointer(&watcher->snapshot, snapshot_unref);
     g_clear_pointer(&watcher->stamps, g_hash_table_unref);

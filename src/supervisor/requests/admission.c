@@ -9,17 +9,18 @@
 /* A socket, and its copy while it waits in a worker's queue. */
 #define DESCRIPTORS_PER_REQUEST 2
 
-struct Source {
+struct AdmissionSource {
     GTree *tree; /* This holds it. */
     struct in6_addr prefix;
-    GQueue places; /* oldest first */
+    GQueue entries; /* oldest first */
 };
 
 struct Admission {
-    /* These map a prefix to a Source, which they own. They are trees, since peers choose the keys.
+    /* These map a prefix to a AdmissionSource, which they own. They are trees, since peers choose
+     * the keys.
      */
     GTree *tcp_sources, *udp_sources;
-    Source outgoing;
+    AdmissionSource outgoing;
     size_t incoming;
     size_t room; /* for each direction */
     uint64_t arrivals;
@@ -49,16 +50,16 @@ void admission_free(Admission *admission)
 }
 
 /* Whoever has one IPv6 address has its whole /64. */
-static Source *source_for(GTree *tree, const Address *peer)
+static AdmissionSource *source_for(GTree *tree, const Address *peer)
 {
     struct in6_addr prefix = peer->ip;
-    Source *source;
+    AdmissionSource *source;
 
     if (!address_is_ipv4(peer))
         memset(&prefix.s6_addr[8], 0, 8);
     source = g_tree_lookup(tree, &prefix);
     if (!source) {
-        source = g_new0(Source, 1);
+        source = g_new0(AdmissionSource, 1);
         source->prefix = prefix;
         source->tree = tree;
         g_tree_insert(tree, &source->prefix, source);
@@ -66,52 +67,55 @@ static Source *source_for(GTree *tree, const Address *peer)
     return source;
 }
 
-void admission_enter(Admission *admission, Place *place, const Terms *terms, void *request)
+void admission_enter(Admission *admission, AdmissionEntry *entry, const HandshakeParams *params,
+                     void *request)
 {
-    bool incoming = terms->role == ROLE_SERVER;
-    GTree *tree = terms->datagram ? admission->udp_sources : admission->tcp_sources;
+    bool incoming = params->role == ROLE_SERVER;
+    GTree *tree = params->datagram ? admission->udp_sources : admission->tcp_sources;
 
-    place->source = incoming ? source_for(tree, &terms->peer) : &admission->outgoing;
-    place->link.data = request;
-    place->arrival = ++admission->arrivals;
-    g_queue_push_tail_link(&place->source->places, &place->link);
+    entry->source = incoming ? source_for(tree, &params->peer) : &admission->outgoing;
+    entry->link.data = request;
+    entry->arrival = ++admission->arrivals;
+    g_queue_push_tail_link(&entry->source->entries, &entry->link);
     admission->incoming += incoming;
 }
 
-void admission_leave(Admission *admission, Place *place)
+void admission_leave(Admission *admission, AdmissionEntry *entry)
 {
-    Source *source = g_steal_pointer(&place->source);
+    AdmissionSource *source = g_steal_pointer(&entry->source);
 
     if (!source)
         return;
-    g_queue_unlink(&source->places, &place->link);
+    g_queue_unlink(&source->entries, &entry->link);
     if (source == &admission->outgoing)
         return;
     admission->incoming--;
-    if (source->places.length == 0)
+    if (source->entries.length == 0)
         g_tree_remove(source->tree, &source->prefix);
 }
 
-static uint64_t oldest_arrival(const Source *source)
+static uint64_t oldest_arrival(const AdmissionSource *source)
 {
-    return ((const Place *)((const char *)source->places.head - offsetof(Place, link)))->arrival;
+    return ((const AdmissionEntry *)((const char *)source->entries.head -
+                                     offsetof(AdmissionEntry, link)))
+        ->arrival;
 }
 
 static gboolean keep_heavier(void *prefix, void *value, void *data)
 {
-    const Source *source = value, **heaviest = data;
+    const AdmissionSource *source = value, **heaviest = data;
 
-    if (!*heaviest || source->places.length > (*heaviest)->places.length ||
-        (source->places.length == (*heaviest)->places.length &&
+    if (!*heaviest || source->entries.length > (*heaviest)->entries.length ||
+        (source->entries.length == (*heaviest)->entries.length &&
          oldest_arrival(source) < oldest_arrival(*heaviest)))
         *heaviest = source;
     return false;
 }
 
 /* A UDP sender's address may be forged, so TCP loses a place only when UDP has none. */
-static const Source *heaviest_source(const Admission *admission)
+static const AdmissionSource *heaviest_source(const Admission *admission)
 {
-    const Source *heaviest = NULL;
+    const AdmissionSource *heaviest = NULL;
 
     g_tree_foreach(admission->udp_sources, keep_heavier, (void *)&heaviest);
     if (!heaviest)
@@ -119,21 +123,21 @@ static const Source *heaviest_source(const Admission *admission)
     return heaviest;
 }
 
-void *admission_excess(const Admission *admission, const Place *newest, const Config *config,
-                       const char **why)
+void *admission_excess(const Admission *admission, const AdmissionEntry *newest,
+                       const Config *config, const char **why)
 {
     size_t max = MIN(config->max_handshakes, admission->room);
-    const Source *source = newest->source;
+    const AdmissionSource *source = newest->source;
 
     *why = max < config->max_handshakes ? "the limit on open files allows no more handshakes"
                                         : "[limits] handshakes is reached";
     if (source == &admission->outgoing)
-        return source->places.length > max ? newest->link.data : NULL;
-    if (source->places.length > config->max_handshakes_per_source)
+        return source->entries.length > max ? newest->link.data : NULL;
+    if (source->entries.length > config->max_handshakes_per_source)
         *why = "[limits] handshakes_per_source is reached";
     else if (admission->incoming > max)
         source = heaviest_source(admission);
     else
         return NULL;
-    return source->places.head->data;
+    return source->entries.head->data;
 }

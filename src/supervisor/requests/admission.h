@@ -8,22 +8,23 @@
 #include "config/config.h"
 
 typedef struct Admission Admission;
-typedef struct Source Source;
+typedef struct AdmissionSource AdmissionSource;
 
 /* A request's place. All zero until it has one. */
 typedef struct {
-    Source *source;
+    AdmissionSource *source;
     GList link;
     uint64_t arrival;
-} Place;
+} AdmissionEntry;
 
 /* The bounds are lowered to what @max_descriptors can carry. */
 Admission *admission_new(size_t max_descriptors);
 void admission_free(Admission *admission);
 
-void admission_enter(Admission *admission, Place *place, const Terms *terms, void *request);
-void admission_leave(Admission *admission, Place *place);
+void admission_enter(Admission *admission, AdmissionEntry *entry, const HandshakeParams *params,
+                     void *request);
+void admission_leave(Admission *admission, AdmissionEntry *entry);
 
 /* The request to end, and @why, now that @newest has entered. NULL if all are within bounds. */
-void *admission_excess(const Admission *admission, const Place *newest, const Config *config,
-                       const char **why);
+void *admission_excess(const Admission *admission, const AdmissionEntry *newest,
+                       const Config *config, const char **why);

@@ -68,7 +68,7 @@ static void end_periods(HandshakeLog *log, uint64_t now_us)
     }
 }
 
-void handshake_log_tend(HandshakeLog *log)
+void handshake_log_tick(HandshakeLog *log)
 {
     end_periods(log, loop_now_us());
 }
@@ -103,15 +103,15 @@ static void append_all(GString *line, const char *const *parts)
 
 #define APPEND(line, ...) append_all(line, (const char *const[]){ __VA_ARGS__, NULL })
 
-static void describe_success(GString *line, const Terms *terms, const Outcome *outcome,
+static void describe_success(GString *line, const HandshakeParams *params, const Outcome *outcome,
                              uint64_t duration_us)
 {
     APPEND(line, " succeeded in ", number((duration_us + MSEC / 2) / MSEC).text, " ms: ");
     if (*outcome->identity)
-        APPEND(line, terms->mode == MODE_PSK ? "PSK \"" : "peer \"", outcome->identity, "\"");
+        APPEND(line, params->mode == MODE_PSK ? "PSK \"" : "peer \"", outcome->identity, "\"");
     else
         APPEND(line, "no client certificate");
-    if (*outcome->local_identity && terms->role == ROLE_CLIENT)
+    if (*outcome->local_identity && params->role == ROLE_CLIENT)
         APPEND(line, ", we sent \"", outcome->local_identity, "\"");
     APPEND(line, ", ", outcome->protocol, " ", outcome->suite, outcome->resumed ? ", resumed" : "");
     if (outcome->by_dane)
@@ -124,7 +124,7 @@ static void describe_success(GString *line, const Terms *terms, const Outcome *o
         APPEND(line, "; but ", outcome->detail);
 }
 
-static void describe_failure(GString *line, const Terms *terms, const Outcome *outcome)
+static void describe_failure(GString *line, const HandshakeParams *params, const Outcome *outcome)
 {
     const CauseInfo *info = cause_info(outcome->cause);
     bool by_peer = g_strcmp0(info->refused_by, "peer") == 0;
@@ -139,52 +139,45 @@ static void describe_failure(GString *line, const Terms *terms, const Outcome *o
     APPEND(line, ". ", info->remedy);
 }
 
-static GString *describe(const Terms *terms, const Outcome *outcome, uint64_t duration_us)
+static GString *describe(const HandshakeParams *params, const Outcome *outcome,
+                         uint64_t duration_us)
 {
     GString *line = g_string_sized_new(500);
 
-    APPEND(line, "Handshake with ", terms->role == ROLE_CLIENT ? "server " : "client ",
-           address_text(&terms->peer).text, " (");
-    if (*terms->peer_name)
-        APPEND(line, terms->peer_name, ", ");
-    APPEND(line, mode_name(terms->mode), ")");
-    if (*terms->netns)
-        APPEND(line, " in namespace ", terms->netns);
+    APPEND(line, "Handshake with ", params->role == ROLE_CLIENT ? "server " : "client ",
+           address_text(&params->peer).text, " (");
+    if (*params->peer_name)
+        APPEND(line, params->peer_name, ", ");
+    APPEND(line, mode_name(params->mode), ")");
+    if (*params->netns)
+        APPEND(line, " in namespace ", params->netns);
     if (outcome->cause == CAUSE_NONE)
-        describe_success(line, terms, outcome, duration_us);
+        describe_success(line, params, outcome, duration_us);
     else
-        describe_failure(line, terms, outcome);
+        describe_failure(line, params, outcome);
     return line;
 }
 
-static void log_handshake(const Terms *terms, const Outcome *outcome, uint64_t duration_us)
+static void log_handshake(const HandshakeParams *params, const Outcome *outcome,
+                          uint64_t duration_us)
 {
-    g_autoptr(GString) line = describe(terms, outcome, duration_us);
+    g_autoptr(GString) line = describe(params, outcome, duration_us);
     const CauseInfo *info = cause_info(outcome->cause);
     bool ok = outcome->cause == CAUSE_NONE;
-    AddressText host = address_host(&terms->peer);
-    Number port = number(terms->peer.port), duration = number(duration_us);
-    const LogField fields[] = {
-        { "MESSAGE_ID", ok ? MESSAGE_ID_SUCCEEDED : MESSAGE_ID_FAILED },
+    AddressText host = address_host(&params->peer);
+    Number port = number(params->peer.port), duration = number(duration_us);
+    LogField fields[] = {
+        /* The session's own fields come first, and are filled in below. */
+        [N_SESSION_FIELDS] = { "MESSAGE_ID", ok ? MESSAGE_ID_SUCCEEDED : MESSAGE_ID_FAILED },
         { "TLSHD_RESULT", ok ? "ok" : "failed" },
-        { "TLSHD_ROLE", role_name(terms->role) },
-        { "TLSHD_MODE", mode_name(terms->mode) },
+        { "TLSHD_ROLE", role_name(params->role) },
+        { "TLSHD_MODE", mode_name(params->mode) },
         { "TLSHD_PEER", host.text },
         { "TLSHD_PEER_PORT", port.text },
-        { "TLSHD_PEER_NAME", terms->peer_name },
-        { "TLSHD_NETNS", terms->netns },
-        { "TLSHD_PROTOCOL", outcome->protocol },
-        { "TLSHD_IDENTITY", outcome->identity },
-        { "TLSHD_ISSUER", outcome->certificate.issuer },
-        { "TLSHD_SERIAL", outcome->certificate.serial },
+        { "TLSHD_PEER_NAME", params->peer_name },
+        { "TLSHD_NETNS", params->netns },
         { "TLSHD_FINGERPRINT", outcome->certificate.fingerprint },
-        { "TLSHD_LOCAL_IDENTITY", outcome->local_identity },
-        { "TLSHD_SUITE", outcome->suite },
-        { "TLSHD_GROUP", outcome->group },
-        { "TLSHD_ALPN", outcome->alpn },
-        { "TLSHD_SNI", outcome->server_name },
         { "TLSHD_SECTION", outcome->section },
-        { "TLSHD_TAGS", outcome->tags },
         { "TLSHD_RESUMED", outcome->resumed ? "yes" : NULL },
         { "TLSHD_DANE", outcome->by_dane ? "yes" : NULL },
         { "TLSHD_OCSP", outcome->ocsp },
@@ -196,13 +189,15 @@ static void log_handshake(const Terms *terms, const Outcome *outcome, uint64_t d
         { "TLSHD_REFUSED_BY", info->refused_by },
     };
 
+    for (SessionField i = 0; i < N_SESSION_FIELDS; i++)
+        fields[i] = (LogField){ session_fields[i].journal_name, outcome_field(outcome, i) };
     log_record(ok && !*outcome->detail ? LOG_INFO : LOG_WARNING, line->str, fields,
                G_N_ELEMENTS(fields));
 }
 
-void handshake_log_add(HandshakeLog *log, const Terms *terms, const Outcome *outcome,
+void handshake_log_add(HandshakeLog *log, const HandshakeParams *params, const Outcome *outcome,
                        uint64_t duration_us)
 {
-    if (may_log(log, terms->role, (Cause)outcome->cause))
-        log_handshake(terms, outcome, duration_us);
+    if (may_log(log, params->role, (Cause)outcome->cause))
+        log_handshake(params, outcome, duration_us);
 }

@@ -12,8 +12,8 @@ typedef struct HandshakeLog HandshakeLog;
 HandshakeLog *handshake_log_new(void);
 void handshake_log_free(HandshakeLog *log);
 
-void handshake_log_add(HandshakeLog *log, const Terms *terms, const Outcome *outcome,
+void handshake_log_add(HandshakeLog *log, const HandshakeParams *params, const Outcome *outcome,
                        uint64_t duration_us);
 
 /* Once a second: says how many failures were held back, when their period ends. */
-void handshake_log_tend(HandshakeLog *log);
+void handshake_log_tick(HandshakeLog *log);

@@ -32,13 +32,13 @@ typedef struct {
     Scanner *scanner; /* set once that knows it, by this cookie */
     uint64_t cookie;
     bool listed;
-} Namespace;
+} ServedNamespace;
 
 /* This is all that the thread of a lookup touches. */
 typedef struct {
     char *pattern;
     GArray *found; /* of Netns */
-} Lookup;
+} PathLookup;
 
 /* One item of network_namespaces. Each has its own lookups, so that one that hangs stops no other.
  */
@@ -51,18 +51,18 @@ typedef struct {
     bool is_outdated;    /* Something has changed since the running lookup began. */
     GArray *ids;         /* What the last lookup found, or NULL before the first has returned. */
     GPtrArray *problems; /* These have been logged. */
-} Entry;
+} NamespacePath;
 
 struct Namespaces {
     Supervisor *supervisor;
-    GHashTable *served;  /* id -> Namespace */
-    GHashTable *entries; /* text -> Entry */
+    GHashTable *served;  /* id -> ServedNamespace */
+    GHashTable *entries; /* text -> NamespacePath */
     int mounts;
     sd_event_source *mounts_changed;
     uint64_t pending_until_us;
 };
 
-static void namespace_free(Namespace *netns)
+static void namespace_free(ServedNamespace *netns)
 {
     if (netns->scanner)
         scanner_remove_namespace(netns->scanner, netns->cookie);
@@ -72,10 +72,10 @@ static void namespace_free(Namespace *netns)
     g_free(netns);
 }
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Namespace, namespace_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ServedNamespace, namespace_free)
 
 /* Runs inside the namespace. */
-static bool open_sockets(Namespace *netns, Supervisor *supervisor, GError **error)
+static bool open_sockets(ServedNamespace *netns, Supervisor *supervisor, GError **error)
 {
     g_autoptr(Diag) diag = diag_open(error);
 
@@ -94,7 +94,7 @@ static bool open_sockets(Namespace *netns, Supervisor *supervisor, GError **erro
 static bool serve(Namespaces *namespaces, const Netns *found, GError **error)
 {
     const char *path = found->path;
-    g_autoptr(Namespace) netns = g_new0(Namespace, 1);
+    g_autoptr(ServedNamespace) netns = g_new0(ServedNamespace, 1);
     int home = netns_enter(found, error);
     bool opened;
 
@@ -114,7 +114,7 @@ static bool serve(Namespaces *namespaces, const Netns *found, GError **error)
 
 static gboolean is_gone(void *id, void *data, void *unused)
 {
-    Namespace *netns = data;
+    ServedNamespace *netns = data;
     bool gone = !netns->listed;
 
     if (gone)
@@ -122,7 +122,7 @@ static gboolean is_gone(void *id, void *data, void *unused)
     return gone;
 }
 
-static bool is_hung(const Entry *entry)
+static bool is_hung(const NamespacePath *entry)
 {
     return entry->lookup && loop_now_us() - entry->started_us >= HUNG_US;
 }
@@ -130,8 +130,8 @@ static bool is_hung(const Entry *entry)
 static void drop_unlisted(Namespaces *namespaces)
 {
     GHashTableIter iter;
-    Namespace *netns;
-    Entry *entry;
+    ServedNamespace *netns;
+    NamespacePath *entry;
 
     g_hash_table_iter_init(&iter, namespaces->served);
     while (g_hash_table_iter_next(&iter, NULL, (void **)&netns))
@@ -152,7 +152,7 @@ static void drop_unlisted(Namespaces *namespaces)
 }
 
 /* Takes @problems, and logs those that are new. */
-static void set_problems(Entry *entry, GPtrArray *problems)
+static void set_problems(NamespacePath *entry, GPtrArray *problems)
 {
     for (unsigned i = 0; i < problems->len; i++) {
         const Problem *problem = problems->pdata[i];
@@ -164,7 +164,7 @@ static void set_problems(Entry *entry, GPtrArray *problems)
     entry->problems = problems;
 }
 
-static void set_lookup_problem(Entry *entry, const char *why)
+static void set_lookup_problem(NamespacePath *entry, const char *why)
 {
     GPtrArray *problems = problems_new();
 
@@ -175,7 +175,7 @@ static void set_lookup_problem(Entry *entry, const char *why)
     set_problems(entry, problems);
 }
 
-static void serve_all(Entry *entry, const GArray *found)
+static void serve_all(NamespacePath *entry, const GArray *found)
 {
     GPtrArray *problems = problems_new();
     uint64_t ours = netns_current_id();
@@ -197,21 +197,21 @@ static void serve_all(Entry *entry, const GArray *found)
 
 static void lookup_run(void *data)
 {
-    Lookup *lookup = data;
+    PathLookup *lookup = data;
 
     lookup->found = netns_find(lookup->pattern);
 }
 
 static void lookup_free(void *data)
 {
-    Lookup *lookup = data;
+    PathLookup *lookup = data;
 
     g_clear_pointer(&lookup->found, g_array_unref);
     g_free(lookup->pattern);
     g_free(lookup);
 }
 
-static void end_lookup(Entry *entry)
+static void end_lookup(NamespacePath *entry)
 {
     loop_remove(&entry->returned);
     g_clear_pointer(&entry->lookup, background_free);
@@ -219,9 +219,9 @@ static void end_lookup(Entry *entry)
 
 static int on_returned(sd_event_source *source, int fd, uint32_t events, void *data);
 
-static void start_lookup(Entry *entry)
+static void start_lookup(NamespacePath *entry)
 {
-    Lookup *lookup = g_new0(Lookup, 1);
+    PathLookup *lookup = g_new0(PathLookup, 1);
     g_autoptr(GError) error = NULL;
 
     lookup->pattern = g_strconcat(*entry->text == '/' ? "" : DIRECTORY, entry->text, NULL);
@@ -238,9 +238,9 @@ static void start_lookup(Entry *entry)
 }
 
 /* Acts on the running lookup, if it returns by @deadline_us. */
-static void finish_lookup(Entry *entry, uint64_t deadline_us)
+static void finish_lookup(NamespacePath *entry, uint64_t deadline_us)
 {
-    const Lookup *lookup;
+    const PathLookup *lookup;
 
     while (entry->lookup && (lookup = background_wait(entry->lookup, deadline_us))) {
         serve_all(entry, lookup->found);
@@ -252,7 +252,7 @@ static void finish_lookup(Entry *entry, uint64_t deadline_us)
 
 static int on_returned(sd_event_source *source, int fd, uint32_t events, void *data)
 {
-    Entry *entry = data;
+    NamespacePath *entry = data;
 
     finish_lookup(entry, 0);
     drop_unlisted(entry->namespaces);
@@ -261,7 +261,7 @@ static int on_returned(sd_event_source *source, int fd, uint32_t events, void *d
 
 static void entry_free(void *data)
 {
-    Entry *entry = data;
+    NamespacePath *entry = data;
 
     end_lookup(entry);
     g_clear_pointer(&entry->ids, g_array_unref);
@@ -270,13 +270,13 @@ static void entry_free(void *data)
     g_free(entry);
 }
 
-static Entry *find_or_add_entry(Namespaces *namespaces, const char *text)
+static NamespacePath *find_or_add_entry(Namespaces *namespaces, const char *text)
 {
-    Entry *entry = g_hash_table_lookup(namespaces->entries, text);
+    NamespacePath *entry = g_hash_table_lookup(namespaces->entries, text);
 
     if (!entry) {
-        entry = g_new(Entry, 1);
-        *entry = (Entry){ namespaces, g_strdup(text), .problems = problems_new() };
+        entry = g_new(NamespacePath, 1);
+        *entry = (NamespacePath){ namespaces, g_strdup(text), .problems = problems_new() };
         g_hash_table_insert(namespaces->entries, entry->text, entry);
     }
     return entry;
@@ -296,7 +296,7 @@ static void look_again(Namespaces *namespaces, bool has_changed)
     sd_event_source_set_enabled(namespaces->mounts_changed, *texts ? SD_EVENT_ON : SD_EVENT_OFF);
     g_hash_table_foreach_remove(namespaces->entries, is_unconfigured, (void *)texts);
     for (; *texts; texts++) {
-        Entry *entry = find_or_add_entry(namespaces, *texts);
+        NamespacePath *entry = find_or_add_entry(namespaces, *texts);
 
         entry->is_outdated |= has_changed;
         if (!entry->lookup)
@@ -312,7 +312,7 @@ void namespaces_tick(Namespaces *namespaces)
     look_again(namespaces, false);
 }
 
-void namespaces_tend(Namespaces *namespaces)
+void namespaces_refresh(Namespaces *namespaces)
 {
     namespaces->pending_until_us = loop_now_us() + RELOAD_US;
     look_again(namespaces, true);
@@ -321,7 +321,7 @@ void namespaces_tend(Namespaces *namespaces)
 bool namespaces_are_pending(const Namespaces *namespaces)
 {
     GHashTableIter iter;
-    const Entry *entry;
+    const NamespacePath *entry;
 
     if (!namespaces || loop_now_us() >= namespaces->pending_until_us)
         return false;
@@ -337,7 +337,7 @@ bool namespaces_are_pending(const Namespaces *namespaces)
 static void look_at_start(Namespaces *namespaces)
 {
     GHashTableIter iter;
-    Entry *entry;
+    NamespacePath *entry;
 
     look_again(namespaces, true);
     g_hash_table_iter_init(&iter, namespaces->entries);
@@ -349,7 +349,7 @@ static void look_at_start(Namespaces *namespaces)
 void namespaces_add_problems(const Namespaces *namespaces, GPtrArray *problems)
 {
     GHashTableIter iter;
-    const Entry *entry;
+    const NamespacePath *entry;
 
     if (!namespaces)
         return;

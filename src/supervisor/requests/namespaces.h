@@ -16,7 +16,7 @@ void namespaces_free(Namespaces *namespaces);
 void namespaces_tick(Namespaces *namespaces);
 
 /* The same for a reload. A lookup that is already running is followed by another. */
-void namespaces_tend(Namespaces *namespaces);
+void namespaces_refresh(Namespaces *namespaces);
 
 /* Whether the lookups of the last reload are worth a further wait. @namespaces may be NULL. */
 bool namespaces_are_pending(const Namespaces *namespaces);

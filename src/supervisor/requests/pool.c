@@ -29,20 +29,20 @@ struct Worker {
 };
 
 /* The lanes that always have a worker. */
-static const Terms standing[] = { { .role = ROLE_CLIENT }, { .role = ROLE_SERVER } };
+static const HandshakeParams standing[] = { { .role = ROLE_CLIENT }, { .role = ROLE_SERVER } };
 
 /* NSS takes only the cookies that its own process has made, so this lane has one worker. */
 #define LISTENER_LANE "dtls-listener"
 
 /* DTLS has lanes of its own, since its engines need more than those for TCP are given. */
-const char *pool_lane(const Terms *terms)
+const char *pool_lane(const HandshakeParams *params)
 {
     static const char *const names[2][N_ROLES] = { { "client", "server" },
                                                    { "dtls-client", "dtls-server" } };
 
-    if (terms->listener != LISTENER_NONE)
+    if (params->listener != LISTENER_NONE)
         return g_intern_static_string(LISTENER_LANE);
-    return g_intern_static_string(names[terms->datagram][terms->role]);
+    return g_intern_static_string(names[params->datagram][params->role]);
 }
 
 static void worker_free(void *data)
@@ -146,9 +146,9 @@ bool pool_assign(Pool *pool, const char *lane, const Message *job, Assignment *a
                                 .request = ((const JobBody *)job->body)->request };
     g_queue_push_tail_link(&worker->requests, &assignment->link);
     /* Otherwise anyone could have the worker replaced, and so spoil the cookies that are out. */
-    if (((const JobBody *)job->body)->terms.listener != LISTENER_GREET)
+    if (((const JobBody *)job->body)->params.listener != LISTENER_GREET)
         worker->retiring = ++worker->served >= config->worker_handshakes;
-    child_send_snapshot(worker->child, pool->loader);
+    child_send_snapshot(worker->child, pool->loader->exported_fd, pool->loader->generation);
     child_send(worker->child, job);
     return true;
 }
@@ -199,7 +199,7 @@ static bool is_needed_when_idle(const Worker *worker)
     return false;
 }
 
-void pool_tend(Pool *pool)
+void pool_tick(Pool *pool)
 {
     g_autoptr(GError) error = NULL;
 

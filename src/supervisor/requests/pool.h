@@ -7,6 +7,7 @@
 #pragma once
 
 #include "supervisor/children/child.h"
+#include "supervisor/loading/loader.h"
 
 typedef struct Pool Pool;
 typedef struct Worker Worker;
@@ -34,13 +35,13 @@ void pool_free(Pool *pool);
 MUST_CHECK bool pool_start(Pool *pool, GError **error);
 
 /* Once a second: ends idle workers and replaces lost ones. */
-void pool_tend(Pool *pool);
+void pool_tick(Pool *pool);
 
 /* Has every worker replaced once its handshakes are done. */
 void pool_renew(Pool *pool);
 
 /* The usual lane for such a handshake. Any other name makes a lane too. */
-const char *pool_lane(const Terms *terms);
+const char *pool_lane(const HandshakeParams *params);
 
 /* Sends the MESSAGE_JOB @job to a worker of @lane, and fills in @assignment. */
 MUST_CHECK bool pool_assign(Pool *pool, const char *lane, const Message *job,

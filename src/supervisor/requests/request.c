@@ -8,7 +8,7 @@
 #include "kernel/ktls.h"
 #include "kernel/socket.h"
 #include "supervisor/connections/connections.h"
-#include "supervisor/connections/judgement.h"
+#include "supervisor/connections/recheck_call.h"
 #include "supervisor/requests/handshake_log.h"
 #include "supervisor/signing/tokens.h"
 #include "supervisor/stats.h"
@@ -50,13 +50,13 @@ static void send_done(Request *request, int32_t peer_id)
 
     if (result < 0)
         log_warning("The kernel did not take the result for %s: %s",
-                    address_text(&request->terms.peer).text, g_strerror(-result));
+                    address_text(&request->params.peer).text, g_strerror(-result));
 }
 
 static void request_free(Request *request)
 {
     g_hash_table_remove(request->supervisor->requests, &request->id);
-    admission_leave(request->supervisor->admission, &request->place);
+    admission_leave(request->supervisor->admission, &request->admission);
     loader_cancel(&request->fresh);
     lookups_cancel(&request->lookup);
     loop_remove(&request->timer);
@@ -70,7 +70,7 @@ static int32_t peer_id(const Request *request, const Outcome *outcome)
 {
     if (outcome->cause != CAUSE_NONE)
         return 0;
-    if (request->terms.mode == MODE_PSK)
+    if (request->params.mode == MODE_PSK)
         return request->keys.psk;
     return outcome->certified ? PEER_ID_CERTIFIED : 0;
 }
@@ -85,13 +85,13 @@ static int32_t peer_id(const Request *request, const Outcome *outcome)
  */
 static bool must_not_fail_early(const Request *request)
 {
-    const Terms *terms = &request->terms;
+    const HandshakeParams *params = &request->params;
 
     if (request->status == 0)
         return false;
-    if (terms->role == ROLE_CLIENT)
-        return terms->mode != MODE_PSK && (request->status == ETIMEDOUT || !terms->datagram);
-    return terms->mode == MODE_PSK && !terms->datagram;
+    if (params->role == ROLE_CLIENT)
+        return params->mode != MODE_PSK && (request->status == ETIMEDOUT || !params->datagram);
+    return params->mode == MODE_PSK && !params->datagram;
 }
 
 /* When the kernel may hear the result; 0 for at once. */
@@ -101,8 +101,8 @@ static uint64_t release_time_us(const Request *request, uint64_t now_us)
 
     if (!must_not_fail_early(request) || !request->timer || request->supervisor->is_stopping)
         return 0;
-    if (request->terms.role == ROLE_CLIENT && !request->terms.datagram)
-        release_us = MAX(release_us, MIN(now_us + RESET_US, request->terms.deadline_us));
+    if (request->params.role == ROLE_CLIENT && !request->params.datagram)
+        release_us = MAX(release_us, MIN(now_us + RESET_US, request->params.deadline_us));
     return release_us > now_us ? release_us : 0;
 }
 
@@ -116,7 +116,7 @@ static void conclude(Request *request, const Outcome *outcome)
     lookups_cancel(&request->lookup);
     request->status = cause_info(outcome->cause)->status;
     /* Closing on unread data sends a reset, which ktls-utils' clients take as final. */
-    if (request->status && request->terms.role == ROLE_SERVER && !request->terms.datagram)
+    if (request->status && request->params.role == ROLE_SERVER && !request->params.datagram)
         shutdown(request->fd, SHUT_WR);
 
     release_us = release_time_us(request, now_us);
@@ -124,8 +124,8 @@ static void conclude(Request *request, const Outcome *outcome)
         loop_set_timer(request->timer, release_us);
     else
         send_done(request, peer_id(request, outcome));
-    stats_handshake(request->supervisor->stats, &request->terms, outcome, duration_us);
-    handshake_log_add(request->supervisor->handshake_log, &request->terms, outcome, duration_us);
+    stats_handshake(request->supervisor->stats, &request->params, outcome, duration_us);
+    handshake_log_add(request->supervisor->handshake_log, &request->params, outcome, duration_us);
     if (!release_us)
         request_free(request);
 }
@@ -148,52 +148,52 @@ void request_fail(Request *request, Cause cause, const char *why)
 }
 
 /* If the files changed while the handshake ran, the connection is due for a recheck at once. */
-static void record_connection(const Request *request, const Message *verdict)
+static void record_connection(const Request *request, const Message *result)
 {
     int32_t key = request->keys.own_identity ? request->upcall.certificate : request->keys.psk;
     Connection *connection = connections_record(request->supervisor->connections, request->fd,
-                                                &request->terms, verdict, key);
+                                                &request->params, result, key);
 
-    connection->listed_by = judgement_allow_list(request->snapshot->config, connection);
+    connection->listed_by = recheck_allow_list(request->snapshot->config, connection);
     rechecker_note_judged(connection, request->generation, request->accepted_us,
-                          ((const VerdictBody *)verdict->body)->issuers);
+                          ((const ResultBody *)result->body)->issuers);
 }
 
 /* A greeting is no handshake. Only a sender that it has turned away is logged and counted. */
-static void conclude_greeting(Request *request, const VerdictBody *verdict)
+static void conclude_greeting(Request *request, const ResultBody *result)
 {
     Supervisor *supervisor = request->supervisor;
 
     pool_release(&request->assignment, false);
     send_done(request, 0);
-    if (verdict->outcome.cause != CAUSE_NONE) {
-        request->terms.peer = verdict->sender;
-        stats_handshake(supervisor->stats, &request->terms, &verdict->outcome, 0);
-        handshake_log_add(supervisor->handshake_log, &request->terms, &verdict->outcome, 0);
+    if (result->outcome.cause != CAUSE_NONE) {
+        request->params.peer = result->sender;
+        stats_handshake(supervisor->stats, &request->params, &result->outcome, 0);
+        handshake_log_add(supervisor->handshake_log, &request->params, &result->outcome, 0);
     }
     request_free(request);
 }
 
-bool request_take_verdict(Request *request, const Message *verdict)
+bool request_take_result(Request *request, const Message *result)
 {
-    const Outcome *outcome = &((const VerdictBody *)verdict->body)->outcome;
+    const Outcome *outcome = &((const ResultBody *)result->body)->outcome;
 
-    if (request->terms.listener == LISTENER_GREET) {
-        conclude_greeting(request, verdict->body);
+    if (request->params.listener == LISTENER_GREET) {
+        conclude_greeting(request, result->body);
         return true;
     }
-    if (outcome->cause == CAUSE_NONE && request->terms.mode == MODE_PSK &&
+    if (outcome->cause == CAUSE_NONE && request->params.mode == MODE_PSK &&
         (!request->keys.psk || g_strcmp0(outcome->identity, request->keys.psk_identity) != 0))
         return false;
     /* Without its chain, a connection could never be revoked. */
-    if (outcome->cause == CAUSE_NONE && outcome->certified && verdict->tail_size == 0)
+    if (outcome->cause == CAUSE_NONE && outcome->certified && result->tail_size == 0)
         return false;
     /* No CRL reaches a connection that DANE has vouched for. */
     if (outcome->by_dane && !request->has_tlsa)
         return false;
     /* Before DONE, so that a crash leaves no live connection unrecorded. */
     if (outcome->cause == CAUSE_NONE)
-        record_connection(request, verdict);
+        record_connection(request, result);
     pool_release(&request->assignment, false);
     conclude(request, outcome);
     return true;
@@ -215,7 +215,7 @@ static int on_timer(sd_event_source *source, uint64_t now_us, void *data)
     Child *worker = request->assignment.worker ? worker_child(request->assignment.worker) : NULL;
 
     /* One that has spoken since the deadline is only behind. */
-    if (worker && child_last_heard_us(worker) < request->terms.deadline_us)
+    if (worker && child_last_heard_us(worker) < request->params.deadline_us)
         child_kill(worker, "it does not answer");
     end_now(request, CAUSE_TIMEOUT, "timed out: the worker that held it did not answer");
     return 0;
@@ -245,8 +245,8 @@ static bool admit(Request *request, GError **error)
     const char *why = NULL;
     Request *shed;
 
-    admission_enter(admission, &request->place, &request->terms, request);
-    while ((shed = admission_excess(admission, &request->place, config, &why))) {
+    admission_enter(admission, &request->admission, &request->params, request);
+    while ((shed = admission_excess(admission, &request->admission, config, &why))) {
         g_autofree char *text = NULL;
 
         if (shed == request)
@@ -257,32 +257,32 @@ static bool admit(Request *request, GError **error)
     return true;
 }
 
-Material *request_signing_identity(const Request *request, uint32_t profile_index, uint32_t kind)
+Credential *request_signing_identity(const Request *request, uint32_t profile_index, uint32_t kind)
 {
     const Config *config = request->snapshot->config;
-    const Terms *terms = &request->terms;
+    const HandshakeParams *params = &request->params;
     const Profile *profile;
-    Material *identity;
+    Credential *identity;
 
-    if (terms->mode == MODE_PSK || (terms->mode == MODE_UNAUTH && terms->role == ROLE_CLIENT) ||
-        terms->listener == LISTENER_GREET)
+    if (params->mode == MODE_PSK || (params->mode == MODE_UNAUTH && params->role == ROLE_CLIENT) ||
+        params->listener == LISTENER_GREET)
         return NULL;
     if (request->keys.own_identity)
         return request->keys.own_identity;
     if (profile_index >= config->profiles->len || kind >= N_IDENTITIES)
         return NULL;
     profile = config->profiles->pdata[profile_index];
-    identity = snapshot_material(request->snapshot, profile, SLOT_IDENTITY + kind);
-    return config_profile_is_possible(config, terms, profile) && identity && identity->data
-               ? identity
-               : NULL;
+    identity = snapshot_credential(request->snapshot, profile, SLOT_IDENTITY + kind);
+    if (config_profile_is_possible(config, params, profile) && identity && identity->data)
+        return identity;
+    return NULL;
 }
 
 static bool may_need_token(const Request *request, const char *login)
 {
     for (unsigned profile = 0; profile < request->snapshot->config->profiles->len; profile++) {
         for (unsigned kind = 0; kind < N_IDENTITIES; kind++) {
-            const Material *identity = request_signing_identity(request, profile, kind);
+            const Credential *identity = request_signing_identity(request, profile, kind);
 
             if (identity && identity->token && g_str_equal(identity->token->login, login))
                 return true;
@@ -294,10 +294,10 @@ static bool may_need_token(const Request *request, const char *login)
 /* A call for a signature blocks its whole worker, so each set of tokens has lanes of its own. */
 static GString *choose_lane(const Request *request)
 {
-    GString *lane = g_string_new(pool_lane(&request->terms));
+    GString *lane = g_string_new(pool_lane(&request->params));
     const char *login;
 
-    if (request->terms.listener != LISTENER_NONE)
+    if (request->params.listener != LISTENER_NONE)
         return lane;
     for (unsigned i = 0; (login = tokens_login(request->supervisor->tokens, i)); i++) {
         if (may_need_token(request, login))
@@ -309,17 +309,17 @@ static GString *choose_lane(const Request *request)
 static void give_ticket_key(const Request *request, JobBody *body)
 {
     const TicketKey *key = &request->supervisor->ticket_key;
-    const Terms *terms = &request->terms;
+    const HandshakeParams *params = &request->params;
 
     body->has_ticket_key =
-        key->usable && terms->role == ROLE_SERVER && terms->mode != MODE_PSK && !terms->datagram;
+        key->usable && params->role == ROLE_SERVER && params->mode != MODE_PSK && !params->datagram;
     if (body->has_ticket_key)
         memcpy(body->ticket_key, key->bytes, sizeof(body->ticket_key));
 }
 
 static bool dispatch(Request *request, GError **error)
 {
-    JobBody body = { .request = request->id, .terms = request->terms };
+    JobBody body = { .request = request->id, .params = request->params };
     Message job = { .type = MESSAGE_JOB, .body = &body, .fd = request->fd };
     g_autoptr(Secret) credentials = NULL;
     g_autoptr(GString) lane = NULL;
@@ -359,9 +359,9 @@ static bool begin(Request *request, GError **error)
     const UpcallRequest *upcall = &request->upcall;
     Supervisor *supervisor = request->supervisor;
 
-    if (!loop_add_timer(supervisor->loop, &request->timer, request->terms.deadline_us + GRACE_US,
+    if (!loop_add_timer(supervisor->loop, &request->timer, request->params.deadline_us + GRACE_US,
                         on_timer, request, error) ||
-        !socket_inspect(request->fd, &request->terms, error))
+        !socket_inspect(request->fd, &request->params, error))
         return false;
     if (!upcall->understood)
         return fail(
@@ -369,12 +369,12 @@ static bool begin(Request *request, GError **error)
             "the request has a role or mode that tlshd does not know, or a peer name over %d bytes",
             PEER_NAME_SIZE - 1);
     /* A listener has one greeting at a time, so those need no limit. */
-    if (request->terms.listener != LISTENER_GREET &&
-        (!(request->terms.datagram ? kdtls_check : ktls_attach)(request->fd, error) ||
+    if (request->params.listener != LISTENER_GREET &&
+        (!(request->params.datagram ? kdtls_check : ktls_attach)(request->fd, error) ||
          !admit(request, error)))
         return false;
     request->fresh = (LoaderWait){ .done = on_fresh, .owner = request };
-    loader_await(supervisor->loader, &request->fresh, &request->terms,
+    loader_await(supervisor->loader, &request->fresh, &request->params,
                  request->accepted_us + MIN(FRESH_US, time_allowed_us(upcall) / 2));
     return true;
 }
@@ -389,11 +389,11 @@ void request_start(Supervisor *supervisor, const UpcallRequest *upcall, const ch
     request->upcall = *upcall;
     request->fd = upcall->fd;
     request->accepted_us = loop_now_us();
-    request->terms.role = upcall->role;
-    request->terms.mode = upcall->mode;
-    request->terms.deadline_us = request->accepted_us + time_allowed_us(upcall);
-    TEXT_SET(request->terms.peer_name, upcall->peer_name);
-    TEXT_SET(request->terms.netns, netns);
+    request->params.role = upcall->role;
+    request->params.mode = upcall->mode;
+    request->params.deadline_us = request->accepted_us + time_allowed_us(upcall);
+    TEXT_SET(request->params.peer_name, upcall->peer_name);
+    TEXT_SET(request->params.netns, netns);
     g_hash_table_insert(supervisor->requests, &request->id, request);
     if (!begin(request, &error))
         fail_with(request, error);

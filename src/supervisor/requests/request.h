@@ -16,14 +16,14 @@ typedef struct {
     Supervisor *supervisor;
     uint64_t id; /* never reused */
     int fd;
-    Terms terms;
+    HandshakeParams params;
     uint64_t accepted_us;
     UpcallRequest upcall;
     LoaderWait fresh;    /* for the files that it needs */
     Snapshot *snapshot;  /* NULL until then */
     uint64_t generation; /* the loader's, when that was current */
     sd_event_source *timer;
-    Place place;
+    AdmissionEntry admission;
     RequestKeys keys;
     Assignment assignment;
     unsigned signatures, psk_lookups; /* that its worker has called for */
@@ -41,10 +41,10 @@ void request_start(Supervisor *supervisor, const UpcallRequest *upcall, const ch
 Request *request_find(const Supervisor *supervisor, uint64_t id);
 
 /* NULL unless @request may sign as that identity. Any numbers may be given. */
-Material *request_signing_identity(const Request *request, uint32_t profile_index, uint32_t kind);
+Credential *request_signing_identity(const Request *request, uint32_t profile_index, uint32_t kind);
 
 /* Concludes @request as its worker says. False, and nothing is done, if that cannot be true. */
-MUST_CHECK bool request_take_verdict(Request *request, const Message *verdict);
+MUST_CHECK bool request_take_result(Request *request, const Message *result);
 
 /* Concludes @request with a failure of the supervisor's own finding. */
 void request_fail(Request *request, Cause cause, const char *why);

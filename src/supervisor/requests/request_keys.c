@@ -90,7 +90,8 @@ static Secret *load_identity(RequestKeys *keys, const UpcallRequest *upcall, GEr
                        upcall->private_key);
         return NULL;
     }
-    keys->own_identity = material_new_identity("the request's keys", chain, g_steal_pointer(&key));
+    keys->own_identity =
+        credential_new_identity("the request's keys", chain, g_steal_pointer(&key));
     return secret_new(g_variant_get_data(chain), g_variant_get_size(chain));
 }
 
@@ -123,7 +124,7 @@ Secret *request_keys_find_psk(RequestKeys *keys, const char *identity, GError **
         return read_psk(keys, key, error);
     /* Every identity gets this answer then, so it tells the peer nothing about any one of them. */
     if (!psk_search_has_keyring(&keys->where) && keyrings_are_hidden())
-        return reject_null(error, "cannot look for the PSK: " KEYRINGS_HIDDEN);
+        return config_error_null(error, "cannot look for the PSK: " KEYRINGS_HIDDEN);
     g_set_error(error, CAUSE_ERROR, CAUSE_PSK_UNKNOWN, "no keyring holds a PSK named \"%s\"",
                 identity);
     return NULL;
@@ -131,6 +132,6 @@ Secret *request_keys_find_psk(RequestKeys *keys, const char *identity, GError **
 
 void request_keys_clear(RequestKeys *keys)
 {
-    material_unref(keys->own_identity);
+    credential_unref(keys->own_identity);
     g_free(keys->psk_identity);
 }

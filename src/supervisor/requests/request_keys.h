@@ -2,7 +2,7 @@
 /* The credentials that a request takes from kernel keyrings. They are read anew every time. */
 #pragma once
 
-#include "creds/material.h"
+#include "creds/credential.h"
 #include "kernel/psk_search.h"
 #include "kernel/upcall.h"
 
@@ -10,8 +10,8 @@ typedef struct {
     PskSearch where;
 
     /* What was found. */
-    Material *own_identity; /* from key serials */
-    int32_t psk;            /* the serial of the PSK last given out */
+    Credential *own_identity; /* from key serials */
+    int32_t psk;              /* the serial of the PSK last given out */
     char *psk_identity;
 } RequestKeys;
 

@@ -7,7 +7,7 @@
 #include <gnutls/gnutls.h>
 
 /* GnuTLS rotates too, but derives each key from this one, which would open all past tickets. */
-void ticket_key_tend(TicketKey *key, uint64_t now_us)
+void ticket_key_tick(TicketKey *key, uint64_t now_us)
 {
     if (key->usable && now_us - key->made_us < TICKET_LIFETIME_S * SEC)
         return;

@@ -11,4 +11,4 @@ typedef struct {
 } TicketKey;
 
 /* Makes the first key, and replaces one that is as old as a ticket may be. */
-void ticket_key_tend(TicketKey *key, uint64_t now_us);
+void ticket_key_tick(TicketKey *key, uint64_t now_us);

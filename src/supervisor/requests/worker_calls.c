@@ -26,21 +26,21 @@ static bool refuse(const Worker *worker, uint64_t call, Cause cause, const char 
     return true;
 }
 
-static bool on_verdict(Supervisor *supervisor, const Worker *worker, const Message *message)
+static bool on_result(Supervisor *supervisor, const Worker *worker, const Message *message)
 {
-    VerdictBody *body = message->body;
+    ResultBody *body = message->body;
     Request *request = held_request(supervisor, worker, body->request);
 
     if (!outcome_sanitize(&body->outcome))
         return false;
-    return !request || request_take_verdict(request, message);
+    return !request || request_take_result(request, message);
 }
 
 static bool on_sign_call(Supervisor *supervisor, const Worker *worker, const Message *message)
 {
     const SignCallBody *body = message->body;
     Request *request = held_request(supervisor, worker, body->request);
-    Material *identity;
+    Credential *identity;
 
     if (!request)
         return refuse(worker, body->call, CAUSE_TIMEOUT, "the request has ended");
@@ -76,8 +76,8 @@ static bool on_psk_call(Supervisor *supervisor, const Worker *worker, const Mess
 
     if (!request)
         return refuse(worker, body->call, CAUSE_TIMEOUT, "the request has ended");
-    if (request->terms.role != ROLE_SERVER || request->terms.mode != MODE_PSK ||
-        request->terms.listener == LISTENER_GREET)
+    if (request->params.role != ROLE_SERVER || request->params.mode != MODE_PSK ||
+        request->params.listener == LISTENER_GREET)
         return false;
     if (request->psk_lookups++ >= MAX_PSK_LOOKUPS)
         return refuse(worker, body->call, CAUSE_PSK_UNKNOWN, "the peer offered too many PSKs");
@@ -106,12 +106,12 @@ static bool may_look_up(const Request *request, uint32_t kind)
     const Config *config = request->snapshot->config;
 
     if (kind >= N_LOOKUP_KINDS || request->has_looked_up[kind] || request->lookup.queue ||
-        request->terms.listener == LISTENER_GREET)
+        request->params.listener == LISTENER_GREET)
         return false;
     if (kind == LOOKUP_TLSA)
-        return dane_governs(config, &request->terms);
-    return request->terms.mode != MODE_PSK &&
-           config_profile(config, &request->terms)->ocsp != OCSP_OFF;
+        return dane_governs(config, &request->params);
+    return request->params.mode != MODE_PSK &&
+           config_profile(config, &request->params)->ocsp != OCSP_OFF;
 }
 
 /* The worker names no URL and no DNS name, so this gives it no way to the network. */
@@ -126,15 +126,15 @@ static bool on_lookup_call(Supervisor *supervisor, const Worker *worker, const M
         return false;
     request->has_looked_up[body->kind] = true;
     request->lookup = (LookupWait){ .done = deliver_answer, .owner = request };
-    lookups_ask(supervisor->lookups, &request->terms, message, &request->lookup);
+    lookups_ask(supervisor->lookups, &request->params, message, &request->lookup);
     return true;
 }
 
 static bool on_message(void *owner, const Worker *worker, const Message *message)
 {
     switch (message->type) {
-    case MESSAGE_VERDICT:
-        return on_verdict(owner, worker, message);
+    case MESSAGE_RESULT:
+        return on_result(owner, worker, message);
     case MESSAGE_SIGN_CALL:
         return on_sign_call(owner, worker, message);
 

@@ -2,6 +2,7 @@
 #include "supervisor/signing/key_signer.h"
 
 #include "base/log.h"
+#include "supervisor/children/call_queue.h"
 
 #include <string.h>
 
@@ -12,35 +13,22 @@ struct KeySigner {
     Spawner *spawner;
     const Loader *loader;
     SignatureSink sink;
-    Child *child;    /* NULL between one process and the next */
-    GQueue pending;  /* of Pending, in the order in which the process answers */
-    GPtrArray *held; /* the Materials whose keys it has, each under its index + 1 */
+    Child *child;      /* NULL between one process and the next */
+    CallQueue pending; /* Each call's id is its request. */
+    GPtrArray *held;   /* the Credentials whose keys it has, each under its index + 1 */
 };
-
-typedef struct {
-    uint64_t request;
-    uint64_t sent_us;
-} Pending;
-
-static void answer_next(KeySigner *signer, const Secret *signature, const GError *error)
-{
-    g_autofree Pending *pending = g_queue_pop_head(&signer->pending);
-
-    signer->sink.deliver(signer->sink.owner, pending->request, signature, error);
-}
 
 static bool on_message(void *owner, const Message *message)
 {
     KeySigner *signer = owner;
-    const Pending *next = g_queue_peek_head(&signer->pending);
     g_autoptr(Secret) signature = NULL;
     g_autoptr(GError) error = NULL;
+    PendingCall call;
 
-    if (message->type != MESSAGE_REPLY || !next ||
-        ((const ReplyBody *)message->body)->call != next->request)
+    if (!call_queue_take_answered(&signer->pending, message, &call))
         return false;
     signature = message_reply_result(message, &error);
-    answer_next(signer, signature, error);
+    signer->sink.deliver(signer->sink.owner, call.id, signature, error);
     return true;
 }
 
@@ -49,9 +37,10 @@ static void on_signer_exit(void *owner)
     g_autoptr(GError) error =
         g_error_new_literal(CAUSE_ERROR, CAUSE_CHILD_DIED, "the signer ended");
     KeySigner *signer = owner;
+    PendingCall call;
 
-    while (signer->pending.length)
-        answer_next(signer, NULL, error);
+    while (call_queue_take(&signer->pending, &call))
+        signer->sink.deliver(signer->sink.owner, call.id, NULL, error);
     g_ptr_array_set_size(signer->held, 0);
     g_clear_pointer(&signer->child, child_free);
 }
@@ -66,13 +55,13 @@ bool key_signer_start(KeySigner *signer, GError **error)
     return signer->child != NULL;
 }
 
-static bool is_current(const KeySigner *signer, const Material *identity)
+static bool is_current(const KeySigner *signer, const Credential *identity)
 {
-    return g_ptr_array_find(signer->loader->snapshot->materials, identity, NULL);
+    return g_ptr_array_find(signer->loader->snapshot->credentials, identity, NULL);
 }
 
 /* The signer's number for the key, or 0 if it is not to keep it. True if it needs to be sent. */
-static bool number_key(KeySigner *signer, Material *identity, uint64_t *number)
+static bool number_key(KeySigner *signer, Credential *identity, uint64_t *number)
 {
     unsigned index;
 
@@ -82,19 +71,18 @@ static bool number_key(KeySigner *signer, Material *identity, uint64_t *number)
     }
     *number = 0;
     if (is_current(signer, identity)) {
-        g_ptr_array_add(signer->held, material_ref(identity));
+        g_ptr_array_add(signer->held, credential_ref(identity));
         *number = signer->held->len;
     }
     return true;
 }
 
-void key_signer_submit(KeySigner *signer, Material *identity, const Message *call)
+void key_signer_submit(KeySigner *signer, Credential *identity, const Message *call)
 {
     const SignCallBody *asked = call->body;
     SignBody body = { .call = asked->request,
                       .how = asked->how,
                       .data_size = (uint32_t)call->tail_size };
-    Pending pending = { asked->request, loop_now_us() };
     g_autoptr(GError) error = NULL;
     g_autoptr(Secret) tail = NULL;
     size_t key_size;
@@ -106,23 +94,22 @@ void key_signer_submit(KeySigner *signer, Material *identity, const Message *cal
     key_size = number_key(signer, identity, &body.key) ? identity->key->size : 0;
     tail = secret_new(NULL, call->tail_size + key_size);
     memcpy(mempcpy(tail->data, call->tail, call->tail_size), identity->key->data, key_size);
-    g_queue_push_tail(&signer->pending, g_memdup2(&pending, sizeof(pending)));
+    call_queue_add(&signer->pending, (PendingCall){ .id = asked->request });
     child_send(signer->child, &(Message){ .type = MESSAGE_SIGN,
                                           .body = &body,
                                           .tail = tail->data,
                                           .tail_size = tail->size });
 }
 
-void key_signer_tend(KeySigner *signer)
+void key_signer_tick(KeySigner *signer)
 {
-    const Pending *oldest = g_queue_peek_head(&signer->pending);
     g_autoptr(GError) error = NULL;
 
     if (!key_signer_start(signer, &error)) {
         log_warning("%s", error->message);
         return;
     }
-    if (oldest && child_silence_us(signer->child, oldest->sent_us) > STUCK_US)
+    if (call_queue_silence_us(&signer->pending, signer->child) > STUCK_US)
         child_kill(signer->child, "it does not answer");
     for (unsigned i = 0; i < signer->held->len; i++) {
         if (!is_current(signer, signer->held->pdata[i])) {
@@ -139,7 +126,7 @@ KeySigner *key_signer_new(Spawner *spawner, const Loader *loader, SignatureSink 
     signer->spawner = spawner;
     signer->loader = loader;
     signer->sink = sink;
-    signer->held = g_ptr_array_new_with_free_func((GDestroyNotify)material_unref);
+    signer->held = g_ptr_array_new_with_free_func((GDestroyNotify)credential_unref);
     return signer;
 }
 
@@ -148,7 +135,7 @@ void key_signer_free(KeySigner *signer)
     if (!signer)
         return;
     child_free(signer->child);
-    g_queue_clear_full(&signer->pending, g_free);
+    call_queue_clear(&signer->pending);
     g_ptr_array_unref(signer->held);
     g_free(signer);
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "supervisor/children/child.h"
+#include "supervisor/loading/loader.h"
 #include "supervisor/signing/signature.h"
 
 typedef struct KeySigner KeySigner;
@@ -17,7 +18,7 @@ void key_signer_free(KeySigner *signer);
 MUST_CHECK bool key_signer_start(KeySigner *signer, GError **error);
 
 /* Once a second: replaces a lost or stuck process, and takes back keys that are out of use. */
-void key_signer_tend(KeySigner *signer);
+void key_signer_tick(KeySigner *signer);
 
 /* Has the MESSAGE_SIGN_CALL @call signed with the key of @identity. */
-void key_signer_submit(KeySigner *signer, Material *identity, const Message *call);
+void key_signer_submit(KeySigner *signer, Credential *identity, const Message *call);

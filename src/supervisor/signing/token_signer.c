@@ -2,6 +2,8 @@
 #include "supervisor/signing/token_signer.h"
 
 #include "base/log.h"
+#include "creds/chain.h"
+#include "supervisor/children/call_queue.h"
 
 #include <string.h>
 
@@ -20,13 +22,7 @@ typedef struct {
     uint64_t number;
     bool asked; /* the running process has been asked to open it, and has not said no */
     bool open;  /* it has said yes */
-} Entry;
-
-typedef struct {
-    uint64_t entry;
-    uint64_t request; /* 0 for MESSAGE_TOKEN_OPEN */
-    uint64_t sent_us;
-} Pending;
+} TokenKey;
 
 struct TokenSigner {
     Spawner *spawner;
@@ -36,7 +32,9 @@ struct TokenSigner {
     Child *child;
     GPtrArray *entries;
     uint64_t last_entry;
-    GQueue pending; /* in the order in which the signer answers */
+    /* A call for a signature has its request as the id. One to open an entry has 0, and its number.
+     */
+    CallQueue pending;
     uint64_t pause_us, retry_us;
     GError *failure; /* why the signer is being ended */
     bool pin_refused;
@@ -45,17 +43,18 @@ struct TokenSigner {
 
 static void entry_free(void *data)
 {
-    Entry *entry = data;
+    TokenKey *entry = data;
 
     token_identity_unref(entry->identity);
     g_free(entry);
 }
 
 /* By @identity or by @number; the other is NULL or 0. */
-static Entry *find_entry(const TokenSigner *signer, const TokenIdentity *identity, uint64_t number)
+static TokenKey *find_entry(const TokenSigner *signer, const TokenIdentity *identity,
+                            uint64_t number)
 {
     for (unsigned i = 0; i < signer->entries->len; i++) {
-        Entry *entry = signer->entries->pdata[i];
+        TokenKey *entry = signer->entries->pdata[i];
 
         if (entry->identity == identity || entry->number == number)
             return entry;
@@ -63,7 +62,7 @@ static Entry *find_entry(const TokenSigner *signer, const TokenIdentity *identit
     return NULL;
 }
 
-static void record(TokenSigner *signer, Entry *entry, GVariant *chain, const GError *error)
+static void record(TokenSigner *signer, TokenKey *entry, GVariant *chain, const GError *error)
 {
     const TokenSpec *spec = &entry->identity->spec;
 
@@ -90,11 +89,11 @@ static void end_signer(TokenSigner *signer, const GError *why, bool logged)
     child_kill(signer->child, logged ? why->message : NULL);
 }
 
-static void deliver(const TokenSigner *signer, const Pending *pending, const Secret *signature,
+static void deliver(const TokenSigner *signer, const PendingCall *call, const Secret *signature,
                     const GError *error)
 {
-    if (pending->request)
-        signer->sink.deliver(signer->sink.owner, pending->request, signature, error);
+    if (call->id)
+        signer->sink.deliver(signer->sink.owner, call->id, signature, error);
 }
 
 /* The module is a stranger's code, so what its process sends is checked as a file would be. */
@@ -107,11 +106,11 @@ static GVariant *read_chain(const Secret *bytes, GError **error)
     return chain ? g_variant_ref_sink(chain) : NULL;
 }
 
-static void on_opened(TokenSigner *signer, const Pending *pending, const Secret *result,
+static void on_opened(TokenSigner *signer, const PendingCall *call, const Secret *result,
                       GError **error)
 {
     g_autoptr(GVariant) chain = result ? read_chain(result, error) : NULL;
-    Entry *entry = find_entry(signer, NULL, pending->entry);
+    TokenKey *entry = find_entry(signer, NULL, call->number);
 
     if (!chain)
         pause_after_failure(signer);
@@ -121,20 +120,18 @@ static void on_opened(TokenSigner *signer, const Pending *pending, const Secret 
 
 static bool on_reply(TokenSigner *signer, const Message *message)
 {
-    const Pending *next = g_queue_peek_head(&signer->pending);
-    g_autofree Pending *pending = NULL;
     g_autoptr(Secret) result = NULL;
     g_autoptr(GError) error = NULL;
+    PendingCall call;
 
-    if (!next || ((const ReplyBody *)message->body)->call != next->request)
+    if (!call_queue_take_answered(&signer->pending, message, &call))
         return false;
-    pending = g_queue_pop_head(&signer->pending);
     result = message_reply_result(message, &error);
-    if (pending->request)
-        deliver(signer, pending, result, error);
+    if (call.id)
+        deliver(signer, &call, result, error);
     else
-        on_opened(signer, pending, result, &error);
-    if (pending->request && result)
+        on_opened(signer, &call, result, &error);
+    if (call.id && result)
         signer->pause_us = 0;
     if (error && (signer->pin_refused || error->code == CAUSE_TOKEN_UNAVAILABLE))
         end_signer(signer, error, false);
@@ -146,7 +143,7 @@ static bool on_message(void *owner, const Message *message)
     TokenSigner *signer = owner;
 
     if (message->type != MESSAGE_PIN_REFUSED)
-        return message->type == MESSAGE_REPLY && on_reply(signer, message);
+        return on_reply(signer, message);
     signer->pin_refused = true;
     return true;
 }
@@ -162,6 +159,7 @@ static void on_signer_exit(void *owner)
 {
     TokenSigner *signer = owner;
     g_autoptr(GError) error = g_steal_pointer(&signer->failure);
+    PendingCall call;
 
     if (signer->pin_refused && cause_of(error) != CAUSE_NO_CREDENTIALS) {
         g_clear_error(&error);
@@ -171,23 +169,19 @@ static void on_signer_exit(void *owner)
     }
     if (signer->pin_refused)
         signer->refusal = g_error_copy(error);
-    while (signer->pending.length) {
-        g_autofree Pending *pending = g_queue_pop_head(&signer->pending);
-
-        deliver(signer, pending, NULL, error);
-    }
+    while (call_queue_take(&signer->pending, &call))
+        deliver(signer, &call, NULL, error);
     g_clear_pointer(&signer->child, child_free);
     fail_all(signer, error);
 }
 
-static void send_call(TokenSigner *signer, Pending pending, const Message *message)
+static void send_call(TokenSigner *signer, PendingCall call, const Message *message)
 {
-    pending.sent_us = loop_now_us();
-    g_queue_push_tail(&signer->pending, g_memdup2(&pending, sizeof(pending)));
+    call_queue_add(&signer->pending, call);
     child_send(signer->child, message);
 }
 
-static void ask(TokenSigner *signer, Entry *entry)
+static void ask(TokenSigner *signer, TokenKey *entry)
 {
     const TokenIdentity *identity = entry->identity;
     size_t given_size = identity->given ? g_variant_get_size(identity->given) : 0;
@@ -198,7 +192,7 @@ static void ask(TokenSigner *signer, Entry *entry)
     if (identity->given)
         g_variant_store(identity->given, tail->data + sizeof(TokenSpec));
     entry->asked = true;
-    send_call(signer, (Pending){ .entry = entry->number },
+    send_call(signer, (PendingCall){ .number = entry->number },
               &(Message){ .type = MESSAGE_TOKEN_OPEN,
                           .body = &body,
                           .tail = tail->data,
@@ -207,11 +201,11 @@ static void ask(TokenSigner *signer, Entry *entry)
 
 const char *token_signer_obstacle(const TokenSigner *signer, const TokenIdentity *identity)
 {
-    const Entry *entry = signer ? find_entry(signer, identity, 0) : NULL;
+    const TokenKey *entry = signer ? find_entry(signer, identity, 0) : NULL;
 
     if (!entry || !entry->open)
         return "not ready";
-    return signer->pending.length < MAX_PENDING ? NULL : "too far behind";
+    return call_queue_length(&signer->pending) < MAX_PENDING ? NULL : "too far behind";
 }
 
 void token_signer_submit(TokenSigner *signer, const TokenIdentity *identity, const Message *call)
@@ -220,7 +214,7 @@ void token_signer_submit(TokenSigner *signer, const TokenIdentity *identity, con
     SignBody body = { asked->request, find_entry(signer, identity, 0)->number, asked->how,
                       (uint32_t)call->tail_size };
 
-    send_call(signer, (Pending){ .request = asked->request },
+    send_call(signer, (PendingCall){ .id = asked->request },
               &(Message){ .type = MESSAGE_SIGN,
                           .body = &body,
                           .tail = call->tail,
@@ -230,7 +224,7 @@ void token_signer_submit(TokenSigner *signer, const TokenIdentity *identity, con
 static void set_entries(TokenSigner *signer, const GPtrArray *wanted)
 {
     for (unsigned i = signer->entries->len; i-- > 0;) {
-        const Entry *entry = signer->entries->pdata[i];
+        const TokenKey *entry = signer->entries->pdata[i];
         TokenBody body = { .key = entry->number };
 
         if (g_ptr_array_find((GPtrArray *)wanted, entry->identity, NULL))
@@ -240,7 +234,7 @@ static void set_entries(TokenSigner *signer, const GPtrArray *wanted)
         g_ptr_array_remove_index(signer->entries, i);
     }
     for (unsigned i = 0; i < wanted->len; i++) {
-        Entry entry = { .identity = wanted->pdata[i] };
+        TokenKey entry = { .identity = wanted->pdata[i] };
 
         if (find_entry(signer, entry.identity, 0))
             continue;
@@ -253,13 +247,13 @@ static void set_entries(TokenSigner *signer, const GPtrArray *wanted)
 
 static void watch_signer(TokenSigner *signer)
 {
-    const Pending *oldest = g_queue_peek_head(&signer->pending);
+    const PendingCall *oldest = call_queue_oldest(&signer->pending);
     g_autoptr(GError) error = NULL;
 
     if (signer->entries->len == 0 && !oldest)
         child_kill(signer->child, NULL);
-    if (!oldest || child_silence_us(signer->child, oldest->sent_us) <
-                       (oldest->request ? SIGN_PATIENCE_US : OPEN_PATIENCE_US))
+    if (!oldest || call_queue_silence_us(&signer->pending, signer->child) <
+                       (oldest->id ? SIGN_PATIENCE_US : OPEN_PATIENCE_US))
         return;
     error = g_error_new_literal(CAUSE_ERROR, CAUSE_TOKEN_UNAVAILABLE, "the token does not answer");
     end_signer(signer, error, true);
@@ -278,14 +272,14 @@ static void ask_all(TokenSigner *signer)
         return;
     }
     for (unsigned i = 0; child_is_usable(signer->child) && i < signer->entries->len; i++) {
-        Entry *entry = signer->entries->pdata[i];
+        TokenKey *entry = signer->entries->pdata[i];
 
         if (!entry->asked)
             ask(signer, entry);
     }
 }
 
-void token_signer_tend(TokenSigner *signer, const GPtrArray *wanted)
+void token_signer_tick(TokenSigner *signer, const GPtrArray *wanted)
 {
     set_entries(signer, wanted);
     if (signer->child)
@@ -306,7 +300,7 @@ void token_signer_renew(TokenSigner *signer)
     signer->retry_us = 0;
     /* Answers that are still to come are fresh enough. */
     for (unsigned i = 0; i < signer->entries->len; i++) {
-        Entry *entry = signer->entries->pdata[i];
+        TokenKey *entry = signer->entries->pdata[i];
 
         entry->asked &= !entry->open;
     }
@@ -329,7 +323,7 @@ void token_signer_free(TokenSigner *signer)
 {
     child_free(signer->child);
     g_ptr_array_unref(signer->entries);
-    g_queue_clear_full(&signer->pending, g_free);
+    call_queue_clear(&signer->pending);
     g_clear_error(&signer->failure);
     g_clear_error(&signer->refusal);
     g_free(signer);

@@ -22,7 +22,7 @@ void token_signer_free(TokenSigner *signer);
  * Once a second. @wanted is the identities to serve, which have one login. Starts and ends the
  * process as they need, and replaces one that is stuck.
  */
-void token_signer_tend(TokenSigner *signer, const GPtrArray *wanted);
+void token_signer_tick(TokenSigner *signer, const GPtrArray *wanted);
 
 /* Whether it has no process, and nothing to remember. */
 bool token_signer_is_spent(const TokenSigner *signer);

@@ -41,13 +41,13 @@ static Login *find_login(const Tokens *tokens, const TokenIdentity *identity)
 static void on_answer(void *owner, const TokenIdentity *identity)
 {
     Loader *loader = ((Tokens *)owner)->loader;
-    const GPtrArray *materials = loader->snapshot->materials;
+    const GPtrArray *credentials = loader->snapshot->credentials;
 
-    for (unsigned i = 0; i < materials->len; i++) {
-        const Material *material = materials->pdata[i];
+    for (unsigned i = 0; i < credentials->len; i++) {
+        const Credential *credential = credentials->pdata[i];
 
-        if (material->asked == identity || material->token == identity)
-            stamps_expire(material->stamps);
+        if (credential->asked == identity || credential->token == identity)
+            stamps_expire(credential->stamps);
     }
     loader_refresh(loader);
 }
@@ -68,20 +68,20 @@ static void want(Tokens *tokens, TokenIdentity *identity)
     g_ptr_array_add(login->wanted, token_identity_ref(identity));
 }
 
-void tokens_tend(Tokens *tokens)
+void tokens_tick(Tokens *tokens)
 {
-    const GPtrArray *materials = tokens->loader->snapshot->materials;
+    const GPtrArray *credentials = tokens->loader->snapshot->credentials;
 
-    for (unsigned i = 0; i < materials->len; i++) {
-        const Material *material = materials->pdata[i];
+    for (unsigned i = 0; i < credentials->len; i++) {
+        const Credential *credential = credentials->pdata[i];
 
-        want(tokens, material->asked);
-        want(tokens, material->token);
+        want(tokens, credential->asked);
+        want(tokens, credential->token);
     }
     for (unsigned i = tokens->logins->len; i-- > 0;) {
         Login *login = tokens->logins->pdata[i];
 
-        token_signer_tend(login->signer, login->wanted);
+        token_signer_tick(login->signer, login->wanted);
         g_ptr_array_set_size(login->wanted, 0);
         if (token_signer_is_spent(login->signer))
             g_ptr_array_remove_index(tokens->logins, i);
@@ -92,7 +92,7 @@ void tokens_renew(Tokens *tokens)
 {
     for (unsigned i = 0; i < tokens->logins->len; i++)
         token_signer_renew(((Login *)tokens->logins->pdata[i])->signer);
-    tokens_tend(tokens);
+    tokens_tick(tokens);
 }
 
 const char *tokens_login(const Tokens *tokens, unsigned index)

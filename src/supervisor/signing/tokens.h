@@ -7,6 +7,7 @@
 
 #include "creds/token.h"
 #include "supervisor/children/child.h"
+#include "supervisor/loading/loader.h"
 #include "supervisor/signing/signature.h"
 
 typedef struct Tokens Tokens;
@@ -15,7 +16,7 @@ Tokens *tokens_new(Spawner *spawner, Loader *loader, SignatureSink sink);
 void tokens_free(Tokens *tokens);
 
 /* Once a second: brings the signers in step with the current snapshot. */
-void tokens_tend(Tokens *tokens);
+void tokens_tick(Tokens *tokens);
 
 /* On a reload: has them all asked again. */
 void tokens_renew(Tokens *tokens);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* GnuTLS's callbacks for certificates, signatures and PSKs. */
-#include "tls/ciphers.h"
 #include "tls/gnutls/state.h"
+#include "tls/session/ciphers.h"
 
 #include <string.h>
 
@@ -63,8 +63,9 @@ static int describe_key(gnutls_privkey_t key, unsigned question, void *data)
 bool gtls_peer_takes_post_quantum(Session *session)
 {
     gnutls_session_t tls = ((GnutlsState *)session->engine_state)->tls;
-    Material *material = session->terms.datagram ? NULL : session_post_quantum_identity(session);
-    const Identity *identity = material ? material_identity(material, NULL) : NULL;
+    Credential *credential =
+        session->params.datagram ? NULL : session_post_quantum_identity(session);
+    const Identity *identity = credential ? credential_identity(credential, NULL) : NULL;
     gnutls_sign_algorithm_t algorithm;
 
     for (size_t i = 0; identity && gnutls_sign_algorithm_get_requested(tls, i, &algorithm) >= 0;
@@ -155,7 +156,7 @@ static int set_certificates(Session *session, GnutlsState *state)
         return result;
     gnutls_certificate_set_retrieve_function2(state->certificates, on_certificate_wanted);
     gnutls_certificate_set_verify_function(state->certificates, on_certificate_received);
-    if (session->terms.role == ROLE_SERVER && session->terms.mode == MODE_X509)
+    if (session->params.role == ROLE_SERVER && session->params.mode == MODE_X509)
         gnutls_certificate_server_set_request(state->tls, GNUTLS_CERT_REQUEST);
     return gnutls_credentials_set(state->tls, GNUTLS_CRD_CERTIFICATE, state->certificates);
 }
@@ -175,8 +176,9 @@ static int set_client_psk(Session *session, GnutlsState *state)
     if (result >= 0)
         result = gnutls_psk_set_client_credentials2(state->psk_client, &identity, &key,
                                                     GNUTLS_PSK_KEY_RAW);
-    return result < 0 ? result
-                      : gnutls_credentials_set(state->tls, GNUTLS_CRD_PSK, state->psk_client);
+    if (result < 0)
+        return result;
+    return gnutls_credentials_set(state->tls, GNUTLS_CRD_PSK, state->psk_client);
 }
 
 static int set_server_psk(const Session *session, GnutlsState *state)
@@ -191,7 +193,7 @@ static int set_server_psk(const Session *session, GnutlsState *state)
     if (result < 0)
         return result;
     gnutls_psk_set_server_credentials_function2(state->psk_server, on_psk_offered);
-    if (!session->terms.datagram)
+    if (!session->params.datagram)
         gnutls_handshake_set_post_client_hello_function(state->tls, gtls_choose_psk);
     return gnutls_credentials_set(state->tls, GNUTLS_CRD_PSK, state->psk_server);
 }
@@ -200,10 +202,11 @@ int gtls_set_credentials(Session *session)
 {
     GnutlsState *state = session->engine_state;
 
-    if (session->terms.mode != MODE_PSK)
+    if (session->params.mode != MODE_PSK)
         return set_certificates(session, state);
-    return session->terms.role == ROLE_CLIENT ? set_client_psk(session, state)
-                                              : set_server_psk(session, state);
+    if (session->params.role == ROLE_CLIENT)
+        return set_client_psk(session, state);
+    return set_server_psk(session, state);
 }
 
 void gtls_free_credentials(GnutlsState *state)
@@ -213,4 +216,16 @@ void gtls_free_credentials(GnutlsState *state)
     g_clear_pointer(&state->psk_client, gnutls_psk_free_client_credentials);
     g_clear_pointer(&state->psk_server, gnutls_psk_free_server_credentials);
     g_clear_pointer(&state->chosen_psk, secret_free);
+}
+
+bool gtls_export_key(const GnutlsState *state, bool receive, TrafficKey *out)
+{
+    gnutls_datum_t iv, key;
+
+    if (gnutls_record_get_state(state->tls, receive, NULL, &iv, &key, out->sequence) < 0 ||
+        iv.size > sizeof(out->iv) || key.size > sizeof(out->key))
+        return false;
+    memcpy(out->iv, iv.data, iv.size);
+    memcpy(out->key, key.data, key.size);
+    return true;
 }

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What the GnuTLS engine does differently for DTLS 1.2. */
 #include "base/loop.h"
-#include "tls/failure.h"
 #include "tls/gnutls/state.h"
+#include "tls/session/failure.h"
 
 #include <errno.h>
 #include <string.h>
@@ -78,7 +78,7 @@ static ssize_t push(gnutls_transport_ptr_t transport, const void *data, size_t s
 {
     Session *session = transport;
 
-    if (session->terms.role == ROLE_SERVER)
+    if (session->params.role == ROLE_SERVER)
         remember_flight(session->engine_state, (Cursor){ data, size });
     wire_write(session->wire, data, size);
     return (ssize_t)size;
@@ -94,7 +94,7 @@ void gtls_datagram_connect(Session *session)
     gnutls_transport_set_push_function(state->tls, push);
     /* The deadline is the job's to keep, but for DTLS GnuTLS takes "no limit" as "no time". */
     gnutls_dtls_set_timeouts(state->tls, FIRST_RETRANSMIT_MS, INT_MAX);
-    if (session->terms.role == ROLE_SERVER)
+    if (session->params.role == ROLE_SERVER)
         gnutls_dtls_prestate_set(state->tls, &session->after_cookie);
 }
 
@@ -135,7 +135,7 @@ int gtls_datagram_handshake(Session *session)
     return result;
 }
 
-bool gtls_datagram_check_terms(Session *session)
+bool gtls_datagram_check_params(Session *session)
 {
     const GnutlsState *state = session->engine_state;
 
@@ -148,7 +148,7 @@ bool gtls_datagram_check_terms(Session *session)
 
 bool gtls_datagram_export(Session *session, TrafficKeys *keys)
 {
-    const ProgramOptions *program = &session->terms.program;
+    const ProgramOptions *program = &session->params.program;
     const GnutlsState *state = session->engine_state;
     size_t limit = gnutls_record_get_max_size(state->tls);
 

@@ -1,32 +1,35 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Setting up a GnuTLS session, stepping it, and taking its keys. */
+#include "tls/gnutls/engine.h"
 #include "base/text.h"
-#include "tls/ciphers.h"
-#include "tls/dtls.h"
-#include "tls/failure.h"
+#include "tls/gnutls/failure.h"
 #include "tls/gnutls/state.h"
-#include "tls/padding.h"
+#include "tls/session/ciphers.h"
+#include "tls/session/dtls.h"
+#include "tls/session/failure.h"
+#include "tls/session/padding.h"
 
 #include <string.h>
 
 /* After a HelloRetryRequest there is a second ClientHello, which must not change anything. */
 static int on_client_hello(Session *session, GnutlsState *state, Cursor body)
 {
-    if (session->terms.role != ROLE_SERVER)
+    if (session->params.role != ROLE_SERVER)
         return 0;
     if (state->saw_hello) {
         Hello second = { 0 };
 
         /* The bytes of the first are gone, and the PSKs come with new binders. */
-        hello_parse_client(&second, body, session->terms.datagram);
+        hello_parse_client(&second, body, session->params.datagram);
         state->hello.psk_extension = second.psk_extension;
         return 0;
     }
     state->saw_hello = true;
-    hello_parse_client(&state->hello, body, session->terms.datagram);
+    hello_parse_client(&state->hello, body, session->params.datagram);
     session->peer_never_pads = state->hello.never_pads;
-    return session_accept_hello(session, &state->hello) ? gtls_resume_accept(session)
-                                                        : GNUTLS_E_USER_ERROR;
+    if (session_accept_hello(session, &state->hello))
+        return gtls_resume_accept(session);
+    return GNUTLS_E_USER_ERROR;
 }
 
 /* Runs before GnuTLS parses or sends each message. */
@@ -37,7 +40,7 @@ static int on_message(gnutls_session_t tls, unsigned type, unsigned when, unsign
     GnutlsState *state = session->engine_state;
     Cursor body = { message->data, message->size };
 
-    if (type == GNUTLS_HANDSHAKE_SERVER_HELLO_DONE && !gtls_datagram_check_terms(session))
+    if (type == GNUTLS_HANDSHAKE_SERVER_HELLO_DONE && !gtls_datagram_check_params(session))
         return GNUTLS_E_INSUFFICIENT_SECURITY;
     if (type == GNUTLS_HANDSHAKE_CERTIFICATE_REQUEST && !incoming)
         state->owes_proof = true;
@@ -93,11 +96,11 @@ static unsigned init_flags(const Session *session, gnutls_priority_t priority)
                      GNUTLS_NO_TICKETS_TLS12;
 
     /* A server turns tickets on when a client asks for one. */
-    if (session->terms.role == ROLE_SERVER || !gtls_resume_applies(session))
+    if (session->params.role == ROLE_SERVER || !gtls_resume_applies(session))
         flags |= GNUTLS_NO_TICKETS;
-    if (session->terms.datagram)
+    if (session->params.datagram)
         flags |= GNUTLS_DATAGRAM;
-    if (session->terms.role == ROLE_SERVER)
+    if (session->params.role == ROLE_SERVER)
         return flags | GNUTLS_SERVER;
     /* A second key share spares servers without the hybrid a round trip. Else one is enough. */
     return flags | GNUTLS_CLIENT |
@@ -118,7 +121,7 @@ static void connect_callbacks(Session *session, gnutls_session_t tls)
 {
     gnutls_session_set_ptr(tls, session);
     gnutls_transport_set_ptr(tls, session);
-    if (session->terms.datagram)
+    if (session->params.datagram)
         gtls_datagram_connect(session);
     else
         gtls_stream_connect(session);
@@ -140,7 +143,7 @@ static int set_up(Session *session, GnutlsState *state, gnutls_priority_t priori
         result = set_alpn(session, state->tls);
     if (result >= 0)
         result = gtls_set_credentials(session);
-    if (result < 0 || session->terms.role == ROLE_SERVER)
+    if (result < 0 || session->params.role == ROLE_SERVER)
         return result;
     result = set_server_name(session, state->tls);
     if (result >= 0)
@@ -153,7 +156,7 @@ static bool start(Session *session)
     GnutlsState *state = session->engine_state = g_new0(GnutlsState, 1);
     GError *error = NULL;
     gnutls_priority_t priority =
-        context_priority(session->context, session->profile, &session->terms, &error);
+        context_priority(session->context, session->profile, &session->params, &error);
 
     if (priority && x509_check(set_up(session, state, priority), CAUSE_INTERNAL,
                                "cannot start a GnuTLS session", &error))
@@ -165,7 +168,7 @@ static bool start(Session *session)
 static Step step(Session *session)
 {
     GnutlsState *state = session->engine_state;
-    bool datagram = session->terms.datagram;
+    bool datagram = session->params.datagram;
     int result = GNUTLS_E_SUCCESS;
 
     if (!state->finished)
@@ -177,18 +180,6 @@ static Step step(Session *session)
         return !datagram && gnutls_record_get_direction(state->tls) ? STEP_WRITE : STEP_READ;
     gtls_fail(session, result);
     return STEP_FAILED;
-}
-
-bool gtls_export_key(const GnutlsState *state, bool receive, TrafficKey *out)
-{
-    gnutls_datum_t iv, key;
-
-    if (gnutls_record_get_state(state->tls, receive, NULL, &iv, &key, out->sequence) < 0 ||
-        iv.size > sizeof(out->iv) || key.size > sizeof(out->key))
-        return false;
-    memcpy(out->iv, iv.data, iv.size);
-    memcpy(out->key, key.data, key.size);
-    return true;
 }
 
 static void describe(gnutls_session_t tls, Outcome *outcome)
@@ -209,7 +200,7 @@ static bool confirm_psk(Session *session, gnutls_session_t tls)
     gnutls_datum_t used;
 
     if (gnutls_auth_get_type(tls) == GNUTLS_CRD_PSK &&
-        (session->terms.role == ROLE_CLIENT ||
+        (session->params.role == ROLE_CLIENT ||
          (gnutls_psk_server_get_username2(tls, &used) == 0 && used.size == strlen(expected) &&
           memcmp(used.data, expected, used.size) == 0)))
         return true;
@@ -221,12 +212,12 @@ static bool finish(Session *session, TrafficKeys *keys)
 {
     GnutlsState *state = session->engine_state;
 
-    if (!(session->terms.mode == MODE_PSK ? confirm_psk(session, state->tls)
-                                          : gtls_verify(session)))
+    if (!(session->params.mode == MODE_PSK ? confirm_psk(session, state->tls)
+                                           : gtls_verify(session)))
         return false;
     describe(state->tls, &session->outcome);
     keys->max_payload = hello_max_payload(&state->hello);
-    if ((!session->terms.datagram || gtls_datagram_export(session, keys)) &&
+    if ((!session->params.datagram || gtls_datagram_export(session, keys)) &&
         ciphers_from_gnutls(gnutls_cipher_get(state->tls), &keys->cipher) &&
         gtls_export_key(state, false, &keys->send) &&
         gtls_export_key(state, true, &keys->receive)) {
@@ -252,7 +243,7 @@ static void send_alert(Session *session, gnutls_alert_description_t alert)
             alert = (gnutls_alert_description_t)precise;
     }
     /* DTLS 1.2 has no certificate_required. */
-    if (session->terms.datagram && alert == GNUTLS_A_CERTIFICATE_REQUIRED)
+    if (session->params.datagram && alert == GNUTLS_A_CERTIFICATE_REQUIRED)
         alert = GNUTLS_A_HANDSHAKE_FAILURE;
     gnutls_alert_send(state->tls, GNUTLS_AL_FATAL, alert);
 }
@@ -260,18 +251,22 @@ static void send_alert(Session *session, gnutls_alert_description_t alert)
 static const char *progress(const Session *session)
 {
     const GnutlsState *state = session->engine_state;
-    const char *silence = session->terms.datagram ? dtls_silence(session) : NULL;
+    const char *silence = session->params.datagram ? dtls_silence(session) : NULL;
 
-    if (state->finished && session->terms.role == ROLE_CLIENT)
+    if (state->finished && session->params.role == ROLE_CLIENT)
         return "the server did not confirm the handshake";
     if (silence)
         return silence;
-    if (state->bytes_read == 0)
-        return session->terms.role == ROLE_CLIENT ? PROGRESS_SERVER_SILENT : PROGRESS_CLIENT_SILENT;
-    if (session->terms.role == ROLE_CLIENT)
+    if (state->bytes_read == 0) {
+        if (session->params.role == ROLE_CLIENT)
+            return PROGRESS_SERVER_SILENT;
+        return PROGRESS_CLIENT_SILENT;
+    }
+    if (session->params.role == ROLE_CLIENT)
         return PROGRESS_SERVER_STOPPED;
-    return state->saw_hello ? PROGRESS_CLIENT_STOPPED
-                            : "the client sent only part of its ClientHello";
+    if (state->saw_hello)
+        return PROGRESS_CLIENT_STOPPED;
+    return "the client sent only part of its ClientHello";
 }
 
 static void free_state(Session *session)

@@ -5,12 +5,9 @@
  */
 #pragma once
 
-#include "tls/engine.h"
+#include "tls/session/session.h"
 
 extern const Engine engine_gnutls;
-
-/* Fails @session with the cause behind GnuTLS's error @result. */
-void gtls_fail(Session *session, int result);
 
 /* For tlshdctl probe, which goes on to use the session itself. Both need a session on TCP. */
 gnutls_session_t gtls_session(const Session *session); /* NULL if it has not started */

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* From GnuTLS's error codes to causes. Failures in our own callbacks were recorded there. */
-#include "tls/failure.h"
+#include "tls/session/failure.h"
+#include "tls/gnutls/failure.h"
 #include "tls/gnutls/state.h"
 
 #include <string.h>
@@ -20,16 +21,16 @@ static bool plain_alert(const GnutlsState *state, gnutls_alert_description_t *al
 /* For a peer that has not said a word of TLS. On TCP, a PSK means NVMe. */
 static const char *plain_nvme_remark(const Session *session)
 {
-    if (session->terms.mode != MODE_PSK || session->terms.datagram)
+    if (session->params.mode != MODE_PSK || session->params.datagram)
         return "";
-    return session->terms.role == ROLE_SERVER
-               ? "; a host speaks NVMe/TCP without TLS unless it connects with --tls"
-               : "; a target does that if its tlshd is not running, or its port's addr_tsas is not tls1.3";
+    if (session->params.role == ROLE_SERVER)
+        return "; a host speaks NVMe/TCP without TLS unless it connects with --tls";
+    return "; a target does that if its tlshd is not running, or its port's addr_tsas is not tls1.3";
 }
 
 static void explain_closed(Session *session, const GnutlsState *state)
 {
-    bool is_client = session->terms.role == ROLE_CLIENT;
+    bool is_client = session->params.role == ROLE_CLIENT;
 
     session_failf(session, CAUSE_PEER_CLOSED, "the connection %s%s%s: %s%s%s",
                   state->io_errno ? "broke (" : "was closed",
@@ -41,13 +42,13 @@ static void explain_closed(Session *session, const GnutlsState *state)
 
 static void explain_negotiation(Session *session, const GnutlsState *state)
 {
-    bool old_version = session->terms.role == ROLE_SERVER
+    bool old_version = session->params.role == ROLE_SERVER
                            ? !state->hello.offers_tls13
                            : state->result == GNUTLS_E_UNSUPPORTED_VERSION_PACKET;
 
-    if (old_version && !session->terms.datagram)
+    if (old_version && !session->params.datagram)
         session_failf(session, CAUSE_NO_COMMON_ALGORITHM, "the peer does not speak TLS 1.3");
-    else if (state->result == GNUTLS_E_UNSUPPORTED_VERSION_PACKET && session->terms.datagram)
+    else if (state->result == GNUTLS_E_UNSUPPORTED_VERSION_PACKET && session->params.datagram)
         session_failf(session, CAUSE_NO_COMMON_ALGORITHM, "the peer does not speak DTLS 1.2");
     else if (state->result == GNUTLS_E_NO_COMMON_KEY_SHARE)
         session_failf(session, CAUSE_NO_COMMON_ALGORITHM,

@@ -9,8 +9,8 @@
  * otherwise, it would check a wrong binder or ask for an unknown identity, and so refuse the
  * client.
  */
-#include "tls/ciphers.h"
 #include "tls/gnutls/state.h"
+#include "tls/session/ciphers.h"
 
 #include <string.h>
 

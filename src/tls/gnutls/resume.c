@@ -8,6 +8,7 @@
  * A resumed peer is judged like a new one, by the certificates that its ticket carries.
  */
 #include "base/loop.h"
+#include "tls/gnutls/failure.h"
 #include "tls/gnutls/state.h"
 #include "tls/gnutls/tickets.h"
 
@@ -35,8 +36,8 @@ struct Resumption {
 
 bool gtls_resume_applies(const Session *session)
 {
-    return session->may_resume && session->profile->resumption && !session->terms.datagram &&
-           session->terms.mode != MODE_PSK && !session->own_identity;
+    return session->may_resume && session->profile->resumption && !session->params.datagram &&
+           session->params.mode != MODE_PSK && !session->own_identity;
 }
 
 static Resumption *resumption_of(gnutls_session_t tls)
@@ -48,7 +49,7 @@ static Resumption *resumption_of(gnutls_session_t tls)
 
 static bool is_client(gnutls_session_t tls)
 {
-    return ((const Session *)gnutls_session_get_ptr(tls))->terms.role == ROLE_CLIENT;
+    return ((const Session *)gnutls_session_get_ptr(tls))->params.role == ROLE_CLIENT;
 }
 
 static int send_extension(gnutls_session_t tls, gnutls_buffer_t out)
@@ -134,7 +135,7 @@ void gtls_resume_free(Session *session)
 
     if (!resumption)
         return;
-    if (session->error && session->terms.role == ROLE_CLIENT)
+    if (session->error && session->params.role == ROLE_CLIENT)
         tickets_drop(session, &resumption->key);
     explicit_bzero(resumption, sizeof(*resumption));
     g_free(resumption);
@@ -208,7 +209,7 @@ static Step await_ticket(Session *session, GnutlsState *state)
 
     if (!resumption->wait_until_us)
         resumption->wait_until_us =
-            now_us + MIN(TICKET_WAIT_US, (MAX(session->terms.deadline_us, now_us) - now_us) / 2);
+            now_us + MIN(TICKET_WAIT_US, (MAX(session->params.deadline_us, now_us) - now_us) / 2);
     if (now_us >= resumption->wait_until_us)
         return STEP_DONE;
     /* Part of a record keeps the socket readable. */
@@ -221,7 +222,7 @@ static bool recall_identity(Session *session, const GnutlsState *state)
 {
     const Ticket *offered = &state->resumption->offered;
 
-    if (session->terms.role == ROLE_SERVER)
+    if (session->params.role == ROLE_SERVER)
         return session_choose_identity(session, gtls_peer_takes_post_quantum(session));
     return !offered->showed_identity || session_choose_identity(session, offered->post_quantum);
 }
@@ -252,7 +253,7 @@ Step gtls_resume_step(Session *session)
     step = session_check_ocsp(session);
     if (step != STEP_DONE || !state->resumption->promised)
         return step;
-    if (session->terms.role == ROLE_CLIENT)
+    if (session->params.role == ROLE_CLIENT)
         return await_ticket(session, state);
     result = gnutls_session_ticket_send(state->tls, 1, 0);
     if (result == GNUTLS_E_AGAIN || result == GNUTLS_E_INTERRUPTED)

@@ -2,7 +2,7 @@
 /* What the files of the GnuTLS engine share. */
 #pragma once
 
-#include "tls/gnutls/engine.h"
+#include "tls/session/session.h"
 
 #define ALERT_RECORD_SIZE (TLS_HEADER_SIZE + 2)
 
@@ -38,12 +38,12 @@ typedef struct {
     bool fed_finished;      /* the record last pulled may be the peer's Finished */
 } GnutlsState;
 
-/* engine.c: one direction's key, as it is now. */
-MUST_CHECK bool gtls_export_key(const GnutlsState *state, bool receive, TrafficKey *out);
-
 /* credentials.c: gives the GnuTLS session what it needs for the session's role and mode. */
 MUST_CHECK int gtls_set_credentials(Session *session);
 void gtls_free_credentials(GnutlsState *state);
+
+/* Copies the key that one direction has now. */
+MUST_CHECK bool gtls_export_key(const GnutlsState *state, bool receive, TrafficKey *out);
 
 /* Whether we have a post-quantum identity, and the peer can check its signature. */
 bool gtls_peer_takes_post_quantum(Session *session);
@@ -80,7 +80,7 @@ void gtls_datagram_connect(Session *session);
 int gtls_datagram_handshake(Session *session);
 
 /* Once the hellos are through: refuses what a priority string cannot rule out. */
-MUST_CHECK bool gtls_datagram_check_terms(Session *session);
+MUST_CHECK bool gtls_datagram_check_params(Session *session);
 
 /* Adds what kdtls needs besides the keys. */
 MUST_CHECK bool gtls_datagram_export(Session *session, TrafficKeys *keys);

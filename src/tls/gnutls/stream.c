@@ -3,8 +3,8 @@
  * GnuTLS's transport on TCP. GnuTLS asks for a header and then for exactly that record, so no byte
  * past the handshake is read. What was read is noted, to explain a failure with.
  */
-#include "tls/failure.h"
 #include "tls/gnutls/state.h"
+#include "tls/session/failure.h"
 
 #include <errno.h>
 #include <string.h>

@@ -13,11 +13,11 @@ int tickets_server_key(const Session *session, Secret *key)
 {
     const Snapshot *snapshot = session->context->snapshot;
     g_autoptr(GByteArray) label = g_byte_array_new();
-    const uint8_t mode = session->terms.mode;
+    const uint8_t mode = session->params.mode;
 
     g_byte_array_append(label, &mode, 1);
     for (Slot slot = SLOT_IDENTITY; slot < N_SLOTS; slot++) {
-        const Material *identity = snapshot_material(snapshot, session->identity_profile, slot);
+        const Credential *identity = snapshot_credential(snapshot, session->identity_profile, slot);
 
         if (identity && identity->data)
             g_byte_array_append(label, g_variant_get_data(identity->data),
@@ -30,10 +30,10 @@ int tickets_server_key(const Session *session, Secret *key)
 /* Within one snapshot, the section and the mode settle which identity a client shows. */
 int tickets_cache_key(const Session *session, CacheKey *key)
 {
-    g_autofree char *name = judge_expected_name(session->profile, &session->terms);
+    g_autofree char *name = judge_expected_name(session->profile, &session->params);
     g_autofree char *text =
-        g_strdup_printf("%u %u %s %s", session->profile->index, session->terms.mode,
-                        address_text(&session->terms.peer).text, name);
+        g_strdup_printf("%u %u %s %s", session->profile->index, session->params.mode,
+                        address_text(&session->params.peer).text, name);
 
     return gnutls_hash_fast(GNUTLS_DIG_SHA256, text, strlen(text), key->bytes);
 }

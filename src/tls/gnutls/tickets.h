@@ -2,7 +2,7 @@
 /* What a ticket is good for: the key that a server seals its own with, and a client's store. */
 #pragma once
 
-#include "tls/session.h"
+#include "tls/session/session.h"
 
 typedef struct {
     Secret *data; /* from gnutls_session_get_data2() */

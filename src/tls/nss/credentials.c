@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Certificates and PSKs for NSS. Peers are judged by our own verifier alone. */
-#include "tls/ciphers.h"
 #include "tls/nss/state.h"
+#include "tls/session/ciphers.h"
 
 #define SHA384_SIZE 48
 
@@ -33,25 +33,28 @@ static bool import_certificate(NssState *state, const gnutls_datum_t *bytes, GEr
 
     if (certificate)
         g_ptr_array_add(state->chain, certificate);
-    return certificate || reject(error, "NSS cannot use our certificate: %s", nss_error_name());
+    if (!certificate)
+        return config_error(error, "NSS cannot use our certificate: %s", nss_error_name());
+    return true;
 }
 
 static bool check_key_type(const Identity *identity, GError **error)
 {
     int type = gnutls_pubkey_get_pk_algorithm(identity->chain[0].pubkey, NULL);
 
-    return type == GNUTLS_PK_RSA || type == GNUTLS_PK_ECDSA ||
-           fail(
-               error, CAUSE_NO_CREDENTIALS,
-               "DTLS 1.3 needs an RSA or ECDSA key, and that of \"%s\" is %s; use another, or set dtls.version=1.2",
-               identity->subject, gnutls_pk_algorithm_get_name((gnutls_pk_algorithm_t)type));
+    if (type == GNUTLS_PK_RSA || type == GNUTLS_PK_ECDSA)
+        return true;
+    return fail(
+        error, CAUSE_NO_CREDENTIALS,
+        "DTLS 1.3 needs an RSA or ECDSA key, and that of \"%s\" is %s; use another, or set dtls.version=1.2",
+        identity->subject, gnutls_pk_algorithm_get_name((gnutls_pk_algorithm_t)type));
 }
 
 /* Fills state->chain from session->identity, and returns its key. */
 static SECKEYPrivateKey *import_identity(Session *session, GError **error)
 {
     const Identity *identity = session->identity->identity;
-    unsigned count = session->terms.role == ROLE_CLIENT ? identity->length : 1;
+    unsigned count = session->params.role == ROLE_CLIENT ? identity->length : 1;
     NssState *state = session->engine_state;
 
     if (!check_key_type(identity, error))
@@ -121,7 +124,7 @@ static SECStatus on_certificate_received(void *data, PRFileDesc *tls, PRBool che
                       nss_error_name());
         return SECFailure;
     }
-    if (session->terms.mode == MODE_PSK)
+    if (session->params.mode == MODE_PSK)
         session_failf(session, CAUSE_PSK_UNKNOWN,
                       "the peer showed a certificate instead of using the PSK \"%s\"",
                       session->outcome.identity);
@@ -188,9 +191,9 @@ static SECKEYPrivateKey *import_placeholder(Session *session, GError **error)
         g_set_error(error, CAUSE_ERROR, CAUSE_INTERNAL, "cannot make a placeholder certificate");
         return NULL;
     }
-    return import_certificate(state, &der, error)
-               ? nss_remote_key_new(session, state->chain->pdata[0], error)
-               : NULL;
+    if (import_certificate(state, &der, error))
+        return nss_remote_key_new(session, state->chain->pdata[0], error);
+    return NULL;
 }
 
 /* NSS looks at the first identity alone, and cannot ask for a key, so we look it up beforehand. */
@@ -209,7 +212,7 @@ bool nss_is_greeting(const Session *session)
 {
     const NssState *state = session->engine_state;
 
-    return session->terms.listener == LISTENER_GREET || state->greeter.is_first;
+    return session->params.listener == LISTENER_GREET || state->reader.is_first;
 }
 
 static bool set_server_credentials(Session *session, const Hello *hello, GError **error)
@@ -218,7 +221,7 @@ static bool set_server_credentials(Session *session, const Hello *hello, GError 
     g_autoptr(SECKEYPrivateKey) key = NULL;
     const Identity *identity = NULL;
 
-    if (!is_greeting && session->terms.mode != MODE_PSK) {
+    if (!is_greeting && session->params.mode != MODE_PSK) {
         if (!session_choose_identity(session, false))
             return false;
         identity = session->identity->identity;
@@ -238,7 +241,7 @@ bool nss_set_credentials(Session *session, const Hello *client_hello, GError **e
         return false;
     if (client_hello)
         return set_server_credentials(session, client_hello, error);
-    if (session->terms.mode == MODE_PSK)
+    if (session->params.mode == MODE_PSK)
         return add_psk(session, session->psk, nss_psk_hash(session, NULL), error);
     return nss_check(nss.SSL_GetClientAuthDataHook(state->tls, on_certificate_wanted, session),
                      CAUSE_INTERNAL, "cannot hook into NSS", error);

@@ -4,10 +4,10 @@
 
 #include "base/loop.h"
 #include "base/text.h"
-#include "tls/ciphers.h"
-#include "tls/dtls.h"
-#include "tls/failure.h"
 #include "tls/nss/state.h"
+#include "tls/session/ciphers.h"
+#include "tls/session/dtls.h"
+#include "tls/session/failure.h"
 
 #include <gnutls/crypto.h>
 
@@ -33,7 +33,7 @@ static bool start(Session *session)
         session_fail(session, error);
         return false;
     }
-    return session->terms.role == ROLE_SERVER || nss_open(session, NULL);
+    return session->params.role == ROLE_SERVER || nss_open(session, NULL);
 }
 
 /* Lets NSS read and retransmit. True if it has its keys, and may have more to read. */
@@ -64,16 +64,16 @@ static void close_socket(NssState *state)
 
 static bool open_for_hello(Session *session, NssState *state)
 {
-    const Greeter *greeter = &state->greeter;
+    const HelloReader *reader = &state->reader;
 
     close_socket(state);
-    if (greeter->record->len >= RANDOM_OFFSET + RANDOM_SIZE)
-        memcpy(state->client_random, greeter->record->data + RANDOM_OFFSET, RANDOM_SIZE);
+    if (reader->record->len >= RANDOM_OFFSET + RANDOM_SIZE)
+        memcpy(state->client_random, reader->record->data + RANDOM_OFFSET, RANDOM_SIZE);
     /* Of the two limits on a record's size, NSS negotiates this one alone. */
-    state->hello.record_size_limit = greeter->hello.record_size_limit;
-    state->next_hello = greeter->record;
-    return (nss_is_greeting(session) || session_accept_hello(session, &greeter->hello)) &&
-           nss_open(session, &greeter->hello);
+    state->hello.record_size_limit = reader->hello.record_size_limit;
+    state->next_hello = reader->record;
+    return (nss_is_greeting(session) || session_accept_hello(session, &reader->hello)) &&
+           nss_open(session, &reader->hello);
 }
 
 /*
@@ -83,11 +83,11 @@ static bool open_for_hello(Session *session, NssState *state)
  */
 static void check_path(Session *session, NssState *state)
 {
-    Greeter *greeter = &state->greeter;
+    HelloReader *reader = &state->reader;
     bool answered = false;
 
-    while (!session->cookie_returned && greeter_next(greeter, session)) {
-        if (greeter->is_first && answered)
+    while (!session->cookie_returned && hello_reader_next(reader, session)) {
+        if (reader->is_first && answered)
             continue;
         answered = true;
         if (open_for_hello(session, state))
@@ -106,7 +106,7 @@ static void schedule(Session *session, const NssState *state)
 static Step step(Session *session)
 {
     NssState *state = session->engine_state;
-    bool is_server = session->terms.role == ROLE_SERVER;
+    bool is_server = session->params.role == ROLE_SERVER;
 
     session->wake_us = 0;
     if (is_server) {
@@ -139,7 +139,8 @@ static bool export_key(const Epoch *epochs, uint64_t which, TrafficKey *out)
     return true;
 }
 
-static bool export_material(const NssState *state, const ProgramOptions *program, TrafficKeys *keys)
+static bool export_credential(const NssState *state, const ProgramOptions *program,
+                              TrafficKeys *keys)
 {
     return program->export_size == 0 ||
            nss.SSL_ExportKeyingMaterial(state->tls, program->export_label,
@@ -178,7 +179,7 @@ static bool describe(const NssState *state, const SSLChannelInfo *info, Outcome 
 
 static bool confirm_peer(Session *session, const SSLChannelInfo *info)
 {
-    if (session->terms.mode != MODE_PSK)
+    if (session->params.mode != MODE_PSK)
         return session->peer || session_verify_peer(session, NULL, 0);
     if (info->pskType == ssl_psk_external)
         return true;
@@ -195,14 +196,14 @@ static bool finish(Session *session, TrafficKeys *keys)
         !describe(state, &info, &session->outcome, keys) ||
         !export_key(state->send, EPOCH_DATA, &keys->send) ||
         !export_key(state->receive, EPOCH_DATA, &keys->receive) ||
-        !export_material(state, &session->terms.program, keys)) {
+        !export_credential(state, &session->params.program, keys)) {
         session_failf(session, CAUSE_INTERNAL, "NSS did not give up the session's keys");
         return false;
     }
     keys->max_payload = hello_max_payload(&state->hello);
     keys->dtls.version = DTLS_1_3;
     keys->dtls.messages_sent = state->messages_sent;
-    if (session->terms.role == ROLE_SERVER) {
+    if (session->params.role == ROLE_SERVER) {
         keys->dtls.final_flight = state->ack->data;
         keys->dtls.final_flight_size = state->ack->len;
         keys->dtls.has_handshake_secret =
@@ -215,7 +216,7 @@ static bool finish(Session *session, TrafficKeys *keys)
 static void send_alert(Session *session, gnutls_alert_description_t alert)
 {
     const NssState *state = session->engine_state;
-    bool is_server = session->terms.role == ROLE_SERVER;
+    bool is_server = session->params.role == ROLE_SERVER;
     unsigned number = is_server || state->completed ? EPOCH_DATA : EPOCH_HANDSHAKE;
     const Epoch *epoch = &state->send[number];
     const uint8_t body[] = { GNUTLS_AL_FATAL, alert };
@@ -245,9 +246,11 @@ static const char *progress(const Session *session)
         return "the server did not answer our ClientHello, which took several datagrams; a server that checks cookies may need it in one, so try without X25519MLKEM768 in tls.groups";
     if (silence)
         return silence;
-    if (session->terms.role == ROLE_CLIENT)
-        return state->completed ? "the server did not acknowledge our last flight"
-                                : PROGRESS_SERVER_STOPPED;
+    if (session->params.role == ROLE_CLIENT) {
+        if (state->completed)
+            return "the server did not acknowledge our last flight";
+        return PROGRESS_SERVER_STOPPED;
+    }
     return session->cookie_returned ? PROGRESS_CLIENT_STOPPED : PROGRESS_NO_COOKIE;
 }
 
@@ -272,7 +275,7 @@ static void free_state(Session *session)
     g_array_unref(state->pieces);
     g_byte_array_unref(state->own_hello);
     g_byte_array_unref(state->ack);
-    greeter_clear(&state->greeter);
+    hello_reader_clear(&state->reader);
     reassembly_clear(&state->extensions);
     g_free(state);
 }

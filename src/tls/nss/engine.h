@@ -2,6 +2,6 @@
 /* DTLS 1.3 handshakes by NSS, as far as the rest of the daemon knows them. */
 #pragma once
 
-#include "tls/engine.h"
+#include "tls/session/session.h"
 
 extern const Engine engine_nss;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* From NSS's error codes to causes. Failures in our own callbacks were recorded there. */
-#include "tls/failure.h"
+#include "tls/session/failure.h"
 #include "tls/nss/state.h"
 
 #define NO_SUITE "the peer offers no cipher suite and group that we allow"
@@ -47,14 +47,14 @@ void nss_explain(Session *session, PRErrorCode code)
     }
     /* The worker may have been replaced since. An alert would tell the client never to try again.
      */
-    if (code == SSL_ERROR_RX_MALFORMED_CLIENT_HELLO && !state->greeter.is_first &&
+    if (code == SSL_ERROR_RX_MALFORMED_CLIENT_HELLO && !state->reader.is_first &&
         !session->cookie_returned) {
         wire_retract(session->wire);
         session_failf(session, CAUSE_TIMEOUT, STALE_COOKIE);
         return;
     }
     /* The binder is the only hash that a server checks before it has handshake keys. */
-    if (code == SSL_ERROR_BAD_HANDSHAKE_HASH_VALUE && session->terms.mode == MODE_PSK &&
+    if (code == SSL_ERROR_BAD_HANDSHAKE_HASH_VALUE && session->params.mode == MODE_PSK &&
         !state->send[EPOCH_HANDSHAKE].secret) {
         failure_psk_mismatch(session);
         return;

@@ -136,7 +136,7 @@ void nss_flight_send(Session *session, const Record *record)
     Fragment fragment;
 
     /* A HelloRetryRequest always has the number 0, so the client drops a second as a replay. */
-    if (session->terms.role == ROLE_SERVER)
+    if (session->params.role == ROLE_SERVER)
         state->plain_records = session->cookie_returned ? MAX(state->plain_records, 1) : 0;
     if (record->type == CONTENT_HIDDEN &&
         !protection_open(&state->send[record->epoch].protection, record, &opened)) {

@@ -52,10 +52,11 @@ void nss_prepare(void)
 
 bool nss_is_ready(GError **error)
 {
-    return ready ||
-           fail(error, CAUSE_UNSUPPORTED,
-                "DTLS 1.3 needs NSS (libnss3), but %s; install it, or set dtls.version=1.2",
-                load_error ? load_error->message : "this process did not load it");
+    if (!ready)
+        return fail(error, CAUSE_UNSUPPORTED,
+                    "DTLS 1.3 needs NSS (libnss3), but %s; install it, or set dtls.version=1.2",
+                    load_error ? load_error->message : "this process did not load it");
+    return true;
 }
 
 const char *nss_error_name(void)
@@ -67,5 +68,7 @@ const char *nss_error_name(void)
 
 bool nss_check(SECStatus status, Cause cause, const char *what, GError **error)
 {
-    return status == SECSuccess || fail(error, cause, "%s: %s", what, nss_error_name());
+    if (status != SECSuccess)
+        return fail(error, cause, "%s: %s", what, nss_error_name());
+    return true;
 }

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Setting up an NSS socket: algorithms, extensions and callbacks. */
-#include "tls/ciphers.h"
-#include "tls/cookie.h"
 #include "tls/nss/state.h"
-#include "tls/system_priority.h"
+#include "tls/session/ciphers.h"
+#include "tls/session/system_priority.h"
+#include "tls/wire/cookie.h"
 
 #define MAX_ALPN 255
 
@@ -31,9 +31,9 @@ static const struct {
 
 static bool set_suites(Session *session, PRFileDesc *tls, const Hello *client_hello, GError **error)
 {
-    bool by_psk = session->terms.mode == MODE_PSK;
+    bool by_psk = session->params.mode == MODE_PSK;
     bool sha384 = by_psk && nss_psk_hash(session, client_hello) == ssl_hash_sha384;
-    SuiteOrder chosen = ciphers_choose_suites(session->profile, session->terms.mode);
+    SuiteOrder chosen = ciphers_choose_suites(session->profile, session->params.mode);
     uint16_t codes[N_CIPHERS], count = 0;
 
     for (unsigned i = 0; i < chosen.count; i++) {
@@ -58,7 +58,7 @@ static bool set_groups(Session *session, PRFileDesc *tls, GError **error)
      * A client sends a share of its first group. The hybrid's would split the ClientHello, which a
      * server that keeps no state before the cookie cannot take. So it comes last, to be asked for.
      */
-    size_t first = session->terms.role == ROLE_CLIENT;
+    size_t first = session->params.role == ROLE_CLIENT;
     SSLNamedGroup codes[N_GROUPS];
     unsigned count = 0;
 
@@ -127,7 +127,7 @@ static void log_secret(Session *session, unsigned epoch, bool ours, const Secret
     gnutls_datum_t bytes = datum_view(secret->data, secret->size);
 
     if (session->context->keylog)
-        session->context->keylog(labels[epoch][ours == (session->terms.role == ROLE_CLIENT)],
+        session->context->keylog(labels[epoch][ours == (session->params.role == ROLE_CLIENT)],
                                  &random, &bytes);
 }
 
@@ -166,7 +166,7 @@ static SSLHelloRetryRequestAction on_client_hello(PRBool is_first, const PRUint8
     NssState *state = session->engine_state;
 
     if (is_first && room >= sizeof(Cookie)) {
-        Cookie cookie = cookie_make(&session->terms, 0);
+        Cookie cookie = cookie_make(&session->params, 0);
 
         memcpy(retry_token, cookie.bytes, sizeof(cookie));
         *retry_size = sizeof(cookie);
@@ -174,7 +174,7 @@ static SSLHelloRetryRequestAction on_client_hello(PRBool is_first, const PRUint8
     }
     /* A cookie in a first hello would otherwise lead on with the placeholder's certificate. */
     session->cookie_returned =
-        !state->greeter.is_first && cookie_is_valid(&session->terms, token, size);
+        !state->reader.is_first && cookie_is_valid(&session->params, token, size);
     if (session->cookie_returned && !nss_is_greeting(session))
         return ssl_hello_retry_accept;
     /* A greeting ends here too, before the key exchange. Its caller sees cookie_returned. */
@@ -197,11 +197,11 @@ static void on_alert_sent(const PRFileDesc *tls, void *data, const SSLAlert *ale
 
 static bool set_role(Session *session, PRFileDesc *tls)
 {
-    if (session->terms.role == ROLE_CLIENT)
+    if (session->params.role == ROLE_CLIENT)
         return set_server_name(session, tls);
     /* A client keeps its cache, or NSS would not offer a PSK. No ticket ever reaches it. */
     return nss.SSL_OptionSet(tls, SSL_NO_CACHE, PR_TRUE) == SECSuccess &&
-           nss.SSL_OptionSet(tls, SSL_REQUEST_CERTIFICATE, session->terms.mode == MODE_X509) ==
+           nss.SSL_OptionSet(tls, SSL_REQUEST_CERTIFICATE, session->params.mode == MODE_X509) ==
                SECSuccess &&
            nss.SSL_OptionSet(tls, SSL_REQUIRE_CERTIFICATE, SSL_REQUIRE_NEVER) == SECSuccess &&
            SSL_HelloRetryRequestCallback(tls, on_client_hello, session) == SECSuccess;

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "tls/nss/library.h"
-#include "tls/record.h"
+#include "tls/wire/record.h"
 
 /* Starts out zeroed, and without keys. */
 typedef struct {

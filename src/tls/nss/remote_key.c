@@ -4,8 +4,8 @@
  * so this is the least of a module: one slot, whose keys ask the signer. A key's handle is the
  * address of its session.
  */
-#include "tls/failure.h"
 #include "tls/nss/state.h"
+#include "tls/session/failure.h"
 
 static const CK_MECHANISM_TYPE mechanisms[] = { CKM_ECDSA, CKM_RSA_PKCS_PSS };
 
@@ -208,8 +208,8 @@ SECKEYPrivateKey *nss_remote_key_new(Session *session, CERTCertificate *certific
                          nss_error_name());
     state->public_key = nss.CERT_ExtractPublicKey(certificate);
     if (!state->public_key)
-        return reject_null(error, "NSS cannot read the key of our certificate: %s",
-                           nss_error_name());
+        return config_error_null(error, "NSS cannot read the key of our certificate: %s",
+                                 nss_error_name());
 
     /* SECKEY_DestroyPrivateKey() frees the arena that the key is in. */
     arena = nss.PORT_NewArena(sizeof(*key));

@@ -2,9 +2,9 @@
 /* What the files of the NSS engine share. */
 #pragma once
 
-#include "tls/engine.h"
-#include "tls/greeter.h"
 #include "tls/nss/protection.h"
+#include "tls/session/hello_reader.h"
+#include "tls/session/session.h"
 
 #define NO_ALERT (-1)
 #define STALE_COOKIE "the client returned a cookie that is old, or is not from this worker"
@@ -37,7 +37,7 @@ typedef struct {
     bool closing;
 
     /* A server, until its cookie returns. */
-    Greeter greeter;
+    HelloReader reader;
 
     const GByteArray *next_hello; /* all that NSS may read meanwhile */
 

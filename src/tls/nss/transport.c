@@ -56,7 +56,7 @@ static bool is_for_nss(Session *session, const Record *record)
         nss_flight_take_ack(state, opened.content);
     if (opened.type != CONTENT_HANDSHAKE || record->epoch != EPOCH_HANDSHAKE)
         return opened.type == CONTENT_ALERT;
-    if (session->terms.role == ROLE_SERVER)
+    if (session->params.role == ROLE_SERVER)
         add_to_ack(state->ack, opened.sequence);
     else
         read_extensions(state, opened.content);
@@ -68,7 +68,7 @@ static bool next_record(Session *session, Cursor *bytes)
     NssState *state = session->engine_state;
     Record record;
 
-    if (session->terms.role == ROLE_SERVER && !session->cookie_returned) {
+    if (session->params.role == ROLE_SERVER && !session->cookie_returned) {
         const GByteArray *hello = g_steal_pointer(&state->next_hello);
 
         *bytes = hello ? (Cursor){ hello->data, hello->len } : (Cursor){ 0 };

@@ -40,14 +40,15 @@ static char *link_path(uint64_t cookie)
 void sockets_add(int fd)
 {
     g_autofree char *path = link_path(socket_cookie(fd)), *text = NULL;
-    Terms terms = { 0 };
+    HandshakeParams params = { 0 };
     struct stat file;
 
-    if (!socket_inspect(fd, &terms, NULL) || fstat(fd, &file) < 0)
+    if (!socket_inspect(fd, &params, NULL) || fstat(fd, &file) < 0)
         return;
-    text = g_strdup_printf("%s %s %u %s %u %u 1 0 0", terms.datagram ? "udp" : "tcp",
-                           address_host(&terms.local).text, terms.local.port,
-                           address_host(&terms.peer).text, terms.peer.port, (unsigned)file.st_ino);
+    text =
+        g_strdup_printf("%s %s %u %s %u %u 1 0 0", params.datagram ? "udp" : "tcp",
+                        address_host(&params.local).text, params.local.port,
+                        address_host(&params.peer).text, params.peer.port, (unsigned)file.st_ino);
     if (symlink(text, path) < 0)
         g_warning("cannot make %s", path);
 }

@@ -22,9 +22,9 @@ REAL(worker_main);
 typedef enum {
     ORDER_SIGN, /* numbers: profile, kind of identity */
 
-    ORDER_PSK,       /* text: the identity */
-    ORDER_VERDICT,   /* numbers: certified, size of the chain; text: the identity */
-    ORDER_JUDGEMENT, /* numbers: banned */
+    ORDER_PSK,            /* text: the identity */
+    ORDER_RESULT,         /* numbers: certified, size of the chain; text: the identity */
+    ORDER_RECHECK_RESULT, /* numbers: banned */
     ORDER_READY,
 } Verb;
 
@@ -56,20 +56,20 @@ static void obey(const Order *order)
     };
 
     PskCallBody psk = { .call = 1, .request = order->subject };
-    VerdictBody verdict = { .request = order->subject,
-                            .outcome = { .cause = cause, .certified = n[0] } };
-    JudgementBody judgement = { .cookie = order->subject, .cause = cause, .banned = n[0] };
+    ResultBody result = { .request = order->subject,
+                          .outcome = { .cause = cause, .certified = n[0] } };
+    RecheckResultBody recheck_result = { .cookie = order->subject, .cause = cause, .banned = n[0] };
     const Message messages[] = {
         [ORDER_SIGN] = { MESSAGE_SIGN_CALL, &sign, zeroes, sizeof(zeroes), -1 },
 
         [ORDER_PSK] = { MESSAGE_PSK_CALL, &psk, NULL, 0, -1 },
-        [ORDER_VERDICT] = { MESSAGE_VERDICT, &verdict, zeroes, MIN(n[1], sizeof(zeroes)), -1 },
-        [ORDER_JUDGEMENT] = { MESSAGE_JUDGEMENT, &judgement, NULL, 0, -1 },
+        [ORDER_RESULT] = { MESSAGE_RESULT, &result, zeroes, MIN(n[1], sizeof(zeroes)), -1 },
+        [ORDER_RECHECK_RESULT] = { MESSAGE_RECHECK_RESULT, &recheck_result, NULL, 0, -1 },
         [ORDER_READY] = { MESSAGE_READY, NULL, NULL, 0, -1 },
     };
 
     TEXT_SET(psk.identity, order->text);
-    TEXT_SET(verdict.outcome.identity, order->text);
+    TEXT_SET(result.outcome.identity, order->text);
     startup_send(&messages[order->verb]);
 }
 
@@ -77,7 +77,7 @@ static void obey(const Order *order)
 static char *describe(const Message *message)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(Secret) result = NULL;
+    g_autoptr(Secret) recheck_result = NULL;
     g_autofree char *encoded = NULL;
 
     if (message->type == MESSAGE_JOB)
@@ -86,10 +86,10 @@ static char *describe(const Message *message)
         return g_strdup_printf("job %" G_GUINT64_FORMAT, ((RecheckBody *)message->body)->cookie);
     if (message->type != MESSAGE_REPLY)
         return NULL;
-    result = message_reply_result(message, &error);
-    if (!result)
+    recheck_result = message_reply_result(message, &error);
+    if (!recheck_result)
         return g_strconcat("refused ", error->message, NULL);
-    encoded = g_base64_encode(result->data, result->size);
+    encoded = g_base64_encode(recheck_result->data, recheck_result->size);
     return g_strconcat("granted ", encoded, NULL);
 }
 

@@ -41,14 +41,14 @@ void stand_in_log_record(int priority, const char *message, const LogField *fiel
 }
 
 /* The log holds back a flood of failures, but a test still learns how each handshake ended. */
-void stand_in_handshake_log_add(HandshakeLog *log, const Terms *terms, const Outcome *outcome,
-                                uint64_t duration_us)
+void stand_in_handshake_log_add(HandshakeLog *log, const HandshakeParams *params,
+                                const Outcome *outcome, uint64_t duration_us)
 {
     GString *event = event_new("outcome");
 
-    real_handshake_log_add(log, terms, outcome, duration_us);
-    event_add(event, "local", "%s %u", address_host(&terms->local).text, terms->local.port);
-    event_add(event, "peer", "%s %u", address_host(&terms->peer).text, terms->peer.port);
+    real_handshake_log_add(log, params, outcome, duration_us);
+    event_add(event, "local", "%s %u", address_host(&params->local).text, params->local.port);
+    event_add(event, "peer", "%s %u", address_host(&params->peer).text, params->peer.port);
     if (outcome->cause != CAUSE_NONE)
         event_add(event, "cause", "%s", cause_info(outcome->cause)->name);
     event_add(event, "detail", "%s", outcome->detail);

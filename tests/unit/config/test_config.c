@@ -3,6 +3,7 @@
 #include "../fail.h"
 #include "base/problems.h"
 #include "config/changes.h"
+#include "config/parse.h"
 
 #include <string.h>
 
@@ -149,18 +150,18 @@ static void test_spellings_of_one_rule(void)
         g_autoptr(Config) config = parse(text);
         const Profile *a = config->profiles->pdata[0], *b = config->profiles->pdata[1];
 
-        g_assert_cmpstrv(rules_get(a->deny, 0)->terms, rules_get(b->deny, 0)->terms);
+        g_assert_cmpstrv(rules_get(a->deny, 0)->params, rules_get(b->deny, 0)->params);
     }
 }
 
-static Terms terms_for(Role role, const char *name, const char *address, uint16_t port)
+static HandshakeParams params_for(Role role, const char *name, const char *address, uint16_t port)
 {
-    Terms terms = { .role = role, .mode = MODE_X509 };
+    HandshakeParams params = { .role = role, .mode = MODE_X509 };
 
-    g_assert_true(address_parse(&terms.peer, address));
-    (role == ROLE_CLIENT ? &terms.peer : &terms.local)->port = port;
-    g_strlcpy(terms.peer_name, name, sizeof(terms.peer_name));
-    return terms;
+    g_assert_true(address_parse(&params.peer, address));
+    (role == ROLE_CLIENT ? &params.peer : &params.local)->port = port;
+    g_strlcpy(params.peer_name, name, sizeof(params.peer_name));
+    return params;
 }
 
 static void test_most_specific_section_governs(void)
@@ -188,13 +189,14 @@ static void test_most_specific_section_governs(void)
         { "", "11.0.0.1", 4420, " port 4420" },
         { "", "11.0.0.1", 2049, "" },
     };
-    Terms incoming = terms_for(ROLE_SERVER, "", "10.1.0.1", 2049);
+    HandshakeParams incoming = params_for(ROLE_SERVER, "", "10.1.0.1", 2049);
 
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        Terms terms = terms_for(ROLE_CLIENT, cases[i].name, cases[i].address, cases[i].port);
+        HandshakeParams params =
+            params_for(ROLE_CLIENT, cases[i].name, cases[i].address, cases[i].port);
 
-        g_assert_cmpstr(config_profile(config, &terms)->section + strlen("authenticate.client"), ==,
-                        cases[i].section);
+        g_assert_cmpstr(config_profile(config, &params)->section + strlen("authenticate.client"),
+                        ==, cases[i].section);
     }
     g_assert_cmpstr(config_profile(config, &incoming)->section, ==,
                     "authenticate.server port 2049");
@@ -211,9 +213,9 @@ static void test_inheritance_and_export(void)
                                      "tls.groups = secp384r1:ffdhe3072\nunknown = SECRET\n");
     g_autoptr(GVariant) exported = g_variant_ref_sink(config_export(parsed));
     g_autoptr(Config) config = config_import(exported);
-    Terms inside = terms_for(ROLE_SERVER, "", "10.0.0.1", 1);
-    Terms outside = terms_for(ROLE_SERVER, "", "11.0.0.1", 1);
-    Terms outgoing = terms_for(ROLE_CLIENT, "a.test", "10.0.0.1", 1);
+    HandshakeParams inside = params_for(ROLE_SERVER, "", "10.0.0.1", 1);
+    HandshakeParams outside = params_for(ROLE_SERVER, "", "11.0.0.1", 1);
+    HandshakeParams outgoing = params_for(ROLE_CLIENT, "a.test", "10.0.0.1", 1);
     const Profile *profile = config_profile(config, &inside);
     const Profile *by_sni = config_identity_profile(config, &inside, "A.test");
 

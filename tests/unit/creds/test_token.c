@@ -104,8 +104,8 @@ static void assert_pin_is_withheld(const char *key, const char *url)
 
     for (unsigned i = 0; i < problems->len; i++)
         g_assert_null(strstr(((const Problem *)problems->pdata[i])->text, PIN));
-    for (unsigned i = 0; snapshot && i < snapshot->materials->len; i++)
-        g_assert_null(strstr(((const Material *)snapshot->materials->pdata[i])->source, PIN));
+    for (unsigned i = 0; snapshot && i < snapshot->credentials->len; i++)
+        g_assert_null(strstr(((const Credential *)snapshot->credentials->pdata[i])->source, PIN));
     g_assert_null(
         memmem(g_bytes_get_data(exported, NULL), g_bytes_get_size(exported), PIN, strlen(PIN)));
     g_unlink(path);

@@ -85,7 +85,7 @@ typedef struct {
 static const Shape shapes[] = {
     { "/channel/well-formed", MESSAGE_LOG, sizeof(LogBody) + MESSAGE_MAX_LOG, false, 0 },
     { "/channel/long-tail", MESSAGE_LOG, sizeof(LogBody) + MESSAGE_MAX_LOG + 1, false, EBADMSG },
-    { "/channel/short-body", MESSAGE_VERDICT, sizeof(VerdictBody) - 1, false, EBADMSG },
+    { "/channel/short-body", MESSAGE_RESULT, sizeof(ResultBody) - 1, false, EBADMSG },
     { "/channel/unknown-type", N_MESSAGE_TYPES, 0, false, EBADMSG },
     { "/channel/stray-descriptor", MESSAGE_READY, 0, true, EBADMSG },
     { "/channel/missing-descriptor", MESSAGE_SNAPSHOT, 0, false, EBADMSG },

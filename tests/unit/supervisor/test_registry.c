@@ -41,20 +41,20 @@ static void tear_down(Fixture *f, const void *unused)
     g_free(f->directory);
 }
 
-static Connection *add_link(Registry *registry, const Link *link, const char *identity)
+static Connection *add_link(Registry *registry, const ConnectionEnds *link, const char *identity)
 {
     static const uint8_t chain[1000] = { 0, 0, 3, 'a', 'b', 'c' };
-    Description description = { ROLE_SERVER, MODE_X509, .expires = 1LL << 33,
-                                .chain = { chain, sizeof(chain) } };
+    HandshakeInfo info = { ROLE_SERVER, MODE_X509, .expires = 1LL << 33, .peer_name = "",
+                           .chain = { chain, sizeof(chain) } };
 
-    for (PartyText i = 0; i < N_PARTY_TEXTS; i++)
-        description.text[i] = i == PARTY_IDENTITY ? identity : "";
-    return registry_add(registry, link, &description);
+    for (SessionField i = 0; i < N_SESSION_FIELDS; i++)
+        info.text[i] = i == SESSION_IDENTITY ? identity : "";
+    return registry_add(registry, link, &info);
 }
 
 static Connection *add(Registry *registry, uint64_t cookie, const char *identity)
 {
-    Link link = { cookie, 1, 1700000000, .local.port = 2049 };
+    ConnectionEnds link = { cookie, 1, 1700000000, .local.port = 2049 };
 
     g_assert_true(address_parse(&link.peer, "fd00::1"));
     link.peer.port = 700;
@@ -98,13 +98,14 @@ static void test_outlives_a_crash(Fixture *f, const void *unused)
 
     successor = registry_new(f->path);
     g_assert_cmpuint(count(successor), ==, 2);
-    g_assert_cmpstr(registry_find(successor, 1)->party->is.text[PARTY_IDENTITY], ==, "CN=b");
+    g_assert_cmpstr(registry_find(successor, 1)->handshake->info.text[SESSION_IDENTITY], ==,
+                    "CN=b");
     found = registry_find(successor, 1ULL << 40);
     g_assert_cmpstr(address_text(&found->link.peer).text, ==, "[fd00::1]:700");
     g_assert_cmpint(found->link.since, ==, 1700000000);
-    g_assert_cmpint(found->party->is.expires, ==, 1LL << 33);
+    g_assert_cmpint(found->handshake->info.expires, ==, 1LL << 33);
     g_assert_cmpuint(found->judged, ==, 0);
-    g_assert_cmpstr(party_fingerprint(found->party), ==,
+    g_assert_cmpstr(handshake_fingerprint(found->handshake), ==,
                     "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
     g_assert_cmpstr(last_message, ==, "");
 }
@@ -157,19 +158,19 @@ static void test_old_record_is_completed(Fixture *f, const void *unused)
 {
     Connection *first = add(f->registry, 1, "CN=a"), *second = add(f->registry, 2, "CN=a");
     g_autoptr(Registry) successor = NULL;
-    const Description *read;
+    const HandshakeInfo *read;
 
     registry_complete(f->registry, first, &(CertificateId){ "CN=CA", "0A", "" });
     registry_complete(f->registry, second, &(CertificateId){ "CN=CA", "0A", "" });
     registry_complete(f->registry, second, &(CertificateId){ "CN=Other", "0B", "" });
-    g_assert_true(first->party == second->party);
+    g_assert_true(first->handshake == second->handshake);
 
     successor = registry_new(f->path);
     g_assert_cmpuint(count(successor), ==, 2);
-    read = &registry_find(successor, 2)->party->is;
-    g_assert_cmpstr(read->text[PARTY_IDENTITY], ==, "CN=a");
-    g_assert_cmpstr(read->text[PARTY_ISSUER], ==, "CN=CA");
-    g_assert_cmpstr(read->text[PARTY_SERIAL], ==, "0A");
+    read = &registry_find(successor, 2)->handshake->info;
+    g_assert_cmpstr(read->text[SESSION_IDENTITY], ==, "CN=a");
+    g_assert_cmpstr(read->text[SESSION_ISSUER], ==, "CN=CA");
+    g_assert_cmpstr(read->text[SESSION_SERIAL], ==, "0A");
 }
 
 static void test_full_file_system(Fixture *f, const void *unused)
@@ -195,7 +196,7 @@ static void test_full_file_system(Fixture *f, const void *unused)
 }
 
 /* A connection to itself on the loopback. Returns the socket. */
-static int open_link(Link *link)
+static int open_link(ConnectionEnds *link)
 {
     struct sockaddr_storage address = { 0 };
     socklen_t size = sizeof(struct sockaddr_in);
@@ -208,7 +209,7 @@ static int open_link(Link *link)
     g_assert_cmpint(bind(fd, (struct sockaddr *)&address, size), ==, 0);
     g_assert_cmpint(getsockname(fd, (struct sockaddr *)&address, &size), ==, 0);
     g_assert_cmpint(connect(fd, (struct sockaddr *)&address, size), ==, 0);
-    *link = (Link){ .cookie = socket_cookie(fd), socket_netns_cookie(fd) };
+    *link = (ConnectionEnds){ .cookie = socket_cookie(fd), socket_netns_cookie(fd) };
     address_from_sockaddr(&link->peer, &address);
     link->local = link->peer;
     return fd;
@@ -231,7 +232,7 @@ static void run_scan(sd_event *loop, Scanner *scanner)
 }
 
 /* Adds 20,000 connections that have closed, and returns the most that the file held. */
-static size_t churn(Fixture *f, sd_event *loop, Scanner *scanner, Link link)
+static size_t churn(Fixture *f, sd_event *loop, Scanner *scanner, ConnectionEnds link)
 {
     size_t most = 0;
 
@@ -241,7 +242,7 @@ static size_t churn(Fixture *f, sd_event *loop, Scanner *scanner, Link link)
         if (i % 100 != 0)
             continue;
         most = MAX(most, file_size(f->path));
-        scanner_tend(scanner);
+        scanner_tick(scanner);
         while (sd_event_run(loop, 2 * MSEC) > 0)
             ;
     }
@@ -253,7 +254,7 @@ static void test_scan_keeps_it_flat(Fixture *f, const void *unused)
     g_autoptr(Diag) diag = diag_open(NULL);
     g_autoptr(sd_event) loop = NULL;
     Scanner *scanner;
-    Link link, elsewhere;
+    ConnectionEnds link, elsewhere;
     int fd;
 
     if (!diag || !diag_probe_list(diag, NULL)) {
@@ -265,7 +266,7 @@ static void test_scan_keeps_it_flat(Fixture *f, const void *unused)
     scanner_add_namespace(scanner, g_steal_pointer(&diag), NULL);
     fd = open_link(&link);
     add_link(f->registry, &link, "CN=live");
-    elsewhere = (Link){ .cookie = UINT64_MAX, .netns = UINT64_MAX };
+    elsewhere = (ConnectionEnds){ .cookie = UINT64_MAX, .netns = UINT64_MAX };
     add_link(f->registry, &elsewhere, "CN=in a namespace that is not served yet");
 
     g_assert_cmpuint(churn(f, loop, scanner, link), <, 20000 * FORMAT_CONNECTION_BYTES / 5);

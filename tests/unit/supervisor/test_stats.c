@@ -3,10 +3,10 @@
 
 static void fail_from(Stats *stats, uint8_t host, Cause cause)
 {
-    const Terms terms = { .peer.ip.s6_addr[15] = host };
+    const HandshakeParams params = { .peer.ip.s6_addr[15] = host };
     const Outcome outcome = { .cause = cause };
 
-    stats_handshake(stats, &terms, &outcome, 0);
+    stats_handshake(stats, &params, &outcome, 0);
 }
 
 static void test_retries_hide_no_other_failure(void)
@@ -31,12 +31,12 @@ static void test_buckets_include_their_bound(void)
 {
     const uint64_t durations_us[] = { 1000, 1001, 10 * SEC + 1 };
     const Outcome outcome = { .cause = CAUSE_NONE };
-    const Terms terms = { .role = ROLE_SERVER };
+    const HandshakeParams params = { .role = ROLE_SERVER };
     Stats *stats = stats_new();
     const Latency expected = { { 1, 1 }, 3, 10 * SEC + 2002 };
 
     for (size_t i = 0; i < G_N_ELEMENTS(durations_us); i++)
-        stats_handshake(stats, &terms, &outcome, durations_us[i]);
+        stats_handshake(stats, &params, &outcome, durations_us[i]);
     g_assert_cmpmem(&stats->latency[ROLE_SERVER], sizeof(Latency), &expected, sizeof(Latency));
     stats_free(stats);
 }

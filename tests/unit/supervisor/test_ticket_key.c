@@ -9,12 +9,12 @@ static void test_rotation(void)
     const uint64_t start_us = 5 * SEC, lifetime_us = TICKET_LIFETIME_S * SEC;
     TicketKey key = { 0 }, first;
 
-    ticket_key_tend(&key, start_us);
+    ticket_key_tick(&key, start_us);
     g_assert_true(key.usable);
     first = key;
-    ticket_key_tend(&key, start_us + lifetime_us - 1);
+    ticket_key_tick(&key, start_us + lifetime_us - 1);
     g_assert_cmpmem(key.bytes, sizeof(key.bytes), first.bytes, sizeof(first.bytes));
-    ticket_key_tend(&key, start_us + lifetime_us);
+    ticket_key_tick(&key, start_us + lifetime_us);
     g_assert_cmpint(memcmp(key.bytes, first.bytes, sizeof(key.bytes)), !=, 0);
 }
 

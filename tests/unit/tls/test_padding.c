@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Which kernels may get TLS_RX_EXPECT_NO_PAD. */
 #include "../fail.h"
-#include "tls/padding.h"
+#include "tls/session/padding.h"
 
 static void expect(const char *releases, bool safe)
 {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* DTLS records, fragments and their reassembly. */
-#include "tls/record.h"
+#include "tls/wire/record.h"
 
 #include <string.h>
 

@@ -2,7 +2,8 @@
 /* A client's session against a server's, over a socket pair, as far as their keys. */
 #include "../site.h"
 #include "creds/private_key.h"
-#include "tls/session.h"
+#include "tls/handshake.h"
+#include "tls/session/session.h"
 
 #include <sys/socket.h>
 #include <unistd.h>
@@ -34,9 +35,10 @@ typedef struct {
 static void open_side(Side *side, Role role, Mode mode, int fd)
 {
     static const SessionHooks hooks = { .sign = sign, .find_psk = find_psk };
-    const Terms terms = { role, mode, .peer_name = "host.test", .deadline_us = UINT64_MAX };
+    const HandshakeParams params = { role, mode, .peer_name = "host.test",
+                                     .deadline_us = UINT64_MAX };
 
-    *side = (Side){ session_new(context, &terms, fd, &hooks, (void *)&side->session),
+    *side = (Side){ session_new(context, &params, fd, &hooks, (void *)&side->session),
                     .step = STEP_READ };
     side->session->may_resume = true;
     side->session->ticket_key = secret_new(NULL, TICKET_KEY_SIZE);
@@ -59,7 +61,7 @@ static void shake_hands(Side sides[N_ROLES], const char *psk)
         Side *side = &sides[turn % N_ROLES];
 
         if (side->step == STEP_READ)
-            side->step = session_step(side->session, &side->keys);
+            side->step = handshake_step(side->session, &side->keys);
     }
 }
 

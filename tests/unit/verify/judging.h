@@ -30,13 +30,14 @@ static inline Snapshot *load(const char *text)
 /* The failed checks, then "banned" if so, then the tags, for a client at 10.1.0.1. */
 static inline char *judged(const char *text, const Evidence *evidence)
 {
-    Terms terms = { .role = ROLE_SERVER, .mode = evidence->psk_identity ? MODE_PSK : MODE_X509 };
+    HandshakeParams params = { .role = ROLE_SERVER,
+                               .mode = evidence->psk_identity ? MODE_PSK : MODE_X509 };
     g_autoptr(Snapshot) snapshot = load(text);
     g_autoptr(Verdict) verdict = NULL;
     GString *result = g_string_new("");
 
-    g_assert_true(address_parse(&terms.peer, "10.1.0.1"));
-    verdict = judge_peer(snapshot, &terms, evidence);
+    g_assert_true(address_parse(&params.peer, "10.1.0.1"));
+    verdict = judge_peer(snapshot, &params, evidence);
     for (Check check = 0; check < N_CHECKS; check++) {
         if (verdict->failure[check])
             g_string_append_printf(result, " %s", check_name(check));

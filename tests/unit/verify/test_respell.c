@@ -216,11 +216,11 @@ static void add_flipped_bits(GPtrArray *forms, const Spelling *issued, const gnu
 static bool is_accepted(const Snapshot *snapshot, const GByteArray *der)
 {
     g_autoptr(Peer) peer = peer_parse(&(gnutls_datum_t){ der->data, der->len }, 1, NULL);
-    const Terms terms = { .role = ROLE_SERVER, .mode = MODE_X509 };
+    const HandshakeParams params = { .role = ROLE_SERVER, .mode = MODE_X509 };
     g_autoptr(Verdict) verdict = NULL;
 
     if (peer)
-        verdict = judge_peer(snapshot, &terms, &(Evidence){ .peer = peer });
+        verdict = judge_peer(snapshot, &params, &(Evidence){ .peer = peer });
     return verdict && !verdict_error(verdict);
 }
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* tlshd's command line. One executable is the supervisor and each of its children. */
+/* Reads tlshd's command line. The same executable is the supervisor and each of its children. */
 #include "base/log.h"
 #include "check/check.h"
 #include "creds/libcrypto.h"

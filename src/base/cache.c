@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* A hash table to find an entry, and a queue to know which was used least recently. */
+/* A hash table finds an entry, and a queue shows which one was used least recently. */
 #include "base/cache.h"
 
 #include <string.h>
@@ -12,8 +12,8 @@ typedef struct {
 } CacheEntry;
 
 struct Cache {
-    GHashTable *entries; /* CacheKey -> CacheEntry */
-    GQueue by_use;       /* the least recent first */
+    GHashTable *entries; /* This maps CacheKey to CacheEntry. */
+    GQueue by_use;       /* The least recently used entry comes first. */
     unsigned max_entries;
     GDestroyNotify free_value;
 };

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* A bounded map from digests to values that hold for a time. The least recently used goes first. */
+/*
+ * A cache is a bounded map from digests to values that are valid for a time. When it is full, the
+ * least recently used value is dropped.
+ */
 #pragma once
 
 #include <glib.h>
@@ -10,7 +13,7 @@ typedef struct {
     uint8_t bytes[32];
 } CacheKey;
 
-/* In seconds since 1970, both ends included. */
+/* Both times are in seconds since 1970, and both belong to the period. */
 typedef struct {
     int64_t from;
     int64_t until;
@@ -22,8 +25,9 @@ static inline bool validity_holds(Validity validity, int64_t now)
 }
 
 /*
- * From when to warn of a certificate's end: in its last 30 days, but not before the last quarter of
- * its life, or one that lives for hours would always be warned of.
+ * Returns the time from which to warn that a certificate will expire. That is 30 days before its
+ * end, but no sooner than the last quarter of its life. Otherwise a certificate that lives for
+ * hours would always cause a warning.
  */
 static inline int64_t validity_notice(Validity validity)
 {
@@ -39,7 +43,7 @@ void cache_free(Cache *cache);
 /* Takes @value, which is not NULL, in place of any that @key has. */
 void cache_put(Cache *cache, const CacheKey *key, void *value, Validity validity);
 
-/* The value, which stays the cache's, or NULL if there is none that holds at @now. */
+/* Returns the value, which stays the cache's, or NULL if there is none that holds at @now. */
 void *cache_get(Cache *cache, const CacheKey *key, int64_t now);
 
 void cache_drop(Cache *cache, const CacheKey *key);

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The table of causes: the name of each, what the kernel is told, and the advice in the log. */
+/*
+ * This table gives each cause its name, the status that the kernel is told, and the advice in the
+ * log.
+ */
 #include "base/cause.h"
 
 #include <errno.h>

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Why something failed. Every GError in the daemon has the domain CAUSE_ERROR and a Cause as its
- * code, so that one table decides what the kernel, the peer and the administrator are told.
+ * A Cause says why something failed. Every GError in the daemon has the domain CAUSE_ERROR and a
+ * Cause as its code, so that one table decides what the kernel, the peer and the administrator are
+ * told.
  */
 #pragma once
 
@@ -56,28 +57,28 @@ typedef enum {
 } Cause;
 
 typedef struct {
-    const char *name;       /* stable: journal fields and metrics carry it */
-    int status;             /* the errno that the kernel is told */
-    const char *refused_by; /* "local", "peer", or NULL if neither side refused */
+    const char *name;       /* The name never changes, since journal fields and metrics carry it. */
+    int status;             /* This is the errno that the kernel is told. */
+    const char *refused_by; /* This is "local" or "peer". It is NULL if neither side refused. */
     const char *remedy;
 } CauseInfo;
 
 GQuark cause_quark(void);
 const CauseInfo *cause_info(Cause cause);
 
-/* The name of its status, such as "EACCES", or "0". */
+/* Returns the name of its status, such as "EACCES", or "0". */
 const char *cause_status_name(Cause cause);
 
-/* The cause of @error; CAUSE_NONE for NULL. */
+/* Returns the cause of @error, or CAUSE_NONE for NULL. */
 Cause cause_of(const GError *error);
 
 /* Sets @error, and is false, for "return fail(...)". */
 #define fail(error, cause, ...) (g_set_error(error, CAUSE_ERROR, cause, __VA_ARGS__), false)
 
-/* The same for a function that returns a pointer. */
+/* This does the same for a function that returns a pointer. */
 #define fail_null(error, cause, ...) (g_set_error(error, CAUSE_ERROR, cause, __VA_ARGS__), NULL)
 
-/* Both, for a setting, file or key that the administrator must mend. */
+/* These two do the same for a setting, file or key that the administrator must fix. */
 #define config_error(error, ...) fail(error, CAUSE_NO_CREDENTIALS, __VA_ARGS__)
 #define config_error_null(error, ...) fail_null(error, CAUSE_NO_CREDENTIALS, __VA_ARGS__)
 

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The one way to read bytes from the wire. A read past the end fails and consumes nothing. */
+/*
+ * A Cursor is the one way to read bytes from the wire. A read past the end fails and consumes
+ * nothing.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -21,7 +24,7 @@ static inline bool cursor_take(Cursor *cursor, size_t size, Cursor *out)
     return true;
 }
 
-/* A big-endian number of @width bytes, at most four. */
+/* Reads a big-endian number of @width bytes, at most four. */
 static inline bool cursor_number(Cursor *cursor, size_t width, uint32_t *out)
 {
     Cursor bytes;
@@ -34,7 +37,7 @@ static inline bool cursor_number(Cursor *cursor, size_t width, uint32_t *out)
     return true;
 }
 
-/* A TLS vector: a length of @width bytes, then that many. */
+/* Reads a TLS vector: a length of @width bytes, and then that many bytes. */
 static inline bool cursor_vector(Cursor *cursor, size_t width, Cursor *out)
 {
     Cursor rest = *cursor;

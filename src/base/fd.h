@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Descriptors that close with their scope. GLib has g_autofd only from 2.76. */
+/*
+ * A descriptor that is declared with AUTO_FD closes at the end of its scope. GLib has g_autofd only
+ * from 2.76.
+ */
 #pragma once
 
 #include <glib.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Reading the administrator's files. */
+/* These functions read the administrator's files. */
 #pragma once
 
 #include "base/cause.h"
@@ -14,11 +14,17 @@
  */
 MUST_CHECK Secret *file_read(const char *path, size_t limit, Stamps *stamps, GError **error);
 
-/* The sorted names in a directory of at most @limit entries. It is recorded in @stamps likewise. */
+/*
+ * Returns the sorted names in a directory of at most @limit entries. It is recorded in @stamps
+ * likewise.
+ */
 MUST_CHECK GPtrArray *file_list(const char *path, unsigned limit, Stamps *stamps, GError **error);
 
-/* For a file that a library reads: fails as the two above do if @path is to be left alone. */
+/*
+ * Fails as the two functions above do if @path must not be touched. Call it before a library reads
+ * the file.
+ */
 MUST_CHECK bool file_check_obstacle(const char *path, GError **error);
 
-/* Whether nothing is at @path, as opposed to something that cannot be reached. */
+/* Returns whether nothing is at @path, as opposed to something that cannot be reached. */
 bool file_is_absent(const char *path);

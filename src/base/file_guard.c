@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Each thread's obstacles and progress. A thread that has set none is not held back. */
+/* Each thread has its own obstacles and progress. A thread that has set none is not held back. */
 #include "base/file_guard.h"
 
 #include <errno.h>

@@ -11,13 +11,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* What stat() says of a path, through any symbolic links. */
+/* This is what stat() says of a path, after following symbolic links. */
 typedef struct {
     uint64_t error; /* This is an errno. Unless it is 0, the rest is. */
     uint64_t mode, device, inode, size, modified_ns, changed_ns;
 } FileState;
 
-/* Why a path is left alone. */
+/* This says why a path is left alone. */
 typedef enum {
     OBSTACLE_SILENT, /* A call on it did not return. */
     OBSTACLE_SLOW,   /* It took too long to parse. */
@@ -34,13 +34,13 @@ typedef struct {
 /* It may lie in memory that is shared with whoever watches. */
 typedef struct {
     _Atomic unsigned step; /* This counts up, and is odd during a call. */
-    Obstacle last;         /* the path of the latest call */
+    Obstacle last;         /* This is the path of the latest call. */
 } FileProgress;
 
 /* From now on this thread reports to @progress, and avoids @obstacles, an array of Obstacle. */
 void file_guard_set(FileProgress *progress, const GPtrArray *obstacles);
 
-/* The obstacle at @path, or NULL. */
+/* Returns the obstacle at @path, or NULL. */
 const Obstacle *file_guard_find(const char *path);
 const char *obstacle_text(ObstacleKind kind);
 
@@ -56,8 +56,8 @@ typedef struct {
     unsigned step, times_seen;
 } StallCount;
 
-/* How many times in a row @progress has been found in the same call. */
+/* Returns how many times in a row @progress has been found in the same call. */
 unsigned file_progress_stalls(const FileProgress *progress, StallCount *count);
 
-/* A new Obstacle for the latest path of @progress, or NULL if there is none. */
+/* Returns a new Obstacle for the latest path of @progress, or NULL if there is none. */
 Obstacle *file_progress_blame(const FileProgress *progress, ObstacleKind kind);

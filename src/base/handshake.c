@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The names of roles and modes, and the upkeep of an Outcome. */
+/* This file has the names of roles and modes, and the upkeep of an Outcome. */
 #include "base/handshake.h"
 
 #include "base/text.h"

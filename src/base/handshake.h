@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* What a handshake is asked to do, and what came of it. Plain data, which crosses processes. */
+/*
+ * These types say what a handshake is asked to do, and what came of it. They are plain data, so
+ * they can pass between processes.
+ */
 #pragma once
 
 #include "base/address.h"
@@ -17,7 +20,7 @@
 #define PSK_IDENTITY_SIZE 600
 #define PSK_MAX 512
 
-/* Limits on a certificate chain, ours or a peer's. */
+/* These limit a certificate chain, whether it is ours or a peer's. */
 #define CHAIN_MAX_CERTIFICATES 16
 #define CHAIN_MAX_BYTES ((size_t)64 * 1024)
 
@@ -28,23 +31,23 @@
     (CHAIN_MAX_BYTES + (size_t)PACKED_LENGTH_SIZE * CHAIN_MAX_CERTIFICATES)
 
 /*
- * A set of issuers, with a bit for each by the hash of its name. Several names share a bit, so this
- * can show only that a CRL has nothing to do with a peer.
+ * An IssuerSet has a bit for each issuer, chosen by the hash of its name. Several names share a
+ * bit, so this can show only that a CRL has nothing to do with a peer.
  */
 typedef uint64_t IssuerSet;
 #define ISSUER_BIT(hash) ((IssuerSet)1 << (hash) % 64)
 #define ALL_ISSUERS UINT64_MAX
 
-/* Which verdicts a change of the files could overturn. */
+/* This says which verdicts a change of the files could overturn. */
 typedef struct {
     uint64_t is_total; /* If this is not 0, it could be any. */
     IssuerSet issuers; /* Otherwise only those that rest on the CRLs of these. */
 } Impact;
 
-/* The size of the key under which a token's PIN is hashed. */
+/* This is the size of the key under which a token's PIN is hashed. */
 #define PIN_KEY_SIZE 32
 
-/* The limit on all messages of a handshake together. */
+/* This is the limit on all messages of a handshake together. */
 #define HANDSHAKE_MAX_BYTES ((size_t)128 * 1024)
 
 typedef enum {
@@ -62,7 +65,7 @@ typedef enum {
 
 #define EXPORT_MAX 128
 
-/* What a program has asked for through kdtls. It is all zero for any other request. */
+/* This is what a program has asked for through kdtls. It is all zero for any other request. */
 typedef struct {
     bool requires_certificate;
     char alpn[ALPN_SIZE];
@@ -72,28 +75,29 @@ typedef struct {
     uint8_t export_context[64];
 } ProgramOptions;
 
-/* How a request belongs to a kdtls listener. */
+/* This says how a request belongs to a kdtls listener. */
 typedef enum {
     LISTENER_NONE,
     LISTENER_GREET,   /* It is no handshake, and has no peer: ClientHellos wait for cookies. */
     LISTENER_ADMITTED /* The peer has returned a cookie, which only its maker can check. */
 } ListenerStage;
 
-/* What is known before the peer has sent anything. */
+/* These are the facts of a handshake that are known before the peer has sent anything. */
 typedef struct {
     Role role;
     Mode mode;
     bool datagram;
     Address peer;
     Address local;
-    char peer_name[PEER_NAME_SIZE]; /* the name or address that a client expects; may be empty */
-    char netns[128];                /* the further network namespace that it is in, or empty */
+    /* This is the name or address that a client expects; may be empty. */
+    char peer_name[PEER_NAME_SIZE];
+    char netns[128]; /* This is the further network namespace that it is in, or empty. */
     uint64_t deadline_us;
     ListenerStage listener;
     ProgramOptions program;
 } HandshakeParams;
 
-/* What tlshd-fetch can look up for a handshake. */
+/* These are the things that tlshd-fetch can look up for a handshake. */
 typedef enum {
     LOOKUP_OCSP,
     LOOKUP_TLSA,
@@ -103,24 +107,29 @@ typedef enum {
 /* This bounds an OCSP response, and a set of TLSA records. */
 #define LOOKUP_MAX_BYTES ((size_t)32 * 1024)
 
-/* The certificate that an OCSP query is about. It is all zero if there is nobody to ask. */
+/* This is the certificate that an OCSP query is about. It is all zero if there is nobody to ask. */
 typedef struct {
     CacheKey id;          /* This is a hash of its issuer and serial number. */
     uint32_t issuer_hash; /* The queries for one CA wait in one line. */
     uint32_t has_responder;
 } OcspSubject;
 
-/* What tells a peer's certificate from all others, as rules name it. It is empty without one. */
+/*
+ * These tell a peer's certificate from all others, as rules name it. They are empty if it showed
+ * none.
+ */
 typedef struct {
     char issuer[600];
-    char serial[132];     /* In hexadecimal, as openssl x509 -serial prints it. */
-    char fingerprint[65]; /* The SHA-256 of the certificate, in hexadecimal. */
+    char serial[132];     /* This is in hexadecimal, as openssl x509 -serial prints it. */
+    char fingerprint[65]; /* This is the SHA-256 of the certificate, in hexadecimal. */
 } CertificateId;
 
-/* How it ended. Fields that do not apply, or were not reached, are empty. */
+/*
+ * An Outcome says how a handshake ended. Fields that do not apply, or were not reached, are empty.
+ */
 typedef struct {
     uint32_t cause;
-    uint32_t certified; /* the peer proved that it holds a certificate that we accept */
+    uint32_t certified; /* The peer proved that it holds a certificate that we accept. */
     uint32_t resumed;
     uint32_t by_dane; /* A TLSA record vouched for the server, in place of the trust store. */
     char ocsp[8];     /* This is "stapled" or "fetched" if a response says that the peer is good. */
@@ -128,19 +137,20 @@ typedef struct {
     char suite[48];
     char group[32];
     char alpn[ALPN_SIZE];
-    char identity[PSK_IDENTITY_SIZE]; /* the peer's subject, or the PSK identity */
-    char local_identity[256];         /* the subject of the certificate that we sent */
-    char server_name[PEER_NAME_SIZE]; /* the SNI that a client sent us */
-    char section[128];                /* the heading of the section that applied */
-    char tags[512];                   /* the peer's, between commas */
-    char detail[768];                 /* the cause in full; after success, a caveat */
-    CertificateId certificate;        /* The peer's. After a failure it is only a claim. */
+    char identity[PSK_IDENTITY_SIZE]; /* This is the peer's subject, or the PSK identity. */
+    char local_identity[256];         /* This is the subject of the certificate that we sent. */
+    char server_name[PEER_NAME_SIZE]; /* This is the SNI that a client sent us. */
+    char section[128];                /* This is the heading of the section that applied. */
+    char tags[512];                   /* These are the peer's tags, with commas between them. */
+    char detail[768]; /* This describes a failure in full. After a success it may hold a warning. */
+    /* This is the peer's certificate. After a failure, it is only what the peer claimed. */
+    CertificateId certificate;
 } Outcome;
 
 /*
- * The texts of an Outcome that stay with its session. To add one, give it a member there, a name at
- * the end of this list and a row in handshake.c. The log, the registry and "tlshdctl sessions" then
- * have it. The order is part of the registry's format.
+ * These are the texts of an Outcome that stay with its session. To add one, give it a member there,
+ * a name at the end of this list and a row in handshake.c. The log, the registry and "tlshdctl
+ * sessions" then have it. The order is part of the registry's format.
  */
 typedef enum {
     SESSION_PROTOCOL,
@@ -175,5 +185,5 @@ void outcome_set_error(Outcome *outcome, const GError *error);
 /* Ends the texts of an @id that came from another process. */
 void certificate_id_terminate(CertificateId *id);
 
-/* Makes an outcome from a less trusted process safe to use. False if it is nonsense. */
+/* Makes an outcome from a less trusted process safe to use. Returns false if it is nonsense. */
 MUST_CHECK bool outcome_sanitize(Outcome *outcome);

@@ -19,11 +19,14 @@
 #define IDENTIFIER "tlshd"
 #define MESSAGE_ID_LOST "d2a94f6c0b8e47139c5a7e31f48b06d7"
 
-/* Escaped, this much still leaves a record well within the 208 KiB that a datagram can have. */
+/*
+ * Even when it is escaped, a value of this size leaves a record well below a datagram's limit of
+ * 208 KiB.
+ */
 #define MAX_VALUE_BYTES ((size_t)16 << 10)
 
 typedef enum {
-    DESTINATION_PLAIN_STDERR, /* The one that waits. */
+    DESTINATION_PLAIN_STDERR, /* This is the only destination that we wait for. */
     DESTINATION_STDERR,
     DESTINATION_SYSLOG_AND_STDERR,
     DESTINATION_JOURNAL,
@@ -101,7 +104,7 @@ static GString *journal_describe_loss(uint64_t count)
     return format_loss(journal_format, count);
 }
 
-/* Syslog. A message is its priority in one byte, and then its text. */
+/* For syslog, a message is its priority in one byte, and then its text. */
 
 static GString *syslog_format(int priority, const char *message, const LogField *fields,
                               size_t n_fields)
@@ -125,7 +128,7 @@ static GString *syslog_describe_loss(uint64_t count)
     return format_loss(syslog_format, count);
 }
 
-/* Standard error. */
+/* Makes the line for standard error. */
 
 static GString *stderr_format(int priority, const char *message, const LogField *fields,
                               size_t n_fields)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The log. Everything that passes through here is escaped, so no caller can let a peer's text
- * start a line, add a field or drive a terminal.
+ * Everything that passes through the log is escaped, so no caller can let a peer's text start a
+ * line, add a field or drive a terminal.
  */
 #pragma once
 
@@ -12,7 +12,7 @@
 
 typedef struct {
     const char *name;
-    const char *value; /* the field is left out if this is NULL or empty */
+    const char *value; /* The field is left out if this is NULL or empty. */
 } LogField;
 
 typedef void (*LogSink)(int priority, const char *message);
@@ -22,7 +22,8 @@ typedef void (*LogSink)(int priority, const char *message);
  * these calls it never waits; outbox.h says how. That may start a thread, so they are not for a
  * process that will enter a sandbox.
  */
-void log_to_system(void); /* The journal or, where none runs, syslog and standard error. */
+/* This uses the journal or, where none runs, syslog and standard error. */
+void log_to_system(void);
 void log_to_stderr(void);
 
 /* Hands each message to @sink instead. */
@@ -33,7 +34,7 @@ void log_set_name(const char *name);
 
 void log_set_debug(bool enabled);
 
-/* How many lines this process has lost, because the log was not taking them. */
+/* Returns how many lines this process has lost, because the log was not taking them. */
 uint64_t log_lost(void);
 
 /* Only the journal gets @fields, so @message must stand alone. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Timers on sd-event. All times are microseconds on the monotonic clock. */
+/* These are timers on sd-event. All times are microseconds on the monotonic clock. */
 #pragma once
 
 #include "base/cause.h"

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Sending to NOTIFY_SOCKET, the descriptors that the manager keeps, and pacing the watchdog. */
+/*
+ * Sends to NOTIFY_SOCKET, handles the descriptors that the service manager keeps, and paces the
+ * watchdog.
+ */
 #include "base/notify.h"
 
 #include "base/fd.h"
@@ -110,7 +113,10 @@ void notify_store_fd(const char *name, int fd)
         send_with_fd(state, copy);
 }
 
-/* The names of the descriptors that we were started with. One that has been dealt with is empty. */
+/*
+ * Returns the names of the descriptors that we were started with. One that has been dealt with is
+ * empty.
+ */
 static char **inherited(void)
 {
     static char **names;

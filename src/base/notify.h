@@ -13,7 +13,9 @@ void notify_send(const char *state);
 /* Has the manager keep @fd for our next start, in place of whatever it has under @name. */
 void notify_store_fd(const char *name, int fd);
 
-/* What the manager has kept under @name, or -1. The first call must come before any thread. */
+/*
+ * Returns what the manager has kept under @name, or -1. The first call must come before any thread.
+ */
 int notify_take_fd(const char *name);
 
 /* Closes what has not been taken, and has the manager do the same. */

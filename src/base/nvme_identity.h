@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The PSK identity of NVMe/TCP, as in "NVMe1R01 HOSTNQN SUBNQN DIGEST". After "NVMe" come the
- * version, R for a retained PSK or G for a generated one, and 01 for SHA-256 or 02 for SHA-384.
+ * Parses the PSK identity of NVMe/TCP, such as "NVMe1R01 HOSTNQN SUBNQN DIGEST". After "NVMe" come
+ * the version, R for a retained PSK or G for a generated one, and 01 for SHA-256 or 02 for SHA-384.
  * Version 0 has no digest.
  */
 #pragma once

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The queue of an outbox, and the thread that drains it. */
+/* This file has the queue of an outbox, and the thread that drains it. */
 #include "base/outbox.h"
 
 #include <pthread.h>
@@ -13,7 +13,7 @@ typedef struct {
     char data[];
 } QueuedLine;
 
-/* The outboxes that have ever queued a message. Only the sending thread uses the list. */
+/* These are the outboxes that have ever queued a message. Only the sending thread uses the list. */
 static GSList *used;
 
 static void enqueue(Outbox *outbox, const char *data, size_t size, uint64_t reports)

@@ -22,7 +22,7 @@ typedef struct {
     /* Returns how many bytes were taken, or -1 if none were. */
     ssize_t (*write)(const char *data, size_t size, bool may_wait);
 
-    /* Optional. Makes the message that tells the reader how many others it has missed. */
+    /* Makes the message that tells the reader how many others it has missed. It may be NULL. */
     GString *(*describe_loss)(uint64_t count);
 } OutboxReader;
 
@@ -36,11 +36,11 @@ typedef struct {
     bool is_full;
     bool has_thread;
     uint64_t lost;
-    uint64_t unreported; /* Lost messages that the reader has not been told about. */
+    uint64_t unreported; /* These are lost messages that the reader has not been told about. */
 } Outbox;
 
 /* Takes @message. */
 void outbox_send(Outbox *outbox, GString *message);
 
-/* How many messages were dropped, or could not be written. */
+/* Returns how many messages were dropped, or could not be written. */
 uint64_t outbox_lost(Outbox *outbox);

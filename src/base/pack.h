@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Writing values one after another for another process, and reading them back in the same order.
- * Unlike a GVariant, a pack leaves no copy of its content behind, so it may hold keys.
+ * A pack is a series of values for another process, which reads them back in the same order. Unlike
+ * a GVariant, a pack leaves no copy of its content behind, so it may hold keys.
  */
 #pragma once
 
@@ -21,10 +21,10 @@ typedef struct {
 
 uint64_t unpack_number(Unpack *unpack);
 
-/* A number that must be less than @limit. */
+/* Reads a number, which must be less than @limit. */
 uint64_t unpack_below(Unpack *unpack, uint64_t limit);
 
-/* How many items follow. There cannot be more of them than bytes. */
+/* Returns how many items follow. There cannot be more of them than bytes. */
 unsigned unpack_count(Unpack *unpack);
 
 /* These point into the pack. Only unpack_optional_text() can return NULL. */

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The table of the kinds of problem, and lists of problems in the order in which they were found.
+/*
+ * This file has the table of the kinds of problem, and lists of problems in the order in which they
+ * were found.
  */
 #include "base/problems.h"
 

@@ -12,7 +12,7 @@
 #include <stdbool.h>
 
 typedef enum {
-    /* The configuration file and tag files. */
+    /* These concern the configuration file and the tag files. */
     PROBLEM_CONFIG_UNREADABLE,
     PROBLEM_CONFIG_INVALID,
     PROBLEM_CONFIG_DOUBTFUL,
@@ -39,7 +39,7 @@ typedef enum {
     PROBLEM_NO_PADDING_ON_CLIENT,
     PROBLEM_NO_PADDING_IGNORED,
 
-    /* Files that the configuration names. */
+    /* These concern the files that the configuration names. */
     PROBLEM_FILE_UNUSABLE,
     PROBLEM_FILE_SKIPPED,
     PROBLEM_FILE_DAMAGED,
@@ -54,7 +54,7 @@ typedef enum {
     PROBLEM_CHAIN_INVALID,
     PROBLEM_CHAIN_UNTRUSTED,
 
-    /* Trust stores and CRLs. */
+    /* These concern trust stores and CRLs. */
     PROBLEM_CA_EXPIRING,
     PROBLEM_CA_EXPIRED,
     PROBLEM_CA_MISSING,
@@ -68,19 +68,19 @@ typedef enum {
     PROBLEM_CRL_UNKNOWN_ISSUER,
     PROBLEM_CRL_ROLLED_BACK,
 
-    /* The service tlshd-fetch. */
+    /* These concern the service tlshd-fetch. */
     PROBLEM_FETCH_UNREACHABLE,
     PROBLEM_CRL_NOT_DOWNLOADED,
     PROBLEM_CRL_DOWNLOAD_FAILED,
     PROBLEM_OCSP_FAILING,
 
-    /* The kernel and the running daemon. */
+    /* These concern the kernel and the running daemon. */
     PROBLEM_NO_UPCALL,
     PROBLEM_NO_KTLS,
     PROBLEM_STARTING,
     PROBLEM_NAMESPACE_UNSERVED,
 
-    /* Live connections. */
+    /* These concern live connections. */
     PROBLEM_CANNOT_CLOSE,
     PROBLEM_REGISTRY_FAILED,
     PROBLEM_REGISTRY_UNSAVED,
@@ -101,8 +101,9 @@ typedef enum {
 } Severity;
 
 /*
- * Where a kind is an error; elsewhere it is a warning. A reload fails only if something did not
- * take effect, status also if the daemon cannot do its job, and --check for all that must be fixed.
+ * This says where a kind of problem is an error. Elsewhere it is a warning. A reload fails only if
+ * something did not take effect. Status also fails if the daemon cannot do its job. --check fails
+ * for all that must be fixed.
  */
 typedef enum {
     ERROR_NEVER,
@@ -130,7 +131,7 @@ const char *severity_name(Severity severity);
 /* Logs a problem, with its name and remedy, and with the severity that status gives it. */
 void problem_log(ProblemKind kind, const char *text);
 
-/* An array of Problem, which it owns. */
+/* Returns an empty array that owns its Problems. */
 GPtrArray *problems_new(void);
 
 G_GNUC_PRINTF(3, 4)
@@ -143,7 +144,7 @@ void problems_extend(GPtrArray *problems, const GPtrArray *more);
 void problems_escalate(GPtrArray *problems, ErrorScope scope);
 
 unsigned problems_count(const GPtrArray *problems, Severity severity);
-/* The text of the first error. There must be one. */
+/* Returns the text of the first error. There must be one. */
 const char *problems_first_error(const GPtrArray *problems);
 
 bool problems_have(const GPtrArray *problems, ProblemKind kind);

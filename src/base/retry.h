@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* glibc's TEMP_FAILURE_RETRY(), which musl lacks. */
+/* This defines glibc's TEMP_FAILURE_RETRY(), which musl lacks. */
 #pragma once
 
 #include <errno.h>

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The daemon's directory under /run. RUNTIME_DIRECTORY, as systemd sets it, names another. */
+/*
+ * The daemon keeps its files in a directory under /run. If systemd sets RUNTIME_DIRECTORY, that is
+ * used instead.
+ */
 #pragma once
 
 #include "base/cause.h"

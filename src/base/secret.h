@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Bytes that are wiped when freed. A NUL follows them, so text can be read in place. */
+/*
+ * A Secret holds bytes that are wiped when it is freed. A NUL follows them, so text can be read in
+ * place.
+ */
 #pragma once
 
 #include <glib.h>
@@ -7,8 +10,8 @@
 #include <stdint.h>
 
 typedef struct {
-    size_t size;     /* its owner may lower this */
-    size_t capacity; /* how much is wiped */
+    size_t size;     /* Its owner may lower this. */
+    size_t capacity; /* This many bytes are wiped. */
     uint8_t data[];
 } Secret;
 

@@ -20,7 +20,7 @@
 /* A file that is open for writing, but has not changed for this long, counts as finished. */
 #define WRITER_PATIENCE_US (10 * SEC)
 
-/* The same for a file of which we may not ask whether it is open. */
+/* This is the same limit for a file if we may not ask whether it is open. */
 #define UNSEEN_WRITER_PATIENCE_US (2 * SEC)
 
 #define RETRY_S 60

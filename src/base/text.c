@@ -12,7 +12,7 @@ char *text_of_file(const char *path, char *bytes, size_t size, GError **error)
     return g_str_has_prefix(bytes, BYTE_ORDER_MARK) ? bytes + strlen(BYTE_ORDER_MARK) : bytes;
 }
 
-/* The length of the character at @text if it is safe to show, else 0. */
+/* Returns the length of the character at @text if it is safe to show, else 0. */
 static size_t printable_length(const char *text, size_t size)
 {
     gunichar c = g_utf8_get_char_validated(text, (gssize)size);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Text that people write or read. */
+/* These functions handle text that people write or read. */
 #pragma once
 
 #include "base/cause.h"
@@ -12,8 +12,8 @@
 #define NO_BREAK_SPACE "\xc2\xa0"
 
 /*
- * The text in the @size @bytes of a file: all of them, but for a byte order mark. A NUL must follow
- * them, and the result points into them. Fails, naming @path, if they are no text.
+ * Returns the text in the @size @bytes of a file: all of them, but for a byte order mark. A NUL
+ * must follow them, and the result points into them. Fails, naming @path, if they are no text.
  */
 MUST_CHECK char *text_of_file(const char *path, char *bytes, size_t size, GError **error);
 
@@ -31,8 +31,8 @@ void text_copy(char *field, size_t size, const char *text);
 /* Ends a fixed field that came from another process. */
 #define TEXT_TERMINATE(field) ((field)[sizeof(field) - 1] = '\0')
 
-/* In lower case. */
+/* Returns the bytes in lower-case hexadecimal. */
 char *text_hex(const void *data, size_t size);
 
-/* "2030-01-31 12:00:00 UTC" */
+/* Returns text such as "2030-01-31 12:00:00 UTC". */
 char *text_date(int64_t unix_time);

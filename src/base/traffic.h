@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The keys of a finished handshake: tls/ negotiates them and kernel/ installs them. */
+/* These are the keys of a finished handshake. tls/ negotiates them, and kernel/ installs them. */
 #pragma once
 
 #include <glib.h>
@@ -22,21 +22,24 @@ typedef enum {
 } DtlsVersion;
 
 typedef struct {
-    uint8_t key[48]; /* for DTLS 1.3, the traffic secret */
+    uint8_t key[48]; /* For DTLS 1.3, this is the traffic secret. */
     uint8_t iv[12];
-    uint8_t sequence[8]; /* of the next record, big-endian; for DTLS the epoch comes first */
+    /* This is the next record's number, big-endian. For DTLS the epoch comes first. */
+    uint8_t sequence[8];
 } TrafficKey;
 
 typedef struct {
     Cipher cipher;
     TrafficKey send;
     TrafficKey receive;
-    uint16_t max_payload; /* the most that the peer takes in a record; 0 for no limit of its own */
+    /* This is the most that the peer takes in a record, or 0 if it has set no limit. */
+    uint16_t max_payload;
 
     struct {
         DtlsVersion version;
-        uint16_t messages_sent;      /* DTLS 1.3: how many handshake messages */
-        const uint8_t *final_flight; /* for KDTLS_FINAL_FLIGHT; it belongs to the session */
+        uint16_t messages_sent; /* For DTLS 1.3, this counts the handshake messages that we sent. */
+        /* This is for KDTLS_FINAL_FLIGHT. It belongs to the session. */
+        const uint8_t *final_flight;
         size_t final_flight_size;
         bool has_handshake_secret; /* A DTLS 1.3 server has the client's, to read its repeats. */
         TrafficKey handshake_secret;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* tlshd --check: loads the configuration as the daemon would, and says all that is wrong. */
+/* tlshd --check loads the configuration as the daemon would, and reports all that is wrong. */
 #pragma once
 
 #include "creds/snapshot.h"
@@ -10,7 +10,7 @@ typedef struct {
     bool json;
 } CheckOptions;
 
-/* Adds what is wrong with the files to @problems. NULL if @path cannot even be read. */
+/* Adds what is wrong with the files to @problems. Returns NULL if @path cannot even be read. */
 Snapshot *check_files(const char *path, GPtrArray *problems);
 
 /* Checks the files and the kernel, prints the result, and returns the exit status. */

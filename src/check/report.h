@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* What tlshd --check prints, as text or as JSON. The names in the JSON are an interface. */
+/* Prints the result of tlshd --check, as text or as JSON. The names in the JSON must not change. */
 #pragma once
 
 #include "creds/snapshot.h"

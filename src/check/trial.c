@@ -15,7 +15,7 @@
 
 #define TIMEOUT_US (30 * SEC)
 
-/* How long after its deadline the worker may take to say so. */
+/* A worker may take this long after its deadline to report that it has timed out. */
 #define GRACE_US (2 * SEC)
 
 struct TrialRig {

@@ -27,7 +27,7 @@ typedef struct {
 MUST_CHECK TrialRig *trial_rig_new(const Snapshot *checked, GError **error);
 void trial_rig_free(TrialRig *rig);
 
-/* False once a child has ended or hung, after which no trial can succeed. */
+/* Returns false once a child has ended or hung, after which no trial can succeed. */
 bool trial_rig_works(const TrialRig *rig);
 
 MUST_CHECK bool trial_run(TrialRig *rig, const Trial *trial, GError **error);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The far end of a trial handshake: plain GnuTLS in the checking process, with a certificate and a
- * PSK that are made for the occasion. It verifies our signature, but does not judge our chain.
+ * The far end of a trial handshake is plain GnuTLS in the checking process, with a certificate and
+ * a PSK that are made for the occasion. It verifies our signature, but does not judge our chain.
  */
 #pragma once
 
@@ -23,7 +23,7 @@ typedef struct {
 MUST_CHECK bool trial_peer_init(TrialPeer *peer, GError **error);
 void trial_peer_clear(TrialPeer *peer);
 
-/* A session on the non-blocking @fd, against this host's @profile in @mode. */
+/* Returns a session on the non-blocking @fd, which is to face this host's @profile in @mode. */
 MUST_CHECK gnutls_session_t trial_peer_session(TrialPeer *peer, const Profile *profile, Mode mode,
                                                int fd, GError **error);
 

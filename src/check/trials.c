@@ -13,7 +13,7 @@ typedef struct {
     unsigned succeeded[N_ROLES][N_MODES];
 } Trials;
 
-/* The section's tls.* lines, with those that it inherits. */
+/* Returns the section's tls.* lines, with those that it inherits. */
 static char *settings_of(const Profile *profile)
 {
     GString *text = g_string_new("");
@@ -69,7 +69,7 @@ static void try_profile(Trials *trials, const Profile *profile)
     for (IdentityKind kind = 0; kind < N_IDENTITIES; kind++) {
         Credential *identity = snapshot_credential(trials->snapshot, profile, SLOT_IDENTITY + kind);
 
-        /* One whose key is on a token has none here. */
+        /* An identity whose key is on a token has no key here. */
         if (!identity || !identity->data || !identity->key)
             continue;
         if (profile->role == ROLE_SERVER)

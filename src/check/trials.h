@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Which trial handshakes a configuration calls for. trial.h says how one is made. */
+/* This says which trial handshakes a configuration calls for. trial.h says how one is made. */
 #pragma once
 
 #include "creds/snapshot.h"

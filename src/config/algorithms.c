@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The names of suites and groups, and the parsers of the settings that list them. */
+/* This file has the names of suites and groups, and the parsers of the settings that list them. */
 #include "config/algorithms.h"
 
 #include "config/ini.h"

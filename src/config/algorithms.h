@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The cipher suites and key exchange groups that a configuration can name. */
+/* These are the cipher suites and key exchange groups that a configuration can name. */
 #pragma once
 
 #include "base/cause.h"
 #include "base/traffic.h"
 
-/* In order of preference. */
+/* They are in order of preference. */
 typedef enum {
     GROUP_X25519_MLKEM768,
     GROUP_SECP256R1_MLKEM768,
@@ -24,14 +24,14 @@ typedef enum {
 } Group;
 
 typedef struct {
-    const char *name; /* IANA's */
-    uint16_t code;    /* on the wire; for a suite, TLS 1.3's */
+    const char *name; /* This is the name that IANA gives it. */
+    uint16_t code; /* This is its number on the wire. For a suite, it is the number in TLS 1.3. */
 } Algorithm;
 
 extern const Algorithm algorithm_suites[N_CIPHERS];
 extern const Algorithm algorithm_groups[N_GROUPS];
 
-/* A bit for each Cipher, or for each Group. */
+/* An AlgorithmSet has a bit for each Cipher, or for each Group. */
 typedef unsigned AlgorithmSet;
 
 static inline bool algorithms_have(AlgorithmSet set, unsigned member)
@@ -43,7 +43,7 @@ static inline bool algorithms_have(AlgorithmSet set, unsigned member)
 MUST_CHECK bool algorithms_parse_suites(const char *value, void *set, GError **error);
 MUST_CHECK bool algorithms_parse_groups(const char *value, void *set, GError **error);
 
-/* The suites that come first. */
+/* These are the suites that come first. */
 typedef struct {
     unsigned count;
     Cipher first[N_CIPHERS];

@@ -11,7 +11,10 @@
 #include "config/origin.h"
 #include "config/suggest.h"
 
-/* Of each severity. Further warnings are dropped, and a further error ends the reading. */
+/*
+ * This limit is for each severity. Further warnings are dropped, and a further error ends the
+ * reading.
+ */
 #define MAX_COMPLAINTS 200
 
 typedef struct {
@@ -22,12 +25,12 @@ typedef struct {
     unsigned n_rules, n_patterns;
     bool gave_up;
 
-    /* Where the entries now go. Without a section they are dropped. */
+    /* These say where the entries now go. Without a section they are dropped. */
     const IniEntry *heading;
     const Section *section;
     const Section *guessed_section; /* An unknown heading is most likely meant as this. */
     Profile *profile;
-    bool heading_is_wrong; /* and has been reported as an error */
+    bool heading_is_wrong; /* That heading was wrong, and has been reported as an error. */
 } Builder;
 
 static const char *hint_for(const IniEntry *entry)
@@ -184,7 +187,7 @@ static void set_key(Builder *builder, const IniEntry *entry, const Key *key, voi
         complain(builder, entry, SEVERITY_WARNING, "has no value, so it counts as not set");
 }
 
-/* Why @key cannot be in the section of @profile, or NULL. */
+/* Returns why @key cannot be in the section of @profile, or NULL. */
 static const char *misplaced(const Key *key, const Profile *profile)
 {
     if (profile->by_sni && !(key->flags & KEY_IDENTITY))
@@ -243,7 +246,7 @@ static void report_unknown_key(Builder *builder, const IniEntry *entry)
     g_autofree char *hint = NULL;
 
     if (!strict && builder->complaints[severity] >= MAX_COMPLAINTS)
-        return; /* before the search for a hint that nobody would see */
+        return; /* Nobody would see a hint, so none is searched for. */
     if (builder->section) {
         hint = key_suggest(builder->section->scope, entry->key);
         complain(builder, entry, severity, "unknown key%s%s", is_ignored ? ", ignored" : "", hint);

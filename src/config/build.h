@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Turning a file's entries into settings. */
+/* Turns a file's entries into settings. */
 #pragma once
 
 #include "config/config.h"

@@ -8,7 +8,7 @@
 
 #define FIELD(type, object) G_STRUCT_MEMBER(type, object, key->offset)
 
-/* The line that gives @key a value, or NULL. */
+/* Returns the line that gives @key a value, or NULL. */
 static const IniEntry *line_for(GHashTable *settings, const Key *key)
 {
     const IniEntry *entry = g_hash_table_lookup(settings, key);
@@ -17,7 +17,10 @@ static const IniEntry *line_for(GHashTable *settings, const Key *key)
     return value && *value ? entry : NULL;
 }
 
-/* Whether @was has gone, so that the default counts now, or a line that it used to override. */
+/*
+ * Returns whether @was has gone, so that the default counts now, or a line that it used to
+ * override.
+ */
 static bool is_withdrawn(const Config *config, const IniEntry *was, const IniEntry *now)
 {
     if (!now)
@@ -27,8 +30,10 @@ static bool is_withdrawn(const Config *config, const IniEntry *was, const IniEnt
     return g_str_equal(now->path, config->path) || strcmp(now->path, was->path) < 0;
 }
 
-/* Whether the value that @next falls back on is laxer than that of @old. Both are a Profile or a
- * Config. */
+/*
+ * Returns whether the value that @next falls back on is laxer than that of @old. Both are a Profile
+ * or a Config.
+ */
 static bool falls_back_laxer(const Key *key, const void *old, const void *next)
 {
     switch (key->guard) {

@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* One reader of attributes, strict with a rule and lenient with the name in a certificate. */
+/*
+ * One function reads the attributes. It is strict with a rule, and lenient with the name in a
+ * certificate.
+ */
 #include "config/dn.h"
 
 #include <string.h>
 
-/* GnuTLS's name, then OpenSSL's where that differs. */
+/* Each row has GnuTLS's name, and then OpenSSL's where that differs. */
 static const char *const types[][2] = {
     { "cn" },
     { "o" },
@@ -29,9 +32,10 @@ static const char *const types[][2] = {
 
 typedef struct {
     char *written_type;
-    const char *type; /* NULL if unknown */
+    const char *type; /* This is NULL if unknown. */
     GString *value;
-    char unescaped; /* a character that RFC 4514 wants escaped, or that starts another attribute */
+    /* This is a character that RFC 4514 wants escaped, or that starts another attribute. */
+    char unescaped;
     bool binary;
 } Attribute;
 

@@ -20,7 +20,7 @@ static void entry_free(void *data)
     g_ref_string_release(entry->path);
     g_ref_string_release(entry->section);
     g_free(entry->key);
-    if (entry->value) /* a token's URL may hold its PIN */
+    if (entry->value) /* A token's URL may hold its PIN. */
         explicit_bzero(entry->value, strlen(entry->value));
     g_free(entry->value);
     g_free(entry);

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Every section and key. A new key needs a row here, a field, and a place in tlshd.conf(5). */
+/*
+ * This file lists every section and key. A new key needs a row here, a field, and an entry in
+ * tlshd.conf(5).
+ */
 #include "config/keys.h"
 
 #include "config/config.h"
@@ -251,8 +254,11 @@ static bool parse_seconds(const char *value, void *field, GError **error)
 
 static bool parse_interval(const char *value, void *field, GError **error)
 {
-    return parse_seconds(value, field, error) &&
-           (*(int64_t *)field > 0 || config_error(error, "cannot be off"));
+    if (!parse_seconds(value, field, error))
+        return false;
+    if (*(int64_t *)field <= 0)
+        return config_error(error, "cannot be off");
+    return true;
 }
 
 static bool parse_bytes(const char *value, void *field, GError **error)

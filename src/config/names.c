@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The syntax of DNS names, address ranges, URIs and digests, for headings and rules alike. */
+/*
+ * This file has the syntax of DNS names, address ranges, URIs and digests, for headings and rules
+ * alike.
+ */
 #include "config/names.h"
 
 #include "base/text.h"
@@ -135,7 +138,7 @@ char *uri_canonical(const char *text)
     return uri;
 }
 
-/* As openssl, curl and certtool print them. */
+/* Skips the label that openssl, curl and certtool print before a digest. */
 static const char *skip_digest_label(const char *text)
 {
     static const char *const labels[] = { "sha256 fingerprint=", "sha256//",

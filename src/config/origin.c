@@ -14,7 +14,7 @@ const IniEntry *origin_own_identity(const Profile *profile)
     return NULL;
 }
 
-/* The section whose lines for @key count in @profile. */
+/* Returns the section whose lines for @key count in @profile. */
 static const Profile *setter(const Profile *profile, const Key *key)
 {
     if (!profile->parent || g_hash_table_contains(profile->settings, key) ||

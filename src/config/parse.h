@@ -16,18 +16,23 @@ typedef struct {
  */
 Config *config_parse(const ConfigFile *files, unsigned count, GPtrArray *problems);
 
-/* The same, but returns what it could read. That is for finding more faults, never for use. */
+/*
+ * This does the same, but returns what it could read. That is for finding more faults, never for
+ * use.
+ */
 Config *config_parse_anyway(const ConfigFile *files, unsigned count, GPtrArray *problems);
 
-/* The configuration for a worker, as a floating reference. Private keys are not named. */
+/* Returns the configuration for a worker, as a floating reference. Private keys are not named. */
 GVariant *config_export(const Config *config);
 Config *config_import(GVariant *exported);
 
 #define CONFIG_EXPORT_TYPE "(aya(ayuayay))"
 
-/* The same for the administrator. The values that name private keys pass through @redact. */
+/*
+ * This does the same for the administrator. The values that name private keys pass through @redact.
+ */
 GVariant *config_export_redacted(const Config *config, char *(*redact)(const char *value));
 
-/* The whole configuration, for the supervisor and the loader. It may hold a token's PIN. */
+/* Returns the whole configuration, for the supervisor and the loader. It may hold a token's PIN. */
 void config_pack(const Config *config, Secret **pack);
 Config *config_unpack(Unpack *unpack);

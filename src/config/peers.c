@@ -4,13 +4,13 @@
 
 #include <string.h>
 
-#define MAX_WORDS 64 /* in one heading */
+#define MAX_WORDS 64 /* This limit is for one heading. */
 #define ANY_HOST ""
 #define ANY_PORT 0
-#define SNI "sni" /* stands for the role in a key */
+#define SNI "sni" /* In a key, this stands in the place of the role. */
 
 struct Peers {
-    GHashTable *profiles; /* "role port host" -> Profile */
+    GHashTable *profiles; /* This maps "role port host" to a Profile. */
     PrefixLengths lengths;
 };
 

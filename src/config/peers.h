@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Which peer sections apply to a handshake: an index of what their headings name. */
+/* This index of the headings of peer sections finds the sections that apply to a handshake. */
 #pragma once
 
 #include "config/profile.h"
@@ -17,5 +17,5 @@ MUST_CHECK bool peers_add(Peers *peers, Profile *profile, char **selectors, GErr
 /* Adds to @profiles those whose headings match @params, the most specific first. */
 void peers_match(const Peers *peers, const HandshakeParams *params, GPtrArray *profiles);
 
-/* The section for a client's SNI, or NULL. */
+/* Returns the section for a client's SNI, or NULL. */
 const Profile *peers_match_sni(const Peers *peers, const char *server_name);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* A profile's memory. build.c fills in its settings. */
+/* Makes and frees a profile. build.c fills in its settings. */
 #include "config/profile.h"
 
 Profile *profile_new(const char *section, Role role, const Profile *parent)

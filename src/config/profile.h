@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The settings of [authenticate.client], [authenticate.server] or one of their peer sections, with
- * what a peer section inherits from its role's. One profile governs each handshake.
+ * A Profile holds the settings of [authenticate.client], [authenticate.server] or one of their peer
+ * sections, with what a peer section inherits from its role's. One profile governs each handshake.
  */
 #pragma once
 
@@ -15,10 +15,11 @@ typedef enum {
     N_IDENTITIES
 } IdentityKind;
 
-/* The values of tls.expect_no_padding. */
+/* These are the values of tls.expect_no_padding. */
 typedef enum {
     EXPECT_NO_PADDING_NO,
-    EXPECT_NO_PADDING_AUTO, /* from a peer that says in the handshake that it never pads */
+    /* Expect none from a peer that says in the handshake that it never pads. */
+    EXPECT_NO_PADDING_AUTO,
     EXPECT_NO_PADDING_YES
 } ExpectNoPadding;
 
@@ -34,12 +35,13 @@ typedef enum {
 /* Paths are NULL where not set. */
 typedef struct Profile Profile;
 struct Profile {
-    unsigned index; /* in Config.profiles */
+    unsigned index; /* This is its position in Config.profiles. */
     char *section;
     Role role;
-    const Profile *parent; /* the role's, for a peer section */
-    bool by_sni;           /* it gives a certificate, and never governs a handshake */
-    GHashTable *settings;  /* Key -> the IniEntry of this very section that set it */
+    const Profile *parent; /* For a peer section, this is the profile of its role. */
+    bool by_sni; /* The section only gives a certificate, and never governs a handshake. */
+    /* This maps each Key to the IniEntry by which this very section set it. */
+    GHashTable *settings;
     GPtrArray
         *repeated; /* These are its entries for all keys that may be repeated, other than rules. */
     const IniEntry *heading; /* This is the first, or NULL. */
@@ -53,20 +55,22 @@ struct Profile {
     /* These entries seem to be meant as those two keys. What needs such a file is refused. */
     const IniEntry *misspelt_truststore, *misspelt_crl;
 
-    /* What every engine must honour. */
-    AlgorithmSet suites; /* of Cipher; DTLS 1.2 goes by the same ciphers */
+    /* Every engine must honour these. */
+    AlgorithmSet suites; /* This is a set of Cipher. DTLS 1.2 uses the same ciphers. */
     SuiteOrder suite_order;
-    AlgorithmSet groups; /* of Group */
+    AlgorithmSet groups; /* The elements are Group. */
     bool resumption;
-    bool psk_only_exchange; /* a PSK may be used with no Diffie-Hellman exchange */
+    bool psk_only_exchange; /* A PSK may be used without a Diffie-Hellman exchange. */
 
-    DtlsVersion dtls_version;     /* a client's only one; a server's highest */
-    DtlsVersion dtls_min_version; /* a server's lowest */
+    /* A client speaks only this version. For a server it is the highest. */
+    DtlsVersion dtls_version;
+    DtlsVersion dtls_min_version; /* This is the lowest version that a server takes. */
 
-    ExpectNoPadding expect_no_padding; /* in the records of an authenticated peer, on TCP */
+    /* This applies to the records of an authenticated peer, on TCP. */
+    ExpectNoPadding expect_no_padding;
 
     /* An engine gets these through session_alpn(), session_server_name() and the judge. */
-    char *alpn; /* NULL for the usual protocol, empty for none */
+    char *alpn; /* This is NULL for the usual protocol, empty for none. */
     char *name;
     bool require_certificate;
     bool bind_address;
@@ -81,12 +85,15 @@ struct Profile {
     uint64_t max_bytes;
     int64_t reconnect_before_expiry_s;
 
-    /* The section's own, or NULL. policy/decide.h says which of them count. */
+    /* These are the section's own rules, or NULL. policy/decide.h says which of them count. */
     RuleSet *allow;
     RuleSet *deny;
     RuleSet *pins;
 };
 
-/* With no setting yet, not even a default. @parent is NULL for a role's own section. */
+/*
+ * Returns a profile with no settings, not even the defaults. @parent is NULL for a role's own
+ * section.
+ */
 Profile *profile_new(const char *section, Role role, const Profile *parent);
 void profile_free(Profile *profile);

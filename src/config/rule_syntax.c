@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Reading a rule. One that is misread could let a peer in, so all that is doubtful is refused. */
+/* Reads a rule. A rule that is misread could let a peer in, so anything doubtful is refused. */
 #include "config/rule_syntax.h"
 
 #include "config/dn.h"
@@ -9,8 +9,8 @@
 
 static const struct {
     const char *name;
-    bool has_blanks;           /* a value may hold them */
-    const char *comment_marks; /* those that could be part of a value, or start something else */
+    bool has_blanks;           /* A value of this kind may have blanks in it. */
+    const char *comment_marks; /* These marks could be part of a value, or could start a comment. */
 } kinds[N_RULE_KINDS] = {
     [RULE_ADDRESS] = { "address", false, "" }, [RULE_DNS] = { "dns", false, "" },
     [RULE_IP_SAN] = { "ip_san", false, "" },   [RULE_URI] = { "uri", false, "#;," },
@@ -32,7 +32,10 @@ RuleKind rule_kind_of_key(const char *key)
     return kind;
 }
 
-/* What a word processor or a web page puts in would keep a deny rule from ever matching. */
+/*
+ * A character that a word processor or a web page has put in would keep a deny rule from ever
+ * matching.
+ */
 static bool check_characters(const char *text, GError **error)
 {
     if (!g_utf8_validate(text, -1, NULL))
@@ -117,7 +120,7 @@ char *rule_serial_term(const char *text, const char **issuer)
 
 static char **parse_serial(const char *text, GError **error)
 {
-    g_autoptr(GStrvBuilder) params = g_strv_builder_new();
+    g_autoptr(GStrvBuilder) terms = g_strv_builder_new();
     g_auto(GStrv) attributes = NULL;
     const char *issuer;
     g_autofree char *serial = rule_serial_term(text, &issuer);
@@ -131,10 +134,10 @@ static char **parse_serial(const char *text, GError **error)
     attributes = dn_parse_rule(issuer, error);
     if (!attributes)
         return NULL;
-    g_strv_builder_add(params, serial);
+    g_strv_builder_add(terms, serial);
     for (char **attribute = attributes; *attribute; attribute++)
-        g_strv_builder_add(params, *attribute);
-    return g_strv_builder_end(params);
+        g_strv_builder_add(terms, *attribute);
+    return g_strv_builder_end(terms);
 }
 
 static char *take_if(bool valid, const char *text, const char *expected, GError **error)
@@ -170,7 +173,7 @@ static char *parse_term(RuleKind kind, const char *text, PrefixLengths *lengths,
 char **rule_parse(RuleKind kind, const char *value, PrefixLengths *lengths, GError **error)
 {
     g_autofree char *plain = ini_plain_value(value);
-    g_auto(GStrv) params = NULL;
+    g_auto(GStrv) terms = NULL;
 
     if (!check_text(kind, value, plain, error))
         return NULL;
@@ -178,7 +181,7 @@ char **rule_parse(RuleKind kind, const char *value, PrefixLengths *lengths, GErr
         return dn_parse_rule(plain, error);
     if (kind == RULE_SERIAL)
         return parse_serial(plain, error);
-    params = g_new0(char *, 2);
-    params[0] = parse_term(kind, plain, lengths, error);
-    return params[0] ? g_steal_pointer(&params) : NULL;
+    terms = g_new0(char *, 2);
+    terms[0] = parse_term(kind, plain, lengths, error);
+    return terms[0] ? g_steal_pointer(&terms) : NULL;
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The kinds of rule, and how the value of each is written. */
+/* This file has the kinds of rule, and how the value of each is written. */
 #pragma once
 
 #include "config/names.h"
@@ -22,15 +22,17 @@ typedef enum {
     N_RULE_KINDS
 } RuleKind;
 
-/* The kind of rule that a key such as "allow.dns" holds; N_RULE_KINDS if none. */
+/* Returns the kind of rule that a key such as "allow.dns" holds; N_RULE_KINDS if none. */
 RuleKind rule_kind_of_key(const char *key);
 
 /*
- * The term for the serial number at the start of @text, or NULL if there is none. *@issuer is set
- * to the name that follows it.
+ * Returns the term for the serial number at the start of @text, or NULL if there is none. *@issuer
+ * is set to the name that follows it.
  */
 char *rule_serial_term(const char *text, const char **issuer);
 
-/* The canonical terms of a rule's @value. A range's prefix length is recorded in @lengths. */
+/*
+ * Returns the canonical terms of a rule's @value. A range's prefix length is recorded in @lengths.
+ */
 MUST_CHECK char **rule_parse(RuleKind kind, const char *value, PrefixLengths *lengths,
                              GError **error);

@@ -8,14 +8,15 @@
 
 typedef struct {
     const Rule *first;
-    GHashTable *by_term; /* a term -> the rules that are filed under it; NULL while empty */
-    GPtrArray *patterns; /* the rules that have no term without a wildcard */
+    /* This maps a term to the rules that are filed under it. It is NULL while it is empty. */
+    GHashTable *by_term;
+    GPtrArray *patterns; /* These are the rules whose terms all have a wildcard. */
 } Index;
 
 struct RuleSet {
     GPtrArray *rules;
     Index kinds[N_RULE_KINDS];
-    GHashTable *by_parent; /* "*.example.com" -> a DNS rule for a name right below it */
+    GHashTable *by_parent; /* This maps "*.example.com" to a DNS rule for a name right below it. */
     PrefixLengths lengths;
     unsigned n_patterns;
 };
@@ -24,10 +25,10 @@ static void rule_free(void *data)
 {
     Rule *rule = data;
 
-    for (size_t i = 0; rule->params[i]; i++)
+    for (size_t i = 0; rule->terms[i]; i++)
         g_clear_pointer(&rule->patterns[i], g_pattern_spec_free);
     g_free(rule->patterns);
-    g_strfreev(rule->params);
+    g_strfreev(rule->terms);
     g_free(rule);
 }
 
@@ -60,12 +61,15 @@ static bool is_pattern(RuleKind kind, const char *term)
            strpbrk(term, "*?");
 }
 
-/* Under its rarest term, so that a thousand subjects of one organisation do not share a list. */
+/*
+ * A rule is filed under its rarest term, so that a thousand subjects of one organisation do not
+ * share a list.
+ */
 static GPtrArray *list_for(Index *index, const Rule *rule)
 {
     GPtrArray *shortest = NULL;
 
-    for (char **term = rule->params; *term; term++) {
+    for (char **term = rule->terms; *term; term++) {
         GPtrArray *list = g_hash_table_lookup(index->by_term, *term);
 
         if (is_pattern(rule->kind, *term))
@@ -83,7 +87,7 @@ static GPtrArray *list_for(Index *index, const Rule *rule)
 static void file_rule(RuleSet *set, Rule *rule)
 {
     Index *index = &set->kinds[rule->kind];
-    const char *dot = strchr(rule->params[0], '.');
+    const char *dot = strchr(rule->terms[0], '.');
     bool has_pattern = false;
 
     if (!index->first)
@@ -95,9 +99,9 @@ static void file_rule(RuleSet *set, Rule *rule)
     g_ptr_array_add(list_for(index, rule), rule);
     if (rule->kind == RULE_DNS && dot)
         g_hash_table_insert(set->by_parent, g_strconcat("*", dot, NULL), rule);
-    for (size_t i = 0; rule->params[i]; i++) {
-        if (is_pattern(rule->kind, rule->params[i])) {
-            rule->patterns[i] = g_pattern_spec_new(rule->params[i]);
+    for (size_t i = 0; rule->terms[i]; i++) {
+        if (is_pattern(rule->kind, rule->terms[i])) {
+            rule->patterns[i] = g_pattern_spec_new(rule->terms[i]);
             has_pattern = true;
         }
     }
@@ -106,16 +110,16 @@ static void file_rule(RuleSet *set, Rule *rule)
 
 bool rules_add(RuleSet **set, RuleKind kind, const IniEntry *entry, GError **error)
 {
-    char **params;
+    char **terms;
     Rule *rule;
 
     if (!*set)
         *set = rules_new();
-    params = rule_parse(kind, entry->value, &(*set)->lengths, error);
-    if (!params)
+    terms = rule_parse(kind, entry->value, &(*set)->lengths, error);
+    if (!terms)
         return false;
     rule = g_new(Rule, 1);
-    *rule = (Rule){ kind, entry, params, g_new0(GPatternSpec *, g_strv_length(params)) };
+    *rule = (Rule){ kind, entry, terms, g_new0(GPatternSpec *, g_strv_length(terms)) };
     g_ptr_array_add((*set)->rules, rule);
     file_rule(*set, rule);
     return true;
@@ -183,7 +187,7 @@ static bool add_serial_keys(GPtrArray *keys, const char *value)
     return serial && add_dn_keys(keys, issuer);
 }
 
-/* Adds the terms that @value satisfies. False if it is malformed. */
+/* Adds the terms that @value satisfies. Returns false if it is malformed. */
 static bool add_keys(GPtrArray *keys, const RuleSet *set, RuleKind kind, const char *value)
 {
     Address address;
@@ -216,7 +220,7 @@ static bool term_is_met(const Rule *rule, size_t term, const GPtrArray *keys)
 {
     for (unsigned i = 0; i < keys->len; i++) {
         if (rule->patterns[term] ? g_pattern_match_string(rule->patterns[term], keys->pdata[i])
-                                 : g_str_equal(rule->params[term], keys->pdata[i]))
+                                 : g_str_equal(rule->terms[term], keys->pdata[i]))
             return true;
     }
     return false;
@@ -228,9 +232,9 @@ static const Rule *first_met(const GPtrArray *rules, const GPtrArray *keys)
         const Rule *rule = rules->pdata[i];
         size_t term = 0;
 
-        while (rule->params[term] && term_is_met(rule, term, keys))
+        while (rule->terms[term] && term_is_met(rule, term, keys))
             term++;
-        if (!rule->params[term])
+        if (!rule->terms[term])
             return rule;
     }
     return NULL;
@@ -265,12 +269,12 @@ const Rule *rules_find_possible(const RuleSet *set, RuleKind kind, const char *v
     return find(set, kind, value, true);
 }
 
-/* Equal for rules that differ only in how they were written. */
+/* Returns a text that is equal for rules that differ only in how they were written. */
 static char *spell(const Rule *rule)
 {
-    g_autofree char *params = g_strjoinv("\n", rule->params);
+    g_autofree char *terms = g_strjoinv("\n", rule->terms);
 
-    return g_strdup_printf("%d %s", rule->kind, params);
+    return g_strdup_printf("%d %s", rule->kind, terms);
 }
 
 const Rule *rules_find_lost(const RuleSet *was, const RuleSet *now)

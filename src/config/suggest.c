@@ -13,13 +13,13 @@
 
 typedef struct {
     const char *typed;
-    const char *best; /* NULL if no name is likely */
+    const char *best; /* This is NULL if no name is likely. */
     size_t distance;
 } Guess;
 
 /*
- * How many characters must be added, removed or changed to turn @typed, whatever its case, into
- * @name. Most names are far off, so it stops with some number over @limit as soon as it can.
+ * Returns how many characters must be added, removed or changed to turn @typed, whatever its case,
+ * into @name. Most names are far off, so it stops with some number over @limit as soon as it can.
  */
 static size_t edit_distance(const char *typed, const char *name, size_t limit)
 {
@@ -129,7 +129,7 @@ char *section_suggest(const char *name)
     return guess.best ? g_strdup_printf("; did you mean [%s]?", guess.best) : g_strdup("");
 }
 
-/* Without the no-break spaces and the like that pasting leaves around a key. */
+/* Returns the key without the no-break spaces and the like that pasting leaves around it. */
 static char *visible_part(const char *typed)
 {
     GString *name = g_string_new("");

@@ -1,17 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* What an unknown section or key was probably meant to be. */
+/* Guesses what an unknown section or key was meant to be. */
 #pragma once
 
 #include "config/keys.h"
 
-/* A clause such as "; did you mean x?", or an empty string. */
+/* Returns a clause such as "; did you mean x?", or an empty string. */
 char *section_suggest(const char *name);
 char *key_suggest(Scope scope, const char *name);
 
-/* Whether @name seems to be a peer section's heading, rather than something for ktls-utils. */
+/*
+ * Returns whether @name seems to be a peer section's heading, rather than something for ktls-utils.
+ */
 bool section_looks_like_peers(const char *name);
 
-/* The section that the unknown heading @name is a slip or two away from, or NULL. */
+/* Returns the section that the unknown heading @name is a slip or two away from, or NULL. */
 const Section *section_guess(const char *name);
 
 typedef enum {
@@ -20,8 +22,8 @@ typedef enum {
     STORE_KEY_CRL,
 } StoreKey;
 
-/* Whether @typed seems to be x509.truststore or x509.crl. */
+/* Returns whether @typed seems to be x509.truststore or x509.crl. */
 StoreKey key_guess_store(const char *typed);
 
-/* Whether @typed seems to be a rule or another key for which key_is_strict(). */
+/* Returns whether @typed seems to be a rule or another key for which key_is_strict(). */
 bool key_looks_strict(const char *typed);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Spans of time and amounts of data, as people write them. "off" and "0" give 0. */
+/* Reads spans of time and amounts of data, as people write them. "off" and "0" give 0. */
 #pragma once
 
 #include "base/cause.h"

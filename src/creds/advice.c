@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Holds a snapshot's materials against each other and against the clock. */
+/* Checks a snapshot's credentials against each other and against the clock. */
 #include "creds/advice.h"
 
 #include "base/text.h"
@@ -139,7 +139,10 @@ static void advise_revocation(Snapshot *snapshot, const Profile *profile, GPtrAr
     crls_check_coverage(credential_crls(crls), anchors, own, warnings);
 }
 
-/* Many sections share their materials, which get advice once, under the first of them. */
+/*
+ * Many sections share their credentials. Each credential gets its advice once, under the first of
+ * them.
+ */
 static bool is_first_use(GHashTable *seen, const void *first, const void *second, int more)
 {
     return g_hash_table_add(seen, g_strdup_printf("%p %p %d", first, second, more));

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* What is wrong with files that each load, but do not do their job together or at this time. */
+/* Finds what is wrong with files that each load, but do not work together or at this time. */
 #pragma once
 
 #include "creds/snapshot.h"

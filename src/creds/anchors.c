@@ -6,7 +6,8 @@
 #include "creds/store_files.h"
 #include "creds/x509.h"
 
-#define INDEX_TYPE "(auaay)" /* the hashes in order, and the certificate for each */
+#define INDEX_TYPE "(auaay)" /* The index has the hashes in order, and the certificate for each.   \
+                              */
 
 #define MAX_BYTES (32 * MIB)
 #define MAX_VERIFIED_CHAINS 4096
@@ -140,7 +141,10 @@ static void add_listed(GArray *entries, gnutls_x509_trust_list_t list)
     gnutls_x509_trust_list_iter_deinit(position);
 }
 
-/* Where GnuTLS keeps the system's store: "file" or "dir". NULL if not in that form. */
+/*
+ * Returns where GnuTLS keeps the system's store, as a "file" or a "dir". Returns NULL if it is not
+ * in that form.
+ */
 static const char *system_store(const char *form)
 {
     g_autofree char *name = g_strconcat("default-trust-store-", form, NULL);

@@ -160,7 +160,7 @@ static Cursor take_until(Cursor *text, const char *marker)
     return before;
 }
 
-/* Whether the last line of @text, which may be cut short, is a comment. */
+/* Returns whether the last line of @text, which may be cut short, is a comment. */
 static bool ends_in_comment(Cursor text)
 {
     size_t start = text.size;

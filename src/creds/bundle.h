@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* A file of one or more certificates or CRLs, in PEM, DER or PKCS #7. */
+/* Reads a file of one or more certificates or CRLs, in PEM, DER or PKCS #7. */
 #pragma once
 
 #include "base/cause.h"
@@ -12,7 +12,7 @@ typedef enum {
 
 typedef struct {
     BundleKind kind;
-    GPtrArray *objects;   /* The DER of each object of that kind, as GBytes. */
+    GPtrArray *objects;   /* These are the objects of that kind, each as DER in a GBytes. */
     bool has_other_kind;  /* It has CRLs where certificates are wanted, or the reverse. */
     char *first_label;    /* This is NULL unless the file is PEM. */
     const uint8_t *stray; /* This points at the first text that may be a damaged object. */
@@ -28,7 +28,7 @@ MUST_CHECK bool bundle_require_objects(const Bundle *bundle, const Secret *file,
 /* Does both for a file of certificates, and returns the objects. */
 MUST_CHECK GPtrArray *bundle_certificates(const Secret *file, GError **error);
 
-/* "certificate" or "CRL" */
+/* Returns "certificate" or "CRL". */
 const char *bundle_noun(BundleKind kind);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Bundle, bundle_clear)

@@ -93,7 +93,10 @@ Validity certificates_validity(const GPtrArray *certificates, unsigned count)
     return all;
 }
 
-/* Appends @text with the escapes of RFC 4514. False, with nothing appended, if it is not UTF-8. */
+/*
+ * Appends @text with the escapes of RFC 4514. Returns false, and appends nothing, if it is not
+ * UTF-8.
+ */
 static bool append_escaped(GString *out, const uint8_t *text, int size)
 {
     if (size < 0 || (size > 0 && !g_utf8_validate_len((const char *)text, size, NULL)))

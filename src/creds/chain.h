@@ -9,12 +9,14 @@
 #include "creds/certificate.h"
 #include "creds/x509.h"
 
-#define CHAIN_TYPE "aay" /* certificates in DER, the leaf first */
+#define CHAIN_TYPE "aay" /* This holds the certificates in DER, with the leaf first. */
 
-/* The certificates in @file, in the file's order. */
+/* Returns the certificates in @file, in the file's order. */
 MUST_CHECK GPtrArray *chain_read_certificates(const Secret *file, GError **error);
 
-/* Signs with a key in memory or on a token, as private_key_sign() does. NULL if that fails. */
+/*
+ * Signs with a key in memory or on a token, as private_key_sign() does. Returns NULL if that fails.
+ */
 typedef Secret *(*SignFunction)(void *key, gnutls_sign_algorithm_t algorithm, bool is_hash,
                                 const gnutls_datum_t *data);
 
@@ -28,9 +30,9 @@ MUST_CHECK GVariant *chain_for_key(GPtrArray *certificates, SignFunction sign, v
                                    GError **error);
 MUST_CHECK GVariant *chain_for_pkcs8(GPtrArray *certificates, const Secret *pkcs8, GError **error);
 
-/* To a floating CHAIN_TYPE, in the order given, and back. */
+/* These convert certificates to a floating CHAIN_TYPE in the order given, and back. */
 GVariant *chain_of_certificates(const GPtrArray *certificates);
 MUST_CHECK GPtrArray *chain_parse(GVariant *chain, GError **error);
 
-/* A CHAIN_TYPE, not floating, with a copy of bytes that may hold anything. */
+/* Returns a CHAIN_TYPE that is not floating, with a copy of the bytes. Those may hold anything. */
 GVariant *chain_of_bytes(const void *data, size_t size);

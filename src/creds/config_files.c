@@ -10,7 +10,7 @@
 #define OWN_DIRECTORY SYSCONFDIR "/tlshd"
 #define DEFAULT_DIRECTORY OWN_DIRECTORY "/config.d"
 #define SUFFIX ".conf"
-/* Each costs every handshake a stat(). */
+/* Each file costs every handshake one stat(). */
 #define MAX_FILES 256
 #define MAX_ENTRIES 10000 /* This bounds the directory, whatever the names in it. */
 

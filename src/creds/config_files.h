@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Finding and reading the main configuration file and the drop-in files that follow it. */
+/* Finds and reads the main configuration file and the drop-in files that follow it. */
 #pragma once
 
 #include "config/parse.h"

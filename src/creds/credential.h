@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * One trust store, CRL or certificate with its key, as loaded from files. A material never changes.
- * Snapshots share those whose files are untouched, so a large CRL is parsed once.
+ * A Credential is one trust store, one set of CRLs, or one certificate with its key, as loaded from
+ * files. It never changes. Snapshots share the credentials whose files are untouched, so a large
+ * CRL is parsed once.
  */
 #pragma once
 
@@ -11,34 +12,38 @@
 #include "creds/identity.h"
 #include "creds/token.h"
 
-/* The places that a profile has for materials. */
+/* A profile has one slot for each credential that it can name. */
 typedef enum {
     SLOT_ANCHORS,
     SLOT_CRL,
-    SLOT_IDENTITY, /* and one more for each further IdentityKind */
+    SLOT_IDENTITY, /* Each further IdentityKind has the next slot. */
     N_SLOTS = SLOT_IDENTITY + N_IDENTITIES
 } Slot;
 
 typedef struct {
-    char *source;   /* its settings, as in "x509.crl /etc/a.crl"; equal sources load alike */
-    GVariant *data; /* the index or chain; NULL if nothing good has been loaded */
-    char *error;    /* why the files did not load; if there is data, it is the last good */
-    Cause cause;    /* of that error */
+    /* These are its settings, as in "x509.crl /etc/a.crl". Equal sources load alike. */
+    char *source;
+    /* This is the index or the chain. It is NULL if nothing good has been loaded. */
+    GVariant *data;
+    /* This says why the files did not load. If there is data too, that is the last good version. */
+    char *error;
+    Cause cause; /* This is the cause of that error. */
 
-    /* Only in the supervisor. An identity with data has either a key or a token. */
+    /* Only the supervisor has these. An identity with data has either a key or a token. */
     Secret *key;
     TokenIdentity *token;
-    TokenIdentity *asked; /* what the settings want from a token, whatever it has answered */
+    /* This is what the settings want from a token, whether or not the token has it. */
+    TokenIdentity *asked;
     Stamps *stamps;
-    GPtrArray *warnings; /* of Problem */
+    GPtrArray *warnings; /* The elements are Problem. */
 
-    /* Parsed from data on first use. */
+    /* These are parsed from the data when they are first used. */
     Anchors *anchors;
     GPtrArray *crls;
     Identity *identity;
 } Credential;
 
-/* A CRL that tlshd-fetch keeps in a file; see crl_urls.h. */
+/* This is a CRL that tlshd-fetch keeps in a file; see crl_urls.h. */
 typedef struct {
     char **urls; /* These lead to the same list, and are tried in turn. */
     char *path;
@@ -52,27 +57,33 @@ Credential *credential_new(const char *source);
 bool credential_set_data(Credential *credential, GVariant *data);
 
 /*
- * For CRLs that changed with no reload: @credential also takes each list of @previous that it has
- * no successor for, and warns of that. @anchors show who signed a list.
+ * This is for CRLs that changed without a reload. @credential also takes each list of @previous
+ * that it has no successor for, and warns of that. @anchors show who signed a list.
  */
 void credential_keep_newer_crls(Credential *credential, Credential *previous, Credential *anchors);
 
-/* Whether its error is only that a token has yet to answer, which is nothing to report. */
+/* Returns whether its error is only that a token has yet to answer, which is nothing to report. */
 bool credential_awaits_token(const Credential *credential);
 
-/* Whether its error is that tlshd-fetch has yet to download a CRL, which no reload can change. */
+/*
+ * Returns whether its error is that tlshd-fetch has yet to download a CRL, which no reload can
+ * change.
+ */
 bool credential_awaits_download(const Credential *credential);
 
-/* What its error means for handshakes, as a clause. */
+/* Returns what its error means for handshakes, as a clause. */
 const char *credential_fallback_text(const Credential *credential);
 
-/* An identity from outside the configuration. It takes @chain, which is floating, and @key. */
+/*
+ * Makes an identity that is not from the configuration. It takes @chain, which is floating, and
+ * @key.
+ */
 Credential *credential_new_identity(const char *source, GVariant *chain, Secret *key);
 
-/* A trust store from outside the configuration. It takes @index, which is floating. */
+/* Makes a trust store that is not from the configuration. It takes @index, which is floating. */
 Credential *credential_new_anchors(const char *source, GVariant *index);
 
-/* The public part, as a floating reference. */
+/* Returns the public part, as a floating reference. */
 GVariant *credential_export(const Credential *credential);
 Credential *credential_import(GVariant *exported);
 

@@ -11,7 +11,7 @@ static IdentityKind kind_in(Slot slot)
     return (IdentityKind)(slot - SLOT_IDENTITY);
 }
 
-/* The misspelt key that was meant to fill @slot, or NULL. */
+/* Returns the misspelt key that was meant to fill @slot, or NULL. */
 static const IniEntry *misspelling(const Profile *profile, Slot slot)
 {
     if (slot == SLOT_ANCHORS)

@@ -4,11 +4,11 @@
 
 #include "creds/credential.h"
 
-/* The source of what @profile puts in @slot, or NULL if that is nothing. */
+/* Returns the source of what @profile puts in @slot, or NULL if that is nothing. */
 char *credential_source(const Profile *profile, Slot slot);
 
 /*
- * Always returns a material. If its files are broken or half written it takes over the data of
+ * Always returns a credential. If its files are broken or half written it takes over the data of
  * @previous, which may be NULL, unless that could let in a peer that the new settings would not.
  * @downloads is an array of CrlDownload for SLOT_CRL, or NULL.
  */

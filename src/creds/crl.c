@@ -9,7 +9,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(AUTHORITY_KEYID, AUTHORITY_KEYID_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ISSUING_DIST_POINT, ISSUING_DIST_POINT_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(X509_EXTENSION, X509_EXTENSION_free)
 
-/* The members of CRL_TYPE that are read on demand. */
+/* These are the members of CRL_TYPE that are read on demand. */
 enum {
     MEMBER_HEADER = 1,
     MEMBER_SIGNED_PART,
@@ -23,7 +23,7 @@ typedef struct {
     uint32_t issuer; /* This entry names the certificate's issuer. 0 stands for the list's own. */
 } Row;
 
-/* The pieces of a CertificateList (RFC 5280, section 5.1). */
+/* These are the pieces of a CertificateList (RFC 5280, section 5.1). */
 typedef struct {
     Cursor signed_part;
     Cursor before_entries, entries, after_entries;
@@ -175,7 +175,7 @@ static GVariant *sorted_rows(GArray *unsorted)
     return g_variant_new_from_data(G_VARIANT_TYPE("au"), rows, size, true, g_free, rows);
 }
 
-/* One entry at a time: all of them parsed at once would take ten times the list's size. */
+/* The entries are parsed one at a time. All at once, they would take ten times the list's size. */
 static GVariant *index_entries(const Pieces *pieces, bool *unknown_critical, GError **error)
 {
     g_autoptr(GArray) unsorted = g_array_new(false, false, sizeof(Unsorted));
@@ -203,7 +203,7 @@ static GVariant *index_entries(const Pieces *pieces, bool *unknown_critical, GEr
 }
 
 /*
- * The hash that the list is signed over, and the type of key. This is NULL for RSA-PSS, whose
+ * Finds the hash that the list is signed over, and the type of key. This is NULL for RSA-PSS, whose
  * parameters libcrypto reads only along with the message, and for algorithms that sign no hash.
  */
 static const EVP_MD *signature_hash(const X509_CRL *header, int *key_type)
@@ -285,7 +285,7 @@ void crl_free(Crl *crl)
     g_free(crl);
 }
 
-/* The bytes last as long as the index. */
+/* Returns the bytes last as long as the index. */
 static Cursor member(const Crl *crl, size_t position)
 {
     g_autoptr(GVariant) value = g_variant_get_child_value(crl->index, position);

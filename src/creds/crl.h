@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * One certificate revocation list. Its entries are parsed and sorted once, when it loads, and every
- * process then searches them where they lie in shared memory. libcrypto is given only the list's
- * header, which is enough for it to judge the list's scope and dates.
+ * A Crl is one certificate revocation list. Its entries are parsed and sorted once, when it loads,
+ * and every process then searches them where they lie in shared memory. libcrypto is given only the
+ * list's header, which is enough for it to judge the list's scope and dates.
  */
 #pragma once
 
@@ -33,25 +33,30 @@ typedef struct {
 Crl *crl_new(GVariant *index);
 void crl_free(Crl *crl);
 
-/* The list without its entries. It belongs to @crl. X509_CRL_verify() checks the whole list. */
+/*
+ * Returns the list without its entries. It belongs to @crl. X509_CRL_verify() checks the whole
+ * list.
+ */
 X509_CRL *crl_header(Crl *crl);
 Crl *crl_of_header(X509_CRL *header);
 
-/* From thisUpdate to nextUpdate. */
+/* Returns the period from thisUpdate to nextUpdate. */
 Validity crl_validity(Crl *crl);
 bool crl_is_delta(Crl *crl);
 size_t crl_count(const Crl *crl);
 
-/* The identifier of the key that signed it, or NULL. */
+/* Returns the identifier of the key that signed it, or NULL. */
 const ASN1_OCTET_STRING *crl_key_id(Crl *crl);
 
-/* Whether the list's issuer is @name, and its key identifier, if any, agrees with @key_id. */
+/*
+ * Returns whether the list's issuer is @name, and its key identifier, if any, agrees with @key_id.
+ */
 bool crl_names_issuer(Crl *crl, const X509_NAME *name, const ASN1_OCTET_STRING *key_id);
 
-/* Whether the list names @issuer, and that key made its signature. */
+/* Returns whether the list names @issuer, and that key made its signature. */
 bool crl_is_signed_by(Crl *crl, X509 *issuer);
 
-/* Whether both lists are of one issuer and key, and cover the same certificates. */
+/* Returns whether both lists are of one issuer and key, and cover the same certificates. */
 bool crl_same_scope(Crl *a, Crl *b);
 
 /* This is equal for lists of the same scope. */
@@ -60,7 +65,7 @@ unsigned crl_scope_hash(Crl *crl);
 /* Compares their CRL numbers. That gives 0 unless both have one. */
 int crl_compare_numbers(Crl *a, Crl *b);
 
-/* Whether @a has the scope of @b and came after it, by its number or else by its date. */
+/* Returns whether @a has the scope of @b and came after it, by its number or else by its date. */
 bool crl_is_later(Crl *a, Crl *b);
 
 typedef struct {

@@ -81,7 +81,7 @@ static GHashTable *group_by_scope(const GPtrArray *crls)
     return groups;
 }
 
-/* The lists that may have the scope of @crl, with the newest first. */
+/* Returns the lists that may have the scope of @crl, with the newest first. */
 static const GPtrArray *group_of(GHashTable *groups, Crl *crl)
 {
     static const GPtrArray none;
@@ -90,7 +90,7 @@ static const GPtrArray *group_of(GHashTable *groups, Crl *crl)
     return group ? group : &none;
 }
 
-/* Whether @new, which may be the same list, says all that @old has to say. */
+/* Returns whether @new, which may be the same list, says all that @old has to say. */
 static bool supersedes(Crl *new, Crl *old, Anchors *anchors)
 {
     g_autoptr(GPtrArray) issuers = NULL;
@@ -196,7 +196,7 @@ static bool has_base(const GPtrArray *crls, Crl *delta)
     return false;
 }
 
-/* The CAs among @anchors and @other_cas that have the name of the list's issuer. */
+/* Returns the CAs among @anchors and @other_cas that have the name of the list's issuer. */
 static GPtrArray *namesakes(Crl *crl, Anchors *anchors, const GPtrArray *other_cas)
 {
     const X509_NAME *issuer = X509_CRL_get_issuer(crl_header(crl));
@@ -209,7 +209,7 @@ static GPtrArray *namesakes(Crl *crl, Anchors *anchors, const GPtrArray *other_c
     return cas;
 }
 
-/* Why a list that @signer has signed cannot show that a certificate is good, or NULL. */
+/* Returns why a list that @signer has signed cannot show that a certificate is good, or NULL. */
 static const char *find_flaw(const GPtrArray *crls, Crl *crl, X509 *signer)
 {
     if (crl->has_unknown_critical)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* All the CRLs that a section names, as an array of Crl with the newest first. */
+/* Loads all the CRLs that a section names, as an array of Crl with the newest first. */
 #pragma once
 
 #include "base/file.h"
@@ -22,7 +22,7 @@ GPtrArray *crls_new(GVariant *index);
 GVariant *crls_keep_newer(const GPtrArray *now, const GPtrArray *before, Anchors *anchors,
                           GPtrArray *warnings);
 
-/* The list that is the first due to be replaced, of those that no other supersedes. */
+/* Returns the list that is the first due to be replaced, of those that no other supersedes. */
 Crl *crls_first_due(const GPtrArray *crls);
 
 /*

@@ -38,7 +38,7 @@ static const KeyKind key_kinds[] = {
 #define ISSUER "CN=issuer"
 #define MAX_MODULUS_BYTES 512
 
-/* A session with ourselves, in which the server showed a certificate from ISSUER. */
+/* This is a session with ourselves, in which the server showed a certificate from ISSUER. */
 typedef struct {
     const KeyKind *kind;
     gnutls_x509_privkey_t key;
@@ -168,7 +168,7 @@ static bool takes_rsa_issuer(const PolicyTrial *trial, unsigned bits)
            takes_issuer_key(trial, key);
 }
 
-/* GNUTLS_SEC_PARAM_UNKNOWN if a key of @kind cannot show it. */
+/* Returns GNUTLS_SEC_PARAM_UNKNOWN if a key of @kind cannot show the level. */
 static gnutls_sec_param_t find_level(const KeyKind *kind, bool *shook_hands)
 {
     /* Nothing weaker than the first is taken, whatever the policy says. */

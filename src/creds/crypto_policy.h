@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* What the system's crypto policy, as GnuTLS has it, asks of the certificates that libcrypto reads.
+/*
+ * Finds out what the system's crypto policy, as GnuTLS has it, demands of the certificates that
+ * libcrypto reads.
  */
 #pragma once
 
@@ -8,12 +10,12 @@
 #include <gnutls/gnutls.h>
 
 /*
- * The least strength of keys and signatures, in bits of security. This takes some milliseconds, and
- * needs the policy's file. If it cannot be found out, that is added to @problems.
+ * Returns the least strength of keys and signatures, in bits of security. This takes some
+ * milliseconds, and needs the policy's file. If it cannot be found out, that is added to @problems.
  */
 unsigned crypto_policy_security_bits(GPtrArray *problems);
 
-/* GnuTLS's name for the algorithm that signed @certificate, or GNUTLS_SIGN_UNKNOWN. */
+/* Returns GnuTLS's name for the algorithm that signed @certificate, or GNUTLS_SIGN_UNKNOWN. */
 gnutls_sign_algorithm_t crypto_policy_signature_algorithm(X509 *certificate);
 
 /* Both fail with CAUSE_CERT_INVALID, and with a clause that says what is too weak. */

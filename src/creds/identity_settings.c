@@ -11,7 +11,7 @@
 
 static const char *const prefixes[N_IDENTITIES] = { "x509", "x509.pq" };
 
-/* What the two settings give, before they are put together. */
+/* This is what the two settings give, before they are put together. */
 typedef struct {
     GPtrArray *certificates;
     Secret *pkcs8;
@@ -80,7 +80,10 @@ static bool load_setting(Parts *parts, const Profile *profile, IdentityKind kind
     return false;
 }
 
-/* What @parts want from a token. If that was asked before, it comes with its answer. */
+/*
+ * Returns the request that @parts make of a token. If the same was made before, it comes with its
+ * answer.
+ */
 static TokenIdentity *token_request_for(const Parts *parts, const Credential *previous)
 {
     GVariant *given = parts->certificates ? chain_of_certificates(parts->certificates) : NULL;

@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* For credential.c: loads a certificate and its key, each from a file or a token. */
+/* Loads a certificate and its key for credential_load.c. Each comes from a file or a token. */
 #pragma once
 
 #include "creds/credential.h"
 
-/* For Credential.source, with no PIN in it; NULL if neither setting is given. */
+/*
+ * Returns the text for Credential.source, with no PIN in it. Returns NULL if neither setting is
+ * given.
+ */
 char *identity_settings_source(const Profile *profile, IdentityKind kind);
 
 /*

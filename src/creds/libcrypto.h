@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* OpenSSL's libcrypto: how a process starts it, and cleanup by scope for its objects. */
+/* Starts OpenSSL's libcrypto in a process, and frees its objects at the end of their scope. */
 #pragma once
 
 #include "base/cause.h"
@@ -7,7 +7,7 @@
 
 #include <openssl/x509v3.h>
 
-/* The first byte of some DER elements. */
+/* Each of these is the first byte of a kind of DER element. */
 enum {
     DER_TAG_INTEGER = 0x02,
     DER_TAG_OID = 0x06,
@@ -23,7 +23,7 @@ enum {
  */
 void libcrypto_start(bool holds_keys);
 
-/* The reason for libcrypto's latest failure. This empties its queue of errors. */
+/* Returns the reason for libcrypto's latest failure. This empties its queue of errors. */
 const char *libcrypto_reason(void);
 
 /* Ends the process unless @ok, as GLib does. It is for calls that fail only for lack of memory. */
@@ -41,14 +41,14 @@ void der_append_header(GByteArray *out, uint8_t type, size_t size);
 /* Encodes @object, whose ASN.1 type is @item. */
 GBytes *der_encode(const void *object, const ASN1_ITEM *item);
 
-/* In lower case. */
+/* Returns the digest in lower-case hexadecimal. */
 char *sha256_hex(Cursor bytes);
 
 typedef struct {
     char text[128];
 } OidText;
 
-/* As in "2.5.4.3". */
+/* Returns text such as "2.5.4.3". */
 OidText oid_text(const ASN1_OBJECT *oid);
 
 Cursor cursor_of_bytes(GBytes *bytes);

@@ -96,7 +96,7 @@ EVP_PKEY *private_key_import(const void *pkcs8, size_t size, GError **error)
     return config_error_null(error, "unusable private key: %s", libcrypto_reason());
 }
 
-/* NULL for an algorithm that signs the message itself, as EdDSA does. */
+/* Returns NULL for an algorithm that signs the message itself, as EdDSA does. */
 static const EVP_MD *hash_of(gnutls_sign_algorithm_t algorithm)
 {
     gnutls_pk_algorithm_t type = gnutls_sign_get_pk_algorithm(algorithm);

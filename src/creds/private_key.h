@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* This host's private keys. Between processes, a key is PKCS #8 DER in a Secret. */
+/*
+ * Reads this host's private keys, and signs with them. Between processes, a key is PKCS #8 DER in a
+ * Secret.
+ */
 #pragma once
 
 #include "base/file.h"
 #include "creds/libcrypto.h"
 #include "creds/x509.h"
 
-#define PRIVATE_KEY_MAX_BYTES (16 * KIB) /* as PKCS #8 */
+#define PRIVATE_KEY_MAX_BYTES (16 * KIB) /* This limit is for the key in PKCS #8. */
 
 /* Reads a key in any usual form and returns it as PKCS #8 DER. */
 MUST_CHECK Secret *private_key_read(const Secret *file, GError **error);

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* A snapshot's life: what it is asked, which files it rests on, and its form for workers. */
+/*
+ * Looks credentials up in a snapshot, lists the files that it rests on, and exports it for workers.
+ */
 #include "creds/snapshot.h"
 
 #include "config/origin.h"
@@ -7,7 +9,10 @@
 
 #include <time.h>
 
-/* The configuration, the tag files, the materials, an index or -1 for each slot, and the level. */
+/*
+ * An export has the configuration, the tag files, the credentials, an index or -1 for each slot,
+ * and the security level.
+ */
 #define EXPORT_TYPE "(vvavaiu)"
 
 Snapshot *snapshot_new(void)

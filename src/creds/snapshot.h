@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * A configuration with everything that it names, loaded. A snapshot never changes: a reload builds
- * the next one beside it, and running handshakes keep their own.
+ * A snapshot is a configuration together with all the files that it names, loaded. It never
+ * changes: a reload builds the next one beside it, and running handshakes keep their own.
  */
 #pragma once
 
@@ -17,25 +17,25 @@
 typedef struct {
     Config *config;
     Tags *tags;
-    GPtrArray *slots;       /* N_SLOTS for each profile; a Credential or NULL */
-    GPtrArray *credentials; /* each of those once */
+    GPtrArray *slots;       /* There are N_SLOTS for each profile. Each is a Credential or NULL. */
+    GPtrArray *credentials; /* This has each of those credentials once. */
     unsigned security_bits; /* The system's crypto policy asks this of keys and signatures. */
 
-    /* Only in the supervisor. */
+    /* Only the supervisor has these. */
     Stamps *stamps; /* These are of the configuration files, and the directory of tag files. */
     Stamps *other_stamps; /* No request waits for these: tag files, and places that are not read. */
-    GPtrArray *problems;  /* of Problem */
-    GArray *expiries;     /* For each slot, the int64_t time at which it runs out, or 0. */
-    bool config_is_stale; /* the file could not be used, so this is the last good configuration */
+    GPtrArray *problems;  /* The elements are Problem. */
+    GArray *expiries; /* This has the int64_t time at which each slot's credential expires, or 0. */
+    bool config_is_stale; /* The file could not be used, so this is the last good configuration. */
 } Snapshot;
 
 typedef enum {
-    LOAD_REQUESTED, /* read everything again, and do as it says */
-    LOAD_AUTOMATIC, /* a file changed: distrust what looks half finished */
-    LOAD_CHECK,     /* only to list its problems: go on past errors, and be harder on credentials */
+    LOAD_REQUESTED, /* Read everything again, and apply what it says. */
+    LOAD_AUTOMATIC, /* A file has changed. Distrust what looks half written. */
+    LOAD_CHECK, /* Only list the problems. Go on past errors, and be stricter with credentials. */
 } LoadReason;
 
-/* An empty one, for snapshot_load() to fill. */
+/* Returns an empty snapshot, for snapshot_load() to fill. */
 Snapshot *snapshot_new(void);
 
 /*
@@ -46,35 +46,38 @@ Snapshot *snapshot_new(void);
 Snapshot *snapshot_load(const char *path, const Snapshot *previous, LoadReason reason,
                         GPtrArray *problems);
 
-/* The same as a reload of @previous, if @candidate took the place of its main file. */
+/* This does the same as a reload of @previous, if @candidate took the place of its main file. */
 Snapshot *snapshot_load_candidate(const ConfigFile *candidate, const Snapshot *previous,
                                   GPtrArray *problems);
 
-/* For a tool: loads @path likewise, and fails with its first error if it cannot be used. */
+/* Loads @path likewise for a tool, and fails with the first error if it cannot be used. */
 MUST_CHECK Snapshot *snapshot_load_once(const char *path, GError **error);
 
 /*
- * A new array of the Stamps of all its files. Given @params it has only those of the section that
- * governs, and not each tag file and each certificate for SNI, so it does not grow with them.
+ * Returns a new array of the Stamps of all its files. Given @params it has only those of the
+ * section that governs, and not each tag file and each certificate for SNI, so it does not grow
+ * with them.
  */
 GPtrArray *snapshot_stamps(const Snapshot *snapshot, const HandshakeParams *params);
 
-/* NULL if @profile leaves @slot empty. */
+/* Returns NULL if @profile leaves @slot empty. */
 Credential *snapshot_credential(const Snapshot *snapshot, const Profile *profile, Slot slot);
 
 /* Fails, naming the file, if @profile fills @slot but nothing good has ever loaded from there. */
 MUST_CHECK bool snapshot_require(const Snapshot *snapshot, const Profile *profile, Slot slot,
                                  GError **error);
 
-/* How many of the certificates of @identity its peers need; see identity_needed(). */
+/* Returns how many of the certificates of @identity its peers need; see identity_needed(). */
 unsigned snapshot_identity_needed(const Snapshot *snapshot, const Profile *profile,
                                   const Identity *identity);
 
-/* Why peers will refuse @identity now, or NULL if the dates of those certificates are good. */
+/*
+ * Returns why peers will refuse @identity now, or NULL if the dates of those certificates are good.
+ */
 char *snapshot_identity_problem(const Snapshot *snapshot, const Profile *profile,
                                 const Identity *identity);
 
-/* Everything but the private keys, for workers. Equal snapshots give equal bytes. */
+/* Returns everything but the private keys, for workers. Equal snapshots give equal bytes. */
 GBytes *snapshot_export(const Snapshot *snapshot);
 
 /* If @whole_config is not NULL, it takes the place of the exported one, which withholds keys. */

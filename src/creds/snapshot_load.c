@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Loads the configuration, its tags and its materials, and decides what a reload keeps. */
+/* Loads the configuration, its tags and its credentials, and decides what a reload keeps. */
 #include "config/changes.h"
 #include "config/origin.h"
 #include "config/parse.h"
@@ -28,7 +28,10 @@ static bool awaits_reload(const Snapshot *next, const Snapshot *previous)
     return what != NULL;
 }
 
-/* Whether the files of @next apply with no reload. One that is still being written is no error. */
+/*
+ * Returns whether the files of @next apply with no reload. One that is still being written is no
+ * error.
+ */
 static bool applies_by_itself(const Snapshot *next, const Snapshot *previous)
 {
     g_autoptr(GPtrArray) tag_rules = config_tag_rules(next->config);
@@ -69,7 +72,7 @@ static void keep_policy(Snapshot *snapshot, const Snapshot *previous)
     snapshot->config_is_stale = true;
 }
 
-/* What @previous has in the same slot of the section with the same name. */
+/* Returns what @previous has in the same slot of the section with the same name. */
 static Credential *predecessor(const Snapshot *previous, const Profile *profile, Slot slot)
 {
     const Profile *old = previous ? config_find_profile(previous->config, profile->section) : NULL;
@@ -100,7 +103,7 @@ static void report(Snapshot *snapshot, const Profile *profile, const Credential 
     advice_add_warnings(snapshot, profile, problems);
 }
 
-/* Whether a peer section has what its role has in @slot. */
+/* Returns whether a peer section has what its role has in @slot. */
 static bool inherits(const Profile *profile, Slot slot, const char *source)
 {
     g_autofree char *roles = profile->parent ? credential_source(profile->parent, slot) : NULL;
@@ -108,13 +111,19 @@ static bool inherits(const Profile *profile, Slot slot, const char *source)
     return g_strcmp0(roles, source) == 0;
 }
 
-/* What stands in for broken files is one section's own last good identity, and no other's. */
+/*
+ * A section whose files are broken falls back on its own last good identity, and never on another
+ * section's.
+ */
 static bool is_shareable(const Credential *credential, Slot slot)
 {
     return !credential->error || slot < SLOT_IDENTITY;
 }
 
-/* Whether @credential has read the files of all @downloads, which change with the certificates. */
+/*
+ * Returns whether @credential has read the files of all @downloads, which change with the
+ * certificates.
+ */
 static bool has_downloads(const Credential *credential, const GPtrArray *downloads)
 {
     for (unsigned i = 0; downloads && i < downloads->len; i++) {
@@ -144,7 +153,7 @@ static Credential *renew(const Snapshot *snapshot, const Profile *profile, Slot 
     return credential;
 }
 
-/* Sections with equal settings share one material. It belongs to @snapshot. */
+/* Sections with equal settings share one credential. It belongs to @snapshot. */
 static Credential *fill_slot(Snapshot *snapshot, const Profile *profile, Slot slot,
                              const Snapshot *previous, LoadReason reason)
 {

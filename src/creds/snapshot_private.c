@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Packs and unpacks what only the supervisor's snapshots and materials have. */
+/* Packs and unpacks the parts of snapshots and credentials that only the supervisor has. */
 #include "creds/snapshot_private.h"
 
 #include "config/parse.h"
@@ -71,7 +71,7 @@ static TokenIdentity *find_token(const Snapshot *snapshot, const TokenIdentity *
     return NULL;
 }
 
-/* The signers know a question to a token by its address, so there is one object for each. */
+/* The signers know a TokenIdentity by its address, so equal ones must be one object. */
 static TokenIdentity *unpack_shared_token(Unpack *unpack, Credential *credential,
                                           const Snapshot *next, const Snapshot *current)
 {

@@ -23,7 +23,10 @@ typedef struct {
     GHashTable *ders;
 } StoreReading;
 
-/* As in "ca.pem", and as openssl rehash names a certificate and a CRL: "9d66eef0.0" and ".r0". */
+/*
+ * Returns whether the name is like "ca.pem", or like those that openssl rehash makes: "9d66eef0.0"
+ * and "9d66eef0.r0".
+ */
 static bool has_fitting_suffix(const char *path)
 {
     static const char *const suffixes[] = { "pem", "crt", "cer", "cert", "der",

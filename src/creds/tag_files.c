@@ -6,8 +6,9 @@
 
 #define DEFAULT_DIRECTORY SYSCONFDIR "/tlshd/tags.d"
 #define MAX_FILES 256
-#define MAX_ENTRIES 10000 /* in the directory, whatever their names */
-#define MAX_MIB 1         /* of all files together */
+#define MAX_ENTRIES 10000 /* This limit is for the directory, whatever the names of its entries.   \
+                           */
+#define MAX_MIB 1         /* This limit is for all files together. */
 #define MAX_BYTES (MAX_MIB * MIB)
 
 static const char *directory_of(const Config *config)
@@ -78,12 +79,12 @@ static bool serves_rules(const Config *config, const Tags *tags, bool broken, GP
     for (unsigned i = 0; i < rules->len && (usable || !broken); i++) {
         const Rule *rule = rules->pdata[i];
 
-        if (!broken && tags_contain(tags, rule->params[0]))
+        if (!broken && tags_contain(tags, rule->terms[0]))
             continue;
         problems_add(problems, PROBLEM_TAGS_INVALID, "%s:%u: [%s] %s: %s %s defines the tag \"%s\"",
                      rule->entry->path, rule->entry->line, rule->entry->section, rule->entry->key,
                      broken ? "mend the tag files first, as it is unsure how" : "no file in",
-                     directory_of(config), rule->params[0]);
+                     directory_of(config), rule->terms[0]);
         usable = false;
     }
     return usable;
@@ -140,7 +141,7 @@ bool tag_files_look_finished(const Config *config, const Tags *was, const Tags *
     g_autoptr(GPtrArray) rules = config_tag_rules(config);
 
     for (unsigned i = 0; i < rules->len; i++) {
-        if (!tags_look_finished(was, now, ((const Rule *)rules->pdata[i])->params[0], error))
+        if (!tags_look_finished(was, now, ((const Rule *)rules->pdata[i])->terms[0], error))
             return false;
     }
     return rules->len == 0 || files_end_whole(tags_files(was), tags_files(now), error);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Reading the directory of tag files. */
+/* Reads the directory of tag files. */
 #pragma once
 
 #include "config/config.h"

@@ -49,7 +49,7 @@ bool token_is_url(const char *value)
                      strcasestr(value, "pin-value="));
 }
 
-/* Where a PIN may start, even in a URL with a slip in it; or NULL. */
+/* Returns where a PIN may start, even in a URL with a mistake in it; or NULL. */
 static const char *find_pin(const char *url)
 {
     for (const char *at = url; (at = strcasestr(at, "pin")); at++) {
@@ -155,7 +155,7 @@ static bool take_query(TokenSpec *spec, P11KitUri *uri, Stamps *stamps, GError *
            (!module || set_field(spec->module, sizeof(spec->module), module, "module-path", error));
 }
 
-/* The object that @uri names, and nothing from its query, where a misspelt PIN could be. */
+/* Returns the object that @uri names, and nothing from its query, where a misspelt PIN could be. */
 static P11KitUri *object_only(P11KitUri *uri, CK_OBJECT_CLASS class)
 {
     CK_ATTRIBUTE type = { CKA_CLASS, &class, sizeof(class) };

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * An identity whose key or certificate is named by a PKCS #11 URL (RFC 7512). This is only its
- * description, and what the token has said about it: nothing here loads a module.
+ * A TokenIdentity is an identity whose key or certificate is named by a PKCS #11 URL (RFC 7512).
+ * This is only its description, and what the token has said about it: nothing here loads a module.
  */
 #pragma once
 
@@ -13,21 +13,25 @@
 #define TOKEN_PIN_REFUSED                                                                          \
     "the token refused the PIN, which is not tried again lest the token lock; correct it"
 
-/* Plain data, which crosses processes. The URLs hold no PIN. What is not given is empty. */
+/*
+ * This is plain data, which can pass between processes. The URLs hold no PIN. What is not given is
+ * empty.
+ */
 typedef struct {
     char key[TOKEN_URL_SIZE];
     char certificate[TOKEN_URL_SIZE];
-    char token[TOKEN_URL_SIZE]; /* the one that holds the key, or else the certificate */
+    /* This is the token that holds the key or, if none does, the certificate. */
+    char token[TOKEN_URL_SIZE];
     char module[TOKEN_URL_SIZE];
     char pin[TOKEN_PIN_SIZE];
 } TokenSpec;
 
 typedef struct {
     TokenSpec spec;
-    GVariant *given; /* CHAIN_TYPE: the certificates, if they are from a file */
-    char *login;     /* equal for identities with the same token, module and PIN */
+    GVariant *given; /* This is a CHAIN_TYPE with the certificates, if they are from a file. */
+    char *login;     /* This is equal for identities that have the same token, module and PIN. */
 
-    /* The token's latest answer. Both are NULL before the first. */
+    /* These are the token's latest answer. Both are NULL before the first. */
     GVariant *chain;
     GError *error;
 } TokenIdentity;
@@ -39,10 +43,13 @@ typedef struct {
 const uint8_t *token_pin_key(void);
 void token_set_pin_key(const uint8_t *key);
 
-/* Whether a setting's @value, which may be NULL, is meant as a URL and not as a path. */
+/* Returns whether a setting's @value, which may be NULL, is meant as a URL and not as a path. */
 bool token_is_url(const char *value);
 
-/* @value as it may be shown. Values that differ only in their PIN still give different texts. */
+/*
+ * Returns @value as it may be shown. Values that differ only in their PIN still give different
+ * texts.
+ */
 char *token_redact(const char *value);
 
 /*
@@ -61,11 +68,11 @@ TokenIdentity *token_identity_new(const TokenSpec *spec, GVariant *given);
 TokenIdentity *token_identity_ref(TokenIdentity *identity);
 void token_identity_unref(TokenIdentity *identity);
 
-/* Whether the two put the same question to a token. */
+/* Returns whether the two ask the same of a token. */
 bool token_identity_equal(const TokenIdentity *a, const TokenIdentity *b);
 bool token_identity_same_answer(const TokenIdentity *a, const TokenIdentity *b);
 
-/* Records @chain, or else @error. False if that was the answer already. */
+/* Records @chain, or else @error. Returns false if that was the answer already. */
 bool token_identity_answer(TokenIdentity *identity, GVariant *chain, const GError *error);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(TokenSpec, token_spec_wipe)

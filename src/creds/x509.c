@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Views of bytes for GnuTLS, and its results as errors. */
+/* Makes views of bytes for GnuTLS, and turns its results into errors. */
 #include "creds/x509.h"
 
 gnutls_datum_t datum_view(const void *data, size_t size)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* GnuTLS's data and objects, with cleanup by scope. creds/certificate.h reads certificates. */
+/* Frees GnuTLS's objects at the end of their scope. creds/certificate.h reads certificates. */
 #pragma once
 
 #include "base/cause.h"
@@ -19,7 +19,7 @@ G_DEFINE_AUTO_CLEANUP_FREE_FUNC(gnutls_x509_privkey_t, gnutls_x509_privkey_deini
 G_DEFINE_AUTO_CLEANUP_FREE_FUNC(gnutls_privkey_t, gnutls_privkey_deinit, NULL)
 G_DEFINE_AUTO_CLEANUP_FREE_FUNC(gnutls_pubkey_t, gnutls_pubkey_deinit, NULL)
 
-/* Views, which own nothing. */
+/* These return views, which own nothing. */
 gnutls_datum_t datum_view(const void *data, size_t size);
 gnutls_datum_t datum_of_bytes(GBytes *bytes);
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* A command of tlshdctl. Each has its own file, a line here, and a row in the table in main.c. */
+/* Each command of tlshdctl has its own file, a line here, and a row in the table in main.c. */
 #pragma once
 
 #include "base/cause.h"
@@ -8,7 +8,7 @@
 
 #define EXIT_USAGE 2
 
-/* What is left of the command line once the options are read. */
+/* This is what is left of the command line once the options are read. */
 typedef struct {
     bool json;
     int n_arguments;
@@ -17,10 +17,11 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    const char *synopsis; /* of the arguments, as in "HOST [PORT]"; or NULL */
+    const char *synopsis; /* This shows the arguments, as in "HOST [PORT]". It may be NULL. */
     const char *summary;
     int min_arguments, max_arguments;
-    const GOptionEntry *options;        /* or NULL; --json and --runtime-dir are common to all */
+    /* This may be NULL. All commands also take --json and --runtime-dir. */
+    const GOptionEntry *options;
     const GOptionEntry *shared_options; /* These are the same for several commands, or NULL. */
 
     /* Returns the exit status. If it sets @error, that is printed, and the status is not 0. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* tlshdctl config: prints the settings that are in force, and the line that each comes from. */
+/* tlshdctl config prints the settings that are in force, and the line that each comes from. */
 #include "config/origin.h"
 #include "config/parse.h"
 #include "creds/config_files.h"

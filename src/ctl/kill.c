@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* tlshdctl kill: closes the chosen connections. */
+/* tlshdctl kill closes the chosen connections. */
 #include "ctl/kill.h"
 
 #include "ctl/daemon.h"

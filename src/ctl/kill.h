@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The steps of tlshdctl kill that tlshdctl reconnect takes too. */
+/* These are the steps of tlshdctl kill that tlshdctl reconnect takes too. */
 #pragma once
 
 #include "ctl/selection.h"
@@ -8,7 +8,10 @@
 MUST_CHECK bool kill_check_ids(const Invocation *invocation, const Selection *selection,
                                GError **error);
 
-/* Has the daemon close them. The reply lists "results", and is NULL if there was none. */
+/*
+ * Has the daemon close the sessions. Returns its reply, which lists "results", or NULL if none
+ * came.
+ */
 MUST_CHECK GVariant *kill_sessions(GVariant *const *sessions, unsigned count, GError **error);
 
 /* Prints one of those results, and returns whether its session is no more. */

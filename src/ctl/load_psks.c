@@ -89,7 +89,7 @@ static bool read_sources(PskLoad *loading, GError **error)
                         "There is neither " PSK_FILE " nor the systemd credential " CREDENTIAL);
 }
 
-/* The credential wins where both have the identity. */
+/* The systemd credential wins if both sources have the identity. */
 static const Secret *find_wanted(const PskLoad *loading, const char *identity)
 {
     for (size_t i = N_SOURCES; i-- > 0;) {

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* One lookup at a time, with no cache. Asking makes only calls that a probe's sandbox allows. */
+/*
+ * Makes one lookup at a time, with no cache. It uses only system calls that a probe's sandbox
+ * allows.
+ */
 #include "ctl/lookups.h"
 
 #include "base/fd.h"

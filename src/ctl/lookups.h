@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Asking tlshd-fetch directly, and waiting for its answer, as verify and probe do. */
+/* Asks tlshd-fetch directly and waits for its answer, for the commands verify and probe. */
 #pragma once
 
 #include "creds/snapshot.h"
@@ -7,7 +7,7 @@
 
 typedef struct {
     int fd;        /* This is -1 if the service could not be reached, */
-    GError *error; /* and then this says why. */
+    GError *error; /* If there is no connection, this says why. */
 } LookupClient;
 
 /* Connects, and hands @snapshot over. A failure shows only when something is asked. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* tlshdctl: finds the command, reads its options, and reports its failure. */
+/* Finds tlshdctl's command, reads its options, and reports its failure. */
 #include "creds/libcrypto.h"
 #include "ctl/command.h"
 #include "ctl/output.h"

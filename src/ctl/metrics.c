@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* tlshdctl metrics: the status, in Prometheus' text format. No peer's text is in any label. */
+/*
+ * tlshdctl metrics prints the status in Prometheus' text format. No label has a peer's text in it.
+ */
 #include "base/handshake.h"
 #include "base/problems.h"
 #include "base/text.h"

@@ -10,8 +10,8 @@
 #define LABEL_WIDTH 13
 
 struct Table {
-    GPtrArray *rows; /* of GStrv, escaped */
-    GArray *widths;  /* of long */
+    GPtrArray *rows; /* Each row is a GStrv, which is escaped already. */
+    GArray *widths;  /* The elements are long. */
 };
 
 static char *escape(const char *text)

@@ -12,19 +12,19 @@
 
 G_GNUC_PRINTF(1, 2) void output_line(const char *format, ...);
 
-/* A line with @label in a column of its own. An empty @label continues the one before. */
+/* Prints a line with @label in a column of its own. An empty @label continues the one before. */
 G_GNUC_PRINTF(2, 3) void output_field(const char *label, const char *format, ...);
 
-/* On standard error; with @json also as {"error": ...} on standard output. */
+/* Prints it on standard error. With @json, it also prints {"error": ...} on standard output. */
 void output_error(const GError *error, bool json);
 
-/* "45s", "3m 20s", "5h 2m", "12d 3h". The caller frees it. */
+/* Returns text such as "45s", "3m 20s" or "12d 3h". The caller frees it. */
 char *output_duration(int64_t seconds);
 
-/* "512B", "1.5MB", "389.0GB". The caller frees it. */
+/* Returns text such as "512B" or "1.5MB". The caller frees it. */
 char *output_size(int64_t bytes);
 
-/* Rows whose columns line up. The first row is the heading. */
+/* A Table has rows whose columns line up. The first row is the heading. */
 typedef struct Table Table;
 
 Table *table_new(void);
@@ -37,7 +37,10 @@ void table_add(Table *table, const char *const *cells, size_t n_cells);
               G_N_ELEMENTS(((const char *const[]){ __VA_ARGS__ })))
 void table_print(const Table *table);
 
-/* Members of the object that @builder has open. A NULL @text is null; with no @name, an element. */
+/*
+ * These add a member to the object that @builder has open. A NULL @text gives null. Without a
+ * @name, they add an element to an array.
+ */
 void output_json_text(JsonBuilder *builder, const char *name, const char *text);
 void output_json_number(JsonBuilder *builder, const char *name, int64_t number);
 

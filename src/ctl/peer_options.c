@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The options that say which peer is meant. */
+/* Reads the options that say which peer is meant. */
 #include "ctl/peer_options.h"
 
 #include "base/text.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Naming a peer on the command line, so as to find the section that applies to it. */
+/* These options name a peer on the command line, so that the section for it can be found. */
 #pragma once
 
 #include "base/handshake.h"

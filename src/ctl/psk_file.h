@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* A file of NVMe PSKs, as "nvme tls-key --export" writes it. Each line is an identity and a key. */
+/*
+ * Reads a file of NVMe PSKs, as "nvme tls-key --export" writes it. Each line is an identity and a
+ * key.
+ */
 #pragma once
 
 #include "base/cause.h"

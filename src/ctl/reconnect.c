@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * tlshdctl reconnect: resets the chosen connections one at a time, so that NFS and NVMe make new
+ * tlshdctl reconnect resets the chosen connections one at a time, so that NFS and NVMe make new
  * ones. An old connection may be the only thing that keeps a peer working, so it stops as soon as
  * one of the peers that it has reset fails a handshake.
  */
@@ -29,11 +29,11 @@ static const GOptionEntry options[] = {
 
 typedef struct {
     bool json;
-    GHashTable *held;         /* The sockets that programs have open, as /proc names them. */
-    GHashTable *peers;        /* The addresses whose connections have been reset. */
-    GPtrArray *old_failures;  /* The latest failures that the status listed before. */
-    GVariantBuilder *results; /* One for each session that has had its turn. */
-    char *failure;            /* The first failed handshake of one of those peers. */
+    GHashTable *held;  /* These are the sockets that programs have open, as /proc names them. */
+    GHashTable *peers; /* These are the addresses whose connections have been reset. */
+    GPtrArray *old_failures;  /* This is the latest failures that the status listed before. */
+    GVariantBuilder *results; /* There is one for each session that has had its turn. */
+    char *failure;            /* This is the first failed handshake of one of those peers. */
     bool some_stay_open;
 } Progress;
 

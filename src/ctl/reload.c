@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* tlshdctl reload: has the daemon read its files again, or say what would come of that. */
+/* tlshdctl reload has the daemon read its files again, or say what would come of that. */
 #include "base/fd.h"
 #include "config/config.h"
 #include "ctl/command.h"

@@ -14,7 +14,7 @@
 static char **peers, **identities, **issuers, **serials, **fingerprints, **tags;
 static gboolean flagged, unjudged, over_limit;
 
-/* --issuer and --serial, which match as deny.issuer and deny.serial do. */
+/* These are --issuer and --serial, which match as deny.issuer and deny.serial do. */
 typedef struct {
     GPtrArray *entries; /* The rules point to these. */
     RuleSet *rules;

@@ -1,17 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Choosing sessions on the command line, alike for listing and for closing them. */
+/* Chooses sessions on the command line, in the same way for listing them and for closing them. */
 #pragma once
 
 #include "ctl/command.h"
 
 extern const GOptionEntry selection_options[];
 
-/* Whether the command line narrows the choice at all. */
+/* Returns whether the command line narrows the choice at all. */
 bool selection_is_given(const Invocation *invocation);
 
 typedef struct {
-    GPtrArray *sessions; /* of GVariant, by id */
-    char *incomplete;    /* why the daemon could not list all, or NULL */
+    GPtrArray *sessions; /* Each is a GVariant, and they are sorted by id. */
+    char *incomplete;    /* This says why the daemon could not list them all, or is NULL. */
 } Selection;
 
 /* Asks the daemon for its sessions, and keeps the chosen ones. Returns an exit status. */

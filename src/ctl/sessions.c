@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* tlshdctl sessions: lists the chosen connections. */
+/* tlshdctl sessions lists the chosen connections. */
 #include "base/text.h"
 #include "ctl/daemon.h"
 #include "ctl/output.h"
@@ -31,7 +31,7 @@ static char *join_tags(GVariant *session)
     return g_variant_lookup(session, "tags", "^as", &tags) ? g_strjoinv(",", tags) : NULL;
 }
 
-/* The bytes in the busier direction, and the limit that has been passed. */
+/* Describes the bytes in the busier direction, and the limit that has been passed. */
 static char *describe_use(GVariant *session)
 {
     const char *limit = reply_text(session, "over_limit");

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* tlshdctl status: the daemon's health, credentials, counts and latest failures. */
+/* tlshdctl status prints the daemon's health, credentials, counts and latest failures. */
 #include "base/text.h"
 #include "ctl/command.h"
 #include "ctl/daemon.h"
@@ -22,7 +22,7 @@ static bool has_problems(GVariant *status)
     return problems->len > 0;
 }
 
-/* "3m 20s ago", "in 12d 3h" */
+/* Returns text such as "3m 20s ago" or "in 12d 3h". */
 static char *from_now(int64_t when)
 {
     int64_t ahead = when - time(NULL);
@@ -31,7 +31,7 @@ static char *from_now(int64_t when)
     return ahead > 0 ? g_strconcat("in ", span, NULL) : g_strconcat(span, " ago", NULL);
 }
 
-/* "2030-01-31 (in 12d 3h)" */
+/* Returns text such as "2030-01-31 (in 12d 3h)". */
 static char *expiry_text(int64_t expires)
 {
     g_autofree char *date = text_date(expires);

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* tlshdctl verify: judges a file of certificates as the daemon would judge a peer that sent them.
- */
+/* tlshdctl verify judges a file of certificates as the daemon would judge a peer that sent them. */
 #include "base/loop.h"
 #include "base/text.h"
 #include "ctl/command.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The process that serves one connection from a daemon, or from tlshdctl. */
+/* This process serves one connection from a daemon, or from tlshdctl. */
 #pragma once
 
 /* Takes @fd, and returns an exit status when the other end has gone. */

@@ -6,7 +6,7 @@
 
 #define CRL_DOWNLOAD_TIMEOUT_S 600
 
-/* What is known of the installed list. It is all zero at first. */
+/* This is what is known of the installed list. It is all zero at first. */
 typedef struct {
     int64_t
         modified; /* This is the server's date for it, if that can tell it from the next; or 0. */

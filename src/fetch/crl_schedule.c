@@ -17,7 +17,7 @@
 /* A CA that is late with its next list is asked this often. */
 #define OVERDUE_S 60
 
-/* The hosts of a site, which may have started together, spread their requests over this share. */
+/* The hosts of a site may have started together, so each varies its delay by this fraction. */
 #define JITTER 0.2
 
 struct CrlSchedule {

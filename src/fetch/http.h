@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* One HTTP request, by libcurl. It blocks. The usual proxy variables in the environment count. */
+/*
+ * Makes one HTTP request with libcurl, and blocks meanwhile. The usual proxy variables in the
+ * environment count.
+ */
 #pragma once
 
 #include "base/cause.h"

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * tlshd-fetch: the optional service that reaches the network for tlshd. This process only accepts
+ * tlshd-fetch is the optional service that reaches the network for tlshd. This process only accepts
  * connections. Each gets a process of its own, and that starts one more for each download or
  * lookup.
  */

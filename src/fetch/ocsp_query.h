@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* One OCSP query about a peer. It blocks. */
+/* Makes one OCSP query about a peer, and blocks meanwhile. */
 #pragma once
 
 #include "creds/snapshot.h"

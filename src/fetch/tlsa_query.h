@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Finding a server's TLSA records, with DNSSEC validated here and not by the resolver. It blocks.
+/*
+ * Finds a server's TLSA records, and blocks meanwhile. DNSSEC is validated here, and not by the
+ * resolver.
  */
 #pragma once
 

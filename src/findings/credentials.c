@@ -14,7 +14,7 @@
 /* A store with more is a bundle of public CAs, some of which are always near their end. */
 #define MAX_ANCHORS_CHECKED 32
 
-/* One material under examination, with the section that findings about it name. */
+/* This is one credential under examination, with the section that messages about it name. */
 typedef struct {
     const Snapshot *snapshot;
     const Profile *profile;
@@ -36,7 +36,10 @@ static void note(const Item *item, ProblemKind kind, const char *format, ...)
     problems_add(item->snapshot->problems, kind, "%s", placed);
 }
 
-/* Whether the end of @validity is near, counting from @notice. Each date calls for a new look. */
+/*
+ * Returns whether the end of @validity is near, counting from @notice. Each date calls for a new
+ * look.
+ */
 static bool ends_soon(const Item *item, Validity validity, int64_t notice)
 {
     int64_t now = time(NULL);
@@ -75,7 +78,9 @@ static void check_anchor(const Item *item, const X509 *anchor, ProblemKind if_ex
     }
 }
 
-/* The certificate in @anchors with the name and key of @anchor that goes on for longest after it.
+/*
+ * Returns the certificate in @anchors with the name and key of @anchor that goes on for longest
+ * after it.
  */
 static X509 *latest_renewal(Anchors *anchors, X509 *anchor)
 {
@@ -109,7 +114,7 @@ static bool has_issuer_in(Anchors *anchors, X509 *anchor)
     return false;
 }
 
-/* Whether @anchors has the top of another hierarchy, which might be above @anchor. */
+/* Returns whether @anchors has the top of another hierarchy, which might be above @anchor. */
 static bool has_other_top(Anchors *anchors, X509 *anchor)
 {
     for (unsigned i = 0; i < anchors_count(anchors); i++) {
@@ -200,7 +205,7 @@ static void check_path_dates(const Item *item, const Peer *us, const Path *path,
     }
 }
 
-/* What peers have said of our chain so far, so that each fault is reported once. */
+/* This is what has been found wrong with our chain so far, so that each fault is reported once. */
 typedef struct {
     bool is_known; /* One of them has its CA. */
     bool is_revoked;
@@ -310,7 +315,7 @@ static void check_credential(const Item *item, Slot slot)
 
 void credentials_check(const Snapshot *snapshot)
 {
-    /* These map each material to its first slot's expiry. */
+    /* These map each credential to its first slot's expiry. */
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) seen_as_server = g_hash_table_new(NULL, NULL);
 

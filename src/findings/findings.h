@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The problems that loading does not show: settings and credentials that load, but with which
- * handshakes will fail now or soon. The daemon and tlshd --check both get them from here.
+ * Finds the problems that loading does not show. Those are settings and credentials that load, but
+ * with which handshakes will fail now or soon. The daemon and tlshd --check both get them from
+ * here.
  */
 #pragma once
 

@@ -8,7 +8,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-/* The first section of @role that insists on the option, or NULL. */
+/* Returns the first section of @role that insists on the option, or NULL. */
 static const Profile *expects_no_padding(const Config *config, Role role)
 {
     for (unsigned i = 0; i < config->profiles->len; i++) {
@@ -50,7 +50,7 @@ static bool role_allows_hash(const Config *config, Role role, gnutls_mac_algorit
     return false;
 }
 
-/* The identity of a PSK in that keyring which goes with @hash, or NULL. */
+/* Returns the identity of a PSK in that keyring which goes with @hash, or NULL. */
 static char *find_psk(Keyrings *keyrings, const char *name, gnutls_mac_algorithm_t hash)
 {
     int32_t keyring = keyrings_get(keyrings, name);
@@ -81,7 +81,7 @@ static void check_psks(const Config *config, Keyrings *keyrings, Role role,
                      config->path, identity, error->message);
 }
 
-/* A host that uses no PSK is no worse for it. */
+/* A host that uses no PSK is not harmed if the keyrings are hidden. */
 static void check_keyrings(const Config *config, Keyrings *keyrings, GPtrArray *problems)
 {
     bool misses_one = false;

@@ -50,7 +50,7 @@ static bool read_exactly(int fd, void *buffer, size_t size)
     return true;
 }
 
-/* NULL, with errno set, on failure. */
+/* Returns NULL, with errno set, on failure. */
 static GVariant *exchange(int fd, GBytes *request, int attached)
 {
     struct iovec whole = { (void *)g_bytes_get_data(request, NULL), g_bytes_get_size(request) };

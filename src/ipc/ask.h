@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The asking end of the control socket, for tlshdctl and tlshd --check. */
+/* This is the client's end of the control socket, for tlshdctl and tlshd --check. */
 #pragma once
 
 #include "ipc/control.h"
@@ -19,12 +19,12 @@ MUST_CHECK GVariant *ask_daemon(GVariant *request, int attached, int patience_s,
  */
 
 /*
- * The absolute path after the running daemon's -c. It is NULL if there is none, or no daemon. Sets
- * *@note to a line for the user if there is anything to say. The caller frees both.
+ * Returns the absolute path after the running daemon's -c. It is NULL if there is none, or no
+ * daemon. Sets *@note to a line for the user if there is anything to say. The caller frees both.
  */
 char *ask_config_path(char **note);
 
-/* The running daemon's environment, or NULL. It may hold a token's PIN. */
+/* Returns the running daemon's environment, or NULL. It may hold a token's PIN. */
 char **ask_environment(void);
 
 /* The daemon's answers to those two. @config_path may be NULL. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Reading a child's messages from the event loop, and queueing those for it. */
+/* Reads a child's messages from the event loop, and queues the messages for it. */
 #include "ipc/channel.h"
 
 #include "base/fd.h"
@@ -21,7 +21,7 @@ typedef struct {
 
 struct Channel {
     int fd;
-    sd_event_source *source; /* NULL once broken */
+    sd_event_source *source; /* This is NULL once broken. */
     const ChannelHandlers *handlers;
     void *owner;
     GQueue queue;
@@ -75,7 +75,7 @@ static void flush(Channel *channel)
     watch(channel, EPOLLIN);
 }
 
-/* False when there is nothing more to read. */
+/* Returns false when there is nothing more to read. */
 static bool read_one(Channel *channel)
 {
     static Inbox inbox;

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The supervisor's end of a socket to a child. It never waits: what does not fit is queued. */
+/*
+ * A Channel is the supervisor's end of a socket to a child. It never waits: what does not fit is
+ * queued.
+ */
 #pragma once
 
 #include "base/loop.h"
@@ -9,8 +12,9 @@ typedef struct Channel Channel;
 
 /* Neither may free the channel. After on_broken(), nothing more is sent or received. */
 typedef struct {
-    bool (*on_message)(void *owner, const Message *message); /* false: against the protocol */
-    void (*on_broken)(void *owner, int errnum);              /* EPIPE if the child has gone */
+    /* It returns false if the message breaks the protocol. */
+    bool (*on_message)(void *owner, const Message *message);
+    void (*on_broken)(void *owner, int errnum); /* The error is EPIPE if the child has gone. */
 } ChannelHandlers;
 
 /* Takes @fd, on failure too. */

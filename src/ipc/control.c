@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The control socket's address, frames and requests. */
+/* This file has the control socket's address, frames and requests. */
 #include "ipc/control.h"
 
 #include "base/runtime.h"

@@ -37,10 +37,13 @@ typedef enum {
 
 MUST_CHECK bool control_address(struct sockaddr_un *address, GError **error);
 
-/* @value, which is consumed if floating, as it travels. */
+/* Returns the bytes that carry @value. It consumes @value if that is floating. */
 GBytes *control_frame(GVariant *value);
 
-/* @ids, of uint64_t, are the sessions to kill; NULL for other verbs. A floating reference. */
+/*
+ * Returns a request, as a floating reference. @ids has the uint64_t ids of the sessions to kill,
+ * and is NULL for other verbs.
+ */
 GVariant *control_request(ControlVerb verb, const GArray *ids);
 
 /* Reads any @size bytes as a request without its size. Returns its ids, or NULL. */

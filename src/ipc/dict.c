@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Adding members to a reply, with all text escaped. */
+/* Adds members to a reply, and escapes all text. */
 #include "ipc/dict.h"
 
 #include "base/text.h"

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Building a reply to tlshdctl: an a{sv} that maps straight to JSON, or holds only "error". */
+/*
+ * Builds a reply to tlshdctl. A reply is an a{sv} that maps straight to JSON, or holds only
+ * "error".
+ */
 #pragma once
 
 #include <glib.h>

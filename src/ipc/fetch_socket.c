@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Finding tlshd-fetch, and greeting it. */
+/* Finds tlshd-fetch, and greets it. */
 #include "ipc/fetch_socket.h"
 
 #include "base/fd.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The socket of tlshd-fetch, for the service and for those who ask it. */
+/* The service tlshd-fetch and its clients both use these for its socket. */
 #pragma once
 
 #include "ipc/message.h"
@@ -11,7 +11,7 @@ MUST_CHECK bool fetch_socket_address(struct sockaddr_un *address, const char *pa
 /* Connects without waiting, and says which version we are. Returns the socket, or -1. */
 MUST_CHECK int fetch_socket_connect(const char *path, GError **error);
 
-/* The cause of a lookup of @kind that gets no answer. */
+/* Returns the cause of a lookup of @kind that gets no answer. */
 static inline Cause fetch_socket_cause(LookupKind kind)
 {
     return kind == LOOKUP_OCSP ? CAUSE_OCSP_UNAVAILABLE : CAUSE_DNS_UNAVAILABLE;

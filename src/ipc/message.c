@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The shape of each message, and sending and receiving one with its descriptor. */
+/* This file has the shape of each message, and sending and receiving one with its descriptor. */
 #include "ipc/message.h"
 
 #include "base/fd.h"
@@ -10,9 +10,10 @@
 #include <string.h>
 #include <sys/socket.h>
 
-typedef uint64_t Header; /* the type; this wide to align the body */
+/* This is the message's type. It is this wide so that the body is aligned. */
+typedef uint64_t Header;
 
-/* What each type must look like. */
+/* This says what each type of message must look like. */
 static const struct {
     size_t body_size;
     size_t max_tail;

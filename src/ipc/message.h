@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Everything that the processes say to each other, over SOCK_SEQPACKET. A message is a type, a
- * fixed body, and for some types a tail of bytes or a descriptor. All processes are one executable,
- * so the layout is no interface. message_parse() checks the shape; the receiver checks the sense.
+ * These are all the messages that the processes send to each other, over SOCK_SEQPACKET. A message
+ * is a type, a fixed body, and for some types a tail of bytes or a descriptor. All processes are
+ * one executable, so the layout is no interface. message_parse() checks the shape; the receiver
+ * checks the sense.
  */
 #pragma once
 
@@ -14,69 +15,89 @@
 
 #include <sys/types.h>
 
-/* The descriptors that a child starts with. */
+/* These are the descriptors that a child starts with. */
 enum {
     FD_CHANNEL = 3,
-    FD_REPLIES, /* answers to a worker's calls, apart from the jobs that arrive meanwhile */
+    /* This has the answers to a worker's calls, apart from the jobs that arrive meanwhile. */
+    FD_REPLIES,
     FD_EMPTY_ROOT,
     FD_KEYLOG,
 };
 
 typedef enum {
-    /* From the supervisor. */
-    MESSAGE_SETUP,      /* first, to any child */
-    MESSAGE_SNAPSHOT,   /* descriptor: a sealed snapshot_export(), for the jobs that follow */
-    MESSAGE_JOB,        /* descriptor: the socket; tail: the request's PSK or CHAIN_TYPE, if any */
-    MESSAGE_CANCEL,     /* the job ends without a verdict */
-    MESSAGE_RECHECK,    /* tail: a live connection's packed chain and OCSP response, if any */
-    MESSAGE_SIGN,       /* tail: what to sign, then the key unless the signer has it */
-    MESSAGE_FORGET,     /* the signer drops all its keys */
-    MESSAGE_TOKEN_OPEN, /* tail: a TokenSpec, then any CHAIN_TYPE; the reply is a CHAIN_TYPE */
+    /* The supervisor sends these. */
+    MESSAGE_SETUP,    /* Every child gets this first. */
+    MESSAGE_SNAPSHOT, /* Its descriptor is a sealed snapshot_export(), for the jobs that follow. */
+    /* Its descriptor is the socket. Its tail is the request's PSK or CHAIN_TYPE, if any. */
+    MESSAGE_JOB,
+    MESSAGE_CANCEL,  /* The job ends without a result. */
+    MESSAGE_RECHECK, /* Its tail is a live connection's packed chain and OCSP response, if any. */
+    MESSAGE_SIGN,    /* Its tail is what to sign, and then the key unless the signer has that. */
+    MESSAGE_FORGET,  /* The signer drops all its keys. */
+    /* Its tail is a TokenSpec, and then any CHAIN_TYPE. The reply is a CHAIN_TYPE. */
+    MESSAGE_TOKEN_OPEN,
     MESSAGE_TOKEN_CLOSE,
-    MESSAGE_OBSTACLE,  /* a path that the loader is to leave alone */
-    MESSAGE_CANDIDATE, /* descriptor: what it is to take for the configuration; see control.h */
-    MESSAGE_LOAD,      /* descriptor: its FileProgress; tail: the configuration's path, if given */
+    MESSAGE_OBSTACLE, /* It names a path that the loader must not touch. */
+    /* Its descriptor has a configuration to load in place of the real one; see control.h. */
+    MESSAGE_CANDIDATE,
+    /*
+     * Its descriptor is the loader's FileProgress. Its tail is the configuration's path, if one was
+     * given.
+     */
+    MESSAGE_LOAD,
 
-    /* From children. */
+    /* Children send these. */
     MESSAGE_READY,
-    MESSAGE_LOG,            /* tail: the text */
-    MESSAGE_RESULT,         /* tail: the peer's packed chain, if it is certified */
-    MESSAGE_RECHECK_RESULT, /* one for each MESSAGE_RECHECK, in order */
-    MESSAGE_SIGN_CALL,      /* tail: what to sign */
-    MESSAGE_PSK_CALL,       /* for the PSK that a client names */
-    MESSAGE_LOOKUP_CALL,    /* tail: for OCSP, the peer's packed chain */
-    MESSAGE_PIN_REFUSED,    /* from a token's signer, before the reply that says so */
-    MESSAGE_LOADED,         /* after any new MESSAGE_SNAPSHOT, and the parts of the rest */
+    MESSAGE_LOG, /* Its tail is the text. */
+    /* A handshake is over. The tail is the peer's packed chain, if we accepted that. */
+    MESSAGE_RESULT,
+    MESSAGE_RECHECK_RESULT, /* One comes for each MESSAGE_RECHECK, in order. */
+    MESSAGE_SIGN_CALL,      /* Its tail is what to sign. */
+    MESSAGE_PSK_CALL,       /* It asks for the PSK that a client names. */
+    MESSAGE_LOOKUP_CALL,    /* For OCSP, its tail is the peer's packed chain. */
+    MESSAGE_PIN_REFUSED,    /* A token's signer sends this before the reply that says the same. */
+    MESSAGE_LOADED, /* It follows any new MESSAGE_SNAPSHOT, and the parts that carry the rest. */
 
-    /* To and from the loader. Tail: a piece of a snapshot's private part, or of its problems. */
+    /*
+     * This goes to and from the loader. Its tail is a piece of a snapshot's private part, or of its
+     * problems.
+     */
     MESSAGE_PART,
 
-    /* From the signer to the supervisor, and from there to a worker. Tail: the result. */
+    /*
+     * This goes from the signer to the supervisor, and from there to a worker. Its tail is the
+     * result.
+     */
     MESSAGE_REPLY,
 
-    /* To tlshd-fetch, which also takes MESSAGE_SNAPSHOT. It is another program, of the same
-     * version. */
+    /*
+     * These go to tlshd-fetch, which also takes MESSAGE_SNAPSHOT. It is another program, of the
+     * same version.
+     */
     MESSAGE_HELLO,
     MESSAGE_KEEP_CRLS, /* It is to download the snapshot's CRLs now, and then keep them fresh. */
-    MESSAGE_LOOKUP,    /* tail: as in MESSAGE_LOOKUP_CALL */
-    /* From tlshd-fetch. Tail: a line for each CRL whose latest download has failed. */
+    MESSAGE_LOOKUP,    /* Its tail is as in MESSAGE_LOOKUP_CALL. */
+    /* tlshd-fetch sends this. Its tail has a line for each CRL whose latest download has failed. */
     MESSAGE_CRL_FAILURES,
-    /* From tlshd-fetch, and from there to a worker. Tail: an OCSP response or a Tlsa, if any. */
+    /*
+     * This goes from tlshd-fetch to the supervisor, and on to a worker. Its tail is an OCSP
+     * response or a Tlsa, if any.
+     */
     MESSAGE_ANSWER,
 
     N_MESSAGE_TYPES
 } MessageType;
 
-/* The user and group that stand in where there is no better. */
+/* This user and group are used where there is no better choice. */
 #define NOBODY 65534
 
 typedef struct {
     bool change_user;
     uid_t uid;
     gid_t gid;
-    bool keeps_groups;   /* the service's supplementary ones */
-    bool has_empty_root; /* at FD_EMPTY_ROOT */
-    bool has_keylog;     /* at FD_KEYLOG */
+    bool keeps_groups;   /* The child keeps the service's supplementary groups. */
+    bool has_empty_root; /* The directory is at FD_EMPTY_ROOT. */
+    bool has_keylog;     /* The file is at FD_KEYLOG. */
 } SetupBody;
 
 typedef struct {
@@ -108,24 +129,24 @@ typedef struct {
 } RecheckBody;
 
 typedef struct {
-    uint32_t algorithm; /* a gnutls_sign_algorithm_t */
+    uint32_t algorithm; /* This is a gnutls_sign_algorithm_t. */
     uint32_t is_hash;
 } SignHow;
 
 typedef struct {
     uint64_t call;
-    uint64_t key; /* under which to keep the key; 0 to use it once */
+    uint64_t key; /* The signer keeps the key under this number. With 0, it uses the key once. */
     SignHow how;
-    uint32_t data_size; /* how much of the tail is to be signed */
+    uint32_t data_size; /* This many bytes of the tail are to be signed. */
 } SignBody;
 
 typedef struct {
     uint64_t call;
-    uint64_t key; /* by which MESSAGE_SIGN names the identity */
+    uint64_t key; /* MESSAGE_SIGN names the identity by this number. */
 } TokenBody;
 
 typedef struct {
-    uint32_t reason; /* a LoadReason */
+    uint32_t reason; /* This is a LoadReason. */
     uint8_t pin_key[PIN_KEY_SIZE];
 } LoadBody;
 
@@ -145,9 +166,9 @@ typedef struct {
 typedef struct {
     uint64_t request;
     Outcome outcome;
-    int64_t expires;   /* when the chain does */
+    int64_t expires;   /* This is when the chain expires. */
     int64_t notice;    /* From this time on, that end is near. */
-    IssuerSet issuers; /* whose CRLs have a say */
+    IssuerSet issuers; /* The CRLs of these issuers could revoke the peer. */
     OcspSubject ocsp;
     int64_t stapled_until; /* The peer's own OCSP response is good until then; 0 without one. */
     int64_t local_expires; /* This is when the certificate that we showed ends; 0 without one. */
@@ -157,10 +178,10 @@ typedef struct {
 
 typedef struct {
     uint64_t cookie;
-    uint32_t cause;     /* of a new handshake with that peer */
-    uint32_t banned;    /* it is revoked or denied */
+    uint32_t cause;     /* A new handshake with that peer would end with this cause. */
+    uint32_t banned;    /* The peer is revoked or denied. */
     uint32_t is_listed; /* It matches an allow rule, or needs none. */
-    int64_t expires;    /* These are as in a verdict, for the path that the peer has now. */
+    int64_t expires;    /* These are as in a ResultBody, for the path that the peer has now. */
     int64_t notice;
     IssuerSet issuers;
     char detail[768];
@@ -207,7 +228,7 @@ typedef struct {
     OcspSubject ocsp;
 } LookupBody;
 
-/* What an OCSP response says. TLSA records count as good. */
+/* This is what an OCSP response says. TLSA records count as good. */
 typedef enum {
     ANSWER_NONE,
     ANSWER_GOOD,
@@ -224,10 +245,10 @@ typedef struct {
     char detail[768];
 } AnswerBody;
 
-/* Limits on what a tail holds. DTLS 1.2 with EdDSA signs the whole transcript. */
+/* These limit what a tail holds. DTLS 1.2 with EdDSA signs the whole transcript. */
 #define MESSAGE_MAX_LOG 2048
-#define MESSAGE_MAX_CHAIN (CHAIN_MAX_BYTES + 1024) /* a CHAIN_TYPE */
-#define MESSAGE_MAX_RESULT MESSAGE_MAX_CHAIN       /* nothing else in a reply is as large */
+#define MESSAGE_MAX_CHAIN (CHAIN_MAX_BYTES + 1024) /* This is room for a CHAIN_TYPE. */
+#define MESSAGE_MAX_RESULT MESSAGE_MAX_CHAIN       /* Nothing else in a reply is as large. */
 #define MESSAGE_MAX_TO_SIGN HANDSHAKE_MAX_BYTES
 #define MESSAGE_MAX_PART 65536
 #define MESSAGE_MAX_KEY 16384
@@ -236,25 +257,25 @@ typedef struct {
 /* MESSAGE_SIGN is the largest. */
 #define MESSAGE_MAX_BYTES (MESSAGE_MAX_TO_SIGN + MESSAGE_MAX_KEY + 8192)
 
-/* A view: it owns neither the bytes nor the descriptor. */
+/* A Message is a view. It owns neither the bytes nor the descriptor. */
 typedef struct {
     MessageType type;
     void *body;
     const void *tail;
     size_t tail_size;
-    int fd; /* only for the types that carry one */
+    int fd; /* This is set only for the types that carry one. */
 } Message;
 
-/* Room for one received message. */
+/* An Inbox has room for one received message. */
 typedef struct {
     size_t size;
-    int fd; /* take it with fd_steal(), or inbox_clear() closes it */
+    int fd; /* Take it with fd_steal(). Otherwise inbox_clear() closes it. */
     _Alignas(8) uint8_t bytes[MESSAGE_MAX_BYTES];
 } Inbox;
 
 bool message_carries_fd(MessageType type);
 
-/* The bytes of @message as they travel. */
+/* Returns the bytes of @message as they travel. */
 Secret *message_flatten(const Message *message);
 
 /* These return 0 or a negative errno. @fd is -1 for none. */
@@ -273,11 +294,11 @@ MUST_CHECK bool message_parse(Inbox *inbox, bool with_fd, Message *message);
 /* Wipes the message. Call it after each message_receive(). */
 void inbox_clear(Inbox *inbox);
 
-/* A MESSAGE_REPLY in @body: with @result, or else with @error. */
+/* Returns a MESSAGE_REPLY that uses @body. It carries @result or, if that is NULL, @error. */
 Message message_reply(ReplyBody *body, uint64_t call, const Secret *result, const GError *error);
 
-/* The error in a MESSAGE_ANSWER, for the caller to free; or NULL. */
+/* Returns the error in a MESSAGE_ANSWER, for the caller to free; or NULL. */
 GError *message_answer_error(const AnswerBody *body);
 
-/* The result of a MESSAGE_REPLY, or NULL and its error. */
+/* Returns the result of a MESSAGE_REPLY, or NULL and its error. */
 MUST_CHECK Secret *message_reply_result(const Message *reply, GError **error);

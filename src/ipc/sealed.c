@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Writing and sealing a memfd, and mapping one. */
+/* Writes and seals a memfd, and maps one. */
 #include "ipc/sealed.h"
 
 #include "base/fd.h"
@@ -19,7 +19,7 @@ int sealed_create(GBytes *bytes, GError **error)
     size_t size;
     const void *data = g_bytes_get_data(bytes, &size);
 
-    errno = fd < 0 ? errno : ENOMEM; /* for a short write */
+    errno = fd < 0 ? errno : ENOMEM; /* A short write sets no errno. */
     if (fd < 0 || write(fd, data, size) != (ssize_t)size ||
         fcntl(fd, F_ADD_SEALS, F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE) < 0) {
         cause_set_errno(error, errno, "cannot share the configuration with workers");

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Bytes shared between processes through a memfd that nobody can change. */
+/* Shares bytes between processes through a memfd that nobody can change. */
 #pragma once
 
 #include "base/cause.h"

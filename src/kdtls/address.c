@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Reading addresses from a datagram's IP and UDP headers. */
+/* Reads addresses from a datagram's IP and UDP headers. */
 
 #include <linux/ip.h>
 #include <linux/udp.h>

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Where a datagram came from and went to, in the form that its socket uses. */
+/*
+ * These give a datagram's source and destination, in the form that its socket
+ * uses.
+ */
 #ifndef _KDTLS_ADDRESS_H
 #define _KDTLS_ADDRESS_H
 
@@ -21,7 +24,7 @@ static inline int kdtls_address_len(const union kdtls_address *address)
 						   sizeof(address->v6);
 }
 
-/* The TOS or the traffic class; 0 for a packet that is not IP. */
+/* Returns the TOS or the traffic class, or 0 for a packet that is not IP. */
 static inline u8 kdtls_dsfield(const struct sk_buff *skb)
 {
 	if (skb->protocol == htons(ETH_P_IP))

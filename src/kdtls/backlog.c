@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The sockets that a listener makes, from the greeting to KDTLS_ACCEPT. */
+/*
+ * Manages the sockets that a listener makes, from the first hello to
+ * KDTLS_ACCEPT.
+ */
 
 #include <linux/cred.h>
 #include <linux/file.h>
@@ -15,13 +18,17 @@
 
 struct kdtls_child {
 	struct kdtls_listener *listener;
-	struct kdtls_conn *conn; /* NULL while it is on the list "admitted" */
-	struct file *file; /* our reference, until it is accepted or given up */
+	/* This is NULL while it is on the list "admitted". */
+	struct kdtls_conn *conn;
+	/* This is our reference, until the child is accepted or given up. */
+	struct file *file;
 	struct kdtls_child __rcu *rival;
-	struct hlist_node node; /* in listener->children; a greeter is not */
-	struct list_head list; /* "admitted" or "ready" */
+	/* This is in listener->children, unless the child is a greeter. */
+	struct hlist_node node;
+	struct list_head list; /* This is in the list "admitted" or "ready". */
 	struct kdtls_endpoints ends;
-	struct sk_buff *hello; /* until it has a socket */
+	/* The hello waits here until the child has a socket. */
+	struct sk_buff *hello;
 	u8 random[RANDOM_LEN];
 	bool established;
 	struct rcu_head rcu;
@@ -94,7 +101,9 @@ static void end_child(struct kdtls_child *child, int error)
 	kdtls_conn_end(child->conn, error);
 }
 
-/* For a child that nobody will accept. The last fput() leads to on_released(). */
+/*
+ * Ends a child that nobody will accept. The last fput() leads to on_released().
+ */
 static void give_up(struct kdtls_child *child)
 {
 	end_child(child, ECONNABORTED);
@@ -395,7 +404,10 @@ void kdtls_backlog_close(struct kdtls_listener *listener)
 	kref_put(&listener->kref, listener_free);
 }
 
-/* The next child that is ready, or NULL. The caller now owns the reference. */
+/*
+ * Returns the next child that is ready, or NULL. The caller now owns the
+ * reference.
+ */
 struct file *kdtls_backlog_take(struct kdtls_listener *listener)
 {
 	struct kdtls_child *child;

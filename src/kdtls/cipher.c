@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Cipher suites, the DTLS 1.3 key schedule, nonces and sequence masks. */
+/*
+ * This file has cipher suites, the DTLS 1.3 key schedule, nonces and sequence
+ * masks.
+ */
 
 #include <crypto/hash.h>
 #include <linux/slab.h>
@@ -64,8 +67,8 @@ const struct kdtls_suite *kdtls_suite_find(u16 id)
 }
 
 /*
- * HKDF-Expand-Label with an empty context (RFC 9147 section 5.9). No output is
- * longer than the hash, so HKDF's first block is all that is needed.
+ * This is HKDF-Expand-Label with an empty context (RFC 9147 section 5.9). No
+ * output is longer than the hash, so HKDF's first block is all that is needed.
  */
 static int expand(const struct kdtls_cipher *cipher, const char *label, u8 *out,
 		  u8 len)
@@ -78,8 +81,9 @@ static int expand(const struct kdtls_cipher *cipher, const char *label, u8 *out,
 	if (IS_ERR(hmac))
 		return PTR_ERR(hmac);
 	/*
-	 * Output length (2), label length, label, context length, block number.
-	 * The label's terminator doubles as the context's length.
+	 * The info is the output's length (2), the label's length, the label,
+	 * the context's length and the block's number. The label's terminator
+	 * doubles as the context's length.
 	 */
 	info[2] = scnprintf(info + 3, sizeof(info) - 4, "dtls13%s", label);
 	info[info[2] + 4] = 1;

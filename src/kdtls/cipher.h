@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A cipher suite, and one epoch's keys for it. */
+/* These are a cipher suite, and one epoch's keys for it. */
 #ifndef _KDTLS_CIPHER_H
 #define _KDTLS_CIPHER_H
 
@@ -22,16 +22,21 @@ struct kdtls_suite {
 	u16 id;
 	u8 key_len;
 	u8 hash_len;
-	u8 iv_len_12; /* of the DTLS 1.2 write IV; 0 if only for DTLS 1.3 */
+	/*
+	 * This is the length of the DTLS 1.2 write IV, or 0 if the suite is
+	 * only for DTLS 1.3.
+	 */
+	u8 iv_len_12;
 	const char *aead;
 	const char *hmac;
-	u64 record_limit; /* DTLS 1.3 records that one key may protect */
-	u64 forgery_limit; /* and failed attempts that it may see */
+	u64 record_limit; /* One DTLS 1.3 key may protect this many records. */
+	u64 forgery_limit; /* It may see this many failed attempts. */
 };
 
 /*
- * One direction's keys for one epoch. @req, @wait and @nonce serve one operation
- * at a time. A sender that brings its own request can run beside that one.
+ * These are one direction's keys for one epoch. @req, @wait and @nonce serve
+ * one operation at a time. A sender that brings its own request can run beside
+ * that one.
  */
 struct kdtls_cipher {
 	const struct kdtls_suite *suite;
@@ -39,16 +44,21 @@ struct kdtls_cipher {
 	struct aead_request *req;
 	struct crypto_wait wait;
 	u64 epoch;
-	atomic64_t seq; /* sending: the next record's number */
+	atomic64_t seq; /* For sending, this is the next record's number. */
 	refcount_t
-		refs; /* sending: the session's, and one for each such sender */
+		/*
+		 * For sending, the session has one reference, and so has each
+		 * such sender.
+		 */
+		refs;
 	struct rcu_work free_work;
-	u64 forgeries; /* receiving: failed attempts */
-	struct kdtls_replay replay; /* receiving */
+	u64 forgeries; /* For receiving, this counts the failed attempts. */
+	struct kdtls_replay replay; /* This is for receiving. */
 	u8 iv[KDTLS_IV_LEN];
 	u8 nonce[KDTLS_NONCE_LEN];
-	u8 secret[SHA384_DIGEST_SIZE]; /* DTLS 1.3: the traffic secret */
-	struct kdtls_aes mask_aes; /* DTLS 1.3: the sequence number key */
+	u8 secret[SHA384_DIGEST_SIZE]; /* This is DTLS 1.3's traffic secret. */
+	/* This is DTLS 1.3's key for sequence numbers. */
+	struct kdtls_aes mask_aes;
 	u32 mask_chacha[CHACHA_KEY_SIZE / sizeof(u32)];
 };
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * Everything that differs between kernel versions. Linux 6.12 and 7.3 are
- * tested; the boundaries in between are approximate.
+ * This file has everything that differs between kernel versions. Linux 6.12 and
+ * 7.3 are tested; the boundaries in between are approximate.
  */
 #ifndef _KDTLS_COMPAT_H
 #define _KDTLS_COMPAT_H
@@ -20,7 +20,10 @@
 #define SKB_DROP_REASON_IP_TUNNEL_ECN SKB_DROP_REASON_IP_INHDR
 #endif
 
-/* The parameters of rtnl_link_ops.newlink, and the namespace for the sockets. */
+/*
+ * These are the parameters of rtnl_link_ops.newlink, and the namespace for the
+ * sockets.
+ */
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 15, 0)
 #define NEWLINK_PARAMETERS                                                     \
 	struct net *link_net, struct net_device *dev, struct nlattr *tb[],     \
@@ -50,7 +53,10 @@ struct chacha_state {
 #define sockaddr_unsized sockaddr
 #endif
 
-/* One block of AES. Before 7.0 only crypto_cipher used the CPU's support. */
+/*
+ * These encrypt one block of AES. Before 7.0 only crypto_cipher used the CPU's
+ * support.
+ */
 #if LINUX_VERSION_CODE < KERNEL_VERSION(7, 0, 0)
 #include <crypto/internal/cipher.h>
 

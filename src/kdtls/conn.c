@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* A connection's life: making it, keying it, ending it, and letting go of its socket. */
+/* Makes a connection, keys it, ends it, and lets go of its socket. */
 
 #include <linux/udp.h>
 #include <linux/wait_bit.h>
@@ -128,7 +128,10 @@ void kdtls_conn_fail(struct kdtls_conn *conn, int error)
 	wake_up_interruptible_all(sk_sleep(sk));
 }
 
-/* The same, and the peer's datagrams go to whoever else listens on the port. */
+/*
+ * This does the same, and the peer's datagrams go to whoever else listens on
+ * the port.
+ */
 void kdtls_conn_end(struct kdtls_conn *conn, int error)
 {
 	struct sock *sk = conn->sk;
@@ -139,7 +142,7 @@ void kdtls_conn_end(struct kdtls_conn *conn, int error)
 	release_sock(sk);
 }
 
-/* When the socket is released. A second call does nothing. */
+/* This runs when the socket is released. A second call does nothing. */
 void kdtls_detach(struct sock *sk)
 {
 	struct kdtls_conn *conn = sk->sk_user_data;

@@ -34,25 +34,29 @@ struct kdtls_conn;
 struct kdtls_queue {
 	spinlock_t lock;
 	struct mutex reader;
-	struct sk_buff_head raw; /* handshake traffic; later, the backlog */
-	struct sk_buff_head held; /* see KDTLS_HOLD */
-	struct list_head plain; /* of struct kdtls_plain, for readers */
-	unsigned int raw_bytes; /* held ones too */
+	/* This has the handshake's datagrams, and later the backlog. */
+	struct sk_buff_head raw;
+	struct sk_buff_head held; /* See KDTLS_HOLD. */
+	struct list_head plain; /* These struct kdtls_plain wait for readers. */
+	unsigned int raw_bytes; /* This counts the held datagrams too. */
 	unsigned int held_bytes;
 	unsigned int plain_bytes;
-	bool opening; /* datagrams go to the session */
-	bool busy; /* and someone is there */
+	bool opening; /* Datagrams now go to the session. */
+	bool busy; /* Someone owns the session's rx at the moment. */
 	bool closed;
 };
 
-/* The check of an address that the peer seems to have moved to. */
+/* This is the check of an address that the peer seems to have moved to. */
 struct kdtls_path {
-	union kdtls_address candidate; /* its family is 0 if there is none */
+	union kdtls_address candidate; /* Its family is 0 if there is none. */
 	u64 cookie;
-	unsigned long next_challenge; /* jiffies */
+	unsigned long next_challenge; /* This is in jiffies. */
 };
 
-/* The upcall of KDTLS_START or of a listener. It lasts as long as the socket. */
+/*
+ * This is the upcall of KDTLS_START or of a listener. It lasts as long as the
+ * socket.
+ */
 struct kdtls_pending {
 	struct kdtls_request request;
 	struct kdtls_conn *conn;
@@ -62,9 +66,9 @@ struct kdtls_pending {
 	s32 peer_id;
 };
 
-/* What a socket tells the listener that made it. */
+/* A socket tells the listener that made it of these events. */
 struct kdtls_parent {
-	/* In softirq context. Returns true if it has taken @skb. */
+	/* This runs in softirq context. Returns true if it has taken @skb. */
 	bool (*divert)(struct kdtls_conn *conn, struct sk_buff *skb);
 	/* The daemon has read the request. This must not wait. */
 	void (*taken)(struct kdtls_conn *conn);
@@ -72,7 +76,10 @@ struct kdtls_parent {
 	void (*released)(struct kdtls_conn *conn);
 };
 
-/* Kernel code that takes a socket's records before any reader can. See tap.c. */
+/*
+ * A tap is kernel code that takes a socket's records before any reader can. See
+ * tap.c.
+ */
 struct kdtls_tap {
 	/*
 	 * Removes what it wants from the list of struct kdtls_plain. @dsfield is
@@ -80,42 +87,52 @@ struct kdtls_tap {
 	 */
 	void (*receive)(struct kdtls_tap *tap, struct list_head *opened,
 			u8 dsfield);
-	/* The upcall is over, or the socket has failed or closed. Any context. */
+	/*
+	 * The upcall is over, or the socket has failed or closed. It can be
+	 * called in any context.
+	 */
 	void (*changed)(struct kdtls_tap *tap);
 };
 
 struct kdtls_conn {
 	refcount_t refs; /* The socket has one, and so has a tap's owner. */
 	struct sock *sk;
-	const struct proto_ops *udp_ops; /* those that ours replaced */
-	const struct kdtls_parent *parent; /* or NULL */
-	void *context; /* the parent's, or see kdtls_context() */
-	int error; /* why the module ended it, as a positive number; or 0 */
-	bool failed_upcall; /* and that was before the caller could use it */
-	bool awaited; /* @pending has no verdict yet */
-	bool refused; /* ICMP said so while @awaited */
+	/* Our operations have replaced these. */
+	const struct proto_ops *udp_ops;
+	const struct kdtls_parent *parent; /* It may be NULL. */
+	/* This is the parent's pointer, or the one for kdtls_context(). */
+	void *context;
+	/* This positive number says why the module ended it, or is 0. */
+	int error;
+	bool failed_upcall; /* It ended before the caller could use it. */
+	bool awaited; /* @pending has no result yet. */
+	bool refused; /* ICMP reported a closed port while @awaited was set. */
 	bool send_shut;
-	bool coalesce; /* UDP_GRO */
-	u16 segment; /* UDP_SEGMENT */
-	void (*data_ready)(struct sock *sk); /* the one that input.c replaced */
+	bool coalesce; /* This is the option UDP_GRO. */
+	u16 segment; /* This is the option UDP_SEGMENT. */
+	/* input.c has replaced this callback. */
+	void (*data_ready)(struct sock *sk);
 
 	struct kdtls_session session;
 	struct kdtls_queue queue;
 	struct work_struct rx_work;
-	struct sk_buff_head unsent; /* the session's own; see tx.c */
+	/* These are the session's own datagrams; see tx.c. */
+	struct sk_buff_head unsent;
 	struct delayed_work unsent_work;
-	unsigned long idle_timeout, idle_since; /* jiffies */
+	unsigned long idle_timeout, idle_since; /* This is in jiffies. */
 	struct delayed_work idle_work;
 	struct kdtls_pending *pending;
 	struct kdtls_peer *peer;
 	s32 peer_id;
 
 	struct kdtls_tap __rcu *tap;
-	void (*error_report)(struct sock *sk); /* the one that tap.c replaced */
-	u8 dsfield; /* of the packet that session.rx has, if there is a tap */
-	atomic_t *counted_in; /* see kdtls_conn_count_in(); or NULL */
+	/* tap.c has replaced this callback. */
+	void (*error_report)(struct sock *sk);
+	/* If there is a tap, this is from the packet that session.rx has. */
+	u8 dsfield;
+	atomic_t *counted_in; /* See kdtls_conn_count_in(). It may be NULL. */
 
-	struct sock *via; /* see KDTLS_MIGRATE; or NULL */
+	struct sock *via; /* See KDTLS_MIGRATE. It may be NULL. */
 	struct hlist_node route;
 	struct kdtls_path path;
 	struct rcu_work free_work;
@@ -127,8 +144,8 @@ static inline struct kdtls_conn *kdtls_conn_from(struct kdtls_session *session)
 }
 
 /*
- * Why the socket is FAILED, or 0. SOCK_DESTROY tells no module: it sets sk_err,
- * wakes the readers, and then takes the socket's port away for good.
+ * Returns why the socket is FAILED, or 0. SOCK_DESTROY tells no module: it sets
+ * sk_err, wakes the readers, and then takes the socket's port away for good.
  */
 static inline int kdtls_conn_error(const struct kdtls_conn *conn)
 {
@@ -141,7 +158,7 @@ static inline int kdtls_conn_error(const struct kdtls_conn *conn)
 	return error;
 }
 
-/* Whether unmarked I/O is allowed: 0, or the error for it. */
+/* Returns whether unmarked I/O is allowed: 0, or the error for it. */
 static inline int kdtls_check_ready(const struct kdtls_conn *conn)
 {
 	int error;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * What is left of the handshake protocol once a socket is keyed: key updates
- * (RFC 9147 section 8), ACKs (section 7) and tickets.
+ * Handles what is left of the handshake protocol once a socket is keyed: key
+ * updates (RFC 9147 section 8), ACKs (section 7) and tickets.
  */
 
 #include <linux/sched/mm.h>
@@ -264,7 +264,10 @@ static bool receive_12(struct kdtls_session *session,
 	return true;
 }
 
-/* Takes an authentic record that is not for readers. For the owner of session->rx. */
+/*
+ * Takes an authentic record that is not for readers. The caller owns
+ * session->rx.
+ */
 void kdtls_control_input(struct kdtls_session *session,
 			 const struct kdtls_plain *plain)
 {

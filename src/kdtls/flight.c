@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The handshake's final flight. If it was lost, the peer repeats its own after
- * the library has gone, so the module answers. See KDTLS_FINAL_FLIGHT.
+ * If the handshake's final flight was lost, the peer repeats its own after the
+ * library has gone, so the module answers. See KDTLS_FINAL_FLIGHT.
  */
 
 #include <linux/sched/mm.h>
@@ -57,13 +57,19 @@ void kdtls_flight_start(struct kdtls_session *session)
 	session->flight.until = jiffies + LIFETIME;
 }
 
-/* For when the peer has begun a new handshake, which the flight would disturb. */
+/*
+ * Call this when the peer has begun a new handshake, which the flight would
+ * disturb.
+ */
 void kdtls_flight_cancel(struct kdtls_session *session)
 {
 	WRITE_ONCE(session->flight.cancelled, true);
 }
 
-/* Anyone can fake the trigger, hence the limits. For the owner of session->rx. */
+/*
+ * Anyone can fake the trigger, so the answers are limited. The caller owns
+ * session->rx.
+ */
 void kdtls_flight_repeated(struct kdtls_session *session)
 {
 	struct kdtls_flight *flight = &session->flight;

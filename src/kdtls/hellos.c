@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* A listener's queue of datagrams from senders that nobody has vouched for. */
+/*
+ * A listener queues here the datagrams from senders that nobody has vouched
+ * for.
+ */
 
 #include <linux/unaligned.h>
 
@@ -7,7 +10,10 @@
 
 #define CLIENT_HELLO 1
 
-/* Whether it starts with a plaintext record, and that with a part of a ClientHello. */
+/*
+ * Returns whether it starts with a plaintext record, and that with a part of a
+ * ClientHello.
+ */
 bool kdtls_is_hello(const struct sk_buff *skb)
 {
 	u8 room[14];

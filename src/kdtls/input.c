@@ -133,7 +133,7 @@ void kdtls_input_udp(struct kdtls_conn *conn, struct sk_buff *skb)
 		kfree_skb(skb);
 }
 
-/* The next packet in UDP's own queue, settled; or NULL. */
+/* Returns the next packet in UDP's own queue, settled; or NULL. */
 struct sk_buff *kdtls_udp_dequeue(struct sock *sk)
 {
 	while (!skb_queue_empty_lockless(&sk->sk_receive_queue) ||

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* KDTLS_LISTEN: taking over a bound UDP socket, and what that can still do. */
+/*
+ * KDTLS_LISTEN takes over a bound UDP socket. This file has that, and what the
+ * socket can still do.
+ */
 
 #include <linux/cred.h>
 #include <linux/filter.h>
@@ -93,7 +96,7 @@ static int op_setsockopt(struct socket *sock, int level, int name,
 static const struct proto_ops inet_ops = LISTENER_OPS(PF_INET);
 static const struct proto_ops inet6_ops = LISTENER_OPS(PF_INET6);
 
-/* The listener of any socket that the caller holds open, or NULL. */
+/* Returns the listener of any socket that the caller holds open, or NULL. */
 struct kdtls_listener *kdtls_listener_of(const struct socket *sock)
 {
 	/* Pairs with the release in install(). */

@@ -31,21 +31,28 @@ struct kdtls_endpoints {
 	union kdtls_address peer, local;
 } __aligned(SIPHASH_ALIGNMENT);
 
-/* For a listener on a kernel socket. Its children are kernel sockets too. */
+/*
+ * This is for a listener on a kernel socket. Its children are kernel sockets
+ * too.
+ */
 struct kdtls_acceptor {
 	struct work_struct *work; /* This is queued when a child is ready. */
 	atomic_t *sockets; /* See kdtls_conn_count_in(). */
 };
 
 struct kdtls_listener {
-	struct kref kref; /* for the socket, and for each child */
+	/* The socket has one reference, and so has each child. */
+	struct kref kref;
 	struct sock *sk;
-	const struct proto_ops *udp_ops; /* those that ours replaced */
+	/* Our operations have replaced these. */
+	const struct proto_ops *udp_ops;
 	struct kdtls_stats __percpu *stats;
-	const struct cred *cred; /* of whoever called KDTLS_LISTEN */
+	/* These are the credentials of whoever called KDTLS_LISTEN. */
+	const struct cred *cred;
 	struct kdtls_request request;
-	struct kdtls_acceptor acceptor; /* all zero for a program's listener */
-	struct delayed_work work; /* makes the greeter and the children */
+	/* This is all zero for a program's listener. */
+	struct kdtls_acceptor acceptor;
+	struct delayed_work work; /* This makes the greeter and the children. */
 	struct rcu_head rcu;
 
 	/* The lock of this queue also guards the two fields below it. */
@@ -56,17 +63,23 @@ struct kdtls_listener {
 	/* The daemon has yet to read this child's request. */
 	struct kdtls_child *untaken;
 
-	struct mutex lock; /* guards the rest, and the children */
+	struct mutex lock; /* This guards the rest, and the children. */
 	struct kdtls_child *greeter;
-	int error; /* why the last handshake failed, as a positive number; or 0 */
+	/* This positive number says why the last handshake failed, or is 0. */
+	int error;
 	/* If this is not 0, no request is made before then. It is in jiffies. */
 	unsigned long retry_at;
-	/* The hello that the greeter has read, and whether it is unanswered. */
+	/*
+	 * These describe the hello that the greeter has read, and whether it is
+	 * unanswered.
+	 */
 	struct kdtls_endpoints in_hand;
 	bool may_answer;
-	struct list_head admitted; /* children that have no socket yet */
-	struct list_head ready; /* children for KDTLS_ACCEPT */
-	unsigned int unaccepted; /* both of those, and those in between */
+	/* These are children that have no socket yet. */
+	struct list_head admitted;
+	struct list_head ready; /* These are children for KDTLS_ACCEPT. */
+	/* This counts the children on both lists, and those in between. */
+	unsigned int unaccepted;
 	siphash_key_t hash_key;
 	DECLARE_HASHTABLE(children, 10);
 };

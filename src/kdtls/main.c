@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* kdtls: DTLS 1.2 and 1.3 records for UDP sockets. Start at session.h. */
+/*
+ * kdtls gives UDP sockets the record layers of DTLS 1.2 and 1.3. Start at
+ * session.h.
+ */
 
 #include <linux/module.h>
 

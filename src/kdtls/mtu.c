@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* How much content fits a record on the path to the peer. */
+/* This says how much content fits a record on the path to the peer. */
 
 #include <linux/ip.h>
 #include <linux/udp.h>
@@ -10,10 +10,13 @@
 #include "conn.h"
 #include "xmit.h"
 
-/* What IPv4 must be able to reassemble, less its longest headers. */
+/* This is what IPv4 must be able to reassemble, less its longest headers. */
 #define SAFE_ROOM (576 - 60 - 8)
 
-/* Under RCU. sk_dst_check() would take a reference, for every send. */
+/*
+ * The caller holds the RCU read lock. sk_dst_check() would take a reference,
+ * for every send.
+ */
 static struct dst_entry *cached_route(struct sock *sk)
 {
 	struct dst_entry *dst = rcu_dereference(sk->sk_dst_cache);
@@ -53,7 +56,10 @@ static int mtu_discovery(struct sock *sk)
 	return READ_ONCE(inet_sk(sk)->pmtudisc);
 }
 
-/* Whether the program has asked IP to split what is too large for the path. */
+/*
+ * Returns whether the program has asked IP to split what is too large for the
+ * path.
+ */
 bool kdtls_may_fragment(struct sock *sk)
 {
 	return mtu_discovery(sk) == IP_PMTUDISC_DONT ||
@@ -69,7 +75,10 @@ static unsigned int route_mtu(struct sock *sk, const struct dst_entry *dst)
 	return dst_mtu(dst);
 }
 
-/* The largest UDP payload on the socket's cached route; 0 if that is stale. */
+/*
+ * Returns the largest UDP payload on the socket's cached route, or 0 if that is
+ * stale.
+ */
 static int cached_room(struct sock *sk)
 {
 	struct dst_entry *dst;
@@ -85,7 +94,9 @@ static int cached_room(struct sock *sk)
 	return room;
 }
 
-/* Returns the size, or an error if there is no route or no room. May sleep. */
+/*
+ * Returns the size, or an error if there is no route or no room. It may sleep.
+ */
 int kdtls_max_payload(struct kdtls_conn *conn)
 {
 	int room = cached_room(conn->sk);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * An attached socket's operations. They are a closed list: whatever UDP can do
- * that is not named here, such as SO_PEEK_OFF, an attached socket cannot.
+ * An attached socket's operations are a closed list: whatever UDP can do that
+ * is not named here, such as SO_PEEK_OFF, an attached socket cannot.
  */
 
 #include <asm/ioctls.h>
@@ -90,7 +90,10 @@ static int op_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg)
 	return len < 0 ? len : put_user(len, (int __user *)arg);
 }
 
-/* UDP_SEGMENT or UDP_GRO. Both count in records' content, not in datagrams. */
+/*
+ * Sets UDP_SEGMENT or UDP_GRO. Both count in records' content, not in
+ * datagrams.
+ */
 static int set_batching(struct socket *sock, int name, sockptr_t value,
 			unsigned int len)
 {
@@ -190,7 +193,7 @@ void kdtls_ops_install(struct kdtls_conn *conn, struct socket *sock)
 	smp_store_release(&sock->ops, ipv4 ? &inet_ops : &inet6_ops);
 }
 
-/* The connection of any socket that the caller holds open, or NULL. */
+/* Returns the connection of any socket that the caller holds open, or NULL. */
 struct kdtls_conn *kdtls_conn_of(const struct socket *sock)
 {
 	/* Pairs with the release in kdtls_ops_install(). */

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Following a peer to a new address (RFC 9147 section 9). Anyone on the path can
+ * Follows a peer to a new address (RFC 9147 section 9). Anyone on the path can
  * change a datagram's source, so we first send a random cookie there, and move
  * when the peer returns it (RFC 9853, the basic check).
  */

@@ -8,7 +8,7 @@
 
 #include "conn.h"
 
-/* For a datagram or record that found no room. */
+/* Counts a datagram or record that found no room. */
 static void count_drop(struct kdtls_conn *conn)
 {
 	kdtls_count(&conn->session, KDTLS_STAT_RX_NO_MEMORY);
@@ -147,7 +147,10 @@ void kdtls_queue_adopt(struct kdtls_conn *conn, struct sk_buff_head *early)
 		kdtls_wake_readers(conn);
 }
 
-/* For the holder of queue.reader, whose result stays valid while it is held. */
+/*
+ * The caller holds queue.reader, and the result stays valid for as long as it
+ * does.
+ */
 struct sk_buff *kdtls_queue_peek_raw(struct kdtls_conn *conn)
 {
 	struct kdtls_queue *queue = &conn->queue;
@@ -160,8 +163,8 @@ struct sk_buff *kdtls_queue_peek_raw(struct kdtls_conn *conn)
 }
 
 /*
- * Likewise: the record behind @after, or the first if that is NULL. Others only
- * append, so this needs no lock.
+ * The same holds here. Returns the record behind @after, or the first if that
+ * is NULL. Others only append, so this needs no lock.
  */
 struct kdtls_plain *kdtls_queue_peek_plain(struct kdtls_conn *conn,
 					   struct kdtls_plain *after)
@@ -217,7 +220,7 @@ void kdtls_queue_take_plain(struct kdtls_conn *conn, struct list_head *list)
 	mutex_unlock(&queue->reader);
 }
 
-/* KDTLS_HOLD. */
+/* This is KDTLS_HOLD. */
 int kdtls_queue_hold(struct kdtls_conn *conn)
 {
 	struct kdtls_queue *queue = &conn->queue;
@@ -334,7 +337,10 @@ void kdtls_queue_deliver(struct kdtls_conn *conn, struct list_head *opened)
 		READ_ONCE(conn->sk->sk_state_change)(conn->sk);
 }
 
-/* Whether a read of the kind that the state allows finds something. No locks. */
+/*
+ * Returns whether a read of the kind that the state allows finds something. It
+ * takes no lock.
+ */
 bool kdtls_queue_readable(const struct kdtls_conn *conn)
 {
 	const struct kdtls_queue *queue = &conn->queue;

@@ -1,16 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* recvmsg(), with UDP's manners: one datagram, record or batch a call, cut to fit. */
+/*
+ * recvmsg() works as on UDP. Each call returns one datagram, record or batch,
+ * cut to fit.
+ */
 
 #include <linux/tls.h>
 #include <linux/udp.h>
 
 #include "conn.h"
 
-/* The most that a read with UDP_GRO returns, as with UDP. */
+/* This is the most that a read with UDP_GRO returns, as with UDP. */
 #define MAX_RUN_RECORDS 64
 #define MAX_RUN_LEN U16_MAX
 
-/* Whether this kind of read is allowed in the connection's state. */
+/* Returns whether this kind of read is allowed in the connection's state. */
 static int check_state(const struct kdtls_conn *conn, int flags)
 {
 	if (!(flags & KDTLS_MSG_HANDSHAKE))
@@ -20,7 +23,10 @@ static int check_state(const struct kdtls_conn *conn, int flags)
 	return READ_ONCE(conn->session.rx_keyed) ? -EISCONN : 0;
 }
 
-/* What a read of @len bytes into @room returns. Flags one that was cut. */
+/*
+ * Returns the result of reading @len bytes into @room, and flags a read that
+ * was cut.
+ */
 static int read_result(struct msghdr *msg, size_t room, unsigned int len,
 		       int flags)
 {
@@ -62,7 +68,10 @@ static int put_type(struct msghdr *msg, u8 type)
 	return 0;
 }
 
-/* The last record that can be read together with @first: all but it are equal in size. */
+/*
+ * Returns the last record that can be read together with @first: all but it are
+ * equal in size.
+ */
 static struct kdtls_plain *end_of_run(struct kdtls_conn *conn,
 				      struct kdtls_plain *first, size_t room)
 {
@@ -177,7 +186,10 @@ int kdtls_recvmsg(struct kdtls_conn *conn, struct msghdr *msg, size_t len,
 	long timeout = sock_rcvtimeo(sk, flags & MSG_DONTWAIT);
 	int ret;
 
-	/* Transmit timestamps and local errors, never anything from the peer. */
+	/*
+	 * That queue has transmit timestamps and local errors, and never
+	 * anything from the peer.
+	 */
 	if (unlikely(flags & MSG_ERRQUEUE))
 		return conn->udp_ops->recvmsg(sk->sk_socket, msg, len, flags);
 
@@ -195,7 +207,7 @@ int kdtls_recvmsg(struct kdtls_conn *conn, struct msghdr *msg, size_t len,
 	return ret;
 }
 
-/* For SIOCINQ: the size of what the next read returns, or 0. */
+/* Returns the size of what the next read returns, or 0. This is for SIOCINQ. */
 int kdtls_next_len(struct kdtls_conn *conn)
 {
 	struct kdtls_plain *plain;

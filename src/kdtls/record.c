@@ -10,7 +10,8 @@
 
 #include "record.h"
 
-#define CLASSIC_LEN 13 /* the DTLS 1.2 header, and its additional data too */
+/* This is the length of the DTLS 1.2 header, and of its additional data too. */
+#define CLASSIC_LEN 13
 
 static_assert(KDTLS_HEAD_LEN(0) >= CLASSIC_LEN + sizeof(u64));
 
@@ -26,7 +27,7 @@ static u8 unified_seq_len(u8 flags)
 	return flags & UNIFIED_SEQ16 ? 2 : 1;
 }
 
-/* The bytes after the Connection ID. */
+/* Returns how many bytes of the header follow the Connection ID. */
 static u8 unified_tail_len(u8 flags)
 {
 	return unified_seq_len(flags) + (flags & UNIFIED_LENGTH ? 2 : 0);
@@ -53,7 +54,10 @@ void kdtls_format_init(struct kdtls_format *format, const struct kdtls_key *key)
 	format->head_len = 1 + key->cid_len + unified_tail_len(format->flags);
 }
 
-/* The size of a record with @len bytes of content, padded up to @max_len. */
+/*
+ * Returns the size of a record with @len bytes of content, padded up to
+ * @max_len.
+ */
 unsigned int kdtls_record_len(const struct kdtls_format *format,
 			      unsigned int len, unsigned int max_len)
 {

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Sealing records and parsing their headers. Nothing here knows of sockets. */
+/*
+ * These functions seal records and parse their headers. Nothing here knows of
+ * sockets.
+ */
 #ifndef _KDTLS_RECORD_H
 #define _KDTLS_RECORD_H
 
@@ -16,48 +19,54 @@ enum kdtls_content_type {
 	KDTLS_PATH_CHECK = 27, /* RFC 9853 */
 };
 
-/* DTLS 1.3's fixed epochs: RFC 9147 section 6.1. */
+/* These are DTLS 1.3's fixed epochs (RFC 9147 section 6.1). */
 #define KDTLS_HANDSHAKE_EPOCH 2
 #define KDTLS_FIRST_DATA_EPOCH 3
 
 /*
- * The longest DTLS 1.3 header, and the ciphertext that its mask is made from.
- * Even with no Connection ID, that covers DTLS 1.2's header and explicit nonce.
+ * This covers the longest DTLS 1.3 header, and the ciphertext that its mask is
+ * made from. Even with no Connection ID, it also covers DTLS 1.2's header and
+ * explicit nonce.
  */
 #define KDTLS_HEAD_LEN(cid_len) (5 + (cid_len) + KDTLS_SAMPLE_LEN)
 #define KDTLS_MAX_HEAD KDTLS_HEAD_LEN(U8_MAX)
 
-/* How one direction's records are framed. Fixed for the connection's life. */
+/* This says how one direction's records are framed. It never changes. */
 struct kdtls_format {
 	u16 version;
 	u16 pad_to;
-	u16 head_len; /* sending: all that precedes the ciphertext */
-	u8 explicit_len; /* DTLS 1.2: of the nonce that follows the header */
-	u8 flags; /* DTLS 1.3: the first byte, without the epoch */
+	u16 head_len; /* For sending, this many bytes precede the ciphertext. */
+	/* In DTLS 1.2, a nonce of this length follows the header. */
+	u8 explicit_len;
+	u8 flags; /* In DTLS 1.3, this is the first byte without the epoch. */
 	u8 cid_len;
 	u8 cid[U8_MAX];
 };
 
-/* A received record's header. Nothing in it is authentic yet. */
+/* This is a received record's header. Nothing in it is authentic yet. */
 struct kdtls_header {
 	bool plaintext;
 	bool has_cid;
-	u8 type; /* unless it is a DTLS 1.3 ciphertext */
-	u8 seq_at; /* DTLS 1.3: where the number is, counted from the end */
+	u8 type; /* This is not known for a DTLS 1.3 ciphertext. */
+	/* In DTLS 1.3, the number starts this far before the header's end. */
+	u8 seq_at;
 	u8 seq_len;
-	u16 epoch; /* DTLS 1.3: the two low bits */
+	u16 epoch; /* In DTLS 1.3, this has only the two low bits. */
 	unsigned int head_len;
-	unsigned int body_len; /* ciphertext and tag */
+	unsigned int body_len; /* This counts the ciphertext and the tag. */
 	unsigned int aad_len;
 	u64 seq;
-	u64 counter; /* for the nonce */
+	u64 counter; /* The nonce is made from this. */
 };
 
-/* A record that is being sealed in place. Its content is at @record + head_len. */
+/*
+ * This is a record that is being sealed in place. Its content is at @record +
+ * head_len.
+ */
 struct kdtls_draft {
 	u8 *record;
 	u64 seq;
-	unsigned int len; /* of the content */
+	unsigned int len; /* This is the length of the content. */
 	unsigned int record_len;
 	u8 type;
 	struct scatterlist sg;
@@ -71,7 +80,7 @@ static inline bool kdtls_is_13(const struct kdtls_format *format)
 void kdtls_format_init(struct kdtls_format *format,
 		       const struct kdtls_key *key);
 
-/* Bytes that a record adds to its content, padding aside. */
+/* Returns how many bytes a record adds to its content, without padding. */
 static inline unsigned int kdtls_overhead(const struct kdtls_format *format)
 {
 	return format->head_len + kdtls_is_13(format) + KDTLS_TAG_LEN;

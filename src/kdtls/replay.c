@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The replay window: a ring of words, cleared as the window reaches them. */
+/*
+ * The replay window is a ring of words. Each is cleared when the window reaches
+ * it.
+ */
 
 #include <linux/bits.h>
 #include <linux/math.h>
@@ -18,7 +21,7 @@ bool kdtls_replay_seen(const struct kdtls_replay *replay, u64 seq)
 	return replay->ring[SLOT(seq / 64)] & BIT_ULL(seq % 64);
 }
 
-/* Only for an authentic record that has not been seen. */
+/* Call this only for an authentic record that has not been seen. */
 void kdtls_replay_mark(struct kdtls_replay *replay, u64 seq)
 {
 	if (seq >= replay->next) {
@@ -32,7 +35,10 @@ void kdtls_replay_mark(struct kdtls_replay *replay, u64 seq)
 	replay->ring[SLOT(seq / 64)] |= BIT_ULL(seq % 64);
 }
 
-/* The number with these low bits that is closest to the next one expected. */
+/*
+ * Returns the number with these low bits that is closest to the next one
+ * expected.
+ */
 u64 kdtls_replay_expand(const struct kdtls_replay *replay, u16 low, u8 bits)
 {
 	u64 span = BIT_ULL(bits);

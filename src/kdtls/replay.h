@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Telling a new record from one that has been seen: RFC 9147 section 4.5.1. */
+/* Tells a new record from one that has been seen (RFC 9147 section 4.5.1). */
 #ifndef _KDTLS_REPLAY_H
 #define _KDTLS_REPLAY_H
 
@@ -9,10 +9,12 @@
 /* One word of the ring is always partly in the future. */
 #define KDTLS_REPLAY_WINDOW ((KDTLS_REPLAY_WORDS - 1) * 64)
 
-/* Which of one epoch's records have arrived. The ring starts zeroed. */
+/*
+ * This says which of one epoch's records have arrived. The ring starts zeroed.
+ */
 struct kdtls_replay {
-	u64 floor; /* all below count as seen */
-	u64 next; /* one more than the highest seen */
+	u64 floor; /* All numbers below this count as seen. */
+	u64 next; /* This is one more than the highest number seen. */
 	u64 ring[KDTLS_REPLAY_WORDS];
 };
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * KDTLS_MIGRATE. UDP gives a datagram from a new address to the program's
- * unconnected socket. We look at what arrives there, take out what has a known
- * Connection ID, and leave the rest to the program.
+ * This is KDTLS_MIGRATE. UDP gives a datagram from a new address to the
+ * program's unconnected socket. We look at what arrives there, take out what
+ * has a known Connection ID, and leave the rest to the program.
  */
 
 #include <linux/hashtable.h>
@@ -13,7 +13,7 @@
 #define UNIFIED_WITH_CID_MASK 0xf0
 #define UNIFIED_WITH_CID 0x30
 
-/* An unconnected socket, and how many connections have named it. */
+/* This is an unconnected socket, and how many connections have named it. */
 struct router {
 	struct list_head list;
 	struct sock *sk;

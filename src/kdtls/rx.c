@@ -11,10 +11,10 @@
 
 #include "session.h"
 
-/* How long reordered records of the previous epoch are still accepted. */
+/* Reordered records of the previous epoch are accepted for this long. */
 #define OLDER_EPOCH_GRACE (30 * HZ)
 
-/* How many wraps of a short sequence number an outage may hide. */
+/* An outage may hide this many wraps of a short sequence number. */
 #define MAX_LOST_WRAPS 256
 
 /* This holds the additional data, and a record that crosses one page. */
@@ -26,7 +26,10 @@
 #define ALERT_FATAL 2
 #define CLOSE_NOTIFY 0
 
-/* Whether the record in hand is of this cipher's epoch, and may be tried. */
+/*
+ * Returns whether the record in hand is of this cipher's epoch, and may be
+ * tried.
+ */
 static bool fits(const struct kdtls_rx *rx, const struct kdtls_cipher *cipher)
 {
 	if (!kdtls_is_13(&rx->format))
@@ -54,7 +57,10 @@ static struct kdtls_cipher *find_cipher(const struct kdtls_rx *rx)
 	return NULL;
 }
 
-/* Whether a record that cannot be opened looks like the peer's last flight. */
+/*
+ * Returns whether a record that cannot be opened looks like the peer's last
+ * flight.
+ */
 static bool is_old_flight(const struct kdtls_rx *rx)
 {
 	const struct kdtls_header *header = &rx->header;
@@ -322,7 +328,10 @@ static bool continue_record(struct kdtls_session *session, bool may_sleep)
 		open_failed(session);
 		return true;
 	}
-	/* Checked only now, so that timing does not give the number away. */
+	/*
+	 * This is checked only now, so that timing does not give the number
+	 * away.
+	 */
 	if (unlikely(kdtls_replay_seen(&rx->opener->replay, rx->header.seq))) {
 		kdtls_count(session, KDTLS_STAT_RX_REPLAY);
 		discard(rx);

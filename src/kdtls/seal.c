@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Sealing records within the limits of the sending key. */
+/* Seals records within the limits of the sending key. */
 
 #include "session.h"
 
-/* Sequence numbers that data leaves for a key update to finish with. */
+/* Data leaves this many sequence numbers for a key update to finish with. */
 #define CONTROL_RESERVE 4096
 
-/* Has control.c update the sending key, once it is free to. Any context. */
+/*
+ * Has control.c update the sending key, once it is free to. It can be called in
+ * any context.
+ */
 void kdtls_schedule_update(struct kdtls_session *session, bool request_peer)
 {
 	struct kdtls_update *update = &session->update;
@@ -18,8 +21,8 @@ void kdtls_schedule_update(struct kdtls_session *session, bool request_peer)
 }
 
 /*
- * Takes @count sequence numbers, and returns the first or -EKEYEXPIRED. A key is
- * replaced when it is halfway to its limit. Any context.
+ * Takes @count sequence numbers, and returns the first or -EKEYEXPIRED. A key
+ * is replaced when it is halfway to its limit. It can be called in any context.
  */
 s64 kdtls_take_numbers(struct kdtls_session *session,
 		       struct kdtls_cipher *cipher, u8 type, unsigned int count)
@@ -42,7 +45,10 @@ s64 kdtls_take_numbers(struct kdtls_session *session,
 	return seq;
 }
 
-/* The sending key, for a caller that cannot take session->lock. Under RCU. */
+/*
+ * Returns the sending key, for a caller that cannot take session->lock. The
+ * caller holds the RCU read lock.
+ */
 struct kdtls_cipher *kdtls_sending_key_get(struct kdtls_session *session)
 {
 	struct kdtls_cipher *cipher;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* A session's life: making it, checking and installing its keys, and ending it. */
+/* Makes a session, checks and installs its keys, and ends it. */
 
 #include "session.h"
 
@@ -129,7 +129,7 @@ void kdtls_session_stop(struct kdtls_session *session)
 	disable_work_sync(&session->flight.work);
 }
 
-/* For a stopped session, once nobody can own its rx. */
+/* Call this for a stopped session, once nobody can own its rx. */
 void kdtls_session_destroy(struct kdtls_session *session)
 {
 	kdtls_rx_destroy(session);

@@ -25,7 +25,7 @@
 
 struct kdtls_session;
 
-/* What a session needs from its front. */
+/* A session needs these from its front. */
 struct kdtls_front {
 	/* Sends one of the session's own datagrams. session->lock is held. */
 	void (*transmit)(struct kdtls_session *session, u8 *datagram,
@@ -42,13 +42,14 @@ struct kdtls_front {
 			     unsigned int len);
 };
 
-/* An opened record. */
+/* This is an opened record. */
 struct kdtls_plain {
 	struct list_head list;
 	unsigned int truesize;
 	unsigned int len;
-	u8 *text; /* within @room, after space for the additional data */
-	u8 type; /* 0 until it is known */
+	/* This points into @room, after space for the additional data. */
+	u8 *text;
+	u8 type; /* This is 0 until it is known. */
 	bool in_page; /* It is a page fragment, and build_skb() can take it. */
 	u8 room[];
 };
@@ -63,44 +64,61 @@ static inline void kdtls_plain_free(struct kdtls_plain *plain)
 
 struct kdtls_rx {
 	struct kdtls_format format;
-	struct kdtls_cipher *cipher; /* the newest epoch */
-	struct kdtls_cipher *older; /* the one before, or NULL */
-	struct kdtls_cipher *handshake; /* see KDTLS_HANDSHAKE_KEY; or NULL */
-	unsigned long older_until; /* jiffies; valid once @cipher is in use */
-	unsigned int misses; /* failed records since the last good one */
-	struct list_head opened; /* data and alerts, for the front to take */
+	struct kdtls_cipher *cipher; /* This is the newest epoch's. */
+	struct kdtls_cipher *older; /* This is the previous epoch's, or NULL. */
+	/* See KDTLS_HANDSHAKE_KEY. It may be NULL. */
+	struct kdtls_cipher *handshake;
+	/* This is in jiffies, and is valid once @cipher is in use. */
+	unsigned long older_until;
+	/* This counts the failed records since the last good one. */
+	unsigned int misses;
+	/* These data and alert records are for the front to take. */
+	struct list_head opened;
 
 	bool wants_pages; /* The front sets this if it makes packets of records. */
 
 	/* Others may read these three. */
-	atomic64_t epoch; /* of @cipher */
-	unsigned long heard_at; /* jiffies; when the last good record came */
-	bool peer_closed; /* by a close_notify or a fatal alert */
+	atomic64_t epoch; /* This is the epoch of @cipher. */
+	/* The last good record came at this time, in jiffies. */
+	unsigned long heard_at;
+	/* The peer has sent a close_notify or a fatal alert. */
+	bool peer_closed;
 
-	/* The number of the peer's close_notify. The epoch is 0 without one. */
+	/*
+	 * This is the number of the peer's close_notify. The epoch is 0 without
+	 * one.
+	 */
 	u64 closed_epoch, closed_seq;
 
-	/* The packet in hand. After GRO it holds several datagrams. */
+	/*
+	 * This is the packet that is being opened. After GRO it holds several
+	 * datagrams.
+	 */
 	struct sk_buff *skb;
-	unsigned int offset; /* of the next record */
-	unsigned int end; /* of the datagram that this record is in */
-	bool cid_seen; /* one of that datagram's records had our Connection ID */
+	unsigned int offset; /* The next record starts here. */
+	unsigned int end; /* The datagram that this record is in ends here. */
+	/* One of that datagram's records had our Connection ID. */
+	bool cid_seen;
 
-	/* The record in hand, if @plain is set. */
+	/* These describe the record that is being opened, if @plain is set. */
 	struct kdtls_plain *plain;
-	struct kdtls_cipher *opener; /* one of the three ciphers above */
+	/* This is one of the three ciphers above. */
+	struct kdtls_cipher *opener;
 	struct kdtls_header header;
-	int status; /* of its decryption, which may be in progress */
-	bool guessed; /* this is its second try; see guess_again() */
-	u8 head[KDTLS_MAX_HEAD]; /* its header, then its additional data */
+	/* This is the result of its decryption, which may be in progress. */
+	int status;
+	bool guessed; /* This is its second try; see guess_again(). */
+	/* This has its header, and later its additional data. */
+	u8 head[KDTLS_MAX_HEAD];
 	struct scatterlist src[MAX_SKB_FRAGS + 2], dst;
 };
 
 struct kdtls_tx {
 	struct kdtls_format format;
 	struct kdtls_cipher *cipher;
-	struct kdtls_draft draft; /* for kdtls_seal() */
-	unsigned int max_len; /* the peer's limit on content */
+	struct kdtls_draft draft; /* kdtls_seal() uses this. */
+	/* This is the peer's limit on a record's content. */
+	unsigned int max_len;
 };
 
 enum {
@@ -108,24 +126,30 @@ enum {
 	KDTLS_WANT_PEER_UPDATE,
 };
 
-/* Updating the sending key. One KeyUpdate is under way at a time. */
+/*
+ * This tracks updates of the sending key. One KeyUpdate is under way at a time.
+ */
 struct kdtls_update {
 	struct delayed_work work;
-	unsigned long wanted; /* atomic KDTLS_WANT_* bits: the next update */
-	bool pending; /* a KeyUpdate awaits its ACK */
-	bool request_peer; /* and asks the peer for one in return */
+	/* These atomic KDTLS_WANT_* bits describe the next update. */
+	unsigned long wanted;
+	bool pending; /* A KeyUpdate awaits its ACK. */
+	bool request_peer; /* That KeyUpdate asks the peer for one in return. */
 	u32 message_seq;
-	u64 first_seq; /* of the first record that carried the KeyUpdate */
-	unsigned long timeout; /* jiffies; doubles with each try */
+	/* This is the number of the first record that carried it. */
+	u64 first_seq;
+	/* This is in jiffies, and doubles with each try. */
+	unsigned long timeout;
 	unsigned long resend_at;
 };
 
 struct kdtls_flight {
 	struct work_struct work;
-	u8 *data; /* or NULL; fixed once keyed */
+	u8 *data; /* It may be NULL, and is fixed once the session is keyed. */
 	unsigned int len;
-	unsigned long next; /* the earliest answer; the owner of rx has it */
-	unsigned long until; /* the latest */
+	/* No answer is sent before this time. The owner of rx has it. */
+	unsigned long next;
+	unsigned long until; /* No answer is sent after this time. */
 	bool cancelled;
 };
 
@@ -133,8 +157,9 @@ struct kdtls_session {
 	const struct kdtls_front *front;
 	struct kdtls_stats __percpu *stats;
 	struct mutex lock;
-	bool keyed; /* in both directions */
-	bool rx_keyed; /* rx.cipher is set; for those who do not own @rx */
+	bool keyed; /* Both directions have keys. */
+	/* rx.cipher is set. This is for those who do not own @rx. */
+	bool rx_keyed;
 	struct kdtls_tx tx;
 	struct kdtls_rx rx;
 	struct kdtls_update update;

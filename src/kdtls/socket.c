@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Attaching to a UDP socket. */
+/* Attaches kdtls to a UDP socket. */
 
 #include <net/udp_tunnel.h>
 
@@ -52,7 +52,10 @@ static void encap_err_rcv(struct sock *sk, struct sk_buff *skb, int err,
 	sk_error_report(sk);
 }
 
-/* Whether nothing else has a claim on the socket's datagrams. Lock it first. */
+/*
+ * Returns whether nothing else has a claim on the socket's datagrams. Lock it
+ * first.
+ */
 bool kdtls_udp_is_free(struct sock *sk)
 {
 	struct udp_sock *up = udp_sk(sk);
@@ -77,7 +80,7 @@ static void install(struct kdtls_conn *conn, struct socket *sock)
 	struct sock *sk = sock->sk;
 	struct udp_sock *up = udp_sk(sk);
 
-	sock_hold(sk); /* until the connection is freed */
+	sock_hold(sk); /* This is held until the connection is freed. */
 	kdtls_count(&conn->session, KDTLS_STAT_CURR_SOCKETS);
 	/* With this flag, a killed socket would keep its port and swallow datagrams. */
 	sk->sk_userlocks &= ~SOCK_BINDPORT_LOCK;
@@ -85,7 +88,10 @@ static void install(struct kdtls_conn *conn, struct socket *sock)
 
 	WRITE_ONCE(up->encap_rcv, encap_rcv);
 	WRITE_ONCE(up->encap_err_rcv, encap_err_rcv);
-	/* In case an IPV6_ADDRFORM under way replaces our operations. */
+	/*
+	 * This is in case an IPV6_ADDRFORM that is under way replaces our
+	 * operations.
+	 */
 	WRITE_ONCE(up->encap_destroy, kdtls_detach);
 	WRITE_ONCE(up->encap_type, KDTLS_ENCAP_TYPE);
 	kdtls_ops_install(conn, sock);

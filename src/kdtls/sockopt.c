@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The socket options of uapi/kdtls.h. Netfilter's registry is the one place
- * where a module can add options to sockets that it does not own yet.
+ * These are the socket options of uapi/kdtls.h. Netfilter's registry is the one
+ * place where a module can add options to sockets that it does not own yet.
  */
 
 #include <linux/file.h>
@@ -260,7 +260,10 @@ static int get_info(struct kdtls_conn *conn, void __user *value, int len)
 
 static int get_error(struct kdtls_conn *conn, void __user *value, int len)
 {
-	/* In this order, since a failure is set before the wait ends. */
+	/*
+	 * They are read in this order, since a failure is set before the wait
+	 * ends.
+	 */
 	bool awaited = smp_load_acquire(&conn->awaited);
 	int error = kdtls_conn_error(conn) ?: awaited ? EINPROGRESS : 0;
 

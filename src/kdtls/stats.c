@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* /proc/net/kdtls_stat: counters per network namespace. */
+/* Keeps the counters of /proc/net/kdtls_stat for each network namespace. */
 
 #include <linux/proc_fs.h>
 #include <linux/seq_file.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Lending a socket's records and events to other code in the module. */
+/* Lends a socket's records and events to other code in the module. */
 
 #include "conn.h"
 

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Sending. Nothing reaches UDP unsealed but traffic marked as handshake. */
+/*
+ * This is the way out. Nothing reaches UDP unsealed but traffic marked as
+ * handshake.
+ */
 
 #include <linux/sched/mm.h>
 #include <linux/tls.h>
@@ -23,12 +26,13 @@
 #define MAX_UNSENT 8
 #define UNSENT_RETRY (HZ / 50)
 
-/* How a send is cut into records. */
+/* This says how a send is cut into records. */
 struct cutting {
 	u8 type;
 	unsigned int
-		size; /* of each record's content; the last may have less */
-	unsigned int max_len; /* padding stops here */
+		/* Each record has this much content. The last may have less. */
+		size;
+	unsigned int max_len; /* Padding stops at this length. */
 };
 
 /*

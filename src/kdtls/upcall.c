@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* KDTLS_UPCALL and KDTLS_START: being the handshake API's consumer on a program's behalf. */
+/*
+ * For KDTLS_UPCALL and KDTLS_START, the module is the handshake API's consumer
+ * on a program's behalf.
+ */
 
 #include <linux/file.h>
 #include <linux/key.h>
@@ -17,7 +20,7 @@ struct upcall {
 	struct completion done;
 	int status;
 	key_serial_t peer_id;
-	struct sock *sk; /* only once abandoned */
+	struct sock *sk; /* This is set only once the request is abandoned. */
 	struct delayed_work reaper;
 	char peer_name[sizeof_field(struct kdtls_upcall, peer_name)];
 };
@@ -197,7 +200,10 @@ static int await(struct upcall *upcall, const struct tls_handshake_args *args,
 			abandon(upcall, args->ta_sock->sk);
 			return left ? -EINTR : -ETIMEDOUT;
 		}
-		/* Too late: the answer is being delivered. */
+		/*
+		 * It is too late to cancel, since the answer is being
+		 * delivered.
+		 */
 		wait_for_completion(&upcall->done);
 	}
 	status = upcall->status;
@@ -238,7 +244,10 @@ int kdtls_upcall(struct socket *sock, struct kdtls_upcall *request)
 			WRITE_ONCE(conn->peer_id, request->peer_id);
 		return conclude(sock, err);
 	}
-	/* EBUSY: the socket has an earlier request, which must not be spoilt. */
+	/*
+	 * EBUSY means that the socket has an earlier request, which must not be
+	 * spoilt.
+	 */
 	err = err == -EBUSY ? -EALREADY : conclude(sock, err);
 err_free:
 	kfree(upcall);
@@ -247,7 +256,7 @@ err_free:
 
 #define IS_TERMINATED(text) (strnlen(text, sizeof(text)) < sizeof(text))
 
-/* For KDTLS_START and KDTLS_LISTEN, in the caller's own context. */
+/* KDTLS_START and KDTLS_LISTEN call this, in the caller's own context. */
 int kdtls_request_prepare(struct kdtls_request *request)
 {
 	bool asks_for_cert = request->upcall.role == KDTLS_ROLE_SERVER &&
@@ -332,7 +341,7 @@ static int submit_pending(struct kdtls_pending *pending, struct socket *sock)
 	int err;
 
 	fill_args(&args, upcall);
-	/* The socket stays open until there is a verdict, whoever closes it. */
+	/* The socket stays open until there is a result, whoever closes it. */
 	get_file(sock->file);
 	err = find_hello(upcall)(&args, GFP_KERNEL);
 	if (err)
@@ -371,7 +380,10 @@ int kdtls_upcall_submit(struct kdtls_conn *conn,
 	}
 	mutex_unlock(&conn->session.lock);
 	kfree(pending);
-	/* EBUSY: the socket has an earlier request, which must not be spoilt. */
+	/*
+	 * EBUSY means that the socket has an earlier request, which must not be
+	 * spoilt.
+	 */
 	if (err == -EBUSY)
 		return -EALREADY;
 	return err ? conclude(sock, err) : 0;

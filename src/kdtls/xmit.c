@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Handing datagrams to UDP. Records are built in pages that UDP can attach
+ * Hands datagrams to UDP. Records are built in pages that UDP can attach
  * without copying, and a run of them passes through the stack as one packet.
  */
 
@@ -12,7 +12,7 @@
 /* Below this size, UDP copies a record faster than it attaches its page. */
 #define COPY_BREAK 256
 
-/* What any kernel and any receiver takes in one packet. */
+/* Any kernel and any receiver takes this many in one packet. */
 #define MAX_SEGMENTS 64U
 
 /* A sealed record never changes, so a local receiver need not copy it. */
@@ -58,7 +58,9 @@ void kdtls_batch_free(struct kdtls_batch *batch)
 		kfree(batch->data);
 }
 
-/* UDP's own sendmsg(), which the socket's operations no longer lead to. */
+/*
+ * Calls UDP's own sendmsg(), which the socket's operations no longer lead to.
+ */
 int kdtls_udp_send(struct sock *sk, struct msghdr *msg)
 {
 	/* For a mapped IPv4 peer, udpv6_sendmsg() would cache no route. */
@@ -132,7 +134,10 @@ static int send_page(struct sock *sk, struct kdtls_batch *batch, int flags)
 	return kdtls_udp_send(sk, &msg);
 }
 
-/* How UDP declines to segment: no checksums, IPsec, or too many fragments. */
+/*
+ * UDP gives these errors when it cannot segment: without checksums, under
+ * IPsec, or with too many fragments.
+ */
 static bool cannot_segment(int err)
 {
 	return err == -EINVAL || err == -EIO || err == -EMSGSIZE;

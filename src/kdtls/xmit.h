@@ -9,8 +9,8 @@
 #include "address.h"
 
 /*
- * Records that lie one behind the other, and leave as a datagram each. Only the
- * last may be smaller. They are in vec.bv_page or, if that is NULL, from
+ * These records lie one behind the other, and leave as a datagram each. Only
+ * the last may be smaller. They are in vec.bv_page or, if that is NULL, from
  * kmalloc().
  */
 struct kdtls_batch {
@@ -20,7 +20,10 @@ struct kdtls_batch {
 	unsigned int count;
 };
 
-/* Whether the peer is reached by IPv6. An IPv6 socket can have an IPv4 peer. */
+/*
+ * Returns whether the peer is reached by IPv6. An IPv6 socket can have an IPv4
+ * peer.
+ */
 static inline bool kdtls_is_ipv6(const struct sock *sk)
 {
 #if IS_ENABLED(CONFIG_IPV6)

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The privileges of this process. */
+/* Asks about the privileges of this process. */
 #pragma once
 
 #include <linux/capability.h>
 #include <stdbool.h>
 
-/* Whether @capability, such as CAP_NET_ADMIN, is in the effective set. */
+/* Returns whether @capability, such as CAP_NET_ADMIN, is in the effective set. */
 bool capability_is_held(unsigned capability);

@@ -13,18 +13,20 @@
 #include <netlink/attr.h>
 #include <netlink/msg.h>
 
-/* The most that the kernel puts in one batch. */
+/* This is the most that the kernel puts in one batch. */
 #define BATCH_BYTES 32768
 
-/* The states in which data can still pass. A connected UDP socket counts as established. */
+/*
+ * These are the states in which data can still pass. A connected UDP socket counts as established.
+ */
 #define OPEN_STATES                                                                                \
     (1U << TCP_ESTABLISHED | 1U << TCP_FIN_WAIT1 | 1U << TCP_FIN_WAIT2 | 1U << TCP_CLOSE_WAIT)
 
 struct Diag {
     int listing;
     int commands;
-    int counts;       /* The namespace's tls_stat, or -1. */
-    uint8_t protocol; /* of the listing under way */
+    int counts;       /* This is the descriptor of the namespace's tls_stat, or -1. */
+    uint8_t protocol; /* This is the protocol of the listing under way. */
 };
 
 typedef union {
@@ -110,7 +112,7 @@ static bool receive(int fd, Batch *batch, int *size, GError **error)
     return true;
 }
 
-/* The errno in an NLMSG_ERROR or NLMSG_DONE. */
+/* Returns the errno in an NLMSG_ERROR or NLMSG_DONE. */
 static int errno_of(const struct nlmsghdr *header)
 {
     return nlmsg_valid_hdr(header, sizeof(int)) ? -*(int *)nlmsg_data(header) : EBADMSG;
@@ -166,8 +168,10 @@ static void read_tls(const struct nlattr *tls, DiagSocket *found)
 #undef NAME
 }
 
-/* Where struct tcp_info has tcpi_bytes_acked and tcpi_bytes_received. The C library's may lack
- * them. */
+/*
+ * This is where struct tcp_info has tcpi_bytes_acked and tcpi_bytes_received. The C library's
+ * struct may lack them.
+ */
 #define BYTE_COUNTS_OFFSET 120
 
 static void read_progress(const struct nlattr *tcp_info, uint32_t unread, DiagSocket *found)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Listing and closing the sockets of one network namespace, through sock_diag. */
+/* Lists and closes the sockets of one network namespace, through sock_diag. */
 #pragma once
 
 #include "base/address.h"
@@ -7,9 +7,9 @@
 
 typedef struct Diag Diag;
 
-/* What the kernel needs to find a socket again. */
+/* The kernel needs these to find a socket again. */
 typedef struct {
-    uint64_t cookie; /* never reused until the machine boots again */
+    uint64_t cookie; /* This number is not used again until the machine reboots. */
     Address peer, local;
     uint32_t interface;
     uint8_t family;
@@ -20,27 +20,32 @@ typedef struct {
     SocketId id;
     uint32_t inode; /* This is how /proc/PID/fd names it. */
 
-    /* Of kTLS. Each is NULL unless the kernel has keys; kdtls tells sock_diag nothing. */
+    /*
+     * These describe kTLS. Each is NULL unless the kernel has keys. kdtls tells sock_diag nothing.
+     */
     const char *protocol;
     const char *cipher;
-    const char *send, *receive; /* "software" or "device" */
+    const char *send, *receive; /* Each is "software" or "device". */
 
-    /* Of TCP. All but the last are known only in a listing with TLS. */
+    /* These are TCP's counts. All but the last are known only in a listing with TLS. */
     uint64_t bytes_sent; /* The peer has acknowledged this much. */
     uint64_t bytes_received;
-    uint64_t bytes_read;   /* What its owner has taken from the receive queue. */
-    uint32_t bytes_unread; /* What still waits there. */
+    uint64_t bytes_read;   /* Its owner has taken this many from the receive queue. */
+    uint32_t bytes_unread; /* This many still wait there. */
 } DiagSocket;
 
-/* What kTLS has counted in a namespace, for all programs together. */
+/* kTLS has counted these in a namespace, for all programs together. */
 typedef struct {
-    uint64_t key_updates; /* KeyUpdates received, on a kernel that knows them. */
-    uint64_t bad_records; /* Records that did not decrypt, on a kernel that does not. */
+    uint64_t key_updates; /* This counts the KeyUpdates received, on a kernel that knows them. */
+    /* This counts the records that did not decrypt, which is how other kernels show a KeyUpdate. */
+    uint64_t bad_records;
 } TlsCounts;
 
 typedef void (*DiagVisitor)(void *data, const DiagSocket *found);
 
-/* For the network namespace of the calling thread, which it keeps alive. */
+/*
+ * Opens sock_diag in the network namespace of the calling thread, and keeps that namespace alive.
+ */
 MUST_CHECK Diag *diag_open(GError **error);
 
 /*
@@ -50,10 +55,10 @@ MUST_CHECK Diag *diag_open(GError **error);
 Diag *diag_new(int listing_fd, int command_fd);
 void diag_free(Diag *diag);
 
-/* The namespace's SO_NETNS_COOKIE. */
+/* Returns the namespace's SO_NETNS_COOKIE. */
 uint64_t diag_netns(const Diag *diag);
 
-/* False if the kernel does not say. */
+/* Returns false if the kernel does not say. */
 MUST_CHECK bool diag_read_counts(const Diag *diag, TlsCounts *counts);
 
 /* Begins to list the connected sockets of a @family and @protocol. @with_tls costs more. */
@@ -67,7 +72,10 @@ MUST_CHECK bool diag_list_start(Diag *diag, uint8_t family, uint8_t protocol, bo
 MUST_CHECK bool diag_list_next(Diag *diag, DiagVisitor visit, void *data, bool *done,
                                GError **error);
 
-/* Resets a connection. CAUSE_PEER_CLOSED if it is gone, CAUSE_UNSUPPORTED if the kernel cannot. */
+/*
+ * Resets a connection. It fails with CAUSE_PEER_CLOSED if that is gone, and with CAUSE_UNSUPPORTED
+ * if the kernel cannot do it.
+ */
 MUST_CHECK bool diag_destroy(Diag *diag, const SocketId *id, GError **error);
 
 /* Each fails with the name of the kernel option that is missing. */

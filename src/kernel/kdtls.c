@@ -13,8 +13,8 @@
 
 static const struct {
     uint16_t id;
-    uint8_t key_size, iv_size; /* DTLS 1.2 */
-    uint8_t secret_size;       /* DTLS 1.3 */
+    uint8_t key_size, iv_size; /* These are for DTLS 1.2. */
+    uint8_t secret_size;       /* This is for DTLS 1.3. */
 } layouts[N_CIPHERS] = {
     [CIPHER_AES_128_GCM] = { KDTLS_AES_128_GCM, 16, 4, 32 },
     [CIPHER_AES_256_GCM] = { KDTLS_AES_256_GCM, 32, 4, 48 },

@@ -13,14 +13,14 @@
 #include <sys/statfs.h>
 #include <unistd.h>
 
-#define MAX_NESTING 6 /* as deep as the kernel searches */
+#define MAX_NESTING 6 /* The kernel searches no deeper. */
 
 /* A name has at most 4095 bytes. Asking for the size first would have it formatted twice. */
 #define DESCRIPTION_MAX (4096 + 128)
 
 struct Keyrings {
-    GHashTable *linked; /* name -> serial */
-    GHashTable *warned; /* names */
+    GHashTable *linked; /* This maps name to serial. */
+    GHashTable *warned; /* These are the names that a warning has been logged for. */
 };
 
 /*

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Keys in the kernel's keyrings. Reading one takes possession, which capabilities do not give, so
- * the keyrings that we need are linked into our process keyring. No key's content is kept.
+ * Reads keys from the kernel's keyrings. To read one we must possess it, which capabilities do not
+ * give, so the keyrings that we need are linked into our process keyring. No key's content is kept.
  */
 #pragma once
 
@@ -28,28 +28,31 @@ void keyrings_release(Keyrings *keyrings);
 /* Takes possession of the keyring with that name or serial. 0 if there is none yet. */
 int32_t keyrings_get(Keyrings *keyrings, const char *name);
 
-/* Whether a seccomp filter forbids keyctl(2), as container engines' do by default. */
+/* Returns whether a seccomp filter forbids keyctl(2), as container engines' do by default. */
 bool keyrings_are_forbidden(void);
 
-/* Whether /proc/keys is masked, as in many containers, so that no keyring is found by its name. */
+/*
+ * Returns whether /proc/keys is masked, as in many containers, so that no keyring is found by its
+ * name.
+ */
 bool keyrings_are_hidden(void);
 
 #define KEYRINGS_HIDDEN                                                                            \
     "/proc/keys is masked, so no keyring can be found by its name; unmask it, or give the keyring's serial in [authenticate] keyrings"
 
-/* The key's content. @name, if given, receives its name. */
+/* Returns the key's content. @name, if given, receives its name. */
 MUST_CHECK Secret *keyring_read(int32_t key, size_t limit, char **name, GError **error);
 
-/* The serials, as int32_t, of the keys directly in @keyring; none if it cannot be read. */
+/* Returns the serials, as int32_t, of the keys directly in @keyring; none if it cannot be read. */
 GArray *keyring_list(int32_t keyring);
 
-/* Whether @key has been destroyed or revoked, or has expired. */
+/* Returns whether @key has been destroyed or revoked, or has expired. */
 bool keyring_key_is_gone(int32_t key);
 
-/* The name of @key, or NULL unless it is of @type. The caller frees it. */
+/* Returns the name of @key, or NULL unless it is of @type. The caller frees it. */
 char *keyring_key_name(int32_t key, const char *type);
 
-/* The key of type "psk" in or below @keyring that is named exactly @identity, or 0. */
+/* Returns the key of type "psk" in or below @keyring that is named exactly @identity, or 0. */
 int32_t keyring_find_psk(int32_t keyring, const char *identity);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Keyrings, keyrings_free)

@@ -21,7 +21,7 @@
 static const struct {
     uint16_t type;
     size_t key_size;
-    size_t salt_size; /* the first bytes of TLS 1.3's IV, which the kernel keeps apart */
+    size_t salt_size; /* The kernel keeps this many bytes at the start of TLS 1.3's IV apart. */
 } layouts[N_CIPHERS] = {
     [CIPHER_AES_128_GCM] = LAYOUT(AES_GCM_128),
     [CIPHER_AES_256_GCM] = LAYOUT(AES_GCM_256),

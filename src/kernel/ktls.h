@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Handing a TCP socket's keys to kTLS, the kernel's record layer. */
+/* Hands a TCP socket's keys to kTLS, the kernel's record layer. */
 #pragma once
 
 #include "base/cause.h"
@@ -21,5 +21,5 @@ MUST_CHECK bool ktls_install(int fd, const TrafficKeys *keys, GError **error);
 /* Lets the kernel decrypt straight into the reader's pages. A padded record is decrypted twice. */
 MUST_CHECK bool ktls_expect_no_padding(int fd, GError **error);
 
-/* Limits the records that are sent. False if the kernel cannot, as 6.12 cannot. */
+/* Limits the records that are sent. Returns false if the kernel cannot, as 6.12 cannot. */
 MUST_CHECK bool ktls_limit_payload(int fd, uint16_t max_payload);

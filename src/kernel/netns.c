@@ -11,7 +11,7 @@
 
 #define CURRENT "/proc/thread-self/ns/net"
 
-/* 0 if @path is no namespace. All namespaces are files of one file system. */
+/* Returns 0 if @path is not a namespace. All namespaces are files of one file system. */
 static uint64_t id_of(const char *path)
 {
     struct stat ours, theirs;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Where a server looks for the PSK that a client names. */
+/* Finds the PSK that a client names, in the keyrings that a server searches. */
 #pragma once
 
 #include "kernel/keyring.h"
@@ -11,12 +11,15 @@ typedef struct {
     int32_t keyring;   /* The consumer has named this one, unless it is 0. */
 } PskSearch;
 
-/* How many keyrings there are to try, and the serial of each. It is 0 for one that is missing. */
+/*
+ * Returns how many keyrings there are to try, and the serial of each. It is 0 for one that is
+ * missing.
+ */
 unsigned psk_search_count(const PskSearch *search);
 int32_t psk_search_keyring(const PskSearch *search, unsigned index);
 
-/* The serial of the PSK with @identity, or 0. */
+/* Returns the serial of the PSK with @identity, or 0. */
 int32_t psk_search_find(const PskSearch *search, const char *identity);
 
-/* Whether there is any keyring to look in. */
+/* Returns whether there is any keyring to look in. */
 bool psk_search_has_keyring(const PskSearch *search);

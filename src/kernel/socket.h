@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* What a socket says about itself. */
+/* Reads a socket's addresses, protocol and cookies. */
 #pragma once
 
 #include "base/handshake.h"
@@ -8,6 +8,9 @@
  */
 MUST_CHECK bool socket_inspect(int fd, HandshakeParams *params, GError **error);
 
-/* The kernel's numbers for the socket and for its network namespace; 0 if @fd is no socket. */
+/*
+ * Returns the kernel's numbers for the socket and for its network namespace, or 0 if @fd is no
+ * socket.
+ */
 uint64_t socket_cookie(int fd);
 uint64_t socket_netns_cookie(int fd);

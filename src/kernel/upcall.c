@@ -49,7 +49,9 @@ enum {
 #define REPLY_MAX 8192
 #define COMMAND_MAX 128
 
-/* Room for a long restart's notifications: when it is full, the kernel fails requests. */
+/*
+ * This is room for the notifications of a long restart. When it is full, the kernel fails requests.
+ */
 #define SUBSCRIPTION_BUFFER (32 * 1024 * 1024)
 
 struct Upcall {
@@ -188,7 +190,7 @@ static void parse_attribute(const struct nlattr *attribute, UpcallRequest *reque
     }
 }
 
-/* 0 for an acknowledgement, 1 for a message with content, else a negative errno. */
+/* Returns 0 for an acknowledgement, 1 for a message with content, or a negative errno. */
 static int parse_header(struct nlmsghdr *header, size_t size)
 {
     if (size < sizeof(*header) || header->nlmsg_len < sizeof(*header) || header->nlmsg_len > size)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The kernel's side of a handshake: the generic netlink family "handshake". The kernel announces a
+ * Speaks to the kernel through the generic netlink family "handshake". The kernel announces a
  * request with READY, hands it over in the reply to ACCEPT, and takes the result with DONE.
  */
 #pragma once
@@ -10,20 +10,20 @@
 #define UPCALL_MAX_PSKS 5
 
 typedef struct {
-    int fd;          /* the consumer's socket, which the receiver must answer for and close */
-    bool understood; /* whether role and mode are ones that we know */
+    int fd; /* This is the consumer's socket. The receiver must send DONE for it, and close it. */
+    bool understood; /* The role and the mode are ones that we know. */
     Role role;
     Mode mode;
-    uint32_t timeout_ms; /* 0 if the consumer keeps its timer to itself */
+    uint32_t timeout_ms; /* This is 0 if the consumer keeps its timer to itself. */
     char peer_name[PEER_NAME_SIZE];
-    int32_t psks[UPCALL_MAX_PSKS]; /* key serials, as are the rest; 0 for none */
+    int32_t psks[UPCALL_MAX_PSKS]; /* These and the fields below are key serials, or 0 for none. */
     unsigned n_psks;
     int32_t certificate;
     int32_t private_key;
-    int32_t keyring; /* never sent by 6.12 */
+    int32_t keyring; /* Linux 6.12 never sends this. */
 } UpcallRequest;
 
-/* A connection for commands, to the network namespace in which it was opened. */
+/* An Upcall is a connection for commands, to the network namespace in which it was opened. */
 typedef struct Upcall Upcall;
 
 MUST_CHECK Upcall *upcall_open(GError **error);
@@ -33,8 +33,8 @@ void upcall_free(Upcall *upcall);
 void upcall_set_debug(unsigned level);
 
 /*
- * A socket that becomes readable when requests wait, or -1. While anyone holds it open, the kernel
- * queues requests rather than failing them with ESRCH.
+ * Returns a socket that becomes readable when requests wait, or -1. While anyone holds it open, the
+ * kernel queues requests rather than failing them with ESRCH.
  */
 MUST_CHECK int upcall_subscribe(Upcall *upcall, GError **error);
 

@@ -25,7 +25,7 @@ static bool same_policy(const Snapshot *a, const Snapshot *b)
            same_bytes(tags_files(a->tags), tags_files(b->tags));
 }
 
-/* The issuers of the lists in @crls that @others lack. */
+/* Returns the issuers of the lists in @crls that @others lack. */
 static IssuerSet issuers_of_missing(const GPtrArray *crls, const GPtrArray *others)
 {
     IssuerSet issuers = 0;
@@ -75,7 +75,7 @@ Impact impact_between(const Snapshot *before, const Snapshot *now)
     g_autoptr(GHashTable) compared = g_hash_table_new(NULL, NULL);
     Impact impact = { .is_total = !before || !same_policy(before, now) };
 
-    /* The configurations are equal, so sections that share a material now did so before. */
+    /* The configurations are equal, so sections that share a credential now did so before. */
     for (unsigned i = 0; !impact.is_total && i < now->slots->len; i++) {
         Slot slot = i % N_SLOTS;
         Credential *credential = now->slots->pdata[i];

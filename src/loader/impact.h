@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Which verdicts on live peers a new snapshot could change. */
+/* Finds out which verdicts on live peers a new snapshot could change. */
 #pragma once
 
 #include "creds/snapshot.h"

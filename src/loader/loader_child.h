@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The process that reads and parses the files, once, and hands the supervisor a snapshot. */
+/* The loader process reads and parses the files once, hands the supervisor a snapshot, and ends. */
 #pragma once
 
 /* Returns the exit status. */

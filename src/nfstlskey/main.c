@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* nfstlskey: the command line, and the reading of a certificate and its key. */
+/* Reads the command line of nfstlskey, and the certificate and key that it names. */
 #include "base/file.h"
 #include "base/text.h"
 #include "creds/chain.h"

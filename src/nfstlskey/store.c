@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The names of the keys, and the calls on the keyring. */
+/* Names the keys, and makes the calls on the keyring. */
 #include "nfstlskey/store.h"
 
 #include "kernel/keyring.h"

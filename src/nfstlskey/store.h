@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Client identities in the kernel's .nfs keyring. Each is two keys of type "user", which are named
- * nfs:x509:ID:cert and nfs:x509:ID:privkey and hold DER. ktls-utils uses the same names.
+ * Stores client identities in the kernel's .nfs keyring. Each is two keys of type "user", which are
+ * named nfs:x509:ID:cert and nfs:x509:ID:privkey and hold DER. ktls-utils uses the same names.
  */
 #pragma once
 
@@ -18,7 +18,7 @@ MUST_CHECK int32_t store_open(GError **error);
 
 KeyPair store_find(int32_t keyring, const char *id);
 
-/* The ids of all identities that have at least one key, in order. */
+/* Returns the ids of all identities that have at least one key, in order. */
 GPtrArray *store_list(int32_t keyring);
 
 /* Neither key may exist. After a failure, neither does. */

@@ -1,17 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* What is known of a peer, as plain text. The policy needs no more, and does no I/O. */
+/* Facts are what is known of a peer, as plain text. The policy needs no more, and does no I/O. */
 #pragma once
 
 #include "config/rules.h"
 
-/* Something that a rule can match. */
+/* A Claim is something about a peer that a rule can match. */
 typedef struct {
     RuleKind kind;
-    char *value;    /* NULL if the peer's bytes are not text */
-    bool deny_only; /* allow rules ignore it, as they do all that is in a CA's certificate */
+    char *value; /* This is NULL if the peer's bytes are not text. */
+    /* Allow rules ignore this claim, as they ignore everything in a CA's certificate. */
+    bool deny_only;
 } Claim;
 
-/* What a tag's filter can match with a pattern. */
+/* A tag's filter can match these with a pattern. */
 typedef enum {
     FIELD_SIGNATURE_NAME,
     FIELD_SIGNATURE_OID,
@@ -38,11 +39,11 @@ typedef enum {
 } Usage;
 
 typedef struct {
-    GArray *claims; /* of Claim */
+    GArray *claims; /* The elements are Claim. */
 
-    /* Of the peer's own certificate, if it has one. */
+    /* The rest describes the peer's own certificate, if it has one. */
     bool has_certificate;
-    char *fields[N_FIELDS]; /* UTF-8, or NULL */
+    char *fields[N_FIELDS]; /* Each is UTF-8, or NULL. */
     int64_t not_before, not_after;
     unsigned usages;
 } Facts;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The table of filter types: how each reads its pattern, and what it compares that with. */
+/* This table says how each type of filter reads its pattern, and what it compares that with. */
 #include "policy/filters.h"
 
 #include <string.h>
@@ -9,9 +9,10 @@
 
 typedef struct {
     const char *name;
-    bool (*parse)(Filter *filter, const char *pattern, GError **error); /* NULL if it takes none */
+    /* This is NULL if it takes none. */
+    bool (*parse)(Filter *filter, const char *pattern, GError **error);
     bool (*matches)(const Filter *filter, const Facts *facts);
-    Field fields[2]; /* for matches_text(): either may match */
+    Field fields[2]; /* matches_text() takes a match in either of these. */
 } FilterType;
 
 struct Filter {
@@ -54,7 +55,7 @@ static bool parse_time(Filter *filter, const char *pattern, GError **error)
     struct tm fields = { 0 };
     const char *format = strchr(pattern, ' ') ? "%Y-%m-%d %H:%M:%S" : "%Y-%m-%dT%H:%M:%S";
     const char *rest = strptime(pattern, format, &fields);
-    int day = fields.tm_mday; /* timegm() turns 30 February into a day of March */
+    int day = fields.tm_mday; /* timegm() turns 30 February into a day of March. */
 
     filter->time = timegm(&fields);
     if (strcspn(pattern, "-") < strlen("2030"))

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* One test of a certificate, as a tag file defines it. */
+/* A Filter is one test of a certificate, as a tag file defines it. */
 #pragma once
 
 #include "policy/facts.h"
@@ -13,10 +13,10 @@ void filter_free(Filter *filter);
 
 bool filter_matches(const Filter *filter, const Facts *facts);
 
-/* The key usages that it asks for, as Usage bits. */
+/* Returns the key usages that it asks for, as Usage bits. */
 unsigned filter_usages(const Filter *filter);
 
-/* Why it may not mean what its author thinks, or NULL. */
+/* Returns why it may not mean what its author thinks, or NULL. */
 const char *filter_doubt(const Filter *filter);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Filter, filter_free)

@@ -13,7 +13,7 @@
 
 typedef struct {
     yaml_parser_t parser;
-    yaml_event_t event; /* the latest */
+    yaml_event_t event; /* This is the latest event. */
     GPtrArray *definitions;
     bool in_tags;
 } Reader;
@@ -58,7 +58,7 @@ static bool expect(const Reader *reader, yaml_event_type_t type, const char *wha
     return true;
 }
 
-/* As after "tags:" with all below it commented out. */
+/* Returns whether the value is empty, as it is after "tags:" with all below it commented out. */
 static bool at_nothing(const Reader *reader)
 {
     return reader->event.type == YAML_SCALAR_EVENT && !*scalar(reader) &&

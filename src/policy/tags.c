@@ -18,14 +18,14 @@ typedef struct {
 typedef struct {
     char *name;
     char *path;
-    char **written; /* its conditions, as in the file */
+    char **written; /* These are its conditions, as they stand in the file. */
     GArray *conditions;
 } Tag;
 
 struct Tags {
     GVariant *files;
-    GHashTable *filters; /* by name */
-    GTree *tags;         /* by name */
+    GHashTable *filters; /* The keys are the filters' names. */
+    GTree *tags;         /* The keys are the tags' names. */
 };
 
 static void tag_free(void *data)
@@ -177,7 +177,7 @@ Tags *tags_new(GVariant *files, GPtrArray *problems)
     g_autoptr(GArray) parsed = NULL;
 
     tags->files = g_variant_ref_sink(files);
-    /* Flat, so that the paths borrowed from it stay where they are. */
+    /* This makes it flat, so that the paths that are borrowed from it stay where they are. */
     g_variant_get_data(files);
     tags->filters =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)filter_free);
@@ -246,7 +246,7 @@ char **tags_match(const Tags *tags, const Facts *facts)
     return g_strv_builder_end(names);
 }
 
-/* Whether @new has the condition of @old at @index, with none of its key usages gone. */
+/* Returns whether @new has the condition of @old at @index, with none of its key usages gone. */
 static bool keeps_condition(const Tag *old, unsigned index, const Tag *new)
 {
     unsigned usages = filter_usages(g_array_index(old->conditions, Condition, index).filter);

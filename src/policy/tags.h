@@ -1,15 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Tags: names for the certificates that pass a list of filters, in ktls-utils' file format. */
+/*
+ * A tag is a name for the certificates that pass a list of filters. The files are in ktls-utils'
+ * format.
+ */
 #pragma once
 
 #include "policy/facts.h"
 
-#define TAGS_MAX_DEFINITIONS 2000 /* filters and tags, in all files together */
-#define TAGS_MAX_CONDITIONS 64    /* in one tag */
+/* This limit is for the filters and tags of all files together. */
+#define TAGS_MAX_DEFINITIONS 2000
+#define TAGS_MAX_CONDITIONS 64 /* This limit is for one tag. */
 
-#define TAG_FILES_TYPE "a(ayay)" /* each file's path and content */
+#define TAG_FILES_TYPE "a(ayay)" /* This holds each file's path and content. */
 
-/* Reference counted and constant. */
+/* A set of tags never changes, and is reference counted. */
 typedef struct Tags Tags;
 
 /*
@@ -20,12 +24,12 @@ Tags *tags_new(GVariant *files, GPtrArray *problems);
 Tags *tags_ref(Tags *tags);
 void tags_unref(Tags *tags);
 
-/* What @tags was made from. */
+/* Returns what @tags was made from. */
 GVariant *tags_files(const Tags *tags);
 
 unsigned tags_count(const Tags *tags);
 
-/* The names of the tags that the certificate in @facts has, sorted. */
+/* Returns the names of the tags that the certificate in @facts has, sorted. */
 char **tags_match(const Tags *tags, const Facts *facts);
 
 bool tags_contain(const Tags *tags, const char *name);

@@ -43,7 +43,7 @@ typedef struct {
 
 /* libseccomp skips the calls that an architecture lacks. */
 static const Permit permits[] = {
-    /* Memory, but never new code. */
+    /* These manage memory, but can never make new code. */
     ANY(ALL, brk),
 #ifdef __s390x__
     ANY(ALL & ~LOADER, mmap), /* It passes its arguments in memory, where no filter sees them. */
@@ -56,7 +56,7 @@ static const Permit permits[] = {
     ANY(ALL, munmap),
     ANY(ALL, madvise),
 
-    /* What the C library and GnuTLS's generator need. */
+    /* The C library and GnuTLS's random generator need these. */
     ANY(ALL, clock_gettime),
     ANY(ALL, clock_gettime64),
     ANY(ALL, gettimeofday),
@@ -81,7 +81,7 @@ static const Permit permits[] = {
     ANY(WORKER, recv),
     ANY(WORKER, sendmsg),
 
-    /* The event loop, and waiting for the answer to a call. */
+    /* These are for the event loop, and for waiting for the answer to a call. */
     ANY(WORKER, epoll_ctl),
     ANY(WORKER, epoll_wait),
     ANY(WORKER, epoll_pwait),
@@ -94,7 +94,7 @@ static const Permit permits[] = {
     ANY(WORKER, ppoll),
     ANY(WORKER, ppoll_time64),
 
-    /* A snapshot's size. */
+    /* This finds a snapshot's size. */
     ANY(WORKER, lseek),
     ANY(WORKER, _llseek),
 
@@ -179,12 +179,12 @@ static const Permit permits[] = {
 /* Nobody can list what every vendor's module needs, so a token's signer has a list of refusals. */
 /* clang-format off */
 static const int denied_to_tokens[] = {
-    /* Other programs and processes. */
+    /* These would reach other programs and processes. */
     SCMP_SYS(execve), SCMP_SYS(execveat), SCMP_SYS(kill), SCMP_SYS(pidfd_open), SCMP_SYS(ptrace),
     SCMP_SYS(process_vm_readv), SCMP_SYS(process_vm_writev),
-    /* The keyrings. */
+    /* These would reach the keyrings. */
     SCMP_SYS(add_key), SCMP_SYS(keyctl), SCMP_SYS(request_key),
-    /* Large parts of the kernel that no token needs. */
+    /* These open large parts of the kernel that no token needs. */
     SCMP_SYS(bpf), SCMP_SYS(io_uring_setup), SCMP_SYS(mount), SCMP_SYS(perf_event_open),
     SCMP_SYS(setns), SCMP_SYS(unshare), SCMP_SYS(userfaultfd),
 };

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The stages before the seccomp filter, in the order in which they must run. */
+/* These are the stages before the seccomp filter, in the order in which they must run. */
 #include "sandbox/sandbox.h"
 
 #include <errno.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* A child's signals, log and first messages. */
+/* Sets up a child's signals and log, and exchanges its first messages. */
 #include "sandbox/startup.h"
 
 #include "base/log.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* How every child begins, and how it then talks to the supervisor. */
+/* Every child starts with these functions, and then talks to the supervisor through them. */
 #pragma once
 
 #include "sandbox/sandbox.h"
@@ -11,8 +11,8 @@
 void startup_child(SandboxKind kind, Inbox *inbox, SetupBody *setup);
 
 /*
- * For a child without an event loop: startup_child(), then each message in turn until the
- * supervisor has gone. Returns the exit status.
+ * This is the main loop of a child that has no event loop. It calls startup_child(), and then
+ * handles each message until the supervisor has gone. Returns the exit status.
  */
 int startup_serve(SandboxKind kind, void (*on_message)(const Message *message, void *data),
                   void *data);

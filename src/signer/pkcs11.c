@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Loading a module, logging in without ever locking the token, and signing. */
+/* Loads a module, logs in without ever locking the token, and signs. */
 #include "signer/pkcs11.h"
 
 #include "creds/chain.h"
@@ -11,10 +11,10 @@
 
 struct Pkcs11Identity {
     TokenSpec spec;
-    gnutls_privkey_t key;    /* NULL if only the certificate is on the token */
-    GPtrArray *certificates; /* the leaf first */
+    gnutls_privkey_t key;    /* This is NULL if only the certificate is on the token. */
+    GPtrArray *certificates; /* The leaf comes first. */
     GVariant *chain;
-    const char *no_login; /* why the token was not given a PIN that it asked for */
+    const char *no_login; /* This says why the token was not given a PIN that it asked for. */
 };
 
 /* Modules and their logins belong to the whole process, and so do these. */

@@ -20,13 +20,13 @@ typedef struct Pkcs11Identity Pkcs11Identity;
 MUST_CHECK Pkcs11Identity *pkcs11_open(const TokenSpec *spec, GVariant *given, GError **error);
 void pkcs11_close(Pkcs11Identity *identity);
 
-/* A CHAIN_TYPE that belongs to @identity. */
+/* Returns a CHAIN_TYPE that belongs to @identity. */
 GVariant *pkcs11_chain(const Pkcs11Identity *identity);
 
 MUST_CHECK Secret *pkcs11_sign(Pkcs11Identity *identity, gnutls_sign_algorithm_t algorithm,
                                bool is_hash, const gnutls_datum_t *data, GError **error);
 
-/* Whether a token has refused a PIN. From then on this process offers none. */
+/* Returns whether a token has refused a PIN. From then on this process offers none. */
 bool pkcs11_pin_was_refused(void);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pkcs11Identity, pkcs11_close)

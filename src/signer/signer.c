@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The signer for keys from files and keyrings. */
+/* This is the signer for keys from files and keyrings. */
 #include "signer/signer.h"
 
 #include "creds/private_key.h"

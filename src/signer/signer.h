@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The process that signs with private keys. It hears only from the supervisor. */
+/* The signer is the process that signs with private keys. It hears only from the supervisor. */
 #pragma once
 
 int signer_main(void);
 
-/* One more for each PKCS #11 token. */
+/* Each PKCS #11 token has a signer of its own. */
 int token_signer_main(void);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The signer for one token. It starts afresh whenever the token has failed. */
+/* This is the signer for one token. It starts afresh whenever the token has failed. */
 #include "sandbox/startup.h"
 #include "signer/pkcs11.h"
 #include "signer/signer.h"
@@ -65,7 +65,7 @@ static void on_message(const Message *message, void *identities)
 
 int token_signer_main(void)
 {
-    /* Never freed: a module may hang while it says goodbye to its token. */
+    /* These are never freed, since a module may hang while it closes its token. */
     static GHashTable *identities;
 
     identities = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, identity_close);

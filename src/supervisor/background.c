@@ -14,7 +14,7 @@ struct Background {
     void *data;
     GDestroyNotify free_data;
     int fd;
-    int has_returned; /* Atomic. */
+    int has_returned; /* Both threads use this, with atomic operations. */
 };
 
 static void clear(void *data)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * A call that can hang, such as one into a file system or a name service, made in a thread of its
+ * Makes a call that can hang, such as one into a file system or a name service, in a thread of its
  * own. The thread touches nothing but its argument, and a call that never returns can be abandoned.
  */
 #pragma once
@@ -18,7 +18,10 @@ MUST_CHECK Background *background_start(void (*call)(void *data), void *data,
 /* It becomes readable when the call has returned. */
 int background_fd(const Background *background);
 
-/* The data, once the call has returned; NULL if it has not by @deadline_us, which may be past. */
+/*
+ * Returns the data once the call has returned, or NULL if it has not by @deadline_us. That time may
+ * be in the past.
+ */
 void *background_wait(Background *background, uint64_t deadline_us);
 
 /* Never waits. If the call is still running, its thread frees the data later. */

@@ -6,7 +6,10 @@
 #include <errno.h>
 #include <fcntl.h>
 
-/* A registry locks the byte at its namespace's cookie. Cookies start at 1, which leaves this. */
+/*
+ * A registry locks the byte at its namespace's cookie. Cookies start at 1, which leaves byte 0 for
+ * the control socket.
+ */
 #define CONTROL_BYTE 0
 
 static bool claim(int *lock, uint64_t byte, GError **error)

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Who has what in the runtime directory, which daemons in several network namespaces may share.
- * Each has a registry of its own, and one has the control socket. *@lock is -1 at first; closing it
- * gives up all claims.
+ * Daemons in several network namespaces may share the runtime directory, and these locks say who
+ * has what in it. Each has a registry of its own, and one has the control socket. *@lock is -1 at
+ * first; closing it gives up all claims.
  */
 #pragma once
 

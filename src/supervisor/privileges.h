@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* What the daemon has been granted, which in a container is often less than it expects. */
+/* Checks the daemon's privileges, which in a container are often fewer than it expects. */
 #pragma once
 
 #include "base/cause.h"

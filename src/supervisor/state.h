@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The parts of the supervisor, for requests/ and control/, which need many of them. */
+/*
+ * This struct holds the parts of the supervisor. The code in requests/ and control/ needs many of
+ * them.
+ */
 #pragma once
 
 #include "base/loop.h"
@@ -24,7 +27,7 @@ typedef struct Upcall Upcall;
 
 typedef struct {
     sd_event *loop;
-    int lock; /* see lock.h */
+    int lock; /* See lock.h. */
     char *keylog_path;
     Loader *loader;
     Stats *stats;
@@ -40,14 +43,14 @@ typedef struct {
     Admission *admission;
     Pool *pool;
     HandshakeLog *handshake_log;
-    GHashTable *requests; /* id -> Request, until DONE */
+    GHashTable *requests; /* This maps an id to its Request, until DONE is sent. */
     uint64_t last_request_id;
-    Listener *listener;     /* NULL until is_serving */
-    Namespaces *namespaces; /* likewise */
+    Listener *listener;     /* This is NULL until is_serving. */
+    Namespaces *namespaces; /* This too is NULL until the daemon serves. */
 
     Health *health;
-    Control *control; /* NULL if we cannot have the socket */
+    Control *control; /* This is NULL if we cannot have the socket. */
 
-    bool is_serving; /* the first children are ready, and requests are being taken */
+    bool is_serving; /* The first children are ready, and requests are being taken. */
     bool is_stopping;
 } Supervisor;

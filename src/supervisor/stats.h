@@ -11,10 +11,10 @@
 /* Stands in the place of a cause for a connection that an administrator has closed. */
 #define STATS_KILLED "killed"
 
-/* The upper bounds of the buckets. */
+/* These are the upper bounds of the buckets. */
 extern const uint64_t stats_bounds_us[STATS_BUCKETS];
 
-/* Of successful handshakes. One that took longer than every bound is in no bucket. */
+/* This covers the successful handshakes. One that took longer than every bound is in no bucket. */
 typedef struct {
     uint64_t buckets[STATS_BUCKETS];
     uint64_t count;
@@ -24,17 +24,17 @@ typedef struct {
 /* Failures of one host, role and cause share an entry, so that its retries hide no others. */
 typedef struct {
     uint64_t count;
-    int64_t time; /* this and the rest are of the latest */
+    int64_t time; /* This and the fields below describe the latest one. */
     HandshakeParams params;
     Outcome outcome;
 } Failure;
 
-/* Why a connection should have new keys. */
+/* This says why a connection should have new keys. */
 typedef enum {
     LIMIT_NONE,
     LIMIT_AGE,
     LIMIT_BYTES,
-    LIMIT_CERTIFICATE, /* The one that we showed is near its end, and has a successor. */
+    LIMIT_CERTIFICATE, /* The certificate that we showed is near its end, and has a successor. */
     LIMIT_CIPHER,      /* Its cipher is no longer safe under one key. This is only reported. */
     N_LIMITS
 } Limit;
@@ -49,7 +49,7 @@ typedef struct Stats {
     uint64_t closed[N_CAUSES];
     uint64_t killed;
     uint64_t renewed[N_LIMITS];
-    GQueue failures; /* of Failure, the latest first */
+    GQueue failures; /* The latest Failure comes first. */
 } Stats;
 
 Stats *stats_new(void);

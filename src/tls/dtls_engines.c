@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * A client's engine goes by its settings. A server's goes by the ClientHello, so a server starts
- * with an engine that only reads that: the door.
+ * A client's settings choose its engine. A server's engine depends on the ClientHello, so a server
+ * starts with an engine that only reads that, and chooses the version.
  */
 #include "tls/dtls_engines.h"
 
@@ -78,7 +78,7 @@ static ssize_t push_cookie(gnutls_transport_ptr_t wire, const void *data, size_t
     return (ssize_t)size;
 }
 
-/* DTLS 1.2: whether the ClientHello returns our cookie. If not, it is answered with one. */
+/* For DTLS 1.2, returns whether the ClientHello has our cookie. If not, it is answered with one. */
 static bool check_cookie(Session *session, VersionChooser *chooser)
 {
     GByteArray *record = chooser->reader.record;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Answering a datagram on a DTLS listener, with nothing kept about its sender. */
+/* Answers a datagram on a DTLS listener, and keeps nothing about its sender. */
 #pragma once
 
 #include "base/cursor.h"

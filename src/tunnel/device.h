@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* A tunnel device in the kernel, through the generic netlink family of kdtls_tunnel.h. */
+/* Talks to a tunnel device in the kernel, through the generic netlink family of kdtls_tunnel.h. */
 #pragma once
 
 #include "base/address.h"
@@ -12,7 +12,7 @@ typedef struct {
     char *name;
     enum kdtls_peer_kind kind;
     Address endpoint;         /* Its port is 0 if the peer has never been seen. */
-    GArray *prefixes;         /* of struct kdtls_prefix */
+    GArray *prefixes;         /* The elements are struct kdtls_prefix. */
     uint32_t version, cipher; /* These are 0 while there is no session. */
     uint32_t sessions, failures, error;
     uint64_t handshake_time, rx_bytes, tx_bytes;
@@ -22,7 +22,7 @@ typedef struct {
     uint32_t port, mark, probe_s, renew_s, renew_packets, error;
     char *refused;
     uint64_t drops[__KDTLS_DROP_COUNT];
-    GPtrArray *peers; /* of PeerState */
+    GPtrArray *peers; /* The elements are PeerState. */
 } TunnelState;
 
 typedef struct Device Device;

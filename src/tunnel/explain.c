@@ -5,7 +5,7 @@
 
 #include <errno.h>
 
-/* The errors that do not come from a handshake. */
+/* These are the errors that do not come from a handshake. */
 static const struct {
     uint32_t errnum;
     const char *text;
@@ -23,7 +23,7 @@ static const struct {
     { ENETUNREACH, "there is no route to the other end" },
 };
 
-/* The daemon's recent failures. It is asked once, however many peers there are. */
+/* Returns the daemon's recent failures. It is asked once, however many peers there are. */
 static const GPtrArray *daemon_failures(void)
 {
     static GPtrArray *failures;
@@ -36,7 +36,7 @@ static const GPtrArray *daemon_failures(void)
     return failures;
 }
 
-/* The last failure with the server @peer or, if that is NULL, with any client. */
+/* Returns the last failure with the server @peer or, if that is NULL, with any client. */
 static GVariant *find_failure(const PeerState *peer)
 {
     const GPtrArray *failures = daemon_failures();

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* kdtls-tunnel: reads the command line, and runs the command. */
+/* Reads the command line of kdtls-tunnel, and runs the command. */
 #include "ctl/command.h"
 #include "ctl/output.h"
 #include "tunnel/show.h"

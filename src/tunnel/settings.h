@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* What a tunnel should be. Its file and the command line have the same keys, in the same order. */
+/*
+ * These settings say what a tunnel should be. Its file and the command line have the same keys, in
+ * the same order.
+ */
 #pragma once
 
 #include "base/cause.h"
@@ -10,17 +13,19 @@
 #define DEFAULT_TUNNEL_PORT 4433
 
 typedef struct {
-    char *name; /* The subject of a peer that calls us, or the name of a server that we call. */
+    /* This is the subject of a peer that calls us, or the name of a server that we call. */
+    char *name;
     char *host; /* This is NULL for a peer that calls us. */
     uint32_t port;
-    GArray *prefixes; /* of struct kdtls_prefix */
+    GArray *prefixes; /* The elements are struct kdtls_prefix. */
 } PeerSettings;
 
 typedef struct {
-    GArray *addresses; /* of struct kdtls_prefix, here with the bits of the host too */
+    /* Each is a struct kdtls_prefix, which here keeps the bits of the host too. */
+    GArray *addresses;
     uint32_t listen_port, mtu, mark, probe_s, renew_s, renew_packets;
     bool adds_routes;
-    GPtrArray *peers; /* of PeerSettings */
+    GPtrArray *peers; /* The elements are PeerSettings. */
 } TunnelSettings;
 
 TunnelSettings *settings_new(void);
@@ -34,7 +39,7 @@ MUST_CHECK bool settings_read_file(TunnelSettings *settings, const char *path, G
 /* Checks what no single key can show. Call it last. */
 MUST_CHECK bool settings_finish(TunnelSettings *settings, GError **error);
 
-/* "10.0.0.0/24". The caller frees it. */
+/* Returns text such as "10.0.0.0/24". The caller frees it. */
 char *prefix_text(const struct kdtls_prefix *prefix);
 
 /* @address has 4 bytes if the prefix is IPv4, and 16 otherwise. */

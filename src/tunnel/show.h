@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* kdtls-tunnel show. */
+/* This is the command kdtls-tunnel show. */
 #pragma once
 
 #include "base/cause.h"

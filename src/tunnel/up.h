@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* kdtls-tunnel up and down. The program "ip" makes the device, its addresses and its routes. */
+/*
+ * These are the commands kdtls-tunnel up and down. The program "ip" makes the device, its addresses
+ * and its routes.
+ */
 #pragma once
 
 #include "tunnel/settings.h"

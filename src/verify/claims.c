@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Reading names, digests and fields from a certificate. What is unreadable is claimed as NULL. */
+/* Reads names, digests and fields from a certificate. What is unreadable is claimed as NULL. */
 #include "verify/claims.h"
 
 #include "base/text.h"
@@ -53,7 +53,7 @@ static void add_respellings(Facts *facts, X509 *certificate, X509 *issuer)
         facts_add_text(facts, RULE_FINGERPRINT, *each, true);
 }
 
-/* As "1A2B CN=Site CA", with the number as openssl x509 -serial prints it. */
+/* Adds a claim such as "1A2B CN=Site CA", with the number as openssl x509 -serial prints it. */
 static void add_serial(Facts *facts, X509 *certificate, const char *issuer, bool deny_only)
 {
     g_autofree char *serial = certificate_serial(certificate);

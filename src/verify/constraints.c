@@ -64,7 +64,7 @@ static bool has_excluded_type(const X509 *bearer, const NAME_CONSTRAINTS *constr
     return false;
 }
 
-/* libcrypto's verdict on the names of @bearer under the constraints of @ca. */
+/* Returns libcrypto's verdict on the names of @bearer under the constraints of @ca. */
 static int compare(X509 *bearer, X509 *ca, bool as_written)
 {
     g_autoptr(NAME_CONSTRAINTS) constraints =

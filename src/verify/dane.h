@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * DANE for a client (RFC 6698 and RFC 7671). Only DANE-EE records count, which name the server's
- * own certificate or key. tlshd-fetch validates them with DNSSEC, and passes them on in this form.
+ * This is DANE for a client (RFC 6698 and RFC 7671). Only DANE-EE records count, which name the
+ * server's own certificate or key. tlshd-fetch validates them with DNSSEC, and passes them on in
+ * this form.
  */
 #pragma once
 
@@ -29,10 +30,12 @@ typedef struct {
     TlsaRecord records[TLSA_MAX_RECORDS];
 } Tlsa;
 
-/* Whether @config has a say in how the peer of this handshake is checked. */
+/* Returns whether @config has a say in how the peer of this handshake is checked. */
 bool dane_governs(const Config *config, const HandshakeParams *params);
 
-/* The name to look up, in lower case and A-labels. Fails with CAUSE_DANE_REQUIRED if there is none.
+/*
+ * Returns the name to look up, in lower case and A-labels. Fails with CAUSE_DANE_REQUIRED if there
+ * is none.
  */
 char *dane_name(const Config *config, const HandshakeParams *params, GError **error);
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Which checks apply to a peer under a profile, and running each into the verdict. */
+/* Decides which checks apply to a peer under a profile, and runs each of them into the verdict. */
 #include "verify/judge.h"
 
 #include "config/dn.h"
@@ -50,14 +50,14 @@ const char *judge_alpn(const Profile *profile, const HandshakeParams *params)
     return params->mode == MODE_PSK ? NULL : "sunrpc";
 }
 
-/* Where @check puts its failure. */
+/* Marks @check as one that applies, and returns where it puts its failure. */
 static GError **begin(Verdict *verdict, Check check)
 {
     verdict->applies[check] = true;
     return &verdict->failure[check];
 }
 
-/* The setting that makes a client show a certificate, or NULL. */
+/* Returns the setting that makes a client show a certificate, or NULL. */
 static const char *certificate_demand(const Profile *profile)
 {
     return profile->require_certificate ? "x509.require_certificate"
@@ -199,7 +199,7 @@ static bool check_pin(const Profile *profile, const Facts *facts, GError **error
                 key ? key : "unknown", profile->section);
 }
 
-/* What the rules, pins and tags can ask about a peer. */
+/* Returns what the rules, pins and tags can ask about a peer. */
 static RuleKinds wanted_kinds(const Snapshot *snapshot, const GPtrArray *profiles)
 {
     return decide_kinds(profiles) | (decide_pins(profiles->pdata[0]) ? RULE_BIT(RULE_KEY) : 0) |

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * What OCSP responses (RFC 6960) say of a peer's own certificate. A response counts only if the
- * certificate's issuer has signed it, or a responder that the issuer has certified for that. So it
- * does not matter who delivered it.
+ * Finds out what OCSP responses (RFC 6960) say of a peer's own certificate. A response counts only
+ * if the certificate's issuer has signed it, or a responder that the issuer has certified for that.
+ * So it does not matter who delivered it.
  */
 #pragma once
 
@@ -25,12 +25,12 @@ typedef struct {
 OcspCheck *ocsp_check_new(X509 *certificate, X509 *issuer);
 void ocsp_check_free(OcspCheck *check);
 
-/* The responder to ask, for the caller to free; or NULL. */
+/* Returns the responder to ask, for the caller to free; or NULL. */
 char *ocsp_check_url(const OcspCheck *check, const Profile *profile);
 
 OcspSubject ocsp_check_subject(const OcspCheck *check, const Profile *profile);
 
-/* The query, in DER. */
+/* Returns the query, in DER. */
 GBytes *ocsp_check_request(const OcspCheck *check);
 
 /*

@@ -9,7 +9,7 @@
 #define MAX_SIGNATURES 64
 #define MAX_LENGTH (2 * CHAIN_MAX_CERTIFICATES)
 
-/* How near a path comes to being good. The best is the one to report. */
+/* This says how near a path comes to being good. The best is the one to report. */
 typedef enum {
     RANK_NONE,
     RANK_DEAD_END,
@@ -31,7 +31,7 @@ typedef struct {
     Rank rank;
 } PathSearch;
 
-/* A good path, as the cache keeps it. */
+/* This is a good path, as the cache keeps it. */
 typedef struct {
     PathRules rules;
     unsigned length;
@@ -116,7 +116,7 @@ static bool may_issue(X509 *certificate, bool in_store)
            (in_store && !(X509_get_extension_flags(certificate) & EXFLAG_BCONS));
 }
 
-/* The first of @candidates that has signed the last of @links, or NULL. */
+/* Returns the first of @candidates that has signed the last of @links, or NULL. */
 static X509 *find_signer(const GPtrArray *links, const GPtrArray *candidates, bool in_store)
 {
     for (unsigned i = 0; i < candidates->len; i++) {

@@ -25,11 +25,11 @@ typedef struct {
     bool issuer_unknown; /* That is the fault. */
 } Path;
 
-/* The best path under the trust store of @profile at the time @now. It is never NULL. */
+/* Returns the best path under the trust store of @profile at the time @now. It is never NULL. */
 Path *path_find(const Snapshot *snapshot, const Profile *profile, const Peer *peer, int64_t now);
 void path_free(Path *path);
 
-/* The certificate whose key is known to have signed the one at @depth, or NULL. */
+/* Returns the certificate whose key is known to have signed the one at @depth, or NULL. */
 X509 *path_signer(const Path *path, unsigned depth);
 
 IssuerSet path_issuers(const Path *path);

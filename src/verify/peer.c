@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Parsing a peer's chain within its limits, and packing it for the registry. */
+/* Parses a peer's chain within its limits, and packs it for the registry. */
 #include "verify/peer.h"
 
 #include "base/file.h"

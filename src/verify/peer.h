@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The certificates that a peer showed, parsed. Nothing here says that they are any good. */
+/*
+ * A Peer holds the parsed certificates that a peer showed. Nothing here says that they are any
+ * good.
+ */
 #pragma once
 
 #include "base/handshake.h"
@@ -20,15 +23,15 @@ typedef struct {
  */
 MUST_CHECK Peer *peer_parse(const gnutls_datum_t *chain, unsigned length, GError **error);
 
-/* The same for a packed chain. */
+/* This does the same for a packed chain. */
 MUST_CHECK Peer *peer_unpack(Cursor packed, GError **error);
 
-/* The same for an array of X509. */
+/* This does the same for an array of X509. */
 MUST_CHECK Peer *peer_of_certificates(const GPtrArray *certificates, GError **error);
 
 void peer_free(Peer *peer);
 
-/* The SHA-256 hash of the certificate at @position, in hexadecimal. */
+/* Returns the SHA-256 hash of the certificate at @position, in hexadecimal. */
 char *peer_fingerprint(const Peer *peer, unsigned position);
 
 /* Fills @id for the peer's own certificate. */

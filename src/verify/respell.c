@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Writing a certificate out again in DER, with each form of its signature, and hashing that. */
+/* Writes a certificate out again in DER, with each form of its signature, and hashes that. */
 #include "verify/respell.h"
 
 #include <openssl/core_names.h>

@@ -10,7 +10,8 @@
 #include "creds/certificate.h"
 
 /*
- * The SHA-256 fingerprints that @certificate may have had when it was issued. @issuer signed it, or
- * is NULL if its signature is not relied on. Returns NULL if they cannot be worked out.
+ * Returns the SHA-256 fingerprints that @certificate may have had when it was issued. @issuer
+ * signed it, or is NULL if its signature is not relied on. Returns NULL if they cannot be worked
+ * out.
  */
 char **respell_fingerprints(X509 *certificate, X509 *issuer);

@@ -30,7 +30,7 @@ static void note_revoked(Checker *checker, X509 *certificate, CrlEntry entry)
                     entry.reason == CRL_REASON_CERTIFICATE_HOLD ? ", and is on hold" : "");
 }
 
-/* Whether the store has the issuer of @crl, but not the key that signed it. */
+/* Returns whether the store has the issuer of @crl, but not the key that signed it. */
 static bool is_forged(Crl *crl, Anchors *anchors)
 {
     g_autoptr(GPtrArray) named = anchors_named(anchors, X509_CRL_get_issuer(crl_header(crl)));
@@ -51,7 +51,9 @@ static bool is_certified_on_path(const Checker *checker, X509 *certificate)
     return false;
 }
 
-/* Whether the store has a certificate from the path for a key that signs only lists such as @crl.
+/*
+ * Returns whether the store has a certificate from the path for a key that signs only lists such as
+ * @crl.
  */
 static bool is_signed_by_separate_key(const Checker *checker, Crl *crl)
 {
@@ -69,8 +71,9 @@ static bool is_signed_by_separate_key(const Checker *checker, Crl *crl)
 }
 
 /*
- * Whether @crl can revoke @certificate. If no key of @issuer is known, or an indirect list's, the
- * administrator's word for the file must do: otherwise a peer could get in by sending less.
+ * Returns whether @crl can revoke @certificate. If no key of @issuer is known, or an indirect
+ * list's, the administrator's word for the file must do: otherwise a peer could get in by sending
+ * less.
  */
 static bool can_revoke(const Checker *checker, Crl *crl, X509 *certificate, X509 *issuer)
 {
@@ -145,7 +148,7 @@ static int on_check_issued(X509_STORE_CTX *context, X509 *certificate, X509 *iss
     return validate_follows_path(checker_of(context)->path, certificate, issuer);
 }
 
-/* The issuer of the certificate that libcrypto is at, or NULL at the top of the path. */
+/* Returns the issuer of the certificate that libcrypto is at, or NULL at the top of the path. */
 static X509 *current_issuer(const X509_STORE_CTX *context)
 {
     return sk_X509_value(X509_STORE_CTX_get0_chain(context),

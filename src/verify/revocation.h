@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Holds a path against the CRLs. That answers two questions. A certificate is revoked if a list
- * from its issuer's key, or an indirect list, names it. It is covered if libcrypto finds lists that
- * are current, valid and in scope for it (RFC 5280, section 6.3). The last certificate of a path
- * needs no cover, as it is trusted for being in the store.
+ * Checks a path against the CRLs, for two things. A certificate is revoked if a list from its
+ * issuer's key, or an indirect list, names it. It is covered if libcrypto finds lists that are
+ * current, valid and in scope for it (RFC 5280, section 6.3). The last certificate of a path needs
+ * no cover, as it is trusted for being in the store.
  */
 #pragma once
 

@@ -12,7 +12,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(EXTENDED_KEY_USAGE, EXTENDED_KEY_USAGE_free)
 #define RPC_TLS_CLIENT "1.3.6.1.5.5.7.3.33" /* RFC 9289, section 7.3 */
 #define RPC_TLS_SERVER "1.3.6.1.5.5.7.3.34"
 
-/* What is said of the certificate at which libcrypto stops. Other errors keep its own words. */
+/*
+ * These are our words for the certificate at which libcrypto stops. Other errors keep its own
+ * words.
+ */
 static const struct {
     int error;
     const char *text;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Sending a call for a signature or a PSK, and waiting for its reply. */
+/* Sends a call for a signature or a PSK, and waits for its reply. */
 #include "worker/calls.h"
 
 #include "base/loop.h"
@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
-/* A number that no other call of this worker has. */
+/* Returns a number that no other call of this worker has. */
 static uint64_t next_call(void)
 {
     static uint64_t last;

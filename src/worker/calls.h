@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Asking the supervisor for what takes a secret. GnuTLS cannot suspend the callbacks that lead
+ * Asks the supervisor for whatever needs a secret. GnuTLS cannot suspend the callbacks that lead
  * here, so a call blocks the whole worker, until its job's deadline at most. Only a lookup does not
  * block: its MESSAGE_ANSWER comes among the jobs.
  */
@@ -8,7 +8,7 @@
 
 #include "tls/session/session.h"
 
-/* The job that a call is made for. */
+/* This is the job that a call is made for. */
 typedef struct {
     uint64_t request;
     uint64_t deadline_us;

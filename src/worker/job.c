@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Driving each session from the event loop, installing its keys, and sending its verdict. */
+/* Drives each session from the event loop, installs its keys, and sends its result. */
 #include "worker/job.h"
 
 #include "base/fd.h"
@@ -27,8 +27,9 @@
 
 struct Jobs {
     sd_event *loop;
-    GHashTable *running; /* request -> Job, which it owns */
-    unsigned peak;       /* the most that have run at once since memory was last given back */
+    GHashTable *running; /* This maps a request's id to its Job, which it owns. */
+    /* This is the most jobs that have run at once since memory was last given back. */
+    unsigned peak;
     struct utsname kernel;
 };
 
@@ -88,7 +89,7 @@ static void describe_peer(const Session *session, ResultBody *body)
         body->ocsp = ocsp_check_subject(verdict->ocsp, verdict->profile);
 }
 
-/* Frees @job. The socket is let go first: once the verdict is out, it is the consumer's alone. */
+/* Frees @job. The socket is let go first: once the result is sent, it is the consumer's alone. */
 static void conclude(Job *job)
 {
     const Session *session = job->session;

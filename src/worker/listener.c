@@ -11,7 +11,7 @@
 
 void listener_greet(Context *context, const JobBody *job, int fd)
 {
-    ResultBody verdict = { .request = job->request, .outcome.cause = CAUSE_NONE };
+    ResultBody result = { .request = job->request, .outcome.cause = CAUSE_NONE };
     HandshakeParams params = job->params;
     Cursor datagram;
 
@@ -23,11 +23,11 @@ void listener_greet(Context *context, const JobBody *job, int fd)
             kdtls_admit(fd, (Cursor){ answer.proven_hello->data, answer.proven_hello->len });
         else if (answer.reply)
             kdtls_reply(fd, (Cursor){ answer.reply->data, answer.reply->len });
-        if (answer.refusal && verdict.outcome.cause == CAUSE_NONE) {
-            outcome_set_error(&verdict.outcome, answer.refusal);
-            verdict.sender = params.peer;
+        if (answer.refusal && result.outcome.cause == CAUSE_NONE) {
+            outcome_set_error(&result.outcome, answer.refusal);
+            result.sender = params.peer;
         }
     }
     fd_clear(&fd);
-    startup_send(&(Message){ .type = MESSAGE_RESULT, .body = &verdict });
+    startup_send(&(Message){ .type = MESSAGE_RESULT, .body = &result });
 }

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* A kdtls listener's request to greet the ClientHellos that wait on it. */
+/* Serves a kdtls listener's request to answer the ClientHellos that wait on it. */
 #pragma once
 
 #include "ipc/message.h"
 #include "tls/session/context.h"
 
-/* Answers or admits the senders, closes @fd, and sends the verdict. It never waits. */
+/* Answers or admits the senders, closes @fd, and sends the result. It never waits. */
 void listener_greet(Context *context, const JobBody *job, int fd);

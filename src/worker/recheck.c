@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* From a stored connection to the evidence for the judge, and from its verdict to a reply. */
+/* Has the peer of a stored connection judged, and makes a reply of the verdict. */
 #include "worker/recheck.h"
 
 #include "base/text.h"
@@ -14,7 +14,7 @@ static void set_cause(RecheckResultBody *result, const GError *error)
 }
 
 /* A ban is named before any other fault, and an allow list that spares the peer after them all. */
-static void sentence(const Verdict *verdict, const RecheckBody *body, RecheckResultBody *result)
+static void fill_result(const Verdict *verdict, const RecheckBody *body, RecheckResultBody *result)
 {
     const GError *spared =
         body->spares_unlisted && verdict->is_unlisted ? verdict->failure[CHECK_RULES] : NULL;
@@ -79,7 +79,7 @@ static void judge(const Snapshot *snapshot, const Message *message, RecheckResul
         result->ocsp = ocsp_check_subject(verdict->ocsp, verdict->profile);
     if (verdict->ocsp && (body->ocsp_is_known || !result->ocsp.has_responder))
         judge_by_ocsp(snapshot, body, tail, verdict);
-    sentence(verdict, body, result);
+    fill_result(verdict, body, result);
     verdict_get_expiry(verdict, &result->expires, &result->notice);
 }
 

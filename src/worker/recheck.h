@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Judging the peer of a live connection again, under a newer snapshot. */
+/* Judges the peer of a live connection again, under a newer snapshot. */
 #pragma once
 
 #include "creds/snapshot.h"

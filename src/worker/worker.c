@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* A worker's start, and what it does with each message from the supervisor. */
+/* Starts a worker, and handles each message from the supervisor. */
 #include "worker/worker.h"
 
 #include "base/fd.h"
@@ -22,7 +22,7 @@
 
 typedef struct {
     Jobs *jobs;
-    Context *context; /* for new jobs */
+    Context *context; /* New jobs use this. */
     SetupBody setup;
     Inbox inbox;
 } WorkerState;
@@ -38,7 +38,7 @@ static void audit_from_gnutls(gnutls_session_t tls, const char *text)
     log_debug("GnuTLS: %.*s", (int)strcspn(text, "\n"), text);
 }
 
-/* In place, so that no other copy of a secret is left to wipe. */
+/* It writes in place, so that no other copy of a secret is left to wipe. */
 static void append_hex(GString *line, const gnutls_datum_t *bytes)
 {
     g_string_append_c(line, ' ');

@@ -122,6 +122,7 @@ def test_slow():
 
 
 @pytest.mark.long
+@pytest.mark.skipif(HAS_KASAN, reason="lockdep takes two locks within padata for the same one")
 def test_asynchronous_cipher():
     """pcrypt stands in for an accelerator: it finishes every request later, on another thread."""
     system.run("modprobe", "-a", "pcrypt", "crypto_user")

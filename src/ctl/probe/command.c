@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* tlshdctl probe: reads the command line, and runs the stages in turn. */
+/* Reads the command line of tlshdctl probe, and runs the stages in turn. */
 #include "ctl/command.h"
 #include "base/fd.h"
 #include "base/loop.h"
@@ -91,7 +91,7 @@ static int read_target(Probe *probe, const Invocation *invocation, GError **erro
     return EXIT_SUCCESS;
 }
 
-/* Which section applies, and so whether there is a certificate, goes by the server's address. */
+/* The server's address decides which section applies, and so whether there is a certificate. */
 static void settle_mode(Probe *probe)
 {
     const Profile *profile = config_profile(probe->snapshot->config, &probe->params);

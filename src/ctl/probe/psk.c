@@ -11,7 +11,7 @@
 typedef struct {
     const char *wanted;
     GArray *serials;
-    GString *list; /* of the first few, for a message */
+    GString *list; /* This lists the first few, for a message. */
 } PskChoice;
 
 /* --psk takes a whole identity, a subsystem's NQN or a key's serial. */
@@ -64,9 +64,12 @@ static bool take(Probe *probe, const PskChoice *search, GError **error)
                     search->serials->len, search->list->str);
     probe->psk = keyring_read(g_array_index(search->serials, int32_t, 0), PSK_MAX,
                               &probe->psk_identity, error);
-    return probe->psk && (strlen(probe->psk_identity) < PSK_IDENTITY_SIZE ||
-                          config_error(error, "the PSK's name is over the limit of %d bytes",
-                                       PSK_IDENTITY_SIZE - 1));
+    if (!probe->psk)
+        return false;
+    if (strlen(probe->psk_identity) >= PSK_IDENTITY_SIZE)
+        return config_error(error, "the PSK's name is over the limit of %d bytes",
+                            PSK_IDENTITY_SIZE - 1);
+    return true;
 }
 
 bool probe_find_psk(Probe *probe, const char *wanted, GError **error)

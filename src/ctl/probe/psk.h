@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The PSK for a probe. With no kernel to name one, it is chosen from the keyrings. */
+/* Chooses the PSK for a probe from the keyrings, since there is no kernel consumer to name one. */
 #pragma once
 
 #include "ctl/probe/probe.h"

@@ -8,7 +8,7 @@ static const char *const stage_names[N_STAGES] = {
     "credentials", "connect", "starttls", "handshake", "request",
 };
 
-/* The session keeps only certificates that it has accepted. NULL if there were none. */
+/* The session keeps only certificates that it has accepted. Returns NULL if there were none. */
 static Peer *shown_by_server(const Probe *probe)
 {
     gnutls_session_t tls = probe->session ? gtls_session(probe->session) : NULL;

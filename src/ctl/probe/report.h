@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* What a probe found, as text or JSON. */
+/* Prints what a probe found, as text or JSON. */
 #pragma once
 
 #include "ctl/probe/probe.h"

@@ -21,7 +21,7 @@ bool probe_confine(GError **error)
     return sandbox_enter(SANDBOX_PROBE, &setup, error);
 }
 
-/* NULL unless the probe may show that identity. */
+/* Returns NULL unless the probe may show that identity. */
 static Credential *identity_of(const Probe *probe, IdentityKind kind)
 {
     const Profile *profile = config_profile(probe->snapshot->config, &probe->params);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* A probe's own signer, which also stands between it and a token's module. */
+/* A probe has a signer process of its own, which also keeps a token's module out of the probe. */
 #pragma once
 
 #include "ctl/probe/probe.h"

@@ -27,7 +27,7 @@
 #define NFS_PROGRAM 100003
 #define STARTTLS "STARTTLS"
 
-/* NVMe/TCP's Initialize Connection Request and Response. */
+/* This is the size of NVMe/TCP's Initialize Connection Request, and of its Response. */
 #define NVME_IC_SIZE 128
 #define NVME_ICRESP 1
 
@@ -96,7 +96,7 @@ bool probe_connect(Probe *probe, GError **error)
     return true;
 }
 
-/* All that is sent fits an empty socket's buffer. */
+/* Everything that is sent here fits an empty socket's buffer. */
 static bool send_plain(Probe *probe, const void *data, size_t size, GError **error)
 {
     if (send(probe->fd, data, size, MSG_NOSIGNAL) < 0)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* What a probe says to the server. */
+/* These functions speak to the server for a probe. */
 #pragma once
 
 #include "ctl/probe/probe.h"

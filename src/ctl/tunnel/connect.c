@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* tlshdctl connect: standard input and output, to a TLS or DTLS server. */
+/* tlshdctl connect joins standard input and output to a TLS or DTLS server. */
 #include "base/fd.h"
 #include "ctl/tunnel/tunnel.h"
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* tlshdctl listen: standard input and output, to one TLS or DTLS client. */
+/* tlshdctl listen joins standard input and output to one TLS or DTLS client. */
 #include "base/fd.h"
 #include "ctl/tunnel/tunnel.h"
 
@@ -59,7 +59,7 @@ static int bind_to_first(const AddressList *list, bool wildcard)
     return bind_to(list->ai_addr, list->ai_addrlen);
 }
 
-/* Makes @local the address that a datagram was sent to. False if it was that already. */
+/* Makes @local the address that a datagram was sent to. Returns false if it was that already. */
 static bool adopt_destination(SocketAddress *local, const struct cmsghdr *packet_info)
 {
     const SocketAddress before = *local;

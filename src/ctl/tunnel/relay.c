@@ -22,7 +22,7 @@ typedef struct {
     bool datagram;
     bool input_ended, sent_close, peer_closed;
     bool unreachable;
-    size_t start, end; /* of what is still to be sent */
+    size_t start, end; /* These mark what is still to be sent. */
     uint8_t pending[KDTLS_MAX_RECORD];
 } Relay;
 
@@ -75,7 +75,7 @@ static bool send_data(Relay *relay, GError **error)
         getsockopt(relay->fd, SOL_KDTLS, KDTLS_MAX_PAYLOAD, &limit, &limit_size) == 0)
         sent = send_record(relay, TYPE_DATA, relay->pending + relay->start,
                            MIN(relay->end - relay->start, (size_t)limit));
-    /* EMSGSIZE: the path MTU has just shrunk. */
+    /* EMSGSIZE means that the path MTU has just shrunk. */
     if (sent < 0) {
         if (is_transient() || (errno == EMSGSIZE && limit > 0))
             return true;

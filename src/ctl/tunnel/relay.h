@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Copying through a socket on which the kernel speaks TLS or DTLS. */
+/* Copies data through a socket on which the kernel speaks TLS or DTLS. */
 #pragma once
 
 #include "base/cause.h"

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* What connect and listen share: a socket that kdtls has tlshd secure, and copying through it. */
+/*
+ * The commands connect and listen share this. It has tlshd secure a socket through kdtls, and
+ * copies data through that.
+ */
 #pragma once
 
 #include "ctl/command.h"

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* A channel's life, and when it has been silent or in use for too long. tunnel->lock is held. */
+/*
+ * Makes, opens and closes a channel, and notices when it has been silent or in
+ * use for too long. tunnel->lock is held.
+ */
 
 #include <linux/file.h>
 #include <linux/udp.h>
@@ -8,7 +11,10 @@
 #include "../xmit.h"
 #include "tunnel.h"
 
-/* Room for the datagrams that arrive while a key update or a slow cipher holds them up. */
+/*
+ * This is room for the datagrams that arrive while a key update or a slow
+ * cipher holds them up.
+ */
 #define RECEIVE_BUFFER SZ_2M
 
 #define PROBE_GAP (HZ / 2)
@@ -141,9 +147,9 @@ int kdtls_channel_probe(struct kdtls_channel *channel, unsigned long *wait)
 }
 
 /*
- * Whether the channel has had @times the age or the packets at which it should be
- * replaced. If not, it lowers *@wait likewise. DTLS 1.3 updates its own keys, but
- * DTLS 1.2 needs a new handshake for that.
+ * Returns whether the channel has had @times the age or the packets at which it
+ * should be replaced. If not, it lowers *@wait likewise. DTLS 1.3 updates its
+ * own keys, but DTLS 1.2 needs a new handshake for that.
  */
 static bool has_reached(const struct kdtls_channel *channel, unsigned int times,
 			unsigned long *wait)
@@ -166,14 +172,17 @@ static bool has_reached(const struct kdtls_channel *channel, unsigned int times,
 	return false;
 }
 
-/* Whether a caller should start the next channel. */
+/* Returns whether a caller should start the next channel. */
 bool kdtls_channel_is_worn(const struct kdtls_channel *channel,
 			   unsigned long *wait)
 {
 	return READ_ONCE(channel->unroutable) || has_reached(channel, 1, wait);
 }
 
-/* Whether it must end, since no renewal has come. A program renews its own socket. */
+/*
+ * Returns whether it must end, since no renewal has come. A program renews its
+ * own socket.
+ */
 bool kdtls_channel_is_past_limit(const struct kdtls_channel *channel,
 				 unsigned long *wait)
 {

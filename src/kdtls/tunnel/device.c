@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The network device, its listener, and its namespace. The sockets stay in the
- * namespace where the device was made, even if the device moves to another.
+ * This is the network device, with its listener and its namespace. The sockets
+ * stay in the namespace where the device was made, even if the device moves to
+ * another.
  */
 
 #include <linux/if_arp.h>
@@ -13,7 +14,10 @@
 
 #include "tunnel.h"
 
-/* IPv6, UDP, a DTLS 1.2 header, its explicit nonce, the tag and the type byte. */
+/*
+ * This adds up IPv6, UDP, a DTLS 1.2 header, its explicit nonce, the tag and
+ * the type byte.
+ */
 #define MOST_OVERHEAD (40 + 8 + 13 + 8 + KDTLS_TAG_LEN + 1)
 
 #define FEATURES                                                               \
@@ -22,7 +26,7 @@
 
 struct tunnel_net {
 	struct list_head tunnels;
-	atomic_t sockets; /* see kdtls_conn_count_in() */
+	atomic_t sockets; /* See kdtls_conn_count_in(). */
 };
 
 static unsigned int net_id __read_mostly;
@@ -235,7 +239,7 @@ static struct rtnl_link_ops link_ops = {
 	.newlink = device_new,
 };
 
-/* NULL if @dev is of another kind. */
+/* Returns NULL if @dev is of another kind. */
 struct kdtls_tunnel *kdtls_tunnel_of(struct net_device *dev)
 {
 	return dev->netdev_ops == &device_ops ? netdev_priv(dev) : NULL;

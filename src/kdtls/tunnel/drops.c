@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Counting a dropped packet: by its cause, in the device's statistics, and for tracing. */
+/*
+ * Counts a dropped packet by its cause and in the device's statistics, and
+ * gives tracing its reason.
+ */
 
 #include "tunnel.h"
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The generic netlink family of uapi/kdtls_tunnel.h. */
+/* This is the generic netlink family of uapi/kdtls_tunnel.h. */
 
 #include <linux/file.h>
 #include <net/genetlink.h>

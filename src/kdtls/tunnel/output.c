@@ -22,24 +22,29 @@
 #define MAX_HEADERS (sizeof(struct ipv6hdr) + sizeof(struct udphdr))
 #define MAX_BATCH_LEN (GSO_LEGACY_MAX_SIZE - 1 - MAX_HEADERS - LL_MAX_HEADER)
 
-/* A packet whose records are being sealed. Each page fragment holds whole records. */
+/*
+ * A batch is a packet whose records are being sealed. Each page fragment holds
+ * whole records.
+ */
 struct batch {
 	struct kdtls_channel *channel;
 	struct kdtls_cipher *cipher;
 	struct sk_buff *skb;
 	u8 dsfield;
 	bool may_fragment;
-	unsigned int left; /* records to seal, with the one in @draft */
+	/* This many records are still to seal, with the one in @draft. */
+	unsigned int left;
 	unsigned int last_len, last_record_len;
-	skb_frag_t *frag; /* the one that @draft is in */
+	skb_frag_t *frag; /* @draft is in this fragment. */
 	struct kdtls_draft draft;
 	u8 nonce[KDTLS_NONCE_LEN];
 	struct aead_request req; /* The cipher's own data follows it. */
 };
 
 /*
- * The pages that a CPU writes records into, in turn. By the time that a page has
- * its next turn, its packets have usually gone, and it is used again as it is.
+ * These are the pages that a CPU writes records into, in turn. By the time that
+ * a page has its next turn, its packets have usually gone, and it is used again
+ * as it is.
  */
 struct page_ring {
 	local_lock_t lock;
@@ -418,7 +423,10 @@ err_free:
 	return err;
 }
 
-/* Under RCU. Returns 0, -ENOMEM, or -ENOTCONN if the channel has ended. */
+/*
+ * The caller holds the RCU read lock. Returns 0, -ENOMEM, or -ENOTCONN if the
+ * channel has ended.
+ */
 int kdtls_output(struct kdtls_channel *channel,
 		 const struct kdtls_outgoing *out,
 		 const struct kdtls_payloads *payloads)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * A peer: calling it, replacing its channels, and trying again after a failure.
- * Each event only kicks the peer's work item, which then does whatever is due.
+ * Calls a peer, replaces its channels, and tries again after a failure. Each
+ * event only kicks the peer's work item, which then does whatever is due.
  * tunnel->lock is held throughout.
  */
 
@@ -13,7 +13,7 @@
 #define FIRST_BACKOFF HZ
 #define MAX_BACKOFF (60 * HZ)
 
-/* How long a channel that has been replaced still receives. */
+/* A channel that has been replaced still receives for this long. */
 #define PREVIOUS_LIFETIME (5 * HZ)
 
 struct kdtls_channel *kdtls_peer_active(const struct kdtls_tunnel_peer *peer)
@@ -216,7 +216,7 @@ static void peer_work(struct work_struct *work)
 	mutex_unlock(&tunnel->lock);
 }
 
-/* For when a setting has changed, so that a call may now succeed. */
+/* Call this when a setting has changed, so that a call may now succeed. */
 void kdtls_peer_call_soon(struct kdtls_tunnel_peer *peer)
 {
 	peer->call_at = jiffies;

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Which peer an inner address belongs to. The longest prefix wins. A lookup tries
- * one hash table once for each prefix length that is in use, so its cost does not
- * grow with the number of peers.
+ * Finds the peer that an inner address belongs to. The longest prefix wins. A
+ * lookup tries one hash table once for each prefix length that is in use, so
+ * its cost does not grow with the number of peers.
  */
 
 #include <linux/rhashtable.h>
@@ -47,7 +47,7 @@ static void make_prefix(struct kdtls_prefix *prefix, bool ipv6,
 					   (0xff00 >> len % 8);
 }
 
-/* Under RCU. */
+/* The caller holds the RCU read lock. */
 struct kdtls_tunnel_peer *kdtls_prefixes_lookup(struct kdtls_prefixes *prefixes,
 						bool ipv6, const void *address)
 {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The way in: what becomes of a channel's opened records. They are authentic, but
- * a peer is trusted only with the addresses that it was given.
+ * Handles a channel's opened records. They are authentic, but a peer is trusted
+ * only with the addresses that it was given.
  */
 
 #include <net/inet_ecn.h>
@@ -146,7 +146,7 @@ void kdtls_channel_receive(struct kdtls_tap *tap, struct list_head *opened,
 	struct kdtls_plain *plain, *next;
 	unsigned int taken = 0;
 
-	/* Until tlshd has given its verdict, records wait in the socket. */
+	/* Until tlshd has reported success, records wait in the socket. */
 	if (list_empty(opened) || !smp_load_acquire(&channel->open) ||
 	    kdtls_conn_error(channel->conn))
 		return;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Cutting a TCP or UDP GSO packet into the packets that it stands for. Each is
+ * Cuts a TCP or UDP GSO packet into the packets that it stands for. Each is
  * written straight into its record, and its checksum is made in the same pass.
  */
 
@@ -111,7 +111,10 @@ static void write_whole(const void *source, unsigned int index, u8 *to,
 	skb_copy_bits(source, 0, to, len);
 }
 
-/* Describes the packets in @skb, whose IP header is linear. False if it is malformed. */
+/*
+ * Describes the packets in @skb, whose IP header is linear. Returns false if it
+ * is malformed.
+ */
 bool kdtls_segment(struct sk_buff *skb, struct kdtls_payloads *payloads)
 {
 	unsigned int ip_len = ip_header_len(skb),

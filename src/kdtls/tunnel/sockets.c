@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The tunnel's own sockets, and its requests to tlshd. They are kernel sockets,
- * so they do not keep their namespace alive. Errors are ERR_PTRs.
+ * Makes the tunnel's own sockets, and its requests to tlshd. They are kernel
+ * sockets, so they do not keep their namespace alive. Errors are ERR_PTRs.
  */
 
 #include <linux/file.h>
@@ -9,7 +9,7 @@
 
 #include "tunnel.h"
 
-/* Room for the hellos of many peers that call at once. */
+/* This is room for the hellos of many peers that call at once. */
 #define LISTENER_BUFFER SZ_1M
 
 static struct kdtls_request *request_new(u32 role)

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The way out: finding a packet's peer and channel, and fitting it to the path. */
+/*
+ * Finds an outgoing packet's peer and channel, and fits the packet to the path.
+ */
 
 #include <linux/icmpv6.h>
 #include <net/icmp.h>
@@ -47,9 +49,10 @@ static void report_unreachable(struct sk_buff *skb)
 }
 
 /*
- * For a packet of @len bytes that is larger than @mtu. Tells its sender and
- * returns true, unless the outer packet should be fragmented instead. That is so
- * if the sender allows it, or if IPv6 could not go lower (RFC 2473 section 7.1).
+ * Handles a packet of @len bytes that is larger than @mtu. It tells its sender
+ * and returns true, unless the outer packet should be fragmented instead. That
+ * is so if the sender allows it, or if IPv6 could not go lower (RFC 2473
+ * section 7.1).
  */
 static bool report_too_big(struct sk_buff *skb, unsigned int len,
 			   unsigned int mtu)

@@ -27,11 +27,15 @@
 #include "../listener.h"
 #include "../uapi/kdtls_tunnel.h"
 
-/* Which peer each inner address belongs to. Index 0 is for IPv4, and 1 for IPv6. */
+/*
+ * This says which peer each inner address belongs to. Index 0 is for IPv4, and
+ * 1 for IPv6.
+ */
 struct kdtls_prefixes {
 	struct rhashtable table;
-	u32 count[2][129]; /* how many prefixes have each length */
-	DECLARE_BITMAP(lengths[2], 129); /* which of those are not zero */
+	u32 count[2][129]; /* This many prefixes have each length. */
+	/* A bit is set for each count that is not zero. */
+	DECLARE_BITMAP(lengths[2], 129);
 };
 
 /* See KDTLS_A_PORT and the attributes after it. */
@@ -41,18 +45,20 @@ struct kdtls_settings {
 
 struct kdtls_tunnel {
 	struct net_device *dev;
-	struct list_head list; /* in the namespace @net, under RTNL */
+	/* This is in the list of the namespace @net, under RTNL. */
+	struct list_head list;
 	struct gro_cells gro;
 	struct kdtls_prefixes prefixes;
 	atomic_long_t drops[__KDTLS_DROP_COUNT];
 
 	struct mutex lock;
-	struct net *net; /* where the sockets are; NULL once that has gone */
-	atomic_t *sockets; /* its count of them */
+	/* The sockets are in this namespace. It is NULL once that has gone. */
+	struct net *net;
+	atomic_t *sockets; /* This is that namespace's count of them. */
 	bool running;
 	struct kdtls_settings settings;
 	struct xarray peers;
-	struct socket *listener; /* or NULL */
+	struct socket *listener; /* It may be NULL. */
 	struct work_struct accept_work;
 	char refused[sizeof_field(struct kdtls_peer, identity)];
 };
@@ -63,14 +69,16 @@ struct kdtls_tunnel_peer {
 	atomic64_t rx_bytes, tx_bytes;
 
 	struct kdtls_channel *next, *previous;
-	struct delayed_work work; /* does all that is due; see peer.c */
+	struct delayed_work work; /* This does all that is due; see peer.c. */
 	struct hlist_head prefixes;
 	enum kdtls_peer_kind kind;
-	union kdtls_address endpoint; /* where we call, or where it last was */
-	unsigned long call_at, backoff, previous_until; /* jiffies */
+	/* This is where we call the peer, or where it last called from. */
+	union kdtls_address endpoint;
+	/* This is in jiffies. */
+	unsigned long call_at, backoff, previous_until;
 	time64_t handshake_time;
 	u32 id, sessions, failures;
-	int error; /* see KDTLS_A_ERROR */
+	int error; /* See KDTLS_A_ERROR. */
 	bool removed;
 	refcount_t refs;
 	struct rcu_work free_work;
@@ -81,18 +89,25 @@ struct kdtls_channel {
 	struct kdtls_tap tap;
 	struct kdtls_conn *conn;
 	struct kdtls_tunnel_peer *peer;
-	struct file *file; /* NULL if the socket is a program's */
+	struct file *file; /* This is NULL if the socket is a program's. */
 	refcount_t
-		refs; /* for the peer, and for each batch that is being sealed */
-	int error; /* why a packet or a record ended it, as a positive number; or 0 */
+		/*
+		 * The peer has one reference, and so has each batch that is
+		 * being sealed.
+		 */
+		refs;
+	/*
+	 * This positive number says why a packet or a record ended it, or is 0.
+	 */
+	int error;
 	bool open; /* The handshake has succeeded, and the fields below are set. */
 
 	bool heard; /* The other end has sent something, so it has taken the channel. */
 	bool unroutable; /* The last search for a route failed. */
 	u16 cipher;
-	u64 record_limit; /* of one key */
-	unsigned long opened_at, probed_at; /* jiffies */
-	atomic64_t packets; /* in both directions */
+	u64 record_limit; /* One key may protect this many records. */
+	unsigned long opened_at, probed_at; /* This is in jiffies. */
+	atomic64_t packets; /* This counts both directions. */
 
 	/* These are copies, since a socket that is killed forgets its addresses. */
 	union kdtls_address local, remote;
@@ -102,10 +117,10 @@ struct kdtls_channel {
 	struct rcu_work free_work;
 };
 
-/* How records of one size are sent: see output.c. */
+/* This says how records of one size are sent: see output.c. */
 struct kdtls_outgoing {
 	struct dst_entry *dst;
-	unsigned int max_len; /* the most content that fits the path */
+	unsigned int max_len; /* This is the most content that fits the path. */
 	u8 dsfield;
 	bool may_fragment;
 };
@@ -114,7 +129,7 @@ struct kdtls_outgoing {
 typedef void (*kdtls_fill_fn)(const void *source, unsigned int index, u8 *to,
 			      unsigned int len);
 
-/* The records to send. Only the last may be shorter than @len. */
+/* These are the records to send. Only the last may be shorter than @len. */
 struct kdtls_payloads {
 	enum kdtls_tunnel_record type;
 	unsigned int count, len, last_len;
@@ -132,7 +147,7 @@ static inline int kdtls_channel_error(const struct kdtls_channel *channel)
 	return READ_ONCE(channel->error) ?: kdtls_conn_error(channel->conn);
 }
 
-/* Has peer.c look at the peer now. Any context. */
+/* Has peer.c look at the peer now. It can be called in any context. */
 static inline void kdtls_peer_kick(struct kdtls_tunnel_peer *peer)
 {
 	mod_delayed_work(kdtls_wq, &peer->work, 0);
@@ -144,7 +159,7 @@ static inline void kdtls_channel_fail(struct kdtls_channel *channel, int error)
 		kdtls_peer_kick(channel->peer);
 }
 
-/* Any context. */
+/* It can be called in any context. */
 static inline void kdtls_channel_put(struct kdtls_channel *channel)
 {
 	if (refcount_dec_and_test(&channel->refs))

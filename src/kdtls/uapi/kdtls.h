@@ -81,7 +81,7 @@
  * ESRCH       no daemon listens in the socket's network namespace
  * EAGAIN      too many requests are waiting for the daemon
  * EPROTO      the daemon reported success but did not key the socket
- * EACCES, ETIMEDOUT, EOPNOTSUPP and others: the daemon's verdict
+ * EACCES, ETIMEDOUT, EOPNOTSUPP and others: the daemon's result
  */
 #define KDTLS_UPCALL 0x6b6401
 
@@ -177,7 +177,7 @@
  * ECONNABORTED  the session was killed or revoked
  * ECONNRESET    the peer has shaken hands anew, from the same address and port
  * ETIMEDOUT     the idle timeout has run out, or the handshake's has
- * others        the handshake's verdict
+ * others        the handshake's result
  *
  * If a session ends, every later send and receive fails with that error.
  */

@@ -92,7 +92,7 @@ enum kdtls_tunnel_attribute {
 
 	/*
 	 * u32: the errno of the last failure since a session began, for a peer or
-	 * for the device's listener. It is the handshake's verdict, or:
+	 * for the device's listener. It is the handshake's result, or:
 	 *
 	 * EPERM         the other end does not have us as a peer
 	 * ECONNRESET    the other end closed the session

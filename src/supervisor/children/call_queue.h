@@ -23,17 +23,17 @@ void call_queue_add(CallQueue *queue, PendingCall call);
 
 unsigned call_queue_length(const CallQueue *queue);
 
-/* The call that is to be answered next, or NULL. */
+/* Returns the call that is to be answered next, or NULL. */
 const PendingCall *call_queue_oldest(const CallQueue *queue);
 
 /* Moves the oldest call to @call. Returns false if there is none. */
 bool call_queue_take(CallQueue *queue, PendingCall *call);
 
-/* The same, but only if @message is the MESSAGE_REPLY to that call. */
+/* This does the same, but only if @message is the MESSAGE_REPLY to that call. */
 MUST_CHECK bool call_queue_take_answered(CallQueue *queue, const Message *message,
                                          PendingCall *call);
 
-/* How long @child has been silent while the oldest call waited. It is 0 if none waits. */
+/* Returns how long @child has been silent while the oldest call waited. It is 0 if none waits. */
 uint64_t call_queue_silence_us(const CallQueue *queue, const Child *child);
 
 void call_queue_clear(CallQueue *queue);

@@ -16,13 +16,13 @@ struct Child {
     ChildKind kind;
     const ChildHandlers *handlers;
     void *owner;
-    char *label; /* as in "server worker 812" */
-    pid_t pid;   /* 0 once reaped */
+    char *label; /* This is text such as "server worker 812". */
+    pid_t pid;   /* This is 0 once reaped. */
     sd_event_source *exit_source;
     Channel *channel;
     int replies;
     uint64_t last_heard_us;
-    uint64_t generation; /* of the snapshot that it has */
+    uint64_t generation; /* This is the generation of the snapshot that it has. */
     bool starting;
     bool dying;
     bool death_explained;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* One child process: this executable started afresh, so that it inherits none of our memory. */
+/* A Child is a process that runs this executable afresh, so that it inherits none of our memory. */
 #pragma once
 
 #include "supervisor/children/spawner.h"
@@ -7,8 +7,9 @@
 typedef struct Child Child;
 
 typedef struct {
-    bool (*on_message)(void *owner, const Message *message); /* false: against the protocol */
-    void (*on_exit)(void *owner);                            /* may free the child */
+    /* It returns false if the message breaks the protocol. */
+    bool (*on_message)(void *owner, const Message *message);
+    void (*on_exit)(void *owner); /* It may free the child. */
 } ChildHandlers;
 
 /* @lane says what a worker is for, and is NULL for other children. */
@@ -29,11 +30,11 @@ void child_send_snapshot(Child *child, int fd, uint64_t generation);
 /* Kills the child, and logs @why unless that is NULL. on_exit() follows. */
 void child_kill(Child *child, const char *why);
 
-/* False once it is dying. */
+/* Returns false once it is dying. */
 bool child_is_usable(const Child *child);
 
-/* When it was started, or last sent anything but a log line. */
+/* Returns when the child was started, or last sent anything but a log line. */
 uint64_t child_last_heard_us(const Child *child);
 
-/* How long it has not been heard, counted from @asked_us at the earliest. */
+/* Returns how long it has not been heard, counted from @asked_us at the earliest. */
 uint64_t child_silence_us(const Child *child, uint64_t asked_us);

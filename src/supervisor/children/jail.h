@@ -1,13 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* What children need from the supervisor to confine themselves: a user, a root and a key log. */
+/*
+ * A Jail has what children need from the supervisor to confine themselves: a user, a root directory
+ * and a key log.
+ */
 #pragma once
 
 #include "ipc/message.h"
 
 typedef struct {
     SetupBody setup;
-    int empty_root; /* -1 if we may not chroot; the system call filter still keeps files away */
-    int keylog;     /* -1 unless SSLKEYLOGFILE is set */
+    /* This is -1 if we may not chroot; the system call filter still keeps files away. */
+    int empty_root;
+    int keylog; /* This is -1 unless SSLKEYLOGFILE is set. */
 } Jail;
 
 #define JAIL_INIT { .empty_root = -1, .keylog = -1 }

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* What all children share: how they are executed, what they inherit, and who reaps them. */
+/*
+ * The Spawner has what all children share: how they are executed, what they inherit, and who reaps
+ * them.
+ */
 #pragma once
 
 #include "base/loop.h"
@@ -24,8 +27,8 @@ typedef struct Spawner {
     void *owner;
     Jail jail;
     char **environment;
-    unsigned starting; /* how many children are not ready yet */
-    GHashTable *pids;  /* of the children whose exit is still awaited */
+    unsigned starting; /* This many children are not ready yet. */
+    GHashTable *pids;  /* These are the children whose exit is still awaited. */
 } Spawner;
 
 Spawner *spawner_new(sd_event *loop, StartHandler on_started, void *owner);
@@ -38,11 +41,11 @@ MUST_CHECK bool spawner_prepare(Spawner *spawner, const char *keylog_path, GErro
 MUST_CHECK pid_t spawner_run(Spawner *spawner, ChildKind kind, const char *lane, int channel,
                              int replies, GError **error);
 
-/* What MESSAGE_SETUP tells such a child. */
+/* Returns what MESSAGE_SETUP tells such a child. */
 SetupBody spawner_setup(const Spawner *spawner, ChildKind kind);
 
 /* Nobody waits for @pid any more. If it has not been reaped, it counts as an orphan. */
 void spawner_forget(Spawner *spawner, pid_t pid);
 
-/* Once a second. The first process of a container inherits all that lose their parent. */
+/* Call this once a second. The first process of a container inherits all that lose their parent. */
 void spawner_reap_orphans(const Spawner *spawner);

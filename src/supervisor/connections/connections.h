@@ -22,9 +22,9 @@ typedef struct Connections {
     KeyUpdates *key_updates;
     Renewer *renewer;
     RemovedPsks *removed_psks;
-    char *save_error;    /* why the registry has no file, or NULL */
-    GError *list_error;  /* why the kernel cannot list connections, or NULL */
-    GError *close_error; /* why it cannot close them, or NULL */
+    char *save_error;    /* This says why the registry has no file, or is NULL. */
+    GError *list_error;  /* This says why the kernel cannot list connections, or is NULL. */
+    GError *close_error; /* This says why it cannot close them, or is NULL. */
 } Connections;
 
 /* @lock is as in lock.h. */
@@ -33,7 +33,7 @@ MUST_CHECK Connections *connections_new(Spawner *spawner, const Loader *loader, 
                                         GError **error);
 void connections_free(Connections *connections);
 
-/* Once a second. */
+/* Call this once a second. */
 void connections_tick(Connections *connections);
 
 /* Enters the connection on @fd, given its worker's MESSAGE_RESULT. @key is HandshakeInfo.local_key.

@@ -22,14 +22,14 @@
 typedef struct {
     uint64_t cookie;
     uint64_t bytes_read;
-    uint64_t unread_since_us; /* 0 if nothing was waiting at the last look. */
+    uint64_t unread_since_us; /* This is 0 if nothing was waiting at the last look. */
     unsigned reads;
     bool is_stalled;
 } Suspect;
 
 struct KeyUpdates {
     const Closer *closer;
-    GHashTable *suspects; /* cookie -> Suspect, which it owns */
+    GHashTable *suspects; /* This maps a cookie to a Suspect, which it owns. */
     uint64_t next_look_us;
     bool is_scanning;
     TlsCounts unreported;

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* How old a live connection's keys are, how much they have protected, and whether that is too much.
+/*
+ * Works out how old a live connection's keys are, how much they have protected, and whether that is
+ * too much.
  */
 #pragma once
 
@@ -13,5 +15,5 @@ int64_t limits_age_us(const Connection *connection);
 /* Each direction has a key of its own, so the busier one counts. */
 uint64_t limits_bytes(const DiagSocket *socket);
 
-/* The limit that a TCP connection has passed, or LIMIT_NONE. */
+/* Returns the limit that a TCP connection has passed, or LIMIT_NONE. */
 Limit limits_passed(const Config *config, const LiveSocket *live);

@@ -62,7 +62,10 @@ RecheckResultBody *recheck_call_read_result(const Message *message, uint64_t coo
     return result;
 }
 
-/* A cause of CAUSE_POLICY_DENIED that is no ban was spared, and close_flagged leaves it so. */
+/*
+ * If the cause is CAUSE_POLICY_DENIED and there is no ban, the peer was spared on purpose.
+ * close_flagged does not undo that.
+ */
 bool recheck_result_closes(const Config *config, const RecheckResultBody *result)
 {
     return result->banned || (config->close_flagged && is_against_peer(result->cause) &&

@@ -34,10 +34,11 @@ struct Rechecker {
     const Closer *closer;
 
     uint64_t valid_since_us; /* A verdict that was asked for before this no longer holds. */
-    int64_t clock_offset_us; /* The wall clock less the monotonic clock, at that time. */
+    /* This is how far the wall clock was ahead of the monotonic clock at that time. */
+    int64_t clock_offset_us;
     uint64_t next_batch_us;
 
-    /* The interned names of the sections that had allow rules at the last reload. */
+    /* These are the interned names of the sections that had allow rules at the last reload. */
     GHashTable *confirmed_lists;
 
     bool is_scanning;
@@ -45,11 +46,12 @@ struct Rechecker {
 
     /* A call has a cookie as its id, the loader's generation as its number, and an allow list. */
     CallQueue asked;
-    GHashTable *waiters; /* owner -> function */
+    GHashTable *waiters; /* This maps owner to function. */
 
     Child *worker;
     uint64_t last_asked_us;
-    unsigned failures; /* Workers in a row that did not start, or ended before any answer. */
+    /* This counts the workers in a row that did not start, or ended before any answer. */
+    unsigned failures;
 };
 
 static void ask_more(Rechecker *rechecker);

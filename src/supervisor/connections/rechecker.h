@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Holds live connections to the configuration as it is now. When that changes, a chain expires or
- * the clock is set, and otherwise once an hour, a worker that faces no peer judges what the
- * registry has stored. A connection whose peer is revoked or denied is closed; one that a new
- * handshake would refuse for any other reason is flagged. A connection stays due until a verdict on
- * it has come, whatever happens to the worker.
+ * Checks the live connections against the current configuration. A worker that faces no peer judges
+ * what the registry has stored. That happens when the configuration changes, a chain expires or the
+ * clock is set, and otherwise once an hour. A connection whose peer is revoked or denied is closed;
+ * one that a new handshake would refuse for any other reason is flagged. A connection stays due
+ * until a verdict on it has come, whatever happens to the worker.
  */
 #pragma once
 
@@ -30,13 +30,15 @@ void rechecker_note_judged(Connection *connection, uint64_t generation, uint64_t
  */
 void rechecker_note_reload(Rechecker *rechecker);
 
-/* Once a second, and when there is news: sets to work if any connection is due. */
+/*
+ * Starts a round of checks if any connection is due. Call it once a second, and after any change.
+ */
 void rechecker_tick(Rechecker *rechecker);
 
-/* How many connections are due. */
+/* Returns how many connections are due. */
 unsigned rechecker_backlog(const Rechecker *rechecker);
 
-/* Whether its workers keep failing to start, or to give any verdict. */
+/* Returns whether its workers keep failing to start, or to give any verdict. */
 bool rechecker_is_failing(const Rechecker *rechecker);
 
 /* Calls @done, perhaps at once, when none is due. */

@@ -15,15 +15,15 @@
 
 struct Registry {
     char *path;
-    int fd;         /* -1 while the file is behind */
-    size_t written; /* The size that the file should have. */
+    int fd;         /* This is -1 while the file is behind. */
+    size_t written; /* The file should have this size. */
     char *problem;
-    GHashTable *connections; /* cookie -> Connection */
-    GHashTable *handshakes;  /* a set of StoredHandshake, by their bytes */
-    uint64_t seed;           /* so that peers cannot choose chains that collide */
+    GHashTable *connections; /* This maps cookie to Connection. */
+    GHashTable *handshakes;  /* This is a set of StoredHandshake, keyed by their bytes. */
+    uint64_t seed; /* The hashes use this, so that peers cannot choose chains that collide. */
     uint64_t last_handshake;
     size_t bytes;
-    GString *info, *records; /* scratch */
+    GString *info, *records; /* This is a scratch buffer. */
 };
 
 static unsigned handshake_hash(const void *handshake)
@@ -156,7 +156,7 @@ static void fall_behind(Registry *registry, int errnum)
 
 static bool write_all(int fd, const GString *bytes)
 {
-    errno = ENOSPC; /* for a short write */
+    errno = ENOSPC; /* A short write sets no errno. */
     return write(fd, bytes->str, bytes->len) == (ssize_t)bytes->len;
 }
 
@@ -220,7 +220,9 @@ static GString *serialize(const Registry *registry)
     return out;
 }
 
-/* No fsync(): the file need not outlive the kernel, whose connections it describes. */
+/*
+ * There is no fsync(), since the file need not outlive the kernel whose connections it describes.
+ */
 static void rewrite(Registry *registry)
 {
     g_autofree char *temporary = g_strconcat(registry->path, ".new", NULL);
@@ -259,7 +261,7 @@ void registry_tidy(Registry *registry)
 
 typedef struct {
     Registry *registry;
-    GHashTable *descriptions; /* a party's id in the file -> Cursor */
+    GHashTable *descriptions; /* This maps a handshake's id in the file to a Cursor on its bytes. */
 } RegistryLoad;
 
 static void on_handshake(void *data, uint64_t id, Cursor info)

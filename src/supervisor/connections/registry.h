@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The connections that we have keyed, and who is at their other end. Nothing says when one closes,
- * so an entry stays until a scan has missed it. Each is appended to a file before the kernel may
- * use the connection, and so outlives a crash. Chains are kept as bytes and never parsed here.
+ * The registry lists the connections that we have keyed, and who is at their other end. The kernel
+ * does not say when one closes, so an entry stays until a scan has missed it. Each is appended to a
+ * file before the kernel may use the connection, and so outlives a crash. Chains are kept as bytes
+ * and never parsed here.
  */
 #pragma once
 
@@ -11,9 +12,9 @@
 
 typedef struct Registry Registry;
 
-/* Shared by all connections whose description is the same. */
+/* Connections whose HandshakeInfo is equal share one of these. */
 typedef struct {
-    HandshakeInfo info; /* points into bytes */
+    HandshakeInfo info; /* This points into the bytes. */
     Cursor bytes;
     uint64_t id;
     unsigned hash;
@@ -21,47 +22,51 @@ typedef struct {
     char *fingerprint;
 } StoredHandshake;
 
-/* Only link and party are saved. */
+/* Only the link and the handshake are saved in the file. */
 typedef struct {
     ConnectionEnds link;
     StoredHandshake *handshake;
 
-    /* The scanner's. */
-    SocketId socket;               /* all zero until it has been seen */
-    unsigned misses;               /* scans in a row that it was not in */
-    bool is_current;               /* seen or added since the scan under way began */
-    uint64_t unreachable_since_us; /* if not 0, its namespace could not be listed */
+    /* The scanner keeps these. */
+    SocketId socket;               /* This is all zero until a scan has seen the socket. */
+    unsigned misses;               /* This counts the scans in a row that did not find it. */
+    bool is_current;               /* It has been seen or added since the current scan began. */
+    uint64_t unreachable_since_us; /* If this is not 0, its namespace could not be listed. */
 
-    /* The rechecker's. */
-    uint64_t judged;       /* the loader's generation that it was last held against, or 0 */
-    uint64_t judged_us;    /* When that verdict was asked for. */
-    IssuerSet issuers;     /* No other issuer's CRL had a say in it. */
-    int64_t recheck_at;    /* The Unix time at which its chain expires, or a retry is due. */
-    int64_t expires;       /* When its path did, as of that verdict. It is 0 if there is none. */
-    int64_t notice;        /* From this time on, that end is near. */
-    const char *listed_by; /* The section whose allow rules last let it in, interned; or NULL. */
-    unsigned crashes;      /* Workers in a row that died while rechecking it. */
-    Cause flag;            /* why a new handshake would be refused, or CAUSE_NONE */
+    /* The rechecker keeps these. */
+    /* It was last checked under this generation of the loader, or never if this is 0. */
+    uint64_t judged;
+    uint64_t judged_us; /* This is when that check was asked for. */
+    IssuerSet issuers;  /* No other issuer's CRL had a say in it. */
+    int64_t recheck_at; /* At this Unix time its chain expires, or a retry is due. */
+    /* This is when its certificate path expires, as of that check. It is 0 if there is no path. */
+    int64_t expires;
+    int64_t notice; /* From this time on, that end is near. */
+    /* This is the interned name of the section whose allow rules last let it in, or NULL. */
+    const char *listed_by;
+    unsigned crashes; /* This counts the workers in a row that died while rechecking it. */
+    Cause flag; /* A new handshake would be refused for this cause, unless it is CAUSE_NONE. */
     char *flag_detail;
-    bool close_failed; /* an attempt to close it has failed */
-    bool is_stuck;     /* and not because it had closed by itself */
+    bool close_failed; /* An attempt to close it has failed. */
+    bool is_stuck;     /* That attempt failed although the connection was still open. */
 
     /* These are of the OCSP checks on its peer. */
     OcspSubject ocsp;
-    int64_t stapled_until;    /* The response in its handshake was good until this time. */
-    uint32_t ocsp_status;     /* This is the AnswerStatus that its verdict is to rest on. */
-    uint64_t ocsp_changed_us; /* A verdict that was asked for before this rests on another. */
+    int64_t stapled_until; /* The response in its handshake was good until this time. */
+    uint32_t ocsp_status;  /* This is the AnswerStatus that its verdict is to rest on. */
+    /* A verdict that was asked for before this time rests on an older OCSP status. */
+    uint64_t ocsp_changed_us;
 
     /* These are the renewer's. */
     int64_t keyed_us;        /* This is when it was made, on the monotonic clock. */
     uint64_t bytes;          /* It had carried this many in its busier direction, */
-    int64_t measured_us;     /* at this time. */
+    int64_t measured_us;     /* This is when those bytes were counted. */
     uint64_t renew_after_us; /* An attempt to renew it has failed, and the next waits for this. */
     uint64_t successor_after_us; /* Our certificate had no successor, and the next look waits for
                                     this. */
     bool renewal_failed;
     unsigned profile;            /* This is the index of its section, */
-    uint64_t profile_generation; /* under this generation of the loader. */
+    uint64_t profile_generation; /* That index is valid under this generation of the loader. */
 
     bool psk_was_found; /* Its PSK has been seen in a keyring that we search. */
 } Connection;
@@ -80,22 +85,22 @@ Connection *registry_find(const Registry *registry, uint64_t cookie);
 /* Gives a connection from release 2.1.0 the issuer and serial that it lacks. */
 void registry_complete(Registry *registry, Connection *connection, const CertificateId *id);
 
-/* All connections, in an array that does not own them. */
+/* Returns all connections, in an array that does not own them. */
 GPtrArray *registry_list(const Registry *registry);
 
-/* What the entries take in the file. It is 0 if there are none. */
+/* Returns what the entries take in the file. It is 0 if there are none. */
 size_t registry_bytes(const Registry *registry);
 
 /* Rewrites the file if it is behind, gone, of the wrong size, or mostly holds removed entries. */
 void registry_tidy(Registry *registry);
 
-/* Why the file is behind, or NULL. */
+/* Returns why the file is behind, or NULL. */
 const char *registry_problem(const Registry *registry);
 
-/* What chooses the section of @connection. */
+/* Returns the parameters that choose the section of @connection. */
 HandshakeParams connection_params(const Connection *connection);
 
-/* The SHA-256 of the peer's certificate, in hex; or NULL. */
+/* Returns the SHA-256 of the peer's certificate, in hex; or NULL. */
 const char *handshake_fingerprint(StoredHandshake *handshake);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Registry, registry_free)

@@ -16,7 +16,10 @@ static uint64_t mix(uint64_t state, uint64_t word)
     return state ^ state >> 29;
 }
 
-/* A word at a time: GLib's hashes would cost a handshake more than the rest of the registry. */
+/*
+ * It goes a word at a time. GLib's hashes would cost a handshake more than the rest of the
+ * registry.
+ */
 uint32_t format_checksum(Cursor bytes, uint64_t seed)
 {
     uint64_t state = seed ^ ~(uint64_t)bytes.size, word;
@@ -156,7 +159,7 @@ static bool read_named_fields(Cursor bytes, HandshakeInfo *info)
     return true;
 }
 
-/* Earlier releases end a description sooner. */
+/* Earlier releases wrote fewer of these parts. */
 static bool read_later_fields(Cursor bytes, HandshakeInfo *info)
 {
     const char **text = info->text;

@@ -26,15 +26,19 @@
 #define FORMAT_HEADER "tlshd connections 1\n"
 #define FORMAT_CONNECTION_BYTES 77
 
-/* Who is at the other end, and how the handshake went. A view: it owns nothing. */
+/*
+ * A HandshakeInfo says who is at the other end, and how the handshake went. It is a view, and owns
+ * nothing.
+ */
 typedef struct {
     Role role;
     Mode mode;
     bool datagram;
-    int64_t expires; /* when the first certificate of the chain does; 0 without a chain */
+    /* The first certificate of the chain expires at this time. It is 0 without a chain. */
+    int64_t expires;
     const char *peer_name;
     const char *text[N_SESSION_FIELDS];
-    Cursor chain; /* packed */
+    Cursor chain; /* This is a packed chain. */
 
     int64_t local_expires; /* This is when the certificate that we showed ends, or 0. */
     uint32_t local_kind;   /* This is its IdentityKind. */
@@ -43,7 +47,7 @@ typedef struct {
     bool by_dane;
 } HandshakeInfo;
 
-/* What a connection has to itself. */
+/* These are the facts that a connection shares with no other. */
 typedef struct {
     uint64_t cookie;
     uint64_t netns;
@@ -58,7 +62,7 @@ void format_add_handshake(GString *out, uint64_t id, Cursor info);
 void format_add_connection(GString *out, const ConnectionEnds *link, uint64_t handshake);
 
 typedef struct {
-    void (*on_handshake)(void *data, uint64_t id, Cursor info); /* which is valid */
+    void (*on_handshake)(void *data, uint64_t id, Cursor info); /* The bytes have been checked. */
     void (*on_connection)(void *data, const ConnectionEnds *link, uint64_t handshake);
 } FormatReader;
 
@@ -68,5 +72,5 @@ typedef struct {
  */
 MUST_CHECK bool format_read(Cursor file, const FormatReader *reader, void *data, GError **error);
 
-/* Quick, and no defence against forgery. */
+/* This is quick, and is no defence against forgery. */
 uint32_t format_checksum(Cursor bytes, uint64_t seed);

@@ -65,7 +65,7 @@ static const Profile *profile_of(const Renewer *renewer, Connection *connection)
     return config->profiles->pdata[connection->profile];
 }
 
-/* The part of a limit after which the turn of @connection comes. */
+/* Returns the fraction of a limit after which @connection is renewed. */
 static double share_of(const Renewer *renewer, const Connection *connection)
 {
     const uint64_t *cookie = &connection->link.cookie;
@@ -95,7 +95,7 @@ static double seconds_since_measured(const Connection *connection)
     return (double)((int64_t)loop_now_us() - connection->measured_us) / SEC;
 }
 
-/* Whether it reaches its share of tls.max_bytes if it carries @more. */
+/* Returns whether it reaches its share of tls.max_bytes if it carries @more. */
 static bool would_be_full(const Renewer *renewer, const Connection *connection,
                           const Profile *profile, double more)
 {
@@ -122,7 +122,7 @@ static bool keyring_has_successor(const Renewer *renewer, const HandshakeInfo *i
            is_later(certificate_validity(certificates->pdata[0]), info->local_expires);
 }
 
-/* Whether a new handshake would show a certificate that lasts longer. */
+/* Returns whether a new handshake would show a certificate that lasts longer. */
 static bool has_successor(const Renewer *renewer, const Connection *connection)
 {
     const Snapshot *snapshot = renewer->loader->snapshot;

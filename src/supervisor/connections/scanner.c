@@ -5,13 +5,16 @@
 
 #define PERIOD_US (60 * SEC)
 
-/* About 800 connections, which share the cost of the kernel's walk through its tables. */
+/*
+ * This is the size of about 800 connections, which share the cost of the kernel's walk through its
+ * tables.
+ */
 #define MIN_GROWTH (64 * KIB)
 
 /* One listing can leave out a live socket; see diag_list_next(). */
 #define MAX_MISSES 2
 
-/* Long enough for a namespace to be served again after a restart. */
+/* This is long enough for a namespace to be served again after a restart. */
 #define UNREACHABLE_US (600 * SEC)
 
 static const struct {
@@ -29,10 +32,10 @@ typedef struct {
     char *name;
     TlsCounts counts; /* As they were last taken. */
 
-    /* In the scan under way. */
+    /* These describe the scan that is under way. */
     bool has_datagrams;
-    bool failed[2]; /* for TCP and for UDP */
-    size_t listing; /* the index of the one to go on with */
+    bool failed[2]; /* The first is for TCP, and the second for UDP. */
+    size_t listing; /* This is the index of the listing to go on with. */
     bool is_listing;
     bool is_included;
 } ScannedNamespace;
@@ -45,14 +48,15 @@ typedef struct {
 struct Scanner {
     Registry *registry;
     sd_event_source *turn;
-    GHashTable *namespaces; /* cookie -> ScannedNamespace, which it owns */
-    GQueue waiting;         /* of ScanRequest, for the next scan */
+    GHashTable *namespaces; /* This maps a cookie to a ScannedNamespace, which it owns. */
+    GQueue waiting;         /* These ScanRequests wait for the next scan. */
     uint64_t due_us;
     size_t due_bytes;
 
     bool is_running;
     GQueue requests;
-    GQueue remaining; /* of ScannedNamespace; the first is being listed */
+    /* These ScannedNamespaces are still to be listed. The first is being listed now. */
+    GQueue remaining;
     bool with_tls;
     GError *error;
 };
@@ -152,7 +156,7 @@ static void read_batch(Scanner *scanner, ScannedNamespace *namespace)
         g_queue_pop_head(&scanner->remaining);
 }
 
-/* Takes in what this scan showed of @connection. False if it is to be forgotten. */
+/* Takes in what this scan showed of @connection. Returns false if it is to be forgotten. */
 static bool survives(const Scanner *scanner, Connection *connection, uint64_t now_us)
 {
     const ScannedNamespace *namespace = find_namespace(scanner, connection->link.netns);

@@ -11,17 +11,18 @@
 
 typedef struct Scanner Scanner;
 
-/* A live kernel TLS connection. */
+/* This is a live kernel TLS connection that a scan has found. */
 typedef struct {
     const DiagSocket *socket;
     uint64_t netns;
-    const char *netns_name; /* NULL for the daemon's own */
-    Connection *connection; /* NULL if we did not make it */
+    const char *netns_name; /* This is NULL for the daemon's own. */
+    Connection *connection; /* This is NULL if we did not make it. */
 } LiveSocket;
 
 typedef struct {
-    void (*on_live_socket)(void *owner, const LiveSocket *live); /* may be NULL */
-    void (*on_done)(void *owner, const GError *error); /* with an error, some were left out */
+    void (*on_live_socket)(void *owner, const LiveSocket *live); /* It may be NULL. */
+    /* With an error, some sockets were left out. */
+    void (*on_done)(void *owner, const GError *error);
 } ScanHandlers;
 
 MUST_CHECK Scanner *scanner_new(sd_event *loop, Registry *registry, GError **error);
@@ -35,10 +36,10 @@ void scanner_remove_namespace(Scanner *scanner, uint64_t netns);
 void scanner_request(Scanner *scanner, const ScanHandlers *handlers, void *owner);
 void scanner_cancel(Scanner *scanner, void *owner);
 
-/* Once a second: begins one if the registry has grown, or the last was long ago. */
+/* Call this once a second. It begins a scan if the registry has grown, or the last was long ago. */
 void scanner_tick(Scanner *scanner);
 
-/* How far kTLS's counts have risen since the last call, in all namespaces together. */
+/* Returns how far kTLS's counts have risen since the last call, in all namespaces together. */
 TlsCounts scanner_take_counts(Scanner *scanner);
 
 /* Closes a socket that a scan has seen. Fails as diag_destroy() does. */

@@ -14,7 +14,7 @@
 
 #include <string.h>
 
-/* How long a report waits for changed files. */
+/* A report waits this long for changed files to load. */
 #define FRESH_US (3 * SEC)
 
 #define POLL_US (10 * MSEC)
@@ -22,16 +22,16 @@
 typedef struct {
     uint64_t cookie;
     uint64_t netns;
-    SocketId socket; /* all zero until it has been seen */
+    SocketId socket; /* This is all zero until a scan has seen the socket. */
 } KillTarget;
 
-/* A request that waits for the loader, and then for a scan or for the rechecker. */
+/* This is a command that waits for the loader, and then for a scan or for the rechecker. */
 typedef struct {
     Supervisor *supervisor;
     ControlClient *client;
     GVariantBuilder *list;
     ScanTotals totals;
-    GHashTable *targets; /* cookie -> KillTarget, which it owns */
+    GHashTable *targets; /* This maps a cookie to a KillTarget, which it owns. */
     ControlVerb verb;
     LoaderWait fresh;
     sd_event_source *timer;
@@ -176,7 +176,9 @@ static void kill_target(CommandState *task, const KillTarget *target, const GErr
     list_append(task->list, &row);
 }
 
-/* Only now, since closing sockets during a listing would make it skip others. */
+/*
+ * The sockets are closed only now, since closing them during a listing would make it skip others.
+ */
 static void finish_kill(void *owner, const GError *error)
 {
     CommandState *task = owner;

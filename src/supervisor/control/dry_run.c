@@ -14,9 +14,9 @@ typedef struct {
     GPtrArray *problems;
 
     Child *worker;
-    GArray *cookies;  /* of the live connections that this daemon judged */
-    unsigned n_taken; /* how many of those have had their turn */
-    GQueue asked;     /* of pointers into that array */
+    GArray *cookies;  /* These are the cookies of the live connections that this daemon judged. */
+    unsigned n_taken; /* This many of those have had their turn. */
+    GQueue asked;     /* Each element points into that array. */
     GVariantBuilder *rows;
     unsigned checked, unjudged, would_close, would_flag;
     bool is_incomplete;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * tlshdctl reload --dry-run. It loads the files and has the live connections judged as a reload
- * does, but with children of its own, and only reports the outcome.
+ * tlshdctl reload --dry-run loads the files and has the live connections judged as a reload does,
+ * but with children of its own, and only reports the outcome.
  */
 #pragma once
 

@@ -28,7 +28,8 @@ struct Health {
     uint64_t fetch_trouble; /* This has a bit for each kind of problem with tlshd-fetch at the last
                                scan. */
 
-    GHashTable *in_flight; /* The cookies of the requests' sockets, as of this request. */
+    /* These are the cookies of the sockets whose handshakes were under way at this request. */
+    GHashTable *in_flight;
     uint64_t in_flight_as_of;
 };
 

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The daemon's list of problems: those of its snapshot, of its parts, and of the live connections.
- * Some show only in a scan of the sockets. So that the log has them even if nobody asks for the
- * status, it scans by itself at the start, after a change of the files, and every ten minutes.
+ * Keeps the daemon's list of problems: those of its snapshot, of its parts, and of the live
+ * connections. Some show only in a scan of the sockets. So that the log has them even if nobody
+ * asks for the status, it scans by itself at the start, after a change of the files, and every ten
+ * minutes.
  */
 #pragma once
 
@@ -20,15 +21,16 @@ typedef struct {
     uint64_t bytes;
 } OverLimit;
 
-/* What a scan found. */
+/* These are the totals of one scan. */
 typedef struct {
     unsigned live, foreign, flagged, stuck;
     unsigned unchecked;        /* Every worker that was to check these has ended. */
     unsigned system_trust;     /* These are our mounts that rest on the system's trust store. */
     unsigned expiring;         /* The certificate paths of these peers are near their end. */
     uint64_t first_expiring;   /* This is the id of the one that ends first, */
-    int64_t first_expiring_at; /* and this is when. */
-    int64_t first_expiry;      /* When the first path of any peer ends, or 0. */
+    int64_t first_expiring_at; /* That one ends at this time. */
+    /* The first certificate path of any peer ends at this time. It is 0 if there is none. */
+    int64_t first_expiry;
     unsigned over_limit[N_LIMITS];
     OverLimit named[TOTALS_MAX_NAMED];
     unsigned n_named;
@@ -40,7 +42,7 @@ typedef struct {
 Health *health_new(Supervisor *supervisor);
 void health_free(Health *health);
 
-/* Once a second. */
+/* Call this once a second. */
 void health_tick(Health *health);
 
 void health_count(Health *health, ScanTotals *totals, const LiveSocket *live);

@@ -23,7 +23,7 @@ struct Control {
     int fd;
     sd_event_source *io;
     sd_event_source *pause;
-    GPtrArray *callers; /* which it owns */
+    GPtrArray *clients; /* It owns these ControlClients. */
 };
 
 struct ControlClient {
@@ -32,8 +32,8 @@ struct ControlClient {
     char *name;
     sd_event_source *io;
     sd_event_source *timer;
-    GByteArray *request; /* NULL once it is complete */
-    int attached;        /* the descriptor that came with it, or -1 */
+    GByteArray *request; /* This is NULL once it is complete. */
+    int attached;        /* This is the descriptor that came with the request, or -1. */
     GBytes *reply;
     size_t sent;
     void *state;
@@ -92,7 +92,7 @@ void control_client_refuse(ControlClient *client, const char *why)
     control_client_reply(client, &dict);
 }
 
-/* A last word before hanging up. It is short enough for any socket's buffer. */
+/* Sends a refusal before hanging up. It is short enough for any socket's buffer. */
 static void turn_away(int fd, const char *why)
 {
     GVariantBuilder dict = DICT_INIT;
@@ -168,7 +168,7 @@ static int on_caller(sd_event_source *source, int fd, uint32_t events, void *dat
 
     /* Between the request and the reply, the only event is a hang-up. */
     if (!(client->request ? read_more(client) : client->reply && write_more(client)))
-        g_ptr_array_remove_fast(client->control->callers, client);
+        g_ptr_array_remove_fast(client->control->clients, client);
     return 0;
 }
 
@@ -179,7 +179,7 @@ static int on_timeout(sd_event_source *source, uint64_t now_us, void *data)
     if (!client->reply)
         turn_away(client->fd, client->request ? "The request did not arrive in time"
                                               : "tlshd has not finished in time; see its log");
-    g_ptr_array_remove_fast(client->control->callers, client);
+    g_ptr_array_remove_fast(client->control->clients, client);
     return 0;
 }
 
@@ -195,7 +195,7 @@ static void add_caller(Control *control, int fd, const struct ucred *who)
     client->request = g_byte_array_new();
     if (sd_event_add_io(loop, &client->io, fd, EPOLLIN, on_caller, client) >= 0 &&
         loop_add_timer(loop, &client->timer, loop_now_us() + REQUEST_US, on_timeout, client, NULL))
-        g_ptr_array_add(control->callers, client);
+        g_ptr_array_add(control->clients, client);
     else
         control_client_free(client);
 }
@@ -214,7 +214,7 @@ static int on_connection(sd_event_source *source, int listening, uint32_t events
     } else if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &who, &size) < 0 ||
                (who.uid != 0 && who.uid != geteuid())) {
         turn_away(fd, "tlshd answers only root and the user that it runs as");
-    } else if (control->callers->len >= MAX_CALLERS) {
+    } else if (control->clients->len >= MAX_CALLERS) {
         turn_away(fd, "tlshd is busy with " G_STRINGIFY(MAX_CALLERS) " other requests; try again");
     } else {
         add_caller(control, fd_steal(&fd), &who);
@@ -251,7 +251,7 @@ Control *control_new(sd_event *loop, ControlHandler handler, void *owner, GError
     control->handler = handler;
     control->owner = owner;
     control->fd = -1;
-    control->callers = g_ptr_array_new_with_free_func(control_client_free);
+    control->clients = g_ptr_array_new_with_free_func(control_client_free);
     if (open_socket(control, error) &&
         loop_check(
             sd_event_add_io(loop, &control->io, control->fd, EPOLLIN, on_connection, control),
@@ -266,7 +266,7 @@ void control_free(Control *control)
 {
     if (!control)
         return;
-    g_ptr_array_unref(control->callers);
+    g_ptr_array_unref(control->clients);
     loop_remove(&control->io);
     loop_remove(&control->pause);
     if (control->fd >= 0)

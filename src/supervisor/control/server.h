@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The control socket. Only root and our own user are heard. Callers are bounded in number, in the
- * size of their request and in time, and none is ever waited for.
+ * Serves the control socket. Only root and our own user are heard. Clients are bounded in number,
+ * in the size of their request and in time, and none is ever waited for.
  */
 #pragma once
 
@@ -11,7 +11,7 @@
 typedef struct Control Control;
 typedef struct ControlClient ControlClient;
 
-/* Must lead to control_client_reply(), now or later. @ids is as for control_request(). */
+/* It must lead to control_client_reply(), now or later. @ids is as for control_request(). */
 typedef void (*ControlHandler)(void *owner, ControlClient *client, ControlVerb verb,
                                const GArray *ids);
 
@@ -20,10 +20,10 @@ MUST_CHECK Control *control_new(sd_event *loop, ControlHandler handler, void *ow
                                 GError **error);
 void control_free(Control *control);
 
-/* "process 812 (uid 0)" */
+/* Returns text such as "process 812 (uid 0)". */
 const char *control_client_name(const ControlClient *client);
 
-/* The descriptor that came with the request, or -1. It stays the caller's. */
+/* Returns the descriptor that came with the request, or -1. The client object keeps owning it. */
 int control_client_descriptor(const ControlClient *client);
 
 /* @release(@state) is called when @client goes, whether it has been answered or not. */

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The daemon's account of itself. Its names are tlshdctl's JSON, and so an interface. */
+/*
+ * Describes the daemon's state for tlshdctl status. The names appear in its JSON, so they must not
+ * change.
+ */
 #pragma once
 
 #include "ipc/control.h"
@@ -13,5 +16,5 @@ unsigned status_list_problems(GVariantBuilder *list, const GPtrArray *problems);
 /* Lists what is wrong after a reload. Returns how many are errors. */
 unsigned status_list_reload_problems(Supervisor *supervisor, GVariantBuilder *list);
 
-/* A Unix time, or null for 0. */
+/* Adds a Unix time, or null for 0. */
 void status_add_time(GVariantBuilder *dict, const char *name, int64_t time);

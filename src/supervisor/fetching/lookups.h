@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * OCSP responses and TLSA records: those that we have, and those that tlshd-fetch is looking up.
- * All who need the same answer share one lookup. We never parse a response; a worker verifies it
- * each time that it is used.
+ * Keeps the OCSP responses and TLSA records that we have, and tracks those that tlshd-fetch is
+ * looking up. All who need the same answer share one lookup. We never parse a response; a worker
+ * verifies it each time that it is used.
  */
 #pragma once
 
@@ -45,10 +45,12 @@ void lookups_ask(Lookups *lookups, const HandshakeParams *params, const Message 
 /* Does nothing if @wait is not waiting. */
 void lookups_cancel(LookupWait *wait);
 
-/* The latest answer about a certificate, or NULL. It lasts until the next call of the loop. */
+/*
+ * Returns the latest answer about a certificate, or NULL. It lasts until the next call of the loop.
+ */
 const Answer *lookups_known(Lookups *lookups, const OcspSubject *subject);
 
-/* Whether a live connection's certificate should be looked up again now. */
+/* Returns whether a live connection's certificate should be looked up again now. */
 bool lookups_is_due(Lookups *lookups, const OcspSubject *subject);
 
 /* Starts that lookup. Nobody waits for it. */

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Our connection to tlshd-fetch, which has the network access that we lack. The connection exists
- * only while the configuration needs it. The service is given each snapshot as a worker is, and
- * works out by itself which CRLs to download and which responder to ask.
+ * This is our connection to tlshd-fetch, which has the network access that we lack. The connection
+ * exists only while the configuration needs it. The service is given each snapshot as a worker is,
+ * and works out by itself which CRLs to download and which responder to ask.
  */
 #pragma once
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-/* The descriptor that an earlier run of this very executable has left, or -1. */
+/* Returns the descriptor that an earlier run of this very executable has left, or -1. */
 int kept_snapshot_take(void);
 
 /* Has the manager keep a copy of @exported_fd, in place of the one before. */

@@ -1,18 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * One load of the files, done by a child. If that child hangs on a file, takes too long or dies,
- * another does the load without that file, so that the result names it and keeps the last good
- * version.
+ * Has a child load the files once. If that child hangs on a file, takes too long or dies, another
+ * does the load without that file, so that the result names it and keeps the last good version.
  */
 #pragma once
 
 #include "creds/snapshot.h"
 #include "supervisor/children/spawner.h"
 
-/* A snapshot, with its public part as workers get it. */
+/* This is a snapshot, with its public part in the form that workers get. */
 typedef struct {
     Snapshot *snapshot;
-    GBytes *exported; /* This maps exported_fd, and the snapshot's materials lie in it. */
+    GBytes *exported; /* This maps exported_fd, and the snapshot's credentials lie in it. */
     int exported_fd;
 } Loaded;
 
@@ -24,8 +23,9 @@ MUST_CHECK bool loaded_copy(Loaded *copy, const Loaded *loaded, GError **error);
 typedef struct Load Load;
 
 typedef struct {
-    Loaded loaded;       /* Its descriptor is -1 if the public part is as before. */
-    Impact impact;       /* on the verdicts that were reached under the snapshot before */
+    Loaded loaded; /* Its descriptor is -1 if the public part is as before. */
+    /* This is its effect on the verdicts that were reached under the previous snapshot. */
+    Impact impact;
     GPtrArray *problems; /* If there is no snapshot, these say why. */
 } LoadResult;
 
@@ -34,7 +34,7 @@ typedef void (*LoadHandler)(void *owner, LoadResult *result);
 
 typedef struct {
     Spawner *spawner;
-    const char *path; /* NULL for the default */
+    const char *path; /* This is NULL for the default. */
     LoadReason reason;
     const Loaded *current; /* It must not change during the load, and may be empty. */
     LoadHandler on_done;   /* This is called once, from the event loop. */
@@ -47,5 +47,5 @@ typedef struct {
 MUST_CHECK Load *load_start(const LoadOrder *order, GPtrArray *obstacles, GError **error);
 void load_free(Load *load);
 
-/* The file that the child is at, as a new string, or NULL. */
+/* Returns the file that the child is at, as a new string, or NULL. */
 char *load_current_file(const Load *load);

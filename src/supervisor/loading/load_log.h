@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* What the log says about a load. */
+/* Writes the log lines about a load. */
 #pragma once
 
 #include "creds/snapshot.h"

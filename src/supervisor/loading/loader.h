@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The current snapshot, kept in step with the files. The watcher says when they have changed, and a
- * load replaces the snapshot. Whoever needs it fresh waits for that, but not for long.
+ * The Loader holds the current snapshot, and keeps it in step with the files. The watcher says when
+ * they have changed, and a load replaces the snapshot. Whoever needs it fresh waits for that, but
+ * not for long.
  */
 #pragma once
 
@@ -20,13 +21,13 @@ typedef struct {
     GQueue *queue;
     const HandshakeParams *params;
     uint64_t deadline_us;
-    uint64_t loads_before; /* how many loads had started when it came */
+    uint64_t loads_before; /* This many loads had started when the wait began. */
 } LoaderWait;
 
 typedef struct Loader {
-    Snapshot *snapshot;  /* NULL until the first load has ended */
-    uint64_t generation; /* changes whenever workers need the snapshot anew */
-    int exported_fd;     /* sealed snapshot_export() */
+    Snapshot *snapshot;  /* This is NULL until the first load has ended. */
+    uint64_t generation; /* This changes whenever workers need the snapshot again. */
+    int exported_fd;     /* This is a sealed memfd with the result of snapshot_export(). */
 
     /* The rest is for loader.c. */
     LoadOrder order;
@@ -41,12 +42,12 @@ typedef struct Loader {
     bool is_slowness_logged;
 
     bool wants_look, wants_load, wants_reload;
-    GQueue to_look, looking, to_load, to_reload, reloading; /* of LoaderWait */
+    GQueue to_look, looking, to_load, to_reload, reloading; /* The elements are LoaderWait. */
     Load *load;
     uint64_t loads_started, load_started_us, paused_until_us;
-    GPtrArray *failure; /* the problems of the last load, if it gave no snapshot */
+    GPtrArray *failure; /* These are the problems of the last load, if it gave no snapshot. */
 
-    /* The last generations that could change any verdict, and those for each issuer. */
+    /* These are the last generation that could change any verdict, and the last for each issuer. */
     uint64_t policy_changed, issuer_changed[64];
 } Loader;
 
@@ -74,10 +75,13 @@ void loader_reload(Loader *loader, LoaderWait *wait);
 /* Does nothing if @wait is not waiting. */
 void loader_cancel(LoaderWait *wait);
 
-/* Whether a verdict from @generation may no longer hold, if it rests on the CRLs of @issuers. */
+/*
+ * Returns whether a verdict from @generation may no longer hold, if it rests on the CRLs of
+ * @issuers.
+ */
 bool loader_outdates(const Loader *loader, uint64_t generation, IssuerSet issuers);
 
-/* Whether the last load took the configuration file, and did not keep the last good one. */
+/* Returns whether the last load took the configuration file, and did not keep the last good one. */
 bool loader_is_current(const Loader *loader);
 
 /* Adds what keeps the snapshot from being current, other than the snapshot's own problems. */

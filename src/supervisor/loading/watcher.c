@@ -17,7 +17,9 @@
 
 #define STACK_BYTES (256 * KIB)
 
-/* A thread and its work. From sem_post() until is_done, only the thread touches the work. */
+/*
+ * This is a thread and its work. From sem_post() until is_done, only the thread touches the work.
+ */
 typedef struct {
     pthread_t id;
     sem_t wake;
@@ -39,9 +41,9 @@ struct Watcher {
     int done_fd;
     sd_event_source *source;
     StatThread *stat_thread;
-    GPtrArray *left_behind; /* of StatThread */
+    GPtrArray *left_behind; /* The elements are StatThread. */
 
-    /* The look that is under way. */
+    /* These describe the check of the files that is under way. */
     Snapshot *snapshot;
     GHashTable *stamps;
 };
@@ -71,7 +73,7 @@ static void *look_until_dismissed(void *data)
 }
 
 /* The thread inherits our mask, in which the signals that the event loop reads are blocked. */
-static StatThread *looker_new(int done_fd)
+static StatThread *stat_thread_new(int done_fd)
 {
     StatThread *stat_thread = g_new0(StatThread, 1);
     pthread_attr_t attributes;
@@ -97,7 +99,7 @@ static void clear_work(StatThread *stat_thread)
 }
 
 /* One that is still at work keeps its memory, which happens only when the daemon stops. */
-static void looker_free(void *data)
+static void stat_thread_free(void *data)
 {
     static GSList *kept; /* Without this, a leak checker reports one whose thread has then ended. */
     StatThread *stat_thread = data;
@@ -131,7 +133,7 @@ static void hand_over(Watcher *watcher)
     void *stamps;
 
     if (!watcher->stat_thread)
-        watcher->stat_thread = looker_new(watcher->done_fd);
+        watcher->stat_thread = stat_thread_new(watcher->done_fd);
     stat_thread = watcher->stat_thread;
     if (!stat_thread)
         return;
@@ -227,7 +229,7 @@ Watcher *watcher_new(sd_event *loop, LookHandler on_looked, void *owner, GError 
 
     watcher->on_looked = on_looked;
     watcher->owner = owner;
-    watcher->left_behind = g_ptr_array_new_with_free_func(looker_free);
+    watcher->left_behind = g_ptr_array_new_with_free_func(stat_thread_free);
     watcher->done_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (loop_check(watcher->done_fd < 0 ? -errno
                                         : sd_event_add_io(loop, &watcher->source, watcher->done_fd,
@@ -242,7 +244,7 @@ void watcher_free(Watcher *watcher)
 {
     if (!watcher)
         return;
-    g_clear_pointer(&watcher->stat_thread, looker_free);
+    g_clear_pointer(&watcher->stat_thread, stat_thread_free);
     g_ptr_array_unref(watcher->left_behind);
     g_clear_pointer(&watcher->snapshot, snapshot_unref);
     g_clear_pointer(&watcher->stamps, g_hash_table_unref);

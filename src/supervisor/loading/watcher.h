@@ -26,8 +26,8 @@ bool watcher_is_looking(const Watcher *watcher);
 /* Call it at short, regular intervals while it is looking or unsure. */
 void watcher_poll(Watcher *watcher);
 
-/* Whether a thread was left at a path so lately that the file system may only be busy. */
+/* Returns whether a thread was left at a path so lately that the file system may only be busy. */
 bool watcher_is_unsure(const Watcher *watcher);
 
-/* A new array with an Obstacle for each path that a thread still waits for. */
+/* Returns a new array with an Obstacle for each path that a thread still waits for. */
 GPtrArray *watcher_obstacles(const Watcher *watcher);

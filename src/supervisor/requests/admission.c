@@ -3,16 +3,19 @@
 
 #include <string.h>
 
-/* For children, files and the rest. If ACCEPT finds no descriptor, the NFS client sees EACCES. */
+/*
+ * These are kept for children, files and the rest. If ACCEPT finds no descriptor, the NFS client
+ * sees EACCES.
+ */
 #define RESERVED_DESCRIPTORS 128
 
-/* A socket, and its copy while it waits in a worker's queue. */
+/* A request needs its socket, and a copy of that while it waits in a worker's queue. */
 #define DESCRIPTORS_PER_REQUEST 2
 
 struct AdmissionSource {
     GTree *tree; /* This holds it. */
     struct in6_addr prefix;
-    GQueue entries; /* oldest first */
+    GQueue entries; /* The oldest comes first. */
 };
 
 struct Admission {
@@ -22,7 +25,7 @@ struct Admission {
     GTree *tcp_sources, *udp_sources;
     AdmissionSource outgoing;
     size_t incoming;
-    size_t room; /* for each direction */
+    size_t room; /* Each direction has room for this many handshakes. */
     uint64_t arrivals;
 };
 

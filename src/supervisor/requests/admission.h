@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Bounds on handshakes in flight. Incoming ones are counted by source, and when there are too many
- * the source with the most loses its oldest. This host's own have room that no peer can take.
+ * Limits the handshakes that are under way. Incoming ones are counted by source, and when there are
+ * too many the source with the most loses its oldest. This host's own have room that no peer can
+ * take.
  */
 #pragma once
 
@@ -10,7 +11,7 @@
 typedef struct Admission Admission;
 typedef struct AdmissionSource AdmissionSource;
 
-/* A request's place. All zero until it has one. */
+/* This is a request's entry in those counts. It is all zero until the request has entered. */
 typedef struct {
     AdmissionSource *source;
     GList link;
@@ -25,6 +26,9 @@ void admission_enter(Admission *admission, AdmissionEntry *entry, const Handshak
                      void *request);
 void admission_leave(Admission *admission, AdmissionEntry *entry);
 
-/* The request to end, and @why, now that @newest has entered. NULL if all are within bounds. */
+/*
+ * Returns the request to end now that @newest has entered, and sets @why. Returns NULL if no limit
+ * is exceeded.
+ */
 void *admission_excess(const Admission *admission, const AdmissionEntry *newest,
                        const Config *config, const char **why);

@@ -8,7 +8,7 @@
 
 #include <errno.h>
 
-/* More than the kernel queues. Beyond it, the rest of the loop gets a turn first. */
+/* This is more than the kernel queues. After this many, the rest of the loop gets a turn. */
 #define MAX_ACCEPTS_PER_TURN 64
 
 #define RETRY_US (100 * MSEC)
@@ -16,7 +16,7 @@
 struct Listener {
     Supervisor *supervisor;
     Upcall *upcall;
-    const char *netns; /* empty for our own */
+    const char *netns; /* This is empty for our own. */
     int subscription;
     sd_event_source *io;
     sd_event_source *again;

@@ -6,7 +6,10 @@
 
 MUST_CHECK Listener *listener_new(Supervisor *supervisor, GError **error);
 
-/* For another network namespace, which the caller is in. Borrows @upcall and the name @netns. */
+/*
+ * Makes a listener for another network namespace, which the caller is in. It borrows @upcall and
+ * the name @netns.
+ */
 MUST_CHECK Listener *listener_new_further(Supervisor *supervisor, Upcall *upcall, const char *netns,
                                           GError **error);
 

@@ -29,7 +29,7 @@ typedef struct {
     char *name;
     Upcall *upcall;
     Listener *listener;
-    Scanner *scanner; /* set once that knows it, by this cookie */
+    Scanner *scanner; /* This is set once the scanner knows the namespace, by this cookie. */
     uint64_t cookie;
     bool listed;
 } ServedNamespace;
@@ -37,26 +37,28 @@ typedef struct {
 /* This is all that the thread of a lookup touches. */
 typedef struct {
     char *pattern;
-    GArray *found; /* of Netns */
+    GArray *found; /* The elements are Netns. */
 } PathLookup;
 
-/* One item of network_namespaces. Each has its own lookups, so that one that hangs stops no other.
+/*
+ * This is one item of network_namespaces. Each has its own lookups, so that one that hangs stops no
+ * other.
  */
 typedef struct {
     Namespaces *namespaces;
     char *text;
-    Background *lookup; /* NULL between lookups. */
+    Background *lookup; /* This is NULL between lookups. */
     sd_event_source *returned;
     uint64_t started_us;
-    bool is_outdated;    /* Something has changed since the running lookup began. */
-    GArray *ids;         /* What the last lookup found, or NULL before the first has returned. */
+    bool is_outdated; /* Something has changed since the running lookup began. */
+    GArray *ids;      /* The last lookup found these. It is NULL before the first has returned. */
     GPtrArray *problems; /* These have been logged. */
 } NamespacePath;
 
 struct Namespaces {
     Supervisor *supervisor;
-    GHashTable *served;  /* id -> ServedNamespace */
-    GHashTable *entries; /* text -> NamespacePath */
+    GHashTable *served;  /* This maps id to ServedNamespace. */
+    GHashTable *entries; /* This maps text to NamespacePath. */
     int mounts;
     sd_event_source *mounts_changed;
     uint64_t pending_until_us;

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The further network namespaces that the configuration lists. The kernel keeps requests apart by
- * namespace, so each needs sockets of its own. Those keep it alive, and so are closed as soon as no
- * listed path leads to it.
+ * Serves the further network namespaces that the configuration lists. The kernel keeps requests
+ * apart by namespace, so each needs sockets of its own. Those keep it alive, and so are closed as
+ * soon as no listed path leads to it.
  */
 #pragma once
 
@@ -15,10 +15,12 @@ void namespaces_free(Namespaces *namespaces);
  */
 void namespaces_tick(Namespaces *namespaces);
 
-/* The same for a reload. A lookup that is already running is followed by another. */
+/* This does the same for a reload. A lookup that is already running is followed by another. */
 void namespaces_refresh(Namespaces *namespaces);
 
-/* Whether the lookups of the last reload are worth a further wait. @namespaces may be NULL. */
+/*
+ * Returns whether the lookups of the last reload are worth a further wait. @namespaces may be NULL.
+ */
 bool namespaces_are_pending(const Namespaces *namespaces);
 
 /* Adds an error for each listed namespace that cannot be served. @namespaces may be NULL. */

@@ -5,7 +5,10 @@
 
 #define DEFAULT_MAX_WORKERS 8
 
-/* A lane grows when all its workers hold this many. Handshakes mostly wait, so one is too few. */
+/*
+ * A lane grows when all its workers hold this many requests. Handshakes mostly wait, so one is too
+ * few.
+ */
 #define BUSY_REQUESTS 4
 
 #define IDLE_US (30 * SEC)
@@ -15,20 +18,20 @@ struct Pool {
     const Loader *loader;
     const PoolHandlers *handlers;
     void *owner;
-    GPtrArray *workers; /* which it owns, oldest first */
+    GPtrArray *workers; /* It owns these Workers. The oldest comes first. */
     unsigned default_max;
 };
 
 struct Worker {
     Pool *pool;
     Child *child;
-    const char *lane; /* interned */
-    GQueue requests;  /* of Assignment */
+    const char *lane; /* This string is interned. */
+    GQueue requests;  /* The elements are Assignment. */
     unsigned served;
     bool retiring;
 };
 
-/* The lanes that always have a worker. */
+/* These lanes always have a worker. */
 static const HandshakeParams standing[] = { { .role = ROLE_CLIENT }, { .role = ROLE_SERVER } };
 
 /* NSS takes only the cookies that its own process has made, so this lane has one worker. */
@@ -101,7 +104,7 @@ static Worker *add_worker(Pool *pool, const char *lane, GError **error)
     return g_steal_pointer(&worker);
 }
 
-/* The lane's least loaded worker, the oldest among equals; or NULL. */
+/* Returns the lane's least loaded worker, the oldest among equals; or NULL. */
 static Worker *least_loaded(const Pool *pool, const char *lane, unsigned *count)
 {
     Worker *best = NULL;

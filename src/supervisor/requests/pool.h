@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The workers. Each serves one lane, so that one that faces incoming peers never acts as this
- * host's client. A lane grows with its load, and a worker is replaced after a bounded number of
- * handshakes.
+ * The pool holds the workers. A lane is a group of workers for one role and transport. Each worker
+ * serves one lane, so that one that faces incoming peers never acts as this host's client. A lane
+ * grows with its load, and a worker is replaced after a bounded number of handshakes.
  */
 #pragma once
 
@@ -12,16 +12,17 @@
 typedef struct Pool Pool;
 typedef struct Worker Worker;
 
-/* A request's place with a worker. All zero until it has one. */
+/* This ties a request to a worker. It is all zero until the request has one. */
 typedef struct {
-    Worker *worker; /* NULL unless one holds it */
+    Worker *worker; /* This is NULL unless one holds it. */
     GList link;
     uint64_t request;
-    uint64_t awaited_call; /* for a signature that the worker is blocked on, or 0 */
+    /* This is the number of the call for a signature that the worker is blocked on, or 0. */
+    uint64_t awaited_call;
 } Assignment;
 
 typedef struct {
-    /* False if @message is against the protocol. */
+    /* It returns false if @message breaks the protocol. */
     bool (*on_message)(void *owner, const Worker *worker, const Message *message);
 
     /* The worker that held @request has ended. This must release the assignment. */
@@ -34,13 +35,13 @@ void pool_free(Pool *pool);
 /* Starts the workers that are always there. */
 MUST_CHECK bool pool_start(Pool *pool, GError **error);
 
-/* Once a second: ends idle workers and replaces lost ones. */
+/* Call this once a second. It ends idle workers and replaces lost ones. */
 void pool_tick(Pool *pool);
 
 /* Has every worker replaced once its handshakes are done. */
 void pool_renew(Pool *pool);
 
-/* The usual lane for such a handshake. Any other name makes a lane too. */
+/* Returns the usual lane for such a handshake. Any other name makes a lane too. */
 const char *pool_lane(const HandshakeParams *params);
 
 /* Sends the MESSAGE_JOB @job to a worker of @lane, and fills in @assignment. */

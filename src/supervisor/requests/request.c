@@ -17,23 +17,23 @@
 #include <string.h>
 #include <sys/socket.h>
 
-/* sunrpc's timers, which it does not send. */
+/* These are sunrpc's own timeouts, which it does not send us. */
 #define CLIENT_TIMEOUT_MS 10000
 #define SERVER_TIMEOUT_MS 5000
 
 /* Our deadline comes this much before the consumer's, so that it hears the reason from us. */
 #define MARGIN_US (200 * MSEC)
 
-/* How long after a deadline a worker may take to say so. */
+/* A worker may take this long after a deadline to report that it has timed out. */
 #define GRACE_US (2 * SEC)
 
-/* How long a request waits for a changed file, before it does with the last good version. */
+/* A request waits this long for a changed file to load. Then it uses the last good version. */
 #define FRESH_US (2 * SEC)
 
-/* How long some failures are kept from the kernel. */
+/* Some failures are kept from the kernel for this long. */
 #define PACE_US SEC
 
-/* How long a server's reset is given to follow its alert or its close. */
+/* A server's reset is given this long to follow its alert or its close. */
 #define RESET_US (250 * MSEC)
 
 /* nfsd takes any peer id but 0 to mean mTLS, and looks nothing up. No key's serial is below 3. */
@@ -94,7 +94,7 @@ static bool must_not_fail_early(const Request *request)
     return params->mode == MODE_PSK && !params->datagram;
 }
 
-/* When the kernel may hear the result; 0 for at once. */
+/* Returns when the kernel may hear the result, or 0 for at once. */
 static uint64_t release_time_us(const Request *request, uint64_t now_us)
 {
     uint64_t release_us = request->accepted_us + PACE_US;
@@ -159,7 +159,10 @@ static void record_connection(const Request *request, const Message *result)
                           ((const ResultBody *)result->body)->issuers);
 }
 
-/* A greeting is no handshake. Only a sender that it has turned away is logged and counted. */
+/*
+ * Answering a listener's hellos is not a handshake. Only a sender that was turned away is logged
+ * and counted.
+ */
 static void conclude_greeting(Request *request, const ResultBody *result)
 {
     Supervisor *supervisor = request->supervisor;
@@ -214,7 +217,7 @@ static int on_timer(sd_event_source *source, uint64_t now_us, void *data)
     Request *request = data;
     Child *worker = request->assignment.worker ? worker_child(request->assignment.worker) : NULL;
 
-    /* One that has spoken since the deadline is only behind. */
+    /* A worker that has spoken since the deadline is only behind, and not stuck. */
     if (worker && child_last_heard_us(worker) < request->params.deadline_us)
         child_kill(worker, "it does not answer");
     end_now(request, CAUSE_TIMEOUT, "timed out: the worker that held it did not answer");

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The credentials that a request takes from kernel keyrings. They are read anew every time. */
+/*
+ * Reads the credentials that a request takes from kernel keyrings. They are read anew every time.
+ */
 #pragma once
 
 #include "creds/credential.h"
@@ -9,9 +11,9 @@
 typedef struct {
     PskSearch where;
 
-    /* What was found. */
-    Credential *own_identity; /* from key serials */
-    int32_t psk;              /* the serial of the PSK last given out */
+    /* These hold what was found. */
+    Credential *own_identity; /* This is made from the serials of a certificate and a key. */
+    int32_t psk;              /* This is the serial of the PSK that was last given out. */
     char *psk_identity;
 } RequestKeys;
 
@@ -24,5 +26,5 @@ void request_keys_clear(RequestKeys *keys);
 MUST_CHECK bool request_keys_load(RequestKeys *keys, const UpcallRequest *upcall,
                                   Secret **for_worker, GError **error);
 
-/* A server's PSK for @identity, which becomes the one in use. */
+/* Returns a server's PSK for @identity, which becomes the one in use. */
 MUST_CHECK Secret *request_keys_find_psk(RequestKeys *keys, const char *identity, GError **error);

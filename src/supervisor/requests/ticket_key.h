@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The key behind a server's session tickets. It outlives workers, but never leaves memory. */
+/* This key seals a server's session tickets. It outlives workers, but never leaves memory. */
 #pragma once
 
 #include "base/handshake.h"

@@ -11,7 +11,7 @@
 /* A peer can offer several identities, and offers them again after a HelloRetryRequest. */
 #define MAX_PSK_LOOKUPS 10
 
-/* NULL for a request that has ended meanwhile, or that was never this worker's. */
+/* Returns NULL for a request that has ended meanwhile, or that was never this worker's. */
 static Request *held_request(const Supervisor *supervisor, const Worker *worker, uint64_t id)
 {
     Request *request = request_find(supervisor, id);

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * What workers send: verdicts, and calls for a signature or a PSK. A worker is heard only about a
- * request that it holds, signs only as an identity that the request could use, and may call only as
- * often as an honest handshake needs.
+ * Handles what workers send: results, and calls for a signature or a PSK. A worker is heard only
+ * about a request that it holds, signs only as an identity that the request could use, and may call
+ * only as often as an honest handshake needs.
  */
 #pragma once
 

@@ -6,16 +6,17 @@
 
 #include <string.h>
 
-/* Far longer than any key in memory takes. */
+/* This is far longer than any key in memory takes. */
 #define STUCK_US (5 * SEC)
 
 struct KeySigner {
     Spawner *spawner;
     const Loader *loader;
     SignatureSink sink;
-    Child *child;      /* NULL between one process and the next */
+    Child *child;      /* This is NULL between one process and the next. */
     CallQueue pending; /* Each call's id is its request. */
-    GPtrArray *held;   /* the Credentials whose keys it has, each under its index + 1 */
+    /* The signer has the keys of these Credentials. Its number for each is the index plus 1. */
+    GPtrArray *held;
 };
 
 static bool on_message(void *owner, const Message *message)
@@ -60,7 +61,10 @@ static bool is_current(const KeySigner *signer, const Credential *identity)
     return g_ptr_array_find(signer->loader->snapshot->credentials, identity, NULL);
 }
 
-/* The signer's number for the key, or 0 if it is not to keep it. True if it needs to be sent. */
+/*
+ * Sets *@number to the signer's number for the key, or to 0 if it is not to keep the key. Returns
+ * true if the key must be sent.
+ */
 static bool number_key(KeySigner *signer, Credential *identity, uint64_t *number)
 {
     unsigned index;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The signer for keys from files and keyrings. This end passes on workers' calls, and hands over
- * each key when it is first needed.
+ * This is the supervisor's end of the signer for keys from files and keyrings. It passes on
+ * workers' calls, and hands over each key when it is first needed.
  */
 #pragma once
 
@@ -17,7 +17,10 @@ void key_signer_free(KeySigner *signer);
 /* Starts the process, unless it runs. */
 MUST_CHECK bool key_signer_start(KeySigner *signer, GError **error);
 
-/* Once a second: replaces a lost or stuck process, and takes back keys that are out of use. */
+/*
+ * Call this once a second. It replaces a lost or stuck process, and takes back keys that are out of
+ * use.
+ */
 void key_signer_tick(KeySigner *signer);
 
 /* Has the MESSAGE_SIGN_CALL @call signed with the key of @identity. */

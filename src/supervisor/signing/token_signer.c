@@ -20,8 +20,8 @@
 typedef struct {
     TokenIdentity *identity;
     uint64_t number;
-    bool asked; /* the running process has been asked to open it, and has not said no */
-    bool open;  /* it has said yes */
+    bool asked; /* The running process has been asked to open it, and has not refused. */
+    bool open;  /* The process has opened it. */
 } TokenKey;
 
 struct TokenSigner {
@@ -36,9 +36,9 @@ struct TokenSigner {
      */
     CallQueue pending;
     uint64_t pause_us, retry_us;
-    GError *failure; /* why the signer is being ended */
+    GError *failure; /* This says why the signer is being ended. */
     bool pin_refused;
-    GError *refusal; /* the answer that came with that, which is final */
+    GError *refusal; /* This is the answer that came with the refused PIN. It is final. */
 };
 
 static void entry_free(void *data)
@@ -49,7 +49,7 @@ static void entry_free(void *data)
     g_free(entry);
 }
 
-/* By @identity or by @number; the other is NULL or 0. */
+/* Finds an entry by @identity or by @number. The other must be NULL or 0. */
 static TokenKey *find_entry(const TokenSigner *signer, const TokenIdentity *identity,
                             uint64_t number)
 {

@@ -7,7 +7,7 @@
 typedef struct {
     char *login;
     TokenSigner *signer;
-    GPtrArray *wanted; /* of TokenIdentity, which it owns */
+    GPtrArray *wanted; /* The elements are TokenIdentity, and it owns them. */
 } Login;
 
 struct Tokens {

@@ -15,13 +15,13 @@ typedef struct Tokens Tokens;
 Tokens *tokens_new(Spawner *spawner, Loader *loader, SignatureSink sink);
 void tokens_free(Tokens *tokens);
 
-/* Once a second: brings the signers in step with the current snapshot. */
+/* Call this once a second. It brings the signers in step with the current snapshot. */
 void tokens_tick(Tokens *tokens);
 
-/* On a reload: has them all asked again. */
+/* Asks all tokens again. Call it on a reload. */
 void tokens_renew(Tokens *tokens);
 
-/* The TokenIdentity.login that signer number @index serves, or NULL past the last. */
+/* Returns the TokenIdentity.login that signer number @index serves, or NULL past the last. */
 const char *tokens_login(const Tokens *tokens, unsigned index);
 
 /* Has the MESSAGE_SIGN_CALL @call signed on the token that holds @identity. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* GnuTLS's callbacks for certificates, signatures and PSKs. */
+/* These are GnuTLS's callbacks for certificates, signatures and PSKs. */
 #include "tls/gnutls/state.h"
 #include "tls/session/ciphers.h"
 
@@ -132,7 +132,10 @@ bool gtls_verify(Session *session)
     return state->verified;
 }
 
-/* Early, so that a client shows its own certificate only to a server that it trusts. */
+/*
+ * The peer is judged this early so that a client shows its own certificate only to a server that it
+ * trusts.
+ */
 static int on_certificate_received(gnutls_session_t tls)
 {
     return gtls_verify(gnutls_session_get_ptr(tls)) ? 0 : GNUTLS_E_CERTIFICATE_ERROR;
@@ -184,7 +187,7 @@ static int set_client_psk(Session *session, GnutlsState *state)
 static int set_server_psk(const Session *session, GnutlsState *state)
 {
 #if HAVE_PSK_HASH_CHOICE
-    /* Told no hash, GnuTLS goes by the length of the client's binder. */
+    /* If GnuTLS is given no hash, it chooses by the length of the client's binder. */
     int result = gnutls_psk_allocate_server_credentials2(&state->psk_server, GNUTLS_MAC_UNKNOWN);
 #else
     int result = gnutls_psk_allocate_server_credentials(&state->psk_server);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* What the GnuTLS engine does differently for DTLS 1.2. */
+/* This file has what the GnuTLS engine does differently for DTLS 1.2. */
 #include "base/loop.h"
 #include "tls/gnutls/state.h"
 #include "tls/session/failure.h"
@@ -23,7 +23,7 @@ static bool claims_too_much(Record record)
     return false;
 }
 
-/* One record at a time, so that none is left in GnuTLS when it returns. */
+/* Gives GnuTLS one record at a time, so that none is left in it when it returns. */
 static ssize_t pull(gnutls_transport_ptr_t transport, void *data, size_t size)
 {
     Session *session = transport;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Setting up a GnuTLS session, stepping it, and taking its keys. */
+/* Sets up a GnuTLS session, steps it, and takes its keys. */
 #include "tls/gnutls/engine.h"
 #include "base/text.h"
 #include "tls/gnutls/failure.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* From GnuTLS's error codes to causes. Failures in our own callbacks were recorded there. */
+/* Maps GnuTLS's error codes to causes. Failures in our own callbacks were recorded there. */
 #include "tls/session/failure.h"
 #include "tls/gnutls/failure.h"
 #include "tls/gnutls/state.h"
@@ -18,7 +18,7 @@ static bool plain_alert(const GnutlsState *state, gnutls_alert_description_t *al
     return memcmp(state->last_read, header, sizeof(header)) == 0;
 }
 
-/* For a peer that has not said a word of TLS. On TCP, a PSK means NVMe. */
+/* Returns a remark about a peer that has not said a word of TLS. On TCP, a PSK means NVMe. */
 static const char *plain_nvme_remark(const Session *session)
 {
     if (session->params.mode != MODE_PSK || session->params.datagram)
@@ -153,7 +153,8 @@ void gtls_fail(Session *session, int result)
     state->result = result;
     if (plain_alert(state, &alert))
         failure_alert_received(session, alert);
-    else if (state->saw_end || state->io_errno) /* within a record, GnuTLS blames its length */
+    /* If this happens within a record, GnuTLS blames the record's length. */
+    else if (state->saw_end || state->io_errno)
         explain_closed(session, state);
     else if (binder_failed(state))
         failure_psk_mismatch(session);

@@ -20,7 +20,7 @@
 /* One more than the supervisor will look up, so that its refusal says why the handshake ends. */
 #define MAX_CANDIDATES 11
 
-/* The pre_shared_key extension, or what is left to read of it. */
+/* This is the pre_shared_key extension, or what is left to read of it. */
 typedef struct {
     Cursor identities;
     Cursor binders;

@@ -21,17 +21,19 @@
 #define PARTIAL_RECORD_WAIT_US (2 * MSEC)
 
 struct Resumption {
-    uint8_t wanted[2]; /* by the client: after a full handshake, and after a resumed one */
-    uint8_t promised;  /* by the server */
+    /* The client wants this many tickets after a full handshake, and after a resumed one. */
+    uint8_t wanted[2];
+    uint8_t promised; /* The server has promised this many. */
 
-    /* A client's. */
+    /* Only a client uses these. */
     CacheKey key;
-    Ticket offered; /* without its data */
+    Ticket offered; /* This is the ticket that we offered, without its data. */
     uint64_t wait_until_us;
     Cursor peeked;
     bool got_ticket;
     bool has_early_keys;
-    TrafficKey early_keys[2]; /* to send and to receive, from before a record that we left unread */
+    /* These are the keys to send and to receive, from before a record that we left unread. */
+    TrafficKey early_keys[2];
 };
 
 bool gtls_resume_applies(const Session *session)
@@ -203,7 +205,7 @@ static Step await_ticket(Session *session, GnutlsState *state)
 
     if (size == 0 || (size < 0 && errno != EAGAIN))
         return failed(session, GNUTLS_E_PULL_ERROR);
-    /* The type and version, then the body: is a whole record here? */
+    /* A whole record is here if its type, its version and its body are. */
     if (cursor_take(&rest, 3, &part) && cursor_vector(&rest, 2, &part))
         return open_record(session, state, record, TLS_HEADER_SIZE + part.size);
 

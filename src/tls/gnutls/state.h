@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* What the files of the GnuTLS engine share. */
+/* This file has what the files of the GnuTLS engine share. */
 #pragma once
 
 #include "tls/session/session.h"
@@ -15,49 +15,57 @@ typedef struct {
     gnutls_psk_server_credentials_t psk_server;
     gnutls_privkey_t remote_key;
 
-    Hello hello; /* the peer's extensions */
+    Hello hello; /* This has the peer's extensions. */
     bool saw_hello;
     bool found_psk;
-    Secret *chosen_psk;     /* A server's key for outcome.identity. */
-    bool owes_proof;        /* we asked for a certificate, and no CertificateVerify has come */
-    bool verified;          /* the judge has accepted the peer's certificates, or their absence */
+    Secret *chosen_psk;     /* This is a server's PSK for outcome.identity. */
+    bool owes_proof;        /* We asked for a certificate, and no CertificateVerify has come. */
+    bool verified;          /* The peer's certificates, or their absence, have been accepted. */
     bool finished;          /* gnutls_handshake() has succeeded */
-    Resumption *resumption; /* NULL unless tickets are asked for */
+    Resumption *resumption; /* This is NULL unless tickets are asked for. */
 
-    /* What a failure is explained by. */
-    int result; /* GnuTLS's error */
+    /* These are kept to explain a failure. */
+    int result; /* This is GnuTLS's error. */
     int io_errno;
-    bool saw_end; /* of the stream */
+    bool saw_end; /* The stream has ended. */
     size_t bytes_read;
     uint8_t first_byte;
     uint8_t last_read[ALERT_RECORD_SIZE];
 
-    /* DTLS */
+    /* These are for DTLS. */
     GByteArray *final_flight;
-    size_t encrypted_bytes; /* of the handshake records pulled */
-    bool fed_finished;      /* the record last pulled may be the peer's Finished */
+    /* This counts the bytes of the encrypted handshake records that GnuTLS has read. */
+    size_t encrypted_bytes;
+    bool fed_finished; /* The record that GnuTLS read last may be the peer's Finished. */
 } GnutlsState;
 
-/* credentials.c: gives the GnuTLS session what it needs for the session's role and mode. */
+/* Gives the GnuTLS session what it needs for the session's role and mode. See credentials.c. */
 MUST_CHECK int gtls_set_credentials(Session *session);
 void gtls_free_credentials(GnutlsState *state);
 
 /* Copies the key that one direction has now. */
 MUST_CHECK bool gtls_export_key(const GnutlsState *state, bool receive, TrafficKey *out);
 
-/* Whether we have a post-quantum identity, and the peer can check its signature. */
+/* Returns whether we have a post-quantum identity, and the peer can check its signature. */
 bool gtls_peer_takes_post_quantum(Session *session);
 
 /* Passes the peer's certificates to session_verify_peer(), once. */
 MUST_CHECK bool gtls_verify(Session *session);
 
-/* psk_choice.c: a TLS 1.3 server's callback for each ClientHello, before GnuTLS reads its PSKs. */
+/*
+ * A TLS 1.3 server calls this for each ClientHello, before GnuTLS reads its PSKs. See psk_choice.c.
+ */
 int gtls_choose_psk(gnutls_session_t tls);
 
-/* As session_find_psk(), but the session keeps the result and does not look it up twice. */
+/*
+ * This is like session_find_psk(), but the session keeps the result and does not look it up twice.
+ */
 MUST_CHECK const Secret *gtls_find_psk(Session *session, const gnutls_datum_t *identity);
 
-/* resume.c: a client offers before its first step, and a server accepts on the ClientHello. */
+/*
+ * A client offers a ticket before its first step, and a server accepts one on the ClientHello. See
+ * resume.c.
+ */
 bool gtls_resume_applies(const Session *session);
 MUST_CHECK int gtls_resume_offer(Session *session);
 MUST_CHECK int gtls_resume_accept(Session *session);
@@ -72,10 +80,13 @@ void gtls_resume_correct_keys(const GnutlsState *state, TrafficKeys *keys);
 /* Ends a client's ticket with the handshake that failed on it. */
 void gtls_resume_free(Session *session);
 
-/* stream.c: the transport on TCP. */
+/* Connects GnuTLS to a TCP socket. See stream.c. */
 void gtls_stream_connect(Session *session);
 
-/* datagram.c: the transport and timers, and gnutls_handshake() over them. */
+/*
+ * These connect GnuTLS to a UDP socket and its timers, and run gnutls_handshake() there. See
+ * datagram.c.
+ */
 void gtls_datagram_connect(Session *session);
 int gtls_datagram_handshake(Session *session);
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * GnuTLS's transport on TCP. GnuTLS asks for a header and then for exactly that record, so no byte
- * past the handshake is read. What was read is noted, to explain a failure with.
+ * This is GnuTLS's transport on TCP. GnuTLS asks for a header and then for exactly that record, so
+ * no byte past the handshake is read. What was read is noted, to explain a failure with.
  */
 #include "tls/gnutls/state.h"
 #include "tls/session/failure.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Binding tickets to the certificates, mode and server that they were got under. */
+/* Binds each ticket to the certificates, the mode and the server under which it was issued. */
 #include "tls/gnutls/tickets.h"
 
 #include <gnutls/crypto.h>

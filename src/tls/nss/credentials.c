@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Certificates and PSKs for NSS. Peers are judged by our own verifier alone. */
+/* Gives NSS its certificates and PSKs. Peers are judged by our own verifier alone. */
 #include "tls/nss/state.h"
 #include "tls/session/ciphers.h"
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Stepping NSS through a DTLS 1.3 handshake, and taking what kdtls needs to go on. */
+/* Steps NSS through a DTLS 1.3 handshake, and takes what kdtls needs to go on. */
 #include "tls/nss/engine.h"
 
 #include "base/loop.h"
@@ -36,7 +36,7 @@ static bool start(Session *session)
     return session->params.role == ROLE_SERVER || nss_open(session, NULL);
 }
 
-/* Lets NSS read and retransmit. True if it has its keys, and may have more to read. */
+/* Lets NSS read and retransmit. Returns true if it has its keys, and may have more to read. */
 static bool run(Session *session)
 {
     NssState *state = session->engine_state;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* DTLS 1.3 handshakes by NSS, as far as the rest of the daemon knows them. */
+/* This engine does DTLS 1.3 handshakes with NSS. */
 #pragma once
 
 #include "tls/session/session.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* From NSS's error codes to causes. Failures in our own callbacks were recorded there. */
+/* Maps NSS's error codes to causes. Failures in our own callbacks were recorded there. */
 #include "tls/session/failure.h"
 #include "tls/nss/state.h"
 

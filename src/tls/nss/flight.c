@@ -50,7 +50,7 @@ static void send_piece(Session *session, unsigned epoch, const Fragment *piece)
     send_record(session, epoch, CONTENT_HANDSHAKE, (Cursor){ content->data, content->len }, *piece);
 }
 
-/* NULL if @fragment does not fit what went before. */
+/* Returns NULL if @fragment does not fit what went before. */
 static const SentMessage *track_message(NssState *state, const Fragment *fragment)
 {
     size_t size = fragment->message_size;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Finding NSS and its functions with dlopen(). */
+/* Finds NSS and its functions with dlopen(). */
 #include "tls/nss/library.h"
 
 #include <dlfcn.h>

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * NSS, loaded at run time, so that only DTLS workers map it. Each function is called through the
+ * NSS is loaded at run time, so that only DTLS workers map it. Each function is called through the
  * table: nss.SSL_OptionSet(...). NSS's experimental functions are macros, and work as they stand.
  */
 #pragma once
@@ -58,10 +58,10 @@ extern NssLibrary nss;
 /* Loads and starts NSS, which reads files. If that fails, each handshake says why. */
 void nss_prepare(void);
 
-/* Whether nss_prepare() has run and succeeded. Until then the table is of no use. */
+/* Returns whether nss_prepare() has run and succeeded. Until then the table is of no use. */
 MUST_CHECK bool nss_is_ready(GError **error);
 
-/* The name of NSS's last error. */
+/* Returns the name of NSS's last error. */
 const char *nss_error_name(void);
 
 /* Passes on an NSS result. If it is a failure: false, with @cause and "@what: NSS's error". */
@@ -72,6 +72,6 @@ static inline SECItem nss_item(const void *data, size_t size)
     return (SECItem){ siBuffer, (unsigned char *)data, (unsigned)size };
 }
 
-/* What the experimental macros call. */
+/* NSS's experimental macros call this. */
 #define SSL_GetExperimentalAPI(name) nss.SSL_GetExperimentalAPI(name)
 #define PORT_SetError(code) nss.PR_SetError(code, 0)

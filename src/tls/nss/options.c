@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Setting up an NSS socket: algorithms, extensions and callbacks. */
+/* Sets up an NSS socket's algorithms, extensions and callbacks. */
 #include "tls/nss/state.h"
 #include "tls/session/ciphers.h"
 #include "tls/session/system_priority.h"

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Opening and sealing DTLS 1.3 records with NSS's experimental AEAD calls. */
+/* Opens and seals DTLS 1.3 records with NSS's experimental AEAD calls. */
 #include "tls/nss/protection.h"
 
 #include <gnutls/gnutls.h>
 
 #define TAG_SIZE 16
 #define SAMPLE_SIZE 16
-#define MAX_HEADER_SIZE 5 /* unified, with a long sequence number and a length */
+#define MAX_HEADER_SIZE 5 /* This is a unified header with a long sequence number and a length. */
 
 bool protection_init(Protection *protection, uint16_t suite, PK11SymKey *secret)
 {

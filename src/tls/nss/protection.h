@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The keys of one epoch and direction. NSS does not tell what kdtls needs to take over, so we read
- * it from the records that pass.
+ * A Protection has the keys of one epoch and direction. NSS does not tell what kdtls needs to take
+ * over, so we read it from the records that pass.
  */
 #pragma once
 
@@ -17,16 +17,19 @@ typedef struct {
 typedef struct {
     uint64_t sequence;
     uint8_t type;
-    Cursor content; /* lasts until the next protection_open() */
+    Cursor content; /* This lasts until the next protection_open(). */
 } Opened;
 
 MUST_CHECK bool protection_init(Protection *protection, uint16_t suite, PK11SymKey *secret);
 void protection_clear(Protection *protection);
 
-/* False without keys, or unless @record is authentic. Of data it gives the type alone. */
+/*
+ * Returns false without keys, or if @record is not authentic. For application data it gives only
+ * the type.
+ */
 MUST_CHECK bool protection_open(const Protection *protection, const Record *record, Opened *opened);
 
-/* What protection_seal() adds to the content. */
+/* protection_seal() adds this many bytes to the content. */
 #define PROTECTION_OVERHEAD 22
 
 /* Returns the record, or NULL. */

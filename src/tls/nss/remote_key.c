@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * A private key that NSS can use and this process does not have. NSS signs only through PKCS #11,
- * so this is the least of a module: one slot, whose keys ask the signer. A key's handle is the
+ * Lets NSS use a private key that this process does not have. NSS signs only through PKCS #11, so
+ * this is the smallest possible module: one slot, whose keys ask the signer. A key's handle is the
  * address of its session.
  */
 #include "tls/nss/state.h"

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The layer between NSS and the wire. Of the application's epoch NSS sees only alerts. The
- * rest is for kdtls, which is holding it: NSS would swallow data and act on a key update.
+ * This is the layer between NSS and the wire. From the application's epoch, NSS gets only alerts.
+ * The rest is for kdtls, which is holding it: NSS would swallow data and act on a key update.
  */
 #include "kdtls/uapi/kdtls.h"
 #include "tls/nss/state.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Building GnuTLS's priority strings from a profile and the system's crypto policy. */
+/* Builds GnuTLS's priority strings from a profile and the system's crypto policy. */
 #include "tls/session/ciphers.h"
 
 #include "base/nvme_identity.h"
@@ -14,7 +14,10 @@ static const gnutls_cipher_algorithm_t ciphers[N_CIPHERS] = {
     [CIPHER_AES_128_CCM] = GNUTLS_CIPHER_AES_128_CCM,
 };
 
-/* By GnuTLS's names. The system's policy allows a hybrid wherever it allows its classical half. */
+/*
+ * These are GnuTLS's names. The system's policy allows a hybrid wherever it allows its classical
+ * half.
+ */
 static const struct {
     const char *name;
     const char *classical;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Keeping priorities for as long as their snapshot, since they are costly to build. */
+/* Keeps priorities for as long as their snapshot, since they are costly to build. */
 #include "tls/session/context.h"
 
 #include "tls/session/ciphers.h"

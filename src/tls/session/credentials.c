@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Whether a session has the credentials that it needs, and which of them it uses. */
+/* Checks that a session has the credentials that it needs, and chooses which of them it uses. */
 #include "base/text.h"
 #include "tls/session/ciphers.h"
 #include "tls/session/session.h"

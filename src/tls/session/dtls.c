@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The steps that all DTLS engines take on their wire. */
+/* All DTLS engines take these steps on their wire. */
 #include "tls/session/dtls.h"
 
 #include "base/loop.h"
@@ -8,7 +8,10 @@
 
 #include <errno.h>
 
-/* Past the numbers of any records that went before it, so that no client takes it for a replay. */
+/*
+ * This is past the numbers of any records that went before, so that no client takes the alert for a
+ * replay.
+ */
 #define PLAIN_ALERT_SEQUENCE 0x10000
 
 void dtls_send_plain_alert(Session *session, gnutls_alert_description_t alert)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* What holds for a DTLS handshake, whichever engine does it. */
+/* These functions serve a DTLS handshake, whichever engine does it. */
 #pragma once
 
 #include "tls/session/session.h"
@@ -10,5 +10,5 @@ Step dtls_end_step(Session *session, Step step);
 /* Sends a fatal alert, for a side that has no keys yet. */
 void dtls_send_plain_alert(Session *session, gnutls_alert_description_t alert);
 
-/* What a handshake is waiting for while no record has come; NULL once one has. */
+/* Returns what a handshake is waiting for while no record has come. Returns NULL once one has. */
 const char *dtls_silence(const Session *session);

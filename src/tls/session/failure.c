@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* What a peer's alerts mean, and the other failures that any engine can meet. */
+/* Says what a peer's alerts mean, and words the other failures that any engine can meet. */
 #include "tls/session/failure.h"
 
 #include "tls/session/ciphers.h"
@@ -8,7 +8,7 @@ static const struct {
     gnutls_alert_description_t alert;
     const char *name;
     const char *meaning;
-    const char *psk_meaning; /* where that differs */
+    const char *psk_meaning; /* This is the meaning in a PSK handshake, where that differs. */
 } received[] = {
     { GNUTLS_A_HANDSHAKE_FAILURE, "handshake_failure",
       "it lacks usable credentials, or shares no algorithm with us",

@@ -1,19 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The failures that any engine can meet, so that the log words them alike whichever one did. */
+/*
+ * Any engine can meet these failures. They are here so that the log words them alike for all
+ * engines.
+ */
 #pragma once
 
 #include "tls/session/session.h"
 
 /* Each fails @session. */
 void failure_alert_received(Session *session, gnutls_alert_description_t alert);
-void failure_too_large(Session *session); /* the peer has sent more than HANDSHAKE_MAX_BYTES */
+void failure_too_large(Session *session); /* The peer has sent more than HANDSHAKE_MAX_BYTES. */
 void failure_psk_mismatch(Session *session);
 void failure_psk_unused(Session *session);
 
-/* A remark for a failure that an older GnuTLS's SHA-256 binder could explain; else empty. */
+/*
+ * Returns a remark for a failure that an older GnuTLS's SHA-256 binder could explain; else empty.
+ */
 const char *failure_psk_hash_remark(const Session *session);
 
-/* How far a handshake came, for Engine.progress. */
+/* This says how far a handshake came, for Engine.progress. */
 #define PROGRESS_SERVER_SILENT "the server did not answer our ClientHello"
 #define PROGRESS_SERVER_STOPPED "the server's answer was incomplete"
 #define PROGRESS_CLIENT_SILENT "the client sent nothing"

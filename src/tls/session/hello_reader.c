@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Putting ClientHellos together from plaintext DTLS records. */
+/* Puts ClientHellos together from plaintext DTLS records. */
 #include "tls/session/hello_reader.h"
 
 #include "tls/session/failure.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The two things that a session needs from the network: TLSA records, and an OCSP response. */
+/* Gets the two things that a session needs from the network: TLSA records, and an OCSP response. */
 #include "tls/session/session.h"
 
 #include "base/text.h"

@@ -23,7 +23,7 @@ bool padding_expect_none(const Session *session)
 
 bool padding_kernel_is_safe(const char *release)
 {
-    /* The stable series that took the fix, and the first release of each that has it. */
+    /* These are the stable series that took the fix, and the first release of each that has it. */
     static const char *const backports[][2] = {
         { "6.12.", "6.12.114" },
         { "6.18.", "6.18.45" },

@@ -16,14 +16,14 @@
 
 #include "tls/session/session.h"
 
-/* Whether a session that is starting should tell its peer that it never pads. */
+/* Returns whether a session that is starting should tell its peer that it never pads. */
 bool padding_announce_none(const Session *session);
 
-/* Whether the settings and the peer of a session that has succeeded call for the option. */
+/* Returns whether the settings and the peer of a session that has succeeded call for the option. */
 bool padding_expect_none(const Session *session);
 
 /*
- * Whether a kernel with this release, as uname(2) gives it, is known to keep data intact with the
- * option. Older ones put the bytes of a padded record in the wrong place (CVE-2026-74611).
+ * Returns whether a kernel with this release, as uname(2) gives it, is known to keep data intact
+ * with the option. Older ones put the bytes of a padded record in the wrong place (CVE-2026-74611).
  */
 bool padding_kernel_is_safe(const char *release);

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The state of one handshake, and the decisions that every TLS library must make alike: which
- * settings apply, which certificate we show, and whether the peer is accepted. The engines call
- * these functions. tls/handshake.h is what runs a session.
+ * A Session is the state of one handshake. This file also has the decisions that every TLS library
+ * must make alike: which settings apply, which certificate we show, and whether the peer is
+ * accepted. The engines call these functions. tls/handshake.h is what runs a session.
  */
 #pragma once
 
@@ -19,10 +19,13 @@ typedef struct Engine Engine;
 /* Names one of our identities to whoever holds the keys. */
 typedef struct {
     uint32_t profile;
-    uint32_t kind; /* an IdentityKind */
+    uint32_t kind; /* This is an IdentityKind. */
 } IdentityRef;
 
-/* What needs secrets. Each may block, up to the handshake's deadline. */
+/*
+ * The session's owner supplies these, since they need secrets. Each may block, up to the
+ * handshake's deadline.
+ */
 typedef struct {
     Secret *(*sign)(void *owner, IdentityRef identity, gnutls_sign_algorithm_t algorithm,
                     bool is_hash, const gnutls_datum_t *data, GError **error);
@@ -38,27 +41,28 @@ typedef struct {
 
 typedef struct {
     HandshakeParams params;
-    int fd; /* borrowed, and shared with the kernel: no option or flag on it may change */
+    int fd; /* This is borrowed, and shared with the kernel. No option or flag on it may change. */
     Context *context;
     const SessionHooks *hooks;
     void *owner;
 
     /* From the request, if it brings credentials of its own. */
     Credential *own_identity;
-    Secret *psk; /* a client's; its identity is in outcome.identity */
+    Secret *psk; /* This is a client's PSK. Its identity is in outcome.identity. */
 
     bool may_resume;
-    Secret *ticket_key; /* a server's, if it may */
+    Secret *ticket_key; /* A server has this if it may resume sessions. */
 
     bool never_pads;      /* The owner will hand the keys to kTLS, which never pads a record. */
     bool peer_never_pads; /* The peer said the same. Believe it only if it is authenticated. */
 
-    const Profile *profile;          /* fixed from the start */
-    const Profile *identity_profile; /* whose certificate we show; SNI may choose another */
-    Credential *identity;            /* the one that we show, once chosen */
+    const Profile *profile; /* This profile governs the handshake, and is fixed from the start. */
+    /* We show this profile's certificate. SNI may choose another than the one above. */
+    const Profile *identity_profile;
+    Credential *identity; /* This is the certificate that we show, once it is chosen. */
     IdentityRef identity_ref;
-    Peer *peer;       /* once its certificate is accepted */
-    Verdict *verdict; /* the latest */
+    Peer *peer;       /* This is set once the peer's certificate is accepted. */
+    Verdict *verdict; /* This is the latest verdict on the peer. */
     bool is_waiting;  /* A lookup has no answer yet. */
     bool has_asked[N_LOOKUP_KINDS];
     GError *no_answer;      /* This says why the latest lookup gave nothing. */
@@ -68,16 +72,16 @@ typedef struct {
     TrafficKeys *held_keys; /* The handshake is over, and its keys wait for an OCSP response. */
 
     Outcome outcome;
-    GError *error; /* the first failure, which is the true cause */
+    GError *error; /* This is the first failure, which is the true cause. */
 
     const Engine *engine;
     void *engine_state;
-    uint64_t wake_us; /* if not 0, the engine wants a step by then */
+    uint64_t wake_us; /* If this is not 0, the engine wants a step by then. */
 
-    /* DTLS */
+    /* These are for DTLS. */
     Wire *wire;
     bool cookie_returned; /* With LISTENER_GREET, a session goes no further than this. */
-    gnutls_dtls_prestate_st after_cookie; /* where a DTLS 1.2 server's numbering goes on */
+    gnutls_dtls_prestate_st after_cookie; /* A DTLS 1.2 server's numbering goes on from here. */
 } Session;
 
 typedef enum {
@@ -85,8 +89,9 @@ typedef enum {
     STEP_DONE,
     STEP_READ,
     STEP_WRITE,
-    STEP_ANSWER, /* until session_take_answer(), whatever the socket says */
-    STEP_PAUSE   /* until wake_us, whatever the socket says; only where may_resume is set */
+    STEP_ANSWER, /* Wait for session_take_answer(), whatever the socket says. */
+    /* Wait until wake_us, whatever the socket says. This happens only if may_resume is set. */
+    STEP_PAUSE
 } Step;
 
 /*
@@ -111,10 +116,10 @@ struct Engine {
     /* Sends a fatal alert, if it can without waiting. */
     void (*send_alert)(Session *session, gnutls_alert_description_t alert);
 
-    /* What the handshake is waiting for, as in "the peer sent nothing". */
+    /* Returns what the handshake is waiting for, as in "the peer sent nothing". */
     const char *(*progress)(const Session *session);
 
-    /* Called whether or not start() succeeded. */
+    /* This is called whether or not start() succeeded. */
     void (*free)(Session *session);
 };
 
@@ -132,12 +137,17 @@ void session_time_out(Session *session);
 /* Ends a lookup, with @answer or else with @error. Call handshake_step() afterwards. */
 void session_take_answer(Session *session, Cursor answer, const GError *error);
 
-/* The rest is for engines. What is MUST_CHECK has failed the session if it gives false or NULL. */
+/*
+ * The rest is for engines. A MUST_CHECK function that returns false or NULL has failed the session.
+ */
 
-/* A client's SNI, for the caller to free. NULL for an address (RFC 6066, section 3). */
+/*
+ * Returns a client's SNI, for the caller to free. Returns NULL for an address (RFC 6066, section
+ * 3).
+ */
 char *session_server_name(const Session *session);
 
-/* The ALPN protocol that we offer or answer, or NULL. */
+/* Returns the ALPN protocol that we offer or answer, or NULL. */
 const char *session_alpn(const Session *session);
 
 /* Judges the peer's certificates, which may be none, and sets session->peer if it has any. */
@@ -146,8 +156,10 @@ MUST_CHECK bool session_verify_peer(Session *session, const gnutls_datum_t *chai
 /* Judges what only the finished handshake shows. No keys leave a session without this. */
 MUST_CHECK bool session_judge_finished(Session *session);
 
-/* lookups.c: each returns STEP_DONE when it has nothing more to do, and may be called
- * again. */
+/*
+ * The next two are in lookups.c. Each returns STEP_DONE when it has nothing more to do, and may be
+ * called again.
+ */
 
 /* This comes before a client's first message. */
 Step session_find_tlsa(Session *session);
@@ -155,24 +167,30 @@ Step session_find_tlsa(Session *session);
 /* This comes after the handshake, so that nothing is fetched for a peer that has proved nothing. */
 Step session_check_ocsp(Session *session);
 
-/* credentials.c */
+/* The rest is in credentials.c. */
 
-/* A role that lacks any of its material refuses, even a peer that would not have needed it. */
+/*
+ * A role that lacks any of its credentials refuses every peer, even one that would not have needed
+ * them.
+ */
 MUST_CHECK bool session_require_credentials(Session *session);
 
 /* A server settles its certificate, and checks that it can serve, on the first ClientHello. */
 MUST_CHECK bool session_accept_hello(Session *session, const Hello *hello);
 
-/* Our post-quantum identity, if there is one; the engine knows whether the peer can take it. */
+/*
+ * Returns our post-quantum identity, if there is one; the engine knows whether the peer can take
+ * it.
+ */
 Credential *session_post_quantum_identity(const Session *session);
 
 /* Sets session->identity. That is NULL for a client that has been asked to show none. */
 MUST_CHECK bool session_choose_identity(Session *session, bool peer_takes_post_quantum);
 
-/* A server's PSK for the identity that the client offers. */
+/* Returns a server's PSK for the identity that the client offers. */
 MUST_CHECK Secret *session_find_psk(Session *session, const gnutls_datum_t *identity);
 
-/* The same, except that an unknown identity gives NULL and does not fail the session. */
+/* This does the same, except that an unknown identity gives NULL and does not fail the session. */
 Secret *session_try_psk(Session *session, const gnutls_datum_t *identity);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Session, session_free)

@@ -18,7 +18,7 @@ static struct {
     bool loaded;
     int result;
     gnutls_priority_t priority;
-    char *resolved; /* NULL if the default is no name */
+    char *resolved; /* This is NULL if the default is no name. */
 } policy;
 
 static void on_log(int level, const char *line)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The algorithms and options that the system's crypto policy gives GnuTLS's sessions. */
+/* Finds the algorithms and options that the system's crypto policy gives GnuTLS's sessions. */
 #pragma once
 
 #include "base/cause.h"
@@ -17,8 +17,8 @@ bool system_priority_has_cipher(gnutls_cipher_algorithm_t cipher);
 bool system_priority_has_group(gnutls_group_t group);
 bool system_priority_has_signature(gnutls_sign_algorithm_t signature);
 
-/* The policy itself, which the caller only borrows. */
+/* Returns the policy itself, which the caller only borrows. */
 MUST_CHECK gnutls_priority_t system_priority_get(GError **error);
 
-/* The policy with @changes, which are written as in a priority string. */
+/* Returns the policy with @changes, which are written as in a priority string. */
 MUST_CHECK gnutls_priority_t system_priority_new(const char *changes, GError **error);

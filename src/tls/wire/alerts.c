@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The table from causes to alerts. */
+/* This table maps causes to alerts. */
 #include "tls/wire/alerts.h"
 
 /*

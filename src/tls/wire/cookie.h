@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The proof that a DTLS client can be reached at its address. It is a MAC over both addresses and
- * the time, under a key of this process, so a server need not remember whom it has sent one.
+ * A cookie is the proof that a DTLS client can be reached at its address. It is a MAC over both
+ * addresses and the time, under a key of this process, so a server need not remember whom it has
+ * sent one.
  */
 #pragma once
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Reading the extensions of a ClientHello or of EncryptedExtensions. */
+/* Reads the extensions of a ClientHello or of EncryptedExtensions. */
 #include "tls/wire/hello.h"
 
 #include "base/text.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The numbers of TLS and DTLS that several files need. */
+/* These are the numbers of TLS and DTLS that several files need. */
 #pragma once
 
 #define VERSION_TLS13 0x0304
@@ -7,8 +7,8 @@
 #define VERSION_DTLS13 0xfefc
 
 #define TLS_HEADER_SIZE 5
-#define DTLS_HEADER_SIZE 13     /* the classic one, not DTLS 1.3's unified header */
-#define FRAGMENT_HEADER_SIZE 12 /* of a handshake message in DTLS */
+#define DTLS_HEADER_SIZE 13     /* This is the classic header, and not DTLS 1.3's unified one. */
+#define FRAGMENT_HEADER_SIZE 12 /* This is the header of a handshake message in DTLS. */
 #define RANDOM_SIZE 32
 
 /* RFC 8446, sections 5.1 and 5.2: what a record holds, before and after encryption. */
@@ -21,9 +21,9 @@
 #define EXTENSION_NO_PADDING 0xff6b
 #define NO_PADDING_BODY "no padding"
 
-/* The types of record. */
+/* These are the types of record. */
 enum {
-    CONTENT_HIDDEN, /* behind a unified header */
+    CONTENT_HIDDEN, /* A unified header hides the type. */
     CONTENT_CHANGE_CIPHER_SPEC = 20,
     CONTENT_ALERT,
     CONTENT_HANDSHAKE,

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Reading and writing DTLS headers, and reassembling a message. */
+/* Reads and writes DTLS headers, and puts a message together from its fragments. */
 #include "tls/wire/record.h"
 
-#define UNIFIED_FIXED_MASK 0xf0 /* with the Connection ID's bit, which we never negotiate */
+/* This includes the Connection ID's bit, which we never negotiate. */
+#define UNIFIED_FIXED_MASK 0xf0
 #define VERSION_MAJOR 0xfe
 #define SEQUENCE_OFFSET 5
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Reading datagrams through kdtls, and packing records into them. */
+/* Reads datagrams through kdtls, and packs records into them. */
 #include "tls/wire/wire.h"
 
 #include "base/direct.h"
@@ -71,7 +71,10 @@ void wire_feed(Wire *wire, Cursor datagram)
     wire->unread = (Cursor){ wire->input->data, wire->input->len };
 }
 
-/* False once the socket is drained. An error is reported ahead of the datagrams that came first. */
+/*
+ * Returns false once the socket is drained. An error is reported ahead of the datagrams that came
+ * first.
+ */
 static bool receive(Wire *wire)
 {
     static uint8_t room[UINT16_MAX];

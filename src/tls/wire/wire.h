@@ -17,13 +17,15 @@
 
 typedef struct {
     int fd;
-    int errnum;         /* the socket is of no more use; what had arrived can still be read */
-    bool heard;         /* a datagram has come */
-    uint64_t records;   /* how many have been read */
-    unsigned budget;    /* of datagrams for this turn, so that a flood cannot keep the worker */
-    GByteArray *input;  /* the datagram in hand */
-    Cursor unread;      /* its rest */
-    GByteArray *output; /* the datagram being filled */
+    /* If this is set, the socket is of no more use. What had arrived can still be read. */
+    int errnum;
+    bool heard;       /* A datagram has come. */
+    uint64_t records; /* This many records have been read. */
+    /* This turn may read this many more datagrams, so that a flood cannot keep the worker. */
+    unsigned budget;
+    GByteArray *input;  /* This is the datagram that is being read. */
+    Cursor unread;      /* This is the rest of it. */
+    GByteArray *output; /* This is the datagram that is being filled. */
     unsigned mtu;
     unsigned
         large_turns; /* This counts the turns that have sent more than WIRE_NARROW_MTU at once. */
@@ -34,7 +36,7 @@ typedef struct {
 Wire *wire_new(int fd);
 void wire_free(Wire *wire);
 
-/* False if none is waiting. @record lasts until the next call that reads. */
+/* Returns false if none is waiting. @record lasts until the next call that reads. */
 bool wire_peek(Wire *wire, Record *record);
 bool wire_read(Wire *wire, Record *record);
 
@@ -50,5 +52,8 @@ void wire_write(Wire *wire, const void *records, size_t size);
 /* Forgets what has been written and not yet sent. */
 void wire_retract(Wire *wire);
 
-/* Sends what is queued and renews the budget. True if that had run out, so more may be waiting. */
+/*
+ * Sends what is queued and renews the budget. Returns true if that had run out, so more may be
+ * waiting.
+ */
 bool wire_end_turn(Wire *wire);

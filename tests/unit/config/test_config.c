@@ -150,7 +150,7 @@ static void test_spellings_of_one_rule(void)
         g_autoptr(Config) config = parse(text);
         const Profile *a = config->profiles->pdata[0], *b = config->profiles->pdata[1];
 
-        g_assert_cmpstrv(rules_get(a->deny, 0)->params, rules_get(b->deny, 0)->params);
+        g_assert_cmpstrv(rules_get(a->deny, 0)->terms, rules_get(b->deny, 0)->terms);
     }
 }
 

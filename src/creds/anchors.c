@@ -6,8 +6,9 @@
 #include "creds/store_files.h"
 #include "creds/x509.h"
 
-#define INDEX_TYPE "(auaay)" /* The index has the hashes in order, and the certificate for each.   \
-                              */
+#define INDEX_TYPE                                                                                 \
+    "(auaay)" /* The index has the hashes in order, and the certificate for each.                  \
+               */
 
 #define MAX_BYTES (32 * MIB)
 #define MAX_VERIFIED_CHAINS 4096

@@ -127,7 +127,9 @@ static bool add_keys(PskLoad *loading, const PskSource *source, GError **error)
 
     g_hash_table_iter_init(&iter, source->psks);
     while (g_hash_table_iter_next(&iter, &identity, &key)) {
-        if (find_wanted(loading, identity) == key && !load_one(loading, identity, key, error))
+        const Secret *wanted = find_wanted(loading, identity);
+
+        if (wanted && wanted == key && !load_one(loading, identity, wanted, error))
             return false;
     }
     return true;

@@ -89,7 +89,7 @@ static bool check_cookie(Session *session, VersionChooser *chooser)
 
     /* GnuTLS makes its own cookie, under ours as the key. The newest is left in it. */
     for (unsigned age = COOKIE_PERIODS; age-- > 0;) {
-        cookie = cookie_make(&session->params, age);
+        memcpy(key.data, cookie_make(&session->params, age).bytes, key.size);
         if (gnutls_dtls_cookie_verify(&key, peer, sizeof(*peer), record->data, record->len,
                                       &session->after_cookie) == 0)
             return true;

@@ -8,7 +8,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from . import build, manual
+from . import build, manual, structure
 from .host import CACHE, CHECKOUT, cached, step
 
 RUFF_VERSION = "0.17.8"
@@ -63,6 +63,8 @@ def tidy(tree, files):
     database, fuzzers = (build.configure(tree, flavour) for flavour in ("daemon", "fuzz"))
     if any(path.is_relative_to("tests/kselftest") for path in files):
         step("Fetching the kselftest harness", tree.command("tests/kselftest/headers"))
+    if any(path.is_relative_to("tests/wolfssl") for path in files):
+        build.run_hook(tree, "wolfssl", [])
 
     def check(path):
         if (CHECKOUT / path).with_name("compile_flags.txt").exists():
@@ -103,6 +105,7 @@ def run(tree, report, paths=(), fix=False, only=()):
         "shellcheck": (shell, tool("shellcheck", "--external-sources")),
         "mandoc": (man, tool("mandoc", "-Tlint", "-Wwarning")),
         "manual": (man, lambda _: manual.undocumented()),
+        "structure": (c, lambda _: structure.findings()),
         "sparse": (module, lambda _: findings(tree, "tests/guest/sparse")),
         "clang-tidy": (list(filter(wants_tidy, c)), lambda chosen: tidy(tree, chosen)),
     }

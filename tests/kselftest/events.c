@@ -25,6 +25,7 @@ CASE(v13, killed_session_stays_dead_and_frees_its_port)
     for (int i = 0; i < 2; i++) {
         int fd = i ? link->fd : listener;
 
+        MUST(fd >= 0);
         ASSERT_EQ(0, set_int(fd, SOL_SOCKET, SO_REUSEADDR, 1));
         ASSERT_EQ(0, bind(fd, (struct sockaddr *)&address, sizeof(address)));
     }

@@ -41,7 +41,7 @@ FIXTURE_SETUP(roam)
     self->listener = socket(address.ss_family, SOCK_DGRAM, 0);
     MUST(!set_int(link->fd, SOL_SOCKET, SO_REUSEADDR, 1));
     MUST(!set_int(self->listener, SOL_SOCKET, SO_REUSEADDR, 1));
-    MUST(!bind(self->listener, (struct sockaddr *)&address, len));
+    MUST(self->listener >= 0 && !bind(self->listener, (struct sockaddr *)&address, len));
     link->rx.cid_len = 4;
     memcpy(link->rx.cid, "ours", 4);
     link_start(link);

@@ -125,6 +125,7 @@ static int start(Link *link)
     MUST(!set_int(link->peer, SOL_SOCKET, SO_RCVBUFFORCE, 1 << 22));
     MUST(!set_peer("peer", link->fd, allowed, ARRAY_SIZE(allowed)));
     MUST(answers_probe(link));
+    MUST(fd >= 0);
     MUST(!bind(fd, (void *)&here, sizeof(here)) && !connect(fd, (void *)&there, sizeof(there)));
     MUST(!setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)));
     return fd;
@@ -271,6 +272,7 @@ static int peek_tos(int fd)
     struct msghdr msg = { .msg_control = control, .msg_controllen = sizeof(control) };
 
     MUST(!set_int(fd, SOL_IP, IP_RECVTOS, 1) && recvmsg(fd, &msg, MSG_PEEK) >= 0);
+    MUST(CMSG_FIRSTHDR(&msg));
     return *CMSG_DATA(CMSG_FIRSTHDR(&msg));
 }
 

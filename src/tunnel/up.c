@@ -198,10 +198,14 @@ static bool check_calls(const TunnelState *now, const TunnelState *before, bool 
     return true;
 }
 
-static bool wait_for_sessions(Device *device, const TunnelState *before, GError **error)
+/* Failures so far are passed over, since their cause may be mended by now. */
+static bool wait_for_sessions(Device *device, GError **error)
 {
     int64_t deadline_us = g_get_monotonic_time() + MAX_WAIT_US;
+    g_autoptr(TunnelState) before = device_read(device, error);
 
+    if (!before)
+        return false;
     while (g_get_monotonic_time() < deadline_us) {
         g_autoptr(TunnelState) now = device_read(device, error);
         bool all_up;
@@ -253,8 +257,7 @@ bool tunnel_up(const char *name, const TunnelSettings *settings, bool waits, GEr
     }
     if (!waits)
         return true;
-    return wait_for_sessions(device, before, error) &&
-           (!settings->listen_port || check_daemon(error));
+    return wait_for_sessions(device, error) && (!settings->listen_port || check_daemon(error));
 }
 
 bool tunnel_down(const char *name, GError **error)

@@ -150,7 +150,9 @@ static int set_endpoint(struct kdtls_tunnel_peer *peer,
 			      "the endpoint is not an IP address and a port");
 	if (strlen(peer->name) > KDTLS_MAX_SERVER_NAME)
 		return refuse(info, -EINVAL, "the server's name is too long");
-	if (memcmp(&peer->endpoint, &endpoint, sizeof(endpoint)))
+	/* A handshake that is under way may use the old certificate, so it starts again too. */
+	if (memcmp(&peer->endpoint, &endpoint, sizeof(endpoint)) ||
+	    !kdtls_peer_active(peer))
 		kdtls_peer_disconnect(peer);
 	peer->endpoint = endpoint;
 	kdtls_peer_call_soon(peer);

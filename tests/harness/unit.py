@@ -19,7 +19,8 @@ SANITIZER_SETTINGS = {
 
 
 def count(report, suite, program):
-    name = f"unit {suite} {program['name']}"
+    # meson puts the project's name and the test's suite before the test's own name.
+    name = f"unit {suite} {re.split('[ :]', program['name'])[-1]}"
     output = program.get("stdout", "") + program.get("stderr", "")
     cases = list(TAP_CASE.finditer(program.get("stdout", "")))
     for case in cases:

@@ -70,6 +70,7 @@ if python.found()
     args: [files('run'), meson.project_build_root(), '--tap'],
     depends: [native_tlshd, tlshdctl, kdtls_tunnel] + (with_fetch ? [tlshd_fetch] : []),
     protocol: 'tap',
+    suite: 'native',
     priority: 1,
     timeout: 1200,
   )

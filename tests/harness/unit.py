@@ -11,7 +11,12 @@ from .host import CHECKOUT, HarnessError
 TAP_CASE = re.compile(r"^(ok|not ok) (?:\d+ )?(?:- )?(.*?)(?: # SKIP ?(.*))?$", re.MULTILINE)
 # tests/native explains each failure in indented comments that follow it.
 EXPLANATION = re.compile(r"\n((?:#   .*\n)+)")
-NATIVE_TARGETS = ("tests/native/tlshd", "src/tlshdctl", "src/fetch/tlshd-fetch", "src/tunnel/kdtls-tunnel")
+NATIVE_TARGETS = (
+    "tests/native/tlshd",
+    "src/tlshdctl",
+    "src/fetch/tlshd-fetch",
+    "src/tunnel/kdtls-tunnel",
+)
 SANITIZER_SETTINGS = {
     "UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1",
     "G_DEBUG": "gc-friendly",

@@ -6,6 +6,7 @@ unit_tests = [
   'base/cause',
   'base/cursor',
   'base/file',
+  'base/nvme_identity',
   'base/text',
   'check/check',
   'config/config',

@@ -173,6 +173,21 @@ static void test_old_record_is_completed(Fixture *f, const void *unused)
     g_assert_cmpstr(read->text[SESSION_SERIAL], ==, "0A");
 }
 
+/* A later release adds fields by name, and this one must still read its records. */
+static void test_unknown_field_is_skipped(Fixture *f, const void *unused)
+{
+    static const char field[] = "\0\4new\0\0\6value";
+    HandshakeInfo info = add(f->registry, 1, "CN=a")->handshake->info, read;
+    g_autoptr(GString) bytes = g_string_new("");
+
+    info.by_dane = true;
+    format_write_info(bytes, &info);
+    g_string_append_len(bytes, field, sizeof(field));
+    g_assert_true(format_read_info((Cursor){ (uint8_t *)bytes->str, bytes->len }, &read));
+    g_assert_cmpstr(read.text[SESSION_IDENTITY], ==, "CN=a");
+    g_assert_true(read.by_dane);
+}
+
 static void test_full_file_system(Fixture *f, const void *unused)
 {
     g_autoptr(Registry) successor = NULL;
@@ -291,6 +306,7 @@ int main(int argc, char **argv)
     ADD(damage_loses_only_what_follows);
     ADD(format_is_stable);
     ADD(old_record_is_completed);
+    ADD(unknown_field_is_skipped);
     ADD(full_file_system);
     ADD(scan_keeps_it_flat);
     return g_test_run();

@@ -9,13 +9,13 @@
 #include "tls/session/dtls.h"
 #include "tls/session/failure.h"
 #include "tls/session/hello_reader.h"
+#include "tls/wire/cookie.h"
 
 #include <gnutls/crypto.h>
 
 #if HAVE_DTLS13
 #include "tls/nss/engine.h"
 #include "tls/nss/library.h"
-#include "tls/wire/cookie.h"
 #endif
 
 void dtls_prepare(void)
@@ -39,7 +39,6 @@ static const Engine *engine_for_13(Session *session)
 
 typedef struct {
     HelloReader reader;
-
     bool sent_cookie;
     bool wrong_version;
 } VersionChooser;
@@ -55,7 +54,6 @@ static void chooser_free(Session *session)
     VersionChooser *chooser = session->engine_state;
 
     hello_reader_clear(&chooser->reader);
-
     g_free(chooser);
 }
 

@@ -78,7 +78,7 @@ typedef struct {
 /* This says how a request belongs to a kdtls listener. */
 typedef enum {
     LISTENER_NONE,
-    LISTENER_GREET,   /* It is no handshake, and has no peer: ClientHellos wait for cookies. */
+    LISTENER_GREET,   /* The request is to answer waiting ClientHellos with cookies. */
     LISTENER_ADMITTED /* The peer has returned a cookie, which only its maker can check. */
 } ListenerStage;
 

@@ -53,13 +53,16 @@ bool kill_report(GVariant *result, bool quietly)
 {
     const char *what = reply_text(result, "result");
     bool closed = g_strcmp0(what, "closed") == 0, gone = g_strcmp0(what, "gone") == 0;
+    int64_t id = reply_number(result, "id");
 
-    if (!quietly)
-        output_line("Session %" PRId64 " %s%s", reply_number(result, "id"),
-                    closed ? "was closed"
-                    : gone ? "had closed already"
-                           : "cannot be closed: ",
-                    closed || gone ? "" : reply_text(result, "detail"));
+    if (quietly)
+        return closed || gone;
+    if (closed)
+        output_line("Session %" PRId64 " was closed", id);
+    else if (gone)
+        output_line("Session %" PRId64 " had closed already", id);
+    else
+        output_line("Session %" PRId64 " cannot be closed: %s", id, reply_text(result, "detail"));
     return closed || gone;
 }
 

@@ -21,7 +21,9 @@ static const char *offload(GVariant *session)
     bool send = g_strcmp0(reply_text(session, "send"), "device") == 0;
     bool receive = g_strcmp0(reply_text(session, "receive"), "device") == 0;
 
-    return send && receive ? "NIC" : send ? "NIC-send" : receive ? "NIC-receive" : "software";
+    if (send)
+        return receive ? "NIC" : "NIC-send";
+    return receive ? "NIC-receive" : "software";
 }
 
 static char *join_tags(GVariant *session)

@@ -130,17 +130,24 @@ static void print_failure(GVariant *failure)
     g_autofree char *when = from_now(reply_number(failure, "time"));
     g_autofree char *peer = reply_endpoint(failure, "peer", "peer_port");
     g_autofree char *times = g_strdup_printf(", %" PRId64 " times", count);
+    const char *ending = "failed";
 
+    if (by)
+        ending = g_str_equal(by, "peer") ? "refused this host" : "was refused";
     output_line("  %s: %s %s (%s%s%s) %s [%s]%s", when, as_client ? "server" : "client", peer,
-                name ? name : "", name ? ", " : "", reply_text(failure, "mode"),
-                !by                       ? "failed"
-                : g_str_equal(by, "peer") ? "refused this host"
-                                          : "was refused",
+                name ? name : "", name ? ", " : "", reply_text(failure, "mode"), ending,
                 reply_text(failure, "cause"), count > 1 ? times : "");
     if (reply_text(failure, "detail"))
         output_line("    %s", reply_text(failure, "detail"));
     if (reply_text(failure, "remedy"))
         output_line("    %s", reply_text(failure, "remedy"));
+}
+
+static const char *health_text(GVariant *status)
+{
+    if (!reply_flag(status, "healthy"))
+        return "NOT healthy";
+    return has_problems(status) ? "serving, with warnings" : "healthy";
 }
 
 static void print_text(GVariant *status)
@@ -149,10 +156,7 @@ static void print_text(GVariant *status)
     g_autofree char *started = from_now(reply_number(status, "started"));
 
     output_line("tlshd %s is %s (process %" PRId64 ", started %s)", reply_text(status, "version"),
-                !reply_flag(status, "healthy") ? "NOT healthy"
-                : has_problems(status)         ? "serving, with warnings"
-                                               : "healthy",
-                reply_number(status, "pid"), started);
+                health_text(status), reply_number(status, "pid"), started);
     reply_print_problems(status);
     output_line("%s", "");
     output_field("Config", "%s", reply_text(status, "config"));

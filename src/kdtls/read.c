@@ -220,7 +220,10 @@ int kdtls_next_len(struct kdtls_conn *conn)
 		return -ERESTARTSYS;
 	plain = kdtls_queue_peek_plain(conn, NULL);
 	skb = kdtls_queue_peek_raw(conn);
-	len = plain ? plain->len : skb ? skb->len : 0;
+	if (plain)
+		len = plain->len;
+	else
+		len = skb ? skb->len : 0;
 	mutex_unlock(&conn->queue.reader);
 	return len;
 }

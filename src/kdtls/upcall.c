@@ -294,8 +294,9 @@ static int check_answer(const struct kdtls_pending *pending)
 		return pending->status;
 	if (request->flags & KDTLS_REQUIRE_CERT && !pending->peer_id)
 		return -EACCES;
-	return request->export_len == (peer ? peer->export_len : 0) ? 0 :
-								      -EPROTO;
+	if (request->export_len != (peer ? peer->export_len : 0))
+		return -EPROTO;
+	return 0;
 }
 
 /* Runs once: when the daemon has answered, or when it is too late for that. */

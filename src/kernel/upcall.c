@@ -216,7 +216,10 @@ int upcall_parse_reply(void *reply, size_t size, UpcallRequest *request)
                        nlmsg_attrlen(header, GENL_HDRLEN), left)
         parse_attribute(attribute, request, &role, &mode);
     request->role = role == WIRE_SERVER_HELLO ? ROLE_SERVER : ROLE_CLIENT;
-    request->mode = mode == WIRE_UNAUTH ? MODE_UNAUTH : mode == WIRE_PSK ? MODE_PSK : MODE_X509;
+    if (mode == WIRE_UNAUTH)
+        request->mode = MODE_UNAUTH;
+    else
+        request->mode = mode == WIRE_PSK ? MODE_PSK : MODE_X509;
     if (role < WIRE_CLIENT_HELLO || role > WIRE_SERVER_HELLO || mode < WIRE_UNAUTH ||
         mode > WIRE_X509)
         request->understood = false;

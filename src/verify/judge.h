@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * Decides whether a peer is accepted. This needs no live handshake, so a trial connection and one
- * that was made long ago are held to the very checks that a new one is. Every check runs, whatever
+ * that was made long ago get exactly the checks that a new one gets. Every check runs, whatever
  * the others found: an expired certificate does not hide that it is also revoked.
  */
 #pragma once

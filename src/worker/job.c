@@ -22,7 +22,7 @@
  */
 #define RETRY_US (100 * MSEC)
 
-/* After so many jobs at once, memory is worth giving back. */
+/* Once this many jobs have run at the same time, their memory is returned to the system. */
 #define STORM_JOBS 16
 
 struct Jobs {
@@ -89,7 +89,7 @@ static void describe_peer(const Session *session, ResultBody *body)
         body->ocsp = ocsp_check_subject(verdict->ocsp, verdict->profile);
 }
 
-/* Frees @job. The socket is let go first: once the result is sent, it is the consumer's alone. */
+/* Frees @job. The socket is closed first: once the result is sent, it is the consumer's alone. */
 static void conclude(Job *job)
 {
     const Session *session = job->session;
@@ -151,8 +151,13 @@ static int on_timer(sd_event_source *source, uint64_t now_us, void *job);
 static bool wait_for(Job *job, Step step, GError **error)
 {
     const Session *session = job->session;
-    uint32_t events = step == STEP_WRITE ? EPOLLOUT : step == STEP_READ ? EPOLLIN : 0;
     uint64_t wake_us = session->params.deadline_us;
+    uint32_t events = 0;
+
+    if (step == STEP_WRITE)
+        events = EPOLLOUT;
+    else if (step == STEP_READ)
+        events = EPOLLIN;
 
     if (session->wake_us)
         wake_us = MIN(wake_us, session->wake_us);
@@ -185,7 +190,8 @@ static void advance(Job *job)
     GError *error = NULL;
     Step step;
 
-    /* By now the consumer has given up or is about to, and its shutdown is not the peer's doing. */
+    /* Past the deadline the consumer shuts the socket down, which must not be blamed on the peer.
+     */
     if (loop_now_us() >= job->session->params.deadline_us) {
         session_time_out(job->session);
         conclude(job);
@@ -246,7 +252,6 @@ void jobs_start(Jobs *jobs, Context *context, const Message *message, int fd)
     }
     job = g_new0(Job, 1);
     job->jobs = jobs;
-
     job->fd = fd;
     job->session = session_new(context, &body->params, fd, &calls_hooks, &job->call_context);
     job->call_context = (CallContext){ body->request, body->params.deadline_us, job->session };

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Has the peer of a stored connection judged, and makes a reply of the verdict. */
+/* Verifies the peer of a stored connection again, and sends the verdict to the supervisor. */
 #include "worker/recheck.h"
 
 #include "base/text.h"
@@ -13,7 +13,11 @@ static void set_cause(RecheckResultBody *result, const GError *error)
     TEXT_SET(result->detail, error ? error->message : NULL);
 }
 
-/* A ban is named before any other fault, and an allow list that spares the peer after them all. */
+/*
+ * Chooses the one cause to report. A ban, which is a revocation or a refusal by the rules, comes
+ * first. Any other fault comes next. Last comes an allow list that excludes the peer, but is too
+ * new to close its connection.
+ */
 static void fill_result(const Verdict *verdict, const RecheckBody *body, RecheckResultBody *result)
 {
     const GError *spared =

@@ -140,9 +140,10 @@ static int run(const Invocation *invocation, GError **error)
     if (!probe.snapshot)
         return EXIT_FAILURE;
     probe.timeout_us = (uint64_t)given.timeout_s * SEC;
-    probe.params.mode = given.nvme                             ? MODE_PSK
-                        : g_strcmp0(given.xprtsec, "tls") == 0 ? MODE_UNAUTH
-                                                               : MODE_X509;
+    if (given.nvme)
+        probe.params.mode = MODE_PSK;
+    else
+        probe.params.mode = g_strcmp0(given.xprtsec, "tls") == 0 ? MODE_UNAUTH : MODE_X509;
     ok = attempt(&probe, &probe.error);
     if (invocation->json)
         probe_print_json(&probe);

@@ -76,12 +76,12 @@ static void print_result(const Probe *probe)
     }
     if (probe->stage < STAGE_HANDSHAKE)
         output_field("Result", "failed: %s", probe->error->message);
+    else if (!info->refused_by)
+        output_field("Result", "failed [%s]: %s", info->name, probe->error->message);
     else
-        output_field("Result", "%s [%s]: %s",
-                     !info->refused_by                       ? "failed"
-                     : g_str_equal(info->refused_by, "peer") ? "refused by the server"
-                                                             : "refused by this host",
-                     info->name, probe->error->message);
+        output_field("Result", "refused by %s [%s]: %s",
+                     g_str_equal(info->refused_by, "peer") ? "the server" : "this host", info->name,
+                     probe->error->message);
     if (remedy(probe))
         output_field("Remedy", "%s", remedy(probe));
 }

@@ -26,19 +26,28 @@ static bool set_flag(int fd, int level, int option, int value)
     return setsockopt(fd, level, option, &value, sizeof(value)) == 0;
 }
 
-/* Returns -1 with errno set. IPv6's wildcard takes IPv4 too. */
+/* IPv6's wildcard address is made to take IPv4 too. */
+static bool set_options(int fd, bool v6)
+{
+    if (v6 && !set_flag(fd, SOL_IPV6, IPV6_V6ONLY, false))
+        return false;
+    if (!tunnel.udp)
+        return set_flag(fd, SOL_SOCKET, SO_REUSEADDR, true);
+    if (v6)
+        return set_flag(fd, SOL_IPV6, IPV6_RECVPKTINFO, true);
+    return set_flag(fd, SOL_IP, IP_PKTINFO, true);
+}
+
+/* On failure it returns -1 and sets errno. */
 static int bind_to(const struct sockaddr *address, socklen_t size)
 {
     int fd = socket(address->sa_family, (tunnel.udp ? SOCK_DGRAM : SOCK_STREAM) | SOCK_CLOEXEC, 0);
-    bool v6 = address->sa_family == AF_INET6;
     int errnum;
 
     if (fd < 0)
         return -1;
-    if ((!v6 || set_flag(fd, SOL_IPV6, IPV6_V6ONLY, false)) &&
-        (tunnel.udp ? set_flag(fd, v6 ? SOL_IPV6 : SOL_IP, v6 ? IPV6_RECVPKTINFO : IP_PKTINFO, true)
-                    : set_flag(fd, SOL_SOCKET, SO_REUSEADDR, true)) &&
-        bind(fd, address, size) == 0 && (tunnel.udp || listen(fd, 1) == 0))
+    if (set_options(fd, address->sa_family == AF_INET6) && bind(fd, address, size) == 0 &&
+        (tunnel.udp || listen(fd, 1) == 0))
         return fd;
     errnum = errno;
     close(fd);

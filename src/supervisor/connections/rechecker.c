@@ -11,7 +11,7 @@
 #define SILENCE_US (10 * SEC)
 #define IDLE_US (30 * SEC)
 
-/* A chain that ends this many workers is passed over, so that it cannot shield the others. */
+/* A chain that crashes this many workers is skipped, so that the other peers still get checked. */
 #define MAX_CRASHES 3
 
 /* All verdicts are renewed together at this interval, since anchors and CRLs expire too. */
@@ -67,8 +67,10 @@ void rechecker_note_judged(Connection *connection, uint64_t generation, uint64_t
     connection->issuers = issuers;
     connection->crashes = 0;
     /* A chain that ran out while it was judged is due again, but not within the same second. */
-    connection->recheck_at =
-        expires >= asked && expires < INT64_MAX ? MAX(expires, now) + 1 : INT64_MAX;
+    if (expires >= asked && expires < INT64_MAX)
+        connection->recheck_at = MAX(expires, now) + 1;
+    else
+        connection->recheck_at = INT64_MAX;
 }
 
 static int64_t clock_offset_us(void)
@@ -205,18 +207,22 @@ static bool prepare_worker(Rechecker *rechecker, GError **error)
     return rechecker->worker != NULL;
 }
 
-/* A first allow rule with a typo would close everything, so a list must have proved itself. */
+/*
+ * A typo in a section's first allow rule would close every connection. So a list of allow rules
+ * closes a connection only if it once let that connection in, or if a reload has confirmed the
+ * list.
+ */
 static void ask(Rechecker *rechecker, const Connection *connection)
 {
     const char *list = recheck_allow_list(rechecker->loader->snapshot->config, connection);
+    bool list_is_new =
+        list != connection->listed_by && !g_hash_table_contains(rechecker->confirmed_lists, list);
 
     rechecker->last_asked_us = loop_now_us();
     call_queue_add(&rechecker->asked, (PendingCall){ .id = connection->link.cookie,
                                                      .number = rechecker->loader->generation,
                                                      .text = list });
-    recheck_call_send(rechecker->worker, rechecker->lookups, connection,
-                      list != connection->listed_by &&
-                          !g_hash_table_contains(rechecker->confirmed_lists, list));
+    recheck_call_send(rechecker->worker, rechecker->lookups, connection, list_is_new);
 }
 
 static void ask_more(Rechecker *rechecker)
@@ -240,7 +246,7 @@ static void ask_more(Rechecker *rechecker)
     }
 }
 
-/* Most of the registry may have closed long ago, and is not worth a verdict or a log line. */
+/* A round starts with a scan, since most connections in the registry may have closed long ago. */
 static void on_scanned(void *owner, const GError *error)
 {
     Rechecker *rechecker = owner;

@@ -25,8 +25,8 @@ void rechecker_note_judged(Connection *connection, uint64_t generation, uint64_t
                            IssuerSet issuers);
 
 /*
- * A reload has taken effect. Until then, allow rules that a section did not have at the reload
- * before close only the connections that they once let in, and flag the rest.
+ * Call this when a reload has taken effect. A reload confirms each section's allow rules, so that
+ * they close the connections that they exclude. Unconfirmed rules only flag those connections.
  */
 void rechecker_note_reload(Rechecker *rechecker);
 

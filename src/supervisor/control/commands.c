@@ -168,10 +168,12 @@ static void kill_target(CommandState *task, const KillTarget *target, const GErr
     const GError *why = target->socket.cookie ? error : scan_error;
 
     dict_number(&row, "id", (int64_t)target->cookie);
-    dict_text(&row, "result",
-              closed                                       ? "closed"
-              : !why || cause_of(why) == CAUSE_PEER_CLOSED ? "gone"
-                                                           : "failed");
+    if (closed)
+        dict_text(&row, "result", "closed");
+    else if (!why || cause_of(why) == CAUSE_PEER_CLOSED)
+        dict_text(&row, "result", "gone");
+    else
+        dict_text(&row, "result", "failed");
     dict_text(&row, "detail", why ? why->message : NULL);
     list_append(task->list, &row);
 }

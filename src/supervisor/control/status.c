@@ -57,7 +57,10 @@ static void describe_credential(GVariantBuilder *list, const Snapshot *snapshot,
     dict_text(&entry, "role", role_name(profile->role));
     dict_text(&entry, "kind", slot_names[slot]);
     dict_text(&entry, "source", credential->source);
-    dict_text(&entry, "state", !credential->error ? "ok" : credential->data ? "stale" : "missing");
+    if (credential->error)
+        dict_text(&entry, "state", credential->data ? "stale" : "missing");
+    else
+        dict_text(&entry, "state", "ok");
     dict_text(&entry, "subject", identity ? identity->subject : NULL);
     status_add_time(&entry, "expires",
                     g_array_index(snapshot->expiries, int64_t, profile->index *N_SLOTS + slot));

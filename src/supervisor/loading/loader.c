@@ -1,4 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * A "look" is the watcher calling stat() on some files, in its own thread. A "load" is a loader
+ * process reading them. One of each runs at a time, and each waiter is in one of five queues:
+ *
+ *   to_look    waits for the next look to start
+ *   looking    waits for the current look; if none of its files has changed, it is then done
+ *   to_load    waits for a load, since one of its files has changed
+ *   to_reload  has asked for a reload, which has not started yet
+ *   reloading  waits for that reload to end
+ */
 #include "supervisor/loading/loader.h"
 
 #include "base/fd.h"
@@ -105,10 +115,11 @@ static void end_load(Loader *loader)
     GQueue served = G_QUEUE_INIT;
     LoaderWait *wait;
 
-    while ((wait = g_queue_peek_head(&loader->to_load)))
-        enqueue(wait->loads_before < loader->loads_started || loader->failure ? &served
-                                                                              : &loader->to_look,
-                wait);
+    while ((wait = g_queue_peek_head(&loader->to_load))) {
+        bool began_after_wait = wait->loads_before < loader->loads_started;
+
+        enqueue(began_after_wait || loader->failure ? &served : &loader->to_look, wait);
+    }
     move_all(&loader->reloading, &served);
     loader->on_loaded(loader->owner, loader->order.reason);
     release_all(&served);
@@ -125,7 +136,7 @@ static void on_load_done(void *owner, LoadResult *result)
         adopt(loader, result);
     else
         note_failure(loader, result->problems);
-    /* What was seen to differ from the old snapshot may be in the new one. */
+    /* A change that was seen during the load may be in the new snapshot already, so look again. */
     loader->wants_look |= loader->wants_load;
     loader->wants_load = false;
     end_load(loader);
@@ -223,8 +234,9 @@ static void add_stamps(GHashTable *set, const Snapshot *snapshot, const Handshak
 }
 
 /*
- * One look serves all who came while the one before it was under way. To find each path of a hung
- * file system takes a while, so between any two they get a look at only what they need.
+ * One look serves all the waiters that came during the previous one. A look at all files stops at
+ * each path that hangs, which takes seconds. So after such a look, the waiters first get one at
+ * only the files that they need.
  */
 static void start_look(Loader *loader)
 {
@@ -246,7 +258,7 @@ static bool is_busy(const Loader *loader)
            watcher_is_looking(loader->watcher) || watcher_is_unsure(loader->watcher);
 }
 
-/* This calls no waiter, so a waiter may call it. */
+/* Starts the next look, and sets the timer. It runs no waiter's callback, so those may call it. */
 static void advance(Loader *loader)
 {
     if (!loader->snapshot)

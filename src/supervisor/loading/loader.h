@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * The Loader holds the current snapshot, and keeps it in step with the files. The watcher says when
- * they have changed, and a load replaces the snapshot. Whoever needs it fresh waits for that, but
- * not for long.
+ * they have changed, and a load replaces the snapshot. A request can wait for that load, up
+ * to a deadline.
  */
 #pragma once
 

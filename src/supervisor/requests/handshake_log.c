@@ -128,12 +128,11 @@ static void describe_failure(GString *line, const HandshakeParams *params, const
 {
     const CauseInfo *info = cause_info(outcome->cause);
     bool by_peer = g_strcmp0(info->refused_by, "peer") == 0;
+    const char *ending = " failed";
 
-    APPEND(line,
-           !info->refused_by ? " failed"
-           : by_peer         ? " refused by the peer"
-                             : " refused by this host",
-           " [", info->name, "]: ", outcome->detail);
+    if (info->refused_by)
+        ending = by_peer ? " refused by the peer" : " refused by this host";
+    APPEND(line, ending, " [", info->name, "]: ", outcome->detail);
     if (by_peer && *outcome->local_identity)
         APPEND(line, "; we sent \"", outcome->local_identity, "\"");
     APPEND(line, ". ", info->remedy);

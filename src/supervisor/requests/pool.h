@@ -48,7 +48,7 @@ const char *pool_lane(const HandshakeParams *params);
 MUST_CHECK bool pool_assign(Pool *pool, const char *lane, const Message *job,
                             Assignment *assignment, GError **error);
 
-/* Takes the request from its worker, if it has one. Unless that has finished with it, @cancel. */
+/* Takes the request from its worker, if it has one. With @cancel, the worker is told to stop. */
 void pool_release(Assignment *assignment, bool cancel);
 
 Child *worker_child(const Worker *worker);

@@ -30,7 +30,7 @@
 /* A request waits this long for a changed file to load. Then it uses the last good version. */
 #define FRESH_US (2 * SEC)
 
-/* Some failures are kept from the kernel for this long. */
+/* Some failures are reported only when the request is this old; see must_not_fail_early(). */
 #define PACE_US SEC
 
 /* A server's reset is given this long to follow its alert or its close. */
@@ -194,7 +194,7 @@ bool request_take_result(Request *request, const Message *result)
     /* No CRL reaches a connection that DANE has vouched for. */
     if (outcome->by_dane && !request->has_tlsa)
         return false;
-    /* Before DONE, so that a crash leaves no live connection unrecorded. */
+    /* This comes before DONE, so that a crash leaves no live connection unrecorded. */
     if (outcome->cause == CAUSE_NONE)
         record_connection(request, result);
     pool_release(&request->assignment, false);
@@ -240,7 +240,7 @@ static uint64_t time_allowed_us(const UpcallRequest *upcall)
     return timeout_us - MIN(MARGIN_US, timeout_us / 10);
 }
 
-/* Admits @request, at the cost of older ones if need be. */
+/* Admits @request. If a limit is reached, older requests are dropped to make room. */
 static bool admit(Request *request, GError **error)
 {
     Admission *admission = request->supervisor->admission;

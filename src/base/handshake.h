@@ -24,7 +24,8 @@
 #define CHAIN_MAX_CERTIFICATES 16
 #define CHAIN_MAX_BYTES ((size_t)64 * 1024)
 
-/* A packed chain is each certificate after its length, the leaf first. The registry stores these.
+/*
+ * A packed chain is each certificate after its length, the leaf first. The registry stores these.
  */
 #define PACKED_LENGTH_SIZE 3
 #define PACKED_CHAIN_MAX_BYTES                                                                     \

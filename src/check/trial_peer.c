@@ -18,7 +18,8 @@ static bool policy_allows(gnutls_sign_algorithm_t algorithm)
            gnutls_sign_is_secure2(algorithm, GNUTLS_SIGN_FLAG_SECURE_FOR_CERTS);
 }
 
-/* A trial must not fail over the peer's key, so that is the quickest kind that the policy allows.
+/*
+ * A trial must not fail over the peer's key, so that is the quickest kind that the policy allows.
  */
 static bool make_key(gnutls_x509_privkey_t key, gnutls_digest_algorithm_t *hash, GError **error)
 {

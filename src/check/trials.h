@@ -4,6 +4,7 @@
 
 #include "creds/snapshot.h"
 
-/* Makes them all. Adds the failures to the snapshot's problems, and lines about the rest to @notes.
+/*
+ * Makes them all. Adds the failures to the snapshot's problems, and lines about the rest to @notes.
  */
 void trials_run(const Snapshot *snapshot, GPtrArray *notes);

@@ -302,7 +302,8 @@ static void inherit(Builder *builder, Profile *profile)
     }
 }
 
-/* A line that is spelt right settles which store is meant. But a second CRL would add to a first.
+/*
+ * A line that is spelt right settles which store is meant. But a second CRL would add to a first.
  */
 static void settle_misspellings(Profile *profile)
 {

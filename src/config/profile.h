@@ -42,8 +42,8 @@ struct Profile {
     bool by_sni; /* The section only gives a certificate, and never governs a handshake. */
     /* This maps each Key to the IniEntry by which this very section set it. */
     GHashTable *settings;
-    GPtrArray
-        *repeated; /* These are its entries for all keys that may be repeated, other than rules. */
+    /* These are its entries for all keys that may be repeated, other than rules. */
+    GPtrArray *repeated;
     const IniEntry *heading; /* This is the first, or NULL. */
 
     char *truststore;

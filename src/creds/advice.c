@@ -22,7 +22,8 @@ static bool has_certificate(const Profile *profile)
     return profile->certificate[IDENTITY_CLASSICAL] || profile->certificate[IDENTITY_POST_QUANTUM];
 }
 
-/* Warns of a server that is set up for certificates but has none, or that trusts every public CA.
+/*
+ * Warns of a server that is set up for certificates but has none, or that trusts every public CA.
  */
 static void advise_server(Snapshot *snapshot)
 {

@@ -187,7 +187,7 @@ static void fill_slots(Snapshot *snapshot, const Profile *profile, const Snapsho
     slots[SLOT_CRL] = fill_slot(snapshot, profile, SLOT_CRL, previous, reason);
 }
 
-/* Only a reload reads the system's crypto policy again, so what was wrong with it still is. */
+/* Only a reload reads the system's crypto policy again, so other loads keep its problems. */
 static void keep_crypto_policy(Snapshot *snapshot, const Snapshot *previous)
 {
     snapshot->security_bits = previous->security_bits;

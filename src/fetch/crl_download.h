@@ -8,8 +8,8 @@
 
 /* This is what is known of the installed list. It is all zero at first. */
 typedef struct {
-    int64_t
-        modified; /* This is the server's date for it, if that can tell it from the next; or 0. */
+    /* This is the server's date for it, if that can tell it from the next; or 0. */
+    int64_t modified;
     int64_t next_update; /* This is INT64_MAX if it has none. */
 } CrlState;
 

@@ -26,8 +26,8 @@ struct CrlSchedule {
     CrlFailureHandler on_failures;
     void *owner;
     Snapshot *snapshot;
-    GHashTable
-        *entries; /* This maps a path to its ScheduledCrl. A running task has a reference too. */
+    /* This maps a path to its ScheduledCrl. A running task has a reference too. */
+    GHashTable *entries;
 };
 
 typedef struct {

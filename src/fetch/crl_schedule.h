@@ -7,7 +7,8 @@
 
 typedef struct CrlSchedule CrlSchedule;
 
-/* @lines has a line for each CRL whose latest download has failed. It is called when they change.
+/*
+ * @lines has a line for each CRL whose latest download has failed. It is called when they change.
  */
 typedef void (*CrlFailureHandler)(void *owner, const char *lines);
 

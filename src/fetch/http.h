@@ -15,8 +15,8 @@ typedef struct {
     long timeout_s;
     const char *content_type; /* With these two, it is a POST. */
     GBytes *body;
-    int64_t
-        unless_from; /* If the server's copy is not newer than this Unix time, it is not sent. */
+    /* If the server's copy is not newer than this Unix time, it is not sent. */
+    int64_t unless_from;
 } HttpRequest;
 
 typedef struct {
@@ -27,6 +27,7 @@ typedef struct {
 /* Call it once, before any fork. */
 MUST_CHECK bool http_start(GError **error);
 
-/* Fails unless the status is 200, or 304 where that was allowed. The error does not name the URL.
+/*
+ * Fails unless the status is 200, or 304 where that was allowed. The error does not name the URL.
  */
 MUST_CHECK bool http_fetch(const HttpRequest *request, HttpResponse *response, GError **error);

@@ -25,7 +25,8 @@
 #define EXIT_USAGE 2
 #define BACKLOG 64
 
-/* The daemon is root, but may not override permissions. So anyone can connect, and is then checked.
+/*
+ * The daemon is root, but may not override permissions. So anyone can connect, and is then checked.
  */
 static int listen_on(const char *path, GError **error)
 {

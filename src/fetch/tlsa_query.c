@@ -89,7 +89,8 @@ static Resolver *open_resolver(const Config *config, const char *anchor, GError 
                          *config->dane_resolvers ? "dane.resolver" : "/etc/resolv.conf",
                          ub_strerror(result));
 
-    /* It would answer for these private zones by itself, unsigned. This call also reads the anchor.
+    /*
+     * It would answer for these private zones by itself, unsigned. This call also reads the anchor.
      */
     if (ub_ctx_zone_remove(resolver, "test.") != 0 ||
         ub_ctx_zone_remove(resolver, "home.arpa.") != 0)

@@ -45,12 +45,11 @@ struct kdtls_cipher {
 	struct crypto_wait wait;
 	u64 epoch;
 	atomic64_t seq; /* For sending, this is the next record's number. */
-	refcount_t
-		/*
-		 * For sending, the session has one reference, and so has each
-		 * such sender.
-		 */
-		refs;
+	/*
+	 * For sending, the session has one reference, and so has each such
+	 * sender.
+	 */
+	refcount_t refs;
 	struct rcu_work free_work;
 	u64 forgeries; /* For receiving, this counts the failed attempts. */
 	struct kdtls_replay replay; /* This is for receiving. */

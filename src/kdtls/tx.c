@@ -29,9 +29,8 @@
 /* This says how a send is cut into records. */
 struct cutting {
 	u8 type;
-	unsigned int
-		/* Each record has this much content. The last may have less. */
-		size;
+	/* Each record has this much content. The last may have less. */
+	unsigned int size;
 	unsigned int max_len; /* Padding stops at this length. */
 };
 

@@ -4,7 +4,8 @@
 
 #include "base/handshake.h"
 
-/* Sets the addresses in @params, whether it is for datagrams, and what kdtls knows of the request.
+/*
+ * Sets the addresses in @params, whether it is for datagrams, and what kdtls knows of the request.
  */
 MUST_CHECK bool socket_inspect(int fd, HandshakeParams *params, GError **error);
 

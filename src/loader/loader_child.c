@@ -51,7 +51,7 @@ static void find_largest(const Stamps *stamps, const Stamp **largest)
     }
 }
 
-/* The file that was read last gets the blame if we die. From here on, only size can be at fault. */
+/* If we die, the supervisor blames the file noted last. After parsing, the largest is to blame. */
 static void blame_largest_file(const Snapshot *snapshot)
 {
     g_autoptr(GPtrArray) all = snapshot_stamps(snapshot, NULL);
@@ -103,7 +103,7 @@ static Snapshot *load_candidate(GBytes *candidate, const Snapshot *previous, GPt
                                    problems);
 }
 
-/* What was kept has no keys, so only its trust stores and CRLs can stand in for files. */
+/* A snapshot from before a restart has no private keys, so only its CAs and CRLs are reused. */
 static Snapshot *load_after_restart(Given *given, const char *path, GPtrArray *problems)
 {
     g_autoptr(GBytes) exported = g_steal_pointer(&given->exported);

@@ -25,7 +25,8 @@ GPtrArray *store_list(int32_t keyring);
 MUST_CHECK bool store_add(int32_t keyring, const char *id, const Secret *chain, const Secret *key,
                           KeyPair *added, GError **error);
 
-/* Replaces what both keys hold, and keeps their serials. After a failure they hold what they did.
+/*
+ * Replaces what both keys hold, and keeps their serials. After a failure they hold what they did.
  */
 MUST_CHECK bool store_update(KeyPair pair, const Secret *chain, const Secret *key, GError **error);
 

@@ -29,7 +29,8 @@ static void note_success(Session *session)
     session->outcome.cause = CAUSE_NONE;
 }
 
-/* Runs the handshake itself. After STEP_DONE the keys are in @keys, and the peer has been judged.
+/*
+ * Runs the handshake itself. After STEP_DONE the keys are in @keys, and the peer has been judged.
  */
 static Step run_engine(Session *session, TrafficKeys *keys)
 {

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Says in words why a tunnel has no session. The kernel keeps an errno, and tlshd knows the rest.
+/*
+ * Says in words why a tunnel has no session. The kernel keeps an errno, and tlshd knows the rest.
  */
 #pragma once
 

@@ -66,7 +66,7 @@ static const char *certificate_demand(const Profile *profile)
                                         : NULL;
 }
 
-/* Where none is demanded the client gets no peer id, and the export's xprtsec= decides. */
+/* If no certificate is required, a client without one gets no peer id, and xprtsec= decides. */
 static void check_presence(Verdict *verdict, const HandshakeParams *params, const Peer *peer)
 {
     const Profile *profile = verdict->profile;
@@ -100,7 +100,7 @@ static void check_chain(Verdict *verdict, const Snapshot *snapshot, const Peer *
     verdict->validity = path->validity;
     *begin(verdict, CHECK_CHAIN) = copy_error(path->fault);
     *begin(verdict, CHECK_DATES) = copy_error(path->dates);
-    /* The purposes of a chain that leads nowhere are not looked at. */
+    /* Key usages are checked only if the chain leads to the trust store. */
     if (!path->fault)
         *begin(verdict, CHECK_PURPOSE) = copy_error(path->purpose);
     /* A certificate that is itself an anchor has no issuer that we know. */
@@ -113,7 +113,7 @@ static void check_chain(Verdict *verdict, const Snapshot *snapshot, const Peer *
     }
 }
 
-/* Only tlshdctl verify can know neither a server's name nor its address. */
+/* A server with neither a name nor an address occurs only in tlshdctl verify. */
 static char *name_to_check(const Profile *profile, const HandshakeParams *params)
 {
     if (params->role == ROLE_SERVER ||

@@ -65,7 +65,8 @@ void verdict_free(Verdict *verdict);
 /* Makes up for Evidence.alpn_pending, once @alpn is known. */
 void verdict_add_alpn(Verdict *verdict, const HandshakeParams *params, const char *alpn);
 
-/* Call it once the responses are in verdict->ocsp. @no_response says why there is none, or is NULL.
+/*
+ * Call it once the responses are in verdict->ocsp. @no_response says why there is none, or is NULL.
  */
 void verdict_add_ocsp(Verdict *verdict, const GError *no_response);
 

@@ -129,7 +129,8 @@ static bool check_signer(const OcspCheck *check, OCSP_BASICRESP *response, unsig
 {
     g_autoptr(X509_STORE) store = X509_STORE_new();
     g_autoptr(X509Stack) issuer = sk_X509_new_null();
-    /* A copy has none of the trust settings of an anchor, which are about TLS and not about OCSP.
+    /*
+     * A copy has none of the trust settings of an anchor, which are about TLS and not about OCSP.
      */
     g_autoptr(X509) copy = X509_trusted(check->issuer) ? X509_dup(check->issuer) : NULL;
     X509 *signer = copy ? copy : check->issuer;

@@ -127,7 +127,8 @@ static X509 *find_signer(const GPtrArray *links, const GPtrArray *candidates, bo
     return NULL;
 }
 
-/* libcrypto sets this flag by names alone. The signature settles it where there is a namesake. */
+/* libcrypto sets this flag by names alone. The signature settles it if another CA has the same
+ * name. */
 static bool is_root(X509 *certificate, const GPtrArray *named)
 {
     return X509_get_extension_flags(certificate) & EXFLAG_SS &&
@@ -178,7 +179,7 @@ static Rank rank_of(const Path *path)
     return path->dates || path->purpose ? RANK_UNFIT : RANK_GOOD;
 }
 
-/* The links end in an anchor. */
+/* Validates the path in search->links, which ends in an anchor. */
 static void try_path(PathSearch *search)
 {
     Path *path = path_new(search->links, search->links->len);

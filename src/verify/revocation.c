@@ -71,9 +71,9 @@ static bool is_signed_by_separate_key(const Checker *checker, Crl *crl)
 }
 
 /*
- * Returns whether @crl can revoke @certificate. If no key of @issuer is known, or an indirect
- * list's, the administrator's word for the file must do: otherwise a peer could get in by sending
- * less.
+ * Returns whether @crl can revoke @certificate. If we lack the key that signed the list, it is
+ * believed unverified, since the administrator configured it. Otherwise a revoked peer could get in
+ * by leaving its CA out of the chain that it sends.
  */
 static bool can_revoke(const Checker *checker, Crl *crl, X509 *certificate, X509 *issuer)
 {
@@ -89,7 +89,8 @@ static bool can_revoke(const Checker *checker, Crl *crl, X509 *certificate, X509
     return crl_names_issuer(crl, name, X509_get0_authority_key_id(certificate));
 }
 
-/* Only a hold can be lifted: by a later delta that says so and is current, or by a later full list.
+/*
+ * Only a hold can be lifted: by a later delta that says so and is current, or by a later full list.
  */
 static bool hold_is_lifted(const GPtrArray *lists, Crl *holder, X509 *certificate, int64_t now)
 {
@@ -155,7 +156,7 @@ static X509 *current_issuer(const X509_STORE_CTX *context)
                          X509_STORE_CTX_get_error_depth(context) + 1);
 }
 
-/* libcrypto settles on one list, so none is offered that would hide a good one by being newer. */
+/* libcrypto uses only the newest list, so a bad list that would hide a good one is left out. */
 static CrlStack *on_lookup(const X509_STORE_CTX *context, const X509_NAME *name)
 {
     const Checker *checker = checker_of((X509_STORE_CTX *)context);
@@ -241,7 +242,7 @@ static bool signer_may_go_on(X509_STORE_CTX *context, int error)
     return is_missing_or_stale(error) && !checker->is_strict;
 }
 
-/* The path itself has been validated, so what libcrypto says of that here is passed over. */
+/* The path has been validated already, so libcrypto's errors about the path are ignored here. */
 static int on_verify(int ok, X509_STORE_CTX *context)
 {
     Checker *checker = checker_of(context);

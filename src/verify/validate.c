@@ -144,7 +144,8 @@ static int on_check_issued(X509_STORE_CTX *context, X509 *certificate, X509 *iss
     return validate_follows_path(X509_STORE_CTX_get_app_data(context), certificate, issuer);
 }
 
-/* RFC 5280 asks only a name and a key of a trust anchor, and older ones have no basic constraints.
+/*
+ * RFC 5280 asks only a name and a key of a trust anchor, and older ones have no basic constraints.
  */
 static bool may_issue_as_anchor(X509 *anchor)
 {
@@ -303,7 +304,8 @@ static void set_parameters(X509_STORE_CTX *context, const GPtrArray *path, const
         libcrypto_assert(X509_VERIFY_PARAM_set_flags(parameters, X509_V_FLAG_POLICY_CHECK) &&
                          X509_VERIFY_PARAM_add0_policy(parameters, OBJ_nid2obj(NID_any_policy)));
     X509_VERIFY_PARAM_set_trust(parameters, trust_for(rules));
-    /* A common name such as "jane.doe" is held to DNS constraints only if it could name a server.
+    /*
+     * A common name such as "jane.doe" is held to DNS constraints only if it could name a server.
      */
     if (rules->peer_role == ROLE_CLIENT && !allows_purpose(path->pdata[0], SERVER_AUTH))
         X509_VERIFY_PARAM_set_hostflags(parameters, X509_CHECK_FLAG_NEVER_CHECK_SUBJECT);

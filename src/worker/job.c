@@ -190,7 +190,8 @@ static void advance(Job *job)
     GError *error = NULL;
     Step step;
 
-    /* Past the deadline the consumer shuts the socket down, which must not be blamed on the peer.
+    /*
+     * Past the deadline the consumer shuts the socket down, which must not be blamed on the peer.
      */
     if (loop_now_us() >= job->session->params.deadline_us) {
         session_time_out(job->session);

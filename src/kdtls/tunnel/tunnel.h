@@ -90,12 +90,11 @@ struct kdtls_channel {
 	struct kdtls_conn *conn;
 	struct kdtls_tunnel_peer *peer;
 	struct file *file; /* This is NULL if the socket is a program's. */
-	refcount_t
-		/*
-		 * The peer has one reference, and so has each batch that is
-		 * being sealed.
-		 */
-		refs;
+	/*
+	 * The peer has one reference, and so has each batch that is being
+	 * sealed.
+	 */
+	refcount_t refs;
 	/*
 	 * This positive number says why a packet or a record ended it, or is 0.
 	 */

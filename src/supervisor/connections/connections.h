@@ -36,7 +36,8 @@ void connections_free(Connections *connections);
 /* Call this once a second. */
 void connections_tick(Connections *connections);
 
-/* Enters the connection on @fd, given its worker's MESSAGE_RESULT. @key is HandshakeInfo.local_key.
+/*
+ * Enters the connection on @fd, given its worker's MESSAGE_RESULT. @key is HandshakeInfo.local_key.
  */
 Connection *connections_record(Connections *connections, int fd, const HandshakeParams *params,
                                const Message *result, int32_t key);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Compares each connection with the latest answer about its peer, and asks again when that is old.
+/*
+ * Compares each connection with the latest answer about its peer, and asks again when that is old.
  */
 #include "supervisor/connections/ocsp_repeats.h"
 

@@ -42,8 +42,8 @@ typedef struct {
 
     int64_t local_expires; /* This is when the certificate that we showed ends, or 0. */
     uint32_t local_kind;   /* This is its IdentityKind. */
-    uint32_t
-        local_key; /* If the PSK or that certificate came from a keyring, this is its serial. */
+    /* If the PSK or that certificate came from a keyring, this is its serial. */
+    uint32_t local_key;
     bool by_dane;
 } HandshakeInfo;
 

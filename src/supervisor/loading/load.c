@@ -129,7 +129,7 @@ static gboolean same_path(const void *a, const void *b)
     return g_str_equal(((const Obstacle *)a)->path, ((const Obstacle *)b)->path);
 }
 
-/* Each attempt avoids one more file, so they come to an end. */
+/* Each attempt skips one more file than the last, so the attempts cannot go on for ever. */
 static void try_without_last_file(Load *load, ObstacleKind kind)
 {
     g_autofree Obstacle *obstacle = file_progress_blame(load->progress, kind);
@@ -172,7 +172,7 @@ static int on_poll(sd_event_source *source, uint64_t now_us, void *data)
     return 0;
 }
 
-/* Returns a descriptor for the page. The seals keep the child from taking it from under us. */
+/* Returns a descriptor for the page. It is sealed, so that the child cannot shrink it. */
 static int share_progress(Load *load, GError **error)
 {
     AUTO_FD int fd = memfd_create("tlshd-progress", MFD_CLOEXEC | MFD_ALLOW_SEALING);

@@ -11,7 +11,8 @@
 MUST_CHECK Namespaces *namespaces_new(Supervisor *supervisor, GError **error);
 void namespaces_free(Namespaces *namespaces);
 
-/* Looks the paths up again in the background. Call it once a second. A change of mounts does too.
+/*
+ * Looks the paths up again in the background. Call it once a second. A change of mounts does too.
  */
 void namespaces_tick(Namespaces *namespaces);
 

@@ -32,7 +32,8 @@ struct TokenSigner {
     Child *child;
     GPtrArray *entries;
     uint64_t last_entry;
-    /* A call for a signature has its request as the id. One to open an entry has 0, and its number.
+    /*
+     * A call for a signature has its request as the id. One to open an entry has 0, and its number.
      */
     CallQueue pending;
     uint64_t pause_us, retry_us;

@@ -125,7 +125,8 @@ int gtls_choose_psk(gnutls_session_t tls)
     return 0;
 }
 
-/* A GnuTLS that has both hashes asks once for each, and a lookup is not spent on the second time.
+/*
+ * A GnuTLS that has both hashes asks once for each, and a lookup is not spent on the second time.
  */
 const Secret *gtls_find_psk(Session *session, const gnutls_datum_t *identity)
 {

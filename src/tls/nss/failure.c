@@ -45,7 +45,8 @@ void nss_explain(Session *session, PRErrorCode code)
         failure_alert_received(session, (gnutls_alert_description_t)state->alert_received);
         return;
     }
-    /* The worker may have been replaced since. An alert would tell the client never to try again.
+    /*
+     * The worker may have been replaced since. An alert would tell the client never to try again.
      */
     if (code == SSL_ERROR_RX_MALFORMED_CLIENT_HELLO && !state->reader.is_first &&
         !session->cookie_returned) {

@@ -49,8 +49,8 @@ typedef struct {
     bool split_hello;
     /* This has a Fragment, with no data pointer, for each record of the handshake's epoch. */
     GArray *pieces;
-    GByteArray
-        *own_hello; /* This is what NSS has written so far of the hello that it is sending. */
+    /* This is what NSS has written so far of the hello that it is sending. */
+    GByteArray *own_hello;
     SentMessage messages[MAX_SENT_MESSAGES];
 
     /* These are learned from the records that pass. */

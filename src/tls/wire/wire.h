@@ -27,8 +27,8 @@ typedef struct {
     Cursor unread;      /* This is the rest of it. */
     GByteArray *output; /* This is the datagram that is being filled. */
     unsigned mtu;
-    unsigned
-        large_turns; /* This counts the turns that have sent more than WIRE_NARROW_MTU at once. */
+    /* This counts the turns that have sent more than WIRE_NARROW_MTU at once. */
+    unsigned large_turns;
     bool sent_large; /* This turn has. */
 } Wire;
 

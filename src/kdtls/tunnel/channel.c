@@ -49,6 +49,8 @@ struct kdtls_channel *kdtls_channel_new(struct kdtls_tunnel_peer *peer,
 	channel->peer = peer;
 	channel->file = owned ? sock->file : NULL;
 	refcount_set(&channel->refs, 1);
+	INIT_LIST_HEAD(&channel->sealing);
+	spin_lock_init(&channel->sealing_lock);
 	INIT_RCU_WORK(&channel->free_work, channel_free);
 	err = dst_cache_init(&channel->route, GFP_KERNEL) ?:
 		      kdtls_tap_set(channel->conn, &channel->tap);

@@ -5,7 +5,8 @@
  *
  * Records of one size lie side by side in one packet, which UDP's segmentation
  * offload cuts into datagrams as late as it can. Each packet has a crypto request
- * of its own, so several CPUs can seal for one channel at once.
+ * of its own, so several CPUs can seal for one channel at once. If the cipher can
+ * finish later, a short packet could overtake a long one, so they wait their turn.
  */
 
 #include <linux/local_lock.h>
@@ -32,6 +33,10 @@ struct batch {
 	struct sk_buff *skb;
 	u8 dsfield;
 	bool may_fragment;
+	bool waits_its_turn;
+	struct list_head
+		list; /* If it waits its turn, it is in channel->sealing. */
+	int result; /* This is -EINPROGRESS until the batch is sealed or has failed. */
 	/* This many records are still to seal, with the one in @draft. */
 	unsigned int left;
 	unsigned int last_len, last_record_len;
@@ -207,11 +212,11 @@ static void send_6(const struct batch *batch, struct sk_buff *skb)
 }
 
 /* Sends the packet unless there was an error, and frees the batch. */
-static void batch_end(struct batch *batch, int err)
+static void batch_send(struct batch *batch)
 {
 	struct kdtls_channel *channel = batch->channel;
 
-	if (err)
+	if (batch->result)
 		kdtls_tunnel_drop(channel->peer->tunnel, batch->skb,
 				  KDTLS_DROP_TX_NO_MEMORY);
 	else if (kdtls_channel_is_ipv4(channel))
@@ -221,6 +226,45 @@ static void batch_end(struct batch *batch, int err)
 	kdtls_sending_key_put(batch->cipher);
 	kfree(batch);
 	kdtls_channel_put(channel);
+}
+
+static void batch_begin(struct batch *batch)
+{
+	struct kdtls_channel *channel = batch->channel;
+
+	batch->result = -EINPROGRESS;
+	batch->waits_its_turn =
+		crypto_aead_alg(batch->cipher->aead)->base.cra_flags &
+		CRYPTO_ALG_ASYNC;
+	if (!batch->waits_its_turn)
+		return;
+	spin_lock(&channel->sealing_lock);
+	list_add_tail(&batch->list, &channel->sealing);
+	spin_unlock(&channel->sealing_lock);
+}
+
+/* Sends @batch, and any that were waiting for it, unless an earlier one is unfinished. */
+static void batch_end(struct batch *batch, int err)
+{
+	struct kdtls_channel *channel = batch->channel;
+	struct batch *next;
+	LIST_HEAD(ready);
+
+	if (!batch->waits_its_turn) {
+		batch->result = err;
+		batch_send(batch);
+		return;
+	}
+	spin_lock(&channel->sealing_lock);
+	batch->result = err;
+	list_for_each_entry_safe(batch, next, &channel->sealing, list) {
+		if (batch->result == -EINPROGRESS)
+			break;
+		list_move_tail(&batch->list, &ready);
+	}
+	spin_unlock(&channel->sealing_lock);
+	list_for_each_entry_safe(batch, next, &ready, list)
+		batch_send(batch);
 }
 
 /* Finishes the record that has been encrypted, and moves on to the next. */
@@ -413,6 +457,7 @@ static int send_batch(struct kdtls_channel *channel,
 	kdtls_count_add(session, KDTLS_STAT_TX_RECORDS, count);
 	aead_request_set_tfm(&batch->req, cipher->aead);
 	aead_request_set_callback(&batch->req, 0, on_encrypted, batch);
+	batch_begin(batch);
 	seal_records(batch);
 	return count;
 

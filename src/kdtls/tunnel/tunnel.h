@@ -11,8 +11,8 @@
  * stays for a moment as "previous", to receive what is still on its way.
  *
  * tunnel->lock guards the settings, the peers and their channels. It comes after
- * RTNL, and before the locks of any socket. Packets take no lock: RCU keeps a peer
- * and a channel for them. A channel holds a reference to its peer, and a peer
+ * RTNL, and before the locks of any socket. Packets do not take it: RCU keeps a
+ * peer and a channel for them. A channel holds a reference to its peer, and a peer
  * holds one to the device.
  */
 #ifndef _KDTLS_TUNNEL_H
@@ -74,7 +74,7 @@ struct kdtls_tunnel_peer {
 	enum kdtls_peer_kind kind;
 	/* This is where we call the peer, or where it last called from. */
 	union kdtls_address endpoint;
-	/* This is in jiffies. */
+	/* These are in jiffies. */
 	unsigned long call_at, backoff, previous_until;
 	time64_t handshake_time;
 	u32 id, sessions, failures;
@@ -95,9 +95,7 @@ struct kdtls_channel {
 	 * sealed.
 	 */
 	refcount_t refs;
-	/*
-	 * This positive number says why a packet or a record ended it, or is 0.
-	 */
+	/* This positive errno says why a packet or a record ended it, or is 0. */
 	int error;
 	bool open; /* The handshake has succeeded, and the fields below are set. */
 
@@ -105,7 +103,7 @@ struct kdtls_channel {
 	bool unroutable; /* The last search for a route failed. */
 	u16 cipher;
 	u64 record_limit; /* One key may protect this many records. */
-	unsigned long opened_at, probed_at; /* This is in jiffies. */
+	unsigned long opened_at, probed_at; /* These are in jiffies. */
 	atomic64_t packets; /* This counts both directions. */
 
 	/* These are copies, since a socket that is killed forgets its addresses. */
@@ -113,6 +111,10 @@ struct kdtls_channel {
 	int bound_device;
 	u32 mark;
 	struct dst_cache route;
+
+	/* These are the batches that an asynchronous cipher has, oldest first. */
+	struct list_head sealing;
+	spinlock_t sealing_lock;
 	struct rcu_work free_work;
 };
 

@@ -18,6 +18,13 @@ from .tree import KERNELS, Tree
 KERNEL_NAMES = list(KERNELS["trixie"])
 
 
+def add_long_option(parser):
+    """It has no default, so that a command does not undo a --long that comes before it."""
+    parser.add_argument(
+        "--long", action="store_true", default=argparse.SUPPRESS, help="also run the slow tests"
+    )
+
+
 def add_test_commands(commands):
     sub = commands.add_parser("lint", help="check format and run static checks")
     sub.add_argument("paths", nargs="*", type=lambda path: Path(path).resolve(), metavar="PATH")
@@ -26,6 +33,7 @@ def add_test_commands(commands):
 
     sub = commands.add_parser("unit", help="run the unit and native tests under ASan and UBSan")
     sub.add_argument("names", nargs="*", metavar="NAME", help="a test's name in meson")
+    add_long_option(sub)
 
     sub = commands.add_parser("fuzz", help="run the fuzzers")
     sub.add_argument("names", nargs="*", metavar="NAME", help="a target in tests/fuzz")
@@ -43,7 +51,7 @@ def add_test_commands(commands):
     testing = commands.add_parser("testing", help="test what needs Debian testing's GnuTLS")
     for sub in (vm_tests, testing):
         sub.add_argument("-k", metavar="EXPRESSION", help="select tests by name, as pytest does")
-        sub.add_argument("--long", action="store_true", help="run long tests in full")
+        add_long_option(sub)
         sub.add_argument("-v", "--verbose", action="store_true", help="show the VM's console")
 
 
@@ -72,6 +80,7 @@ def parse_arguments():
     parser = argparse.ArgumentParser(prog="tests/run", description=__doc__)
     parser.set_defaults(paths=(), fix=False, only=(), names=(), seconds=fuzz.DEFAULT_SECONDS)
     parser.set_defaults(kernel=None, k=None, long=False, verbose=False)
+    add_long_option(parser)
     commands = parser.add_subparsers(dest="command")
     add_test_commands(commands)
     add_tool_commands(commands)
@@ -83,7 +92,7 @@ def run_stage(stage, args, report):
     if stage == "lint":
         lint.run(Tree(), report, args.paths, args.fix, args.only)
     elif stage == "unit":
-        unit.run(Tree(), report, args.names)
+        unit.run(Tree(), report, args.names, args.long)
     elif stage == "fuzz":
         fuzz.run(Tree(), report, args.names, args.seconds)
     elif stage == "builds":

@@ -45,12 +45,13 @@ def count(report, suite, program):
         report.add("passed" if program["result"] == "OK" else "skipped", name, output.strip())
 
 
-def run(tree, report, names=()):
+def run(tree, report, names=(), long=False):
     path = build.compile_all(tree, "sanitized")
     log = CHECKOUT / path / "meson-logs/testlog.json"
     log.unlink(missing_ok=True)
     result = tree.run(
         *("meson", "test", "-C", path, "--no-rebuild", "--timeout-multiplier=10", *names),
+        PYTEST_ADDOPTS="--long" if long else "",
         **SANITIZER_SETTINGS,
     )
     programs = list(map(json.loads, log.read_text().splitlines())) if log.exists() else []

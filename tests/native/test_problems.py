@@ -474,7 +474,6 @@ def test_a_system_policy_whose_least_key_size_cannot_be_learnt(stopped_tlshd):
 
 
 @pytest.mark.long
-@pytest.mark.long
 def test_a_second_daemon_cannot_save_its_connections(tlshd, pki):
     """Only its log can say so, since tlshdctl reaches the first."""
     with Daemon(pki) as second:

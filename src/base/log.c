@@ -56,8 +56,8 @@ static void append_value(GString *text, const char *value)
 static GString *format_loss(Format format, uint64_t count)
 {
     g_autofree char *number = g_strdup_printf("%" PRIu64, count);
-    g_autofree char *message =
-        g_strdup_printf("%s log lines were lost, because the log was not taking them", number);
+    g_autofree char *message = g_strdup_printf(
+        "%s log lines were lost, because the log did not read them in time", number);
     const LogField fields[] = { { "MESSAGE_ID", MESSAGE_ID_LOST }, { "TLSHD_LOST", number } };
 
     return format(LOG_WARNING, message, fields, G_N_ELEMENTS(fields));

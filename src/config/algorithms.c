@@ -39,7 +39,7 @@ static bool find(const Algorithm *table, unsigned count, const char *name, unsig
         }
         g_string_append_printf(known, " %s", table[i].name);
     }
-    return config_error(error, "\"%.80s\" is none of%s", name, known->str);
+    return config_error(error, "\"%.80s\" is unknown; the choices are%s", name, known->str);
 }
 
 /* OpenSSL's lists have colons. */
@@ -64,7 +64,8 @@ static bool parse_set(const Algorithm *table, unsigned count, const char *value,
 
         if ((**word == '-') != removing)
             return config_error(
-                error, "list either those to use, or those to leave out with a - before each");
+                error,
+                "either list the names to use, or put a - before each name to leave out; do not mix the two");
         if (!find(table, count, *word + removing, &found, error))
             return false;
         named |= 1U << found;

@@ -252,7 +252,7 @@ static void report_unknown_key(Builder *builder, const IniEntry *entry)
         complain(builder, entry, severity, "unknown key%s%s", is_ignored ? ", ignored" : "", hint);
     } else if (strict && !builder->heading_is_wrong) {
         complain(builder, entry, SEVERITY_ERROR,
-                 "would be ignored with its section; mend the heading on line %u",
+                 "would be ignored with its section; fix the heading on line %u",
                  builder->heading->line);
         builder->heading_is_wrong = true;
     }

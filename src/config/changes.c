@@ -145,7 +145,7 @@ static bool ends_whole(const Config *was, const Config *now, GError **error)
         if (key && key_is_strict(key) && !has_entry(was, last))
             return config_error(
                 error,
-                "%s:%u: [%s] %s: the line has no end, so it may be cut short; add a newline, or reload tlshd",
+                "%s:%u: [%s] %s: the line has no newline, so the file may be cut short; add a newline, or reload tlshd",
                 last->path, last->line, last->section, last->key);
     }
     return true;

@@ -69,7 +69,7 @@ static bool check_text(RuleKind kind, const char *value, const char *plain, GErr
     if (mark && !quoted)
         return config_error(
             error,
-            "the %c may or may not be part of the value; put the value in quotes, and any further one on a line of its own",
+            "it is not clear whether the %c is part of the value; put the value in quotes, and give each value a line of its own",
             *mark);
     return true;
 }

@@ -240,17 +240,17 @@ static void check_list(const GPtrArray *crls, Crl *crl, const GPtrArray *cas, GH
     if (flaw)
         problems_add(
             problems, PROBLEM_CRL_PARTIAL,
-            "x509.crl %s: the CRL of \"%s\" %s, so it revokes what it lists but covers no other certificate",
+            "x509.crl %s: the CRL of \"%s\" %s, so it revokes what it lists, but cannot show that any other certificate is good",
             crl->path, issuer, flaw);
     else if (!is_signed && cas->len > 0)
         problems_add(
             problems, PROBLEM_CRL_BAD_SIGNATURE,
-            "x509.crl %s: the CRL of \"%s\" does not have the signature of that CA, so it covers nobody; fetch it again, or add the certificate of its key to the trust store",
+            "x509.crl %s: the CRL of \"%s\" does not have the signature of that CA, so it applies to no peer; fetch it again, or add the certificate of its key to the trust store",
             crl->path, issuer);
     else if (!is_signed)
         problems_add(
             problems, PROBLEM_CRL_UNKNOWN_ISSUER,
-            "x509.crl %s: the CRL of \"%s\" is from no CA in the trust store, so it covers nobody but peers that send that CA's certificate; name the right CRL, or add that certificate to the trust store",
+            "x509.crl %s: the CRL of \"%s\" is from no CA in the trust store, so it applies only to peers that send that CA's certificate; name the right CRL, or add that certificate to the trust store",
             crl->path, issuer);
 }
 

@@ -200,7 +200,7 @@ unsigned crypto_policy_security_bits(GPtrArray *problems)
         return gnutls_sec_param_to_symmetric_bits(GNUTLS_SEC_PARAM_FUTURE);
     problems_add(
         problems, PROBLEM_CRYPTO_POLICY_UNKNOWN,
-        "the system's crypto policy allows no TLS 1.3 handshake with a P-256 or P-384 key, by which tlshd learns its least key size; certificates must be as strong as RSA-3072");
+        "tlshd cannot find out the minimum key size of the system's crypto policy, because that allows no TLS 1.3 handshake with a P-256 or P-384 key; certificates must be as strong as RSA-3072");
     return gnutls_sec_param_to_symmetric_bits(GNUTLS_SEC_PARAM_HIGH);
 }
 

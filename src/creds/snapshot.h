@@ -26,7 +26,11 @@ typedef struct {
     Stamps *other_stamps; /* No request waits for these: tag files, and places that are not read. */
     GPtrArray *problems;  /* The elements are Problem. */
     GArray *expiries; /* This has the int64_t time at which each slot's credential expires, or 0. */
-    bool config_is_stale; /* The file could not be used, so this is the last good configuration. */
+    /*
+     * This is the previous configuration, because the new one is invalid, looks unfinished or waits
+     * for a reload.
+     */
+    bool config_is_stale;
 } Snapshot;
 
 typedef enum {

@@ -23,7 +23,7 @@ static bool awaits_reload(const Snapshot *next, const Snapshot *previous)
         what = "a tag file has";
     if (what)
         problems_add(next->problems, PROBLEM_CONFIG_AWAITS_RELOAD,
-                     "%s: %s changed, and auto_reload = no makes that wait for a reload",
+                     "%s: %s changed, and with auto_reload = no the change waits for a reload",
                      next->config->path, what);
     return what != NULL;
 }

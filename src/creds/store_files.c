@@ -55,7 +55,7 @@ static void warn_of_stray_text(const StoreReading *reading, const char *path, co
     for (const uint8_t *at = file->data; at < stray; at++)
         line += *at == '\n';
     text = g_strdup_printf(
-        "line %u starts something that is no CRL, and is passed over; fetch the file again", line);
+        "line %u starts something that is not a CRL, and is skipped; fetch the file again", line);
     warn(reading, PROBLEM_FILE_DAMAGED, path, text);
 }
 
@@ -125,12 +125,12 @@ static bool read_member(StoreReading *reading, const char *directory, const char
     if (S_ISDIR(state.mode) || (state.error && file_is_absent(path))) {
         stamps_add(reading->reader->stamps, path);
         warn(reading, PROBLEM_FILE_SKIPPED, path,
-             "is a directory or a link to nothing, and is passed over");
+             "is a directory or a broken link, and is skipped");
         return true;
     }
     if (wants_certificates && !has_fitting_suffix(name) && strpbrk(name, ".~#")) {
         warn(reading, PROBLEM_FILE_SKIPPED, path,
-             "is not trusted, because of its name; end that in .pem or .crt, or move the file");
+             "is not trusted, because of its name; rename it to end in .pem or .crt, or move it");
         return true;
     }
     if (!state.error &&

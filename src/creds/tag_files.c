@@ -79,13 +79,19 @@ static bool serves_rules(const Config *config, const Tags *tags, bool broken, GP
 
     for (unsigned i = 0; i < rules->len && (usable || !broken); i++) {
         const Rule *rule = rules->pdata[i];
+        g_autofree char *reason = NULL;
 
         if (!broken && tags_contain(tags, rule->terms[0]))
             continue;
-        problems_add(problems, PROBLEM_TAGS_INVALID, "%s:%u: [%s] %s: %s %s defines the tag \"%s\"",
-                     rule->entry->path, rule->entry->line, rule->entry->section, rule->entry->key,
-                     broken ? "mend the tag files first, as it is unsure how" : "no file in",
-                     directory_of(config), rule->terms[0]);
+        if (broken)
+            reason = g_strdup_printf(
+                "the rule names the tag \"%s\", but a file in %s did not load; fix that file first",
+                rule->terms[0], directory_of(config));
+        else
+            reason = g_strdup_printf("no file in %s defines the tag \"%s\"", directory_of(config),
+                                     rule->terms[0]);
+        problems_add(problems, PROBLEM_TAGS_INVALID, "%s:%u: [%s] %s: %s", rule->entry->path,
+                     rule->entry->line, rule->entry->section, rule->entry->key, reason);
         usable = false;
     }
     return usable;
@@ -131,7 +137,7 @@ static bool files_end_whole(GVariant *was, GVariant *now, GError **error)
         if (size > 0 && text[size - 1] != '\n' && !has_file(was, file))
             return config_error(
                 error,
-                "%s: the last line has no end, so it may be cut short; add a newline, or reload tlshd",
+                "%s: the last line has no newline, so the file may be cut short; add a newline, or reload tlshd",
                 path);
     }
     return true;

@@ -11,7 +11,7 @@
 #define TOKEN_URL_SIZE 1024
 #define TOKEN_PIN_SIZE 256
 #define TOKEN_PIN_REFUSED                                                                          \
-    "the token refused the PIN, which is not tried again lest the token lock; correct it"
+    "the token refused the PIN, which is not tried again, since the token could lock; correct it"
 
 /*
  * This is plain data, which can pass between processes. The URLs hold no PIN. What is not given is

@@ -58,7 +58,8 @@ static bool check_private(const char *path, GError **error)
     if (stat(path, &st) < 0 || (st.st_uid == 0 && !(st.st_mode & (S_IRWXG | S_IRWXO))))
         return true;
     return config_error(
-        error, "%s: others than root have access to it; run chown root and chmod 600 on it", path);
+        error, "%s: users other than root have access to it; run chown root and chmod 600 on it",
+        path);
 }
 
 static bool read_source(PskSource *source, const char *path, GError **error)

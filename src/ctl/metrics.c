@@ -170,7 +170,7 @@ static void write_handshakes(Writer *out, GVariant *status)
     family(out, "handshake_duration_seconds", "histogram", "Time taken by successful handshakes.");
     for (unsigned i = 0; i < latencies->len; i++)
         write_latency(out, latencies->pdata[i]);
-    gauge(out, "handshakes_in_flight", "Requests that the kernel has no answer to yet.",
+    gauge(out, "handshakes_in_flight", "Handshake requests that tlshd has not answered yet.",
           number(handshakes, "in_flight"));
 }
 
@@ -185,7 +185,7 @@ static void write_sessions(Writer *out, GVariant *status)
     gauge(out, "sessions_unjudged", "Live connections that this daemon did not judge.",
           number(sessions, "foreign"));
     gauge(out, "peer_expiry_timestamp_seconds",
-          "When the first certificate path of a live peer runs out.",
+          "When the first certificate chain of a live peer expires.",
           reply_number(sessions, "first_expiry") ? number(sessions, "first_expiry") : INFINITY);
     family(out, "sessions_closed_total", "counter", "Connections that tlshd has closed.");
     for (unsigned i = 0; i < closed->len; i++)
@@ -233,7 +233,7 @@ static void write_credentials(Writer *out, GVariant *status)
 
     family(
         out, "credential_expiry_timestamp_seconds", "gauge",
-        "When a certificate path of this host or a CA in a trust store runs out, or a CRL is due to be replaced.");
+        "When this host's certificate chain or a CA in a trust store expires, or a CRL is due to be replaced.");
     for (unsigned i = 0; i < credentials->len; i++) {
         GVariant *of = credentials->pdata[i];
 
@@ -273,7 +273,7 @@ static void write_all(Writer *out, GVariant *status)
     sample(out, "", LABELS(LABEL(status, "version")), 1);
     gauge(out, "healthy", "Whether tlshdctl status finds no error.", reply_flag(status, "healthy"));
     gauge(out, "start_time_seconds", "When the daemon started.", number(status, "started"));
-    family(out, "log_lines_lost_total", "counter", "Lines that the log did not take.");
+    family(out, "log_lines_lost_total", "counter", "Log lines that were lost.");
     sample(out, "", NO_LABELS, number(status, "log_lines_lost"));
     write_problems(out, status);
     write_handshakes(out, status);

@@ -80,7 +80,7 @@ static void print_certificate(GVariant *session)
         output_field("", "serial %s", reply_text(session, "serial"));
     }
     output_field("", "SHA-256 %s", reply_text(session, "fingerprint"));
-    output_field("", "its path ends on %s", until);
+    output_field("", "its chain expires on %s", until);
 }
 
 static void print_text(const Selection *selection)

@@ -97,7 +97,7 @@ static void print_counts(GVariant *status)
     if (reply_number(sessions, "first_expiry")) {
         g_autofree char *when = expiry_text(reply_number(sessions, "first_expiry"));
 
-        output_field("", "the first certificate of a live peer ends on %s", when);
+        output_field("", "the first certificate of a live peer expires on %s", when);
     }
     output_field("Log", "%" PRId64 " lines lost", reply_number(status, "log_lines_lost"));
 }

@@ -94,7 +94,7 @@ static GBytes *only_crl_in(GBytes *body, GError **error)
 
     if (!bundle_parse(&bundle, BUNDLE_CRLS, file, error) ||
         !bundle_require_objects(&bundle, file, error)) {
-        g_prefix_error(error, "the answer is no CRL: ");
+        g_prefix_error(error, "the answer is not a CRL: ");
         return NULL;
     }
     if (bundle.objects->len > 1)

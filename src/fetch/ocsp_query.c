@@ -25,7 +25,7 @@ static OcspCheck *check_for(const Snapshot *snapshot, const Profile *profile,
         return NULL;
     if (profile->ocsp == OCSP_OFF || path->fault || path->certificates->len < 2)
         return fail_null(error, CAUSE_OCSP_UNAVAILABLE,
-                         "[%s] gives no reason to ask about certificate \"%s\"", profile->section,
+                         "[%s] calls for no OCSP query about certificate \"%s\"", profile->section,
                          peer->subject);
     check = ocsp_check_new(path->certificates->pdata[0], path->certificates->pdata[1]);
     subject = ocsp_check_subject(check, profile);

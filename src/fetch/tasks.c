@@ -105,7 +105,7 @@ static int on_answer(sd_event_source *source, int fd, uint32_t events, void *dat
     } else if (loop_now_us() - task->since_us >= task->order.timeout_s * SEC) {
         report_failure(task, "the server has not answered in time");
     } else {
-        report_failure(task, "the process that was to ask the server has died");
+        report_failure(task, "the process that was asking the server has died");
     }
     inbox_clear(&inbox);
     loop_remove(&task->source);
@@ -155,7 +155,7 @@ static void give_up_oldest(Line *line)
         if (loop_now_us() - task->since_us <= 2 * SEC * task->order.timeout_s)
             continue;
         g_queue_delete_link(&line->waiting, item);
-        report_failure(task, "the server is too slow for all that waits for it");
+        report_failure(task, "the request waited too long behind others for the same slow server");
         g_free(task);
     }
 }

@@ -238,7 +238,7 @@ static bool find_records(TlsaSearch *search, const char *name, unsigned port, Tl
         return false;
     if (!result->secure)
         return fail(error, CAUSE_DANE_REQUIRED,
-                    "%s is in no zone that is signed under the trust anchor %s", result->qname,
+                    "%s is not in a zone that is signed under the trust anchor %s", result->qname,
                     search->anchor);
     if (!result->havedata)
         return fail(error, CAUSE_DANE_REQUIRED, "%s has no TLSA record", result->qname);

@@ -239,8 +239,7 @@ static void check_as_peer(const Item *item, const Peer *us, const Profile *trust
         return;
     opinion->is_known = true;
     if (path->fault)
-        note(item, PROBLEM_CHAIN_INVALID, "%s; reissue it, or mend its chain",
-             path->fault->message);
+        note(item, PROBLEM_CHAIN_INVALID, "%s; reissue it, or fix its chain", path->fault->message);
     else
         check_path_dates(item, us, path, trusting);
     if (path->purpose)
@@ -259,7 +258,7 @@ static void check_links(const Item *item, const Peer *us)
 
             note(
                 item, PROBLEM_CHAIN_INVALID,
-                "the chain is broken at \"%s\", which did not sign what precedes it or is no CA; put the right certificate there",
+                "the chain is broken at \"%s\", which did not sign the certificate before it, or is not a CA; put the right certificate there",
                 name);
         }
     }
@@ -284,7 +283,7 @@ static void check_chain(const Item *item, const Peer *us)
         return;
     note(
         item, PROBLEM_CHAIN_UNTRUSTED,
-        "the chain ends at the issuer \"%s\", which this host does not trust; unless peers do, add the intermediate certificates to the file",
+        "the chain ends at the issuer \"%s\", which this host does not trust; if peers do not trust it either, add the intermediate certificates to the file",
         issuer);
 }
 

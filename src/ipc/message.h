@@ -119,7 +119,10 @@ typedef struct {
     char suite[48];
     char group[32];
     char psk_identity[PSK_IDENTITY_SIZE];
-    uint32_t spares_unlisted; /* To match no allow rule is no ban. */
+    /*
+     * If this is set, a peer that matches no allow rule is flagged, and its connection stays open.
+     */
+    uint32_t spares_unlisted;
     uint32_t by_dane;
 
     int64_t stapled_until;  /* The response in its handshake was good until this time. */

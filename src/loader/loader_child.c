@@ -37,7 +37,7 @@ G_NORETURN static void give_up(const char *why)
 
 static void send_part(void *unused, const Message *part)
 {
-    startup_send(part);
+    send_to_supervisor(part);
 }
 
 static void find_largest(const Stamps *stamps, const Stamp **largest)
@@ -74,7 +74,7 @@ static void send_if_changed(GBytes *exported, GBytes *before)
     fd = sealed_create(exported, &error);
     if (fd < 0)
         give_up(error->message);
-    startup_send(&(Message){ .type = MESSAGE_SNAPSHOT, .fd = fd });
+    send_to_supervisor(&(Message){ .type = MESSAGE_SNAPSHOT, .fd = fd });
 }
 
 static Snapshot *take_previous(Given *given)
@@ -175,7 +175,7 @@ static void on_load(Given *given, const Message *message)
     file_guard_set(progress, given->obstacles);
     token_set_pin_key(body->pin_key);
     result = load(given, path, (LoadReason)body->reason);
-    startup_send(&(Message){ .type = MESSAGE_LOADED, .body = &result });
+    send_to_supervisor(&(Message){ .type = MESSAGE_LOADED, .body = &result });
 }
 
 static GBytes *map_sealed(int fd)

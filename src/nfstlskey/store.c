@@ -102,7 +102,7 @@ bool store_add(int32_t keyring, const char *id, const Secret *chain, const Secre
         add_one(keyring, id, PRIVATE_KEY, key, &added->private_key, error))
         return true;
     if (!store_remove(keyring, *added, NULL))
-        g_prefix_error(error, "one key of %s is left over, since ", id);
+        g_prefix_error(error, "a part of %s is left in the keyring; the first error was: ", id);
     return false;
 }
 

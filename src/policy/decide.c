@@ -92,9 +92,10 @@ static bool passes_deny(const Profile *profile, const Facts *facts, GError **err
 static bool fail_not_allowed(const Profile *profile, const Facts *facts, GError **error)
 {
     g_autoptr(GString) text = g_string_new("");
-    const char *instead = facts->has_certificate
-                              ? "the peer's certificate has none of what they name"
-                              : "the peer showed no certificate";
+    const char *instead =
+        facts->has_certificate
+            ? "the peer's certificate has no field of the kinds that the rules name"
+            : "the peer showed no certificate";
     unsigned shown = 0;
 
     for (unsigned i = 0; i < facts->claims->len && shown < MAX_CLAIMS_SHOWN; i++) {

@@ -10,7 +10,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 
-void startup_send(const Message *message)
+void send_to_supervisor(const Message *message)
 {
     if (message_send(FD_CHANNEL, message, 0) < 0)
         exit(EXIT_FAILURE);
@@ -20,10 +20,10 @@ static void log_to_supervisor(int priority, const char *text)
 {
     LogBody body = { priority };
 
-    startup_send(&(Message){ .type = MESSAGE_LOG,
-                             .body = &body,
-                             .tail = text,
-                             .tail_size = MIN(strlen(text), MESSAGE_MAX_LOG) });
+    send_to_supervisor(&(Message){ .type = MESSAGE_LOG,
+                                   .body = &body,
+                                   .tail = text,
+                                   .tail_size = MIN(strlen(text), MESSAGE_MAX_LOG) });
 }
 
 static void log_from_glib(const char *domain, GLogLevelFlags level, const char *text, void *data)
@@ -71,7 +71,7 @@ void startup_child(SandboxKind kind, Inbox *inbox, SetupBody *setup)
         log_error("%s", error->message);
         exit(EXIT_FAILURE);
     }
-    startup_send(&(Message){ .type = MESSAGE_READY });
+    send_to_supervisor(&(Message){ .type = MESSAGE_READY });
 }
 
 int startup_serve(SandboxKind kind, void (*on_message)(const Message *message, void *data),

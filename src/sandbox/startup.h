@@ -18,4 +18,4 @@ int startup_serve(SandboxKind kind, void (*on_message)(const Message *message, v
                   void *data);
 
 /* Sends to the supervisor. Exits if it is gone. */
-void startup_send(const Message *message);
+void send_to_supervisor(const Message *message);

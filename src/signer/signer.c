@@ -39,7 +39,7 @@ static void on_sign(GHashTable *keys, const Message *message)
     ReplyBody body;
     Message reply = message_reply(&body, ((const SignBody *)message->body)->call, signature, error);
 
-    startup_send(&reply);
+    send_to_supervisor(&reply);
 }
 
 static void on_message(const Message *message, void *keys)

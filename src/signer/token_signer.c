@@ -17,8 +17,8 @@ static void reply(uint64_t call, const Secret *result, const GError *error)
     Message message = message_reply(&body, call, result, error);
 
     if (pkcs11_pin_was_refused())
-        startup_send(&(Message){ .type = MESSAGE_PIN_REFUSED });
-    startup_send(&message);
+        send_to_supervisor(&(Message){ .type = MESSAGE_PIN_REFUSED });
+    send_to_supervisor(&message);
 }
 
 static void on_open(GHashTable *identities, const Message *message)

@@ -14,5 +14,5 @@
 MUST_CHECK bool lock_claim_registry(int *lock, uint64_t netns, GError **error);
 MUST_CHECK bool lock_claim_control(int *lock, GError **error);
 
-/* Says that @loss follows from @error, and how to mend that. The caller frees it. */
+/* Says that @loss follows from @error, and how to fix that. The caller frees it. */
 char *lock_explain(const char *loss, const GError *error);

@@ -41,7 +41,7 @@ void privileges_log_missing(void)
         log_info("Without CAP_SYS_CHROOT, workers have no empty root");
     if (!capability_is_held(CAP_DAC_READ_SEARCH) && !capability_is_held(CAP_DAC_OVERRIDE))
         log_info(
-            "Without CAP_DAC_READ_SEARCH, tlshd cannot read files that are another user's alone");
+            "Without CAP_DAC_READ_SEARCH, tlshd cannot read files that only another user may read");
     if (!capability_is_held(CAP_LEASE))
         log_info("Without CAP_LEASE, tlshd cannot see that another user's file is half written");
     if (keyrings_are_forbidden())

@@ -205,11 +205,17 @@ static void on_loaded(void *owner, LoadReason reason)
     lookups_update(supervisor->lookups, reason == LOAD_REQUESTED);
     if (reason == LOAD_REQUESTED && loader_is_current(supervisor->loader))
         rechecker_note_reload(supervisor->connections->rechecker);
-    /* Before that, the children have only just started, and no token has been asked. */
+    /*
+     * Until the daemon serves, the workers are new and no token has been opened, so there is
+     * nothing to renew.
+     */
     if (!supervisor->is_serving)
         return;
     if (reason == LOAD_REQUESTED) {
-        /* GnuTLS reads the system's crypto policy only before the sandbox closes. */
+        /*
+         * A worker reads the system's crypto policy only before it enters its sandbox, so a reload
+         * replaces the workers.
+         */
         pool_renew(supervisor->pool);
         tokens_renew(supervisor->tokens);
         namespaces_refresh(supervisor->namespaces);

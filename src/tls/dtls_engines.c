@@ -118,10 +118,11 @@ static Step chooser_step(Session *session)
         if (hello->offers_tls13 && profile->dtls_version == DTLS_1_3)
             return give_way(session, engine_for_13(session));
         if (profile->dtls_min_version == DTLS_1_3)
-            return refuse_version(session, chooser,
-                                  profile->dtls_version == DTLS_1_3
-                                      ? "the client lacks DTLS 1.3, the dtls.min_version"
-                                      : "dtls.min_version is above dtls.version");
+            return refuse_version(
+                session, chooser,
+                profile->dtls_version == DTLS_1_3
+                    ? "the client does not offer DTLS 1.3, which dtls.min_version requires"
+                    : "dtls.min_version is above dtls.version");
         if (hello->offers_tls13 && !hello->offers_dtls12)
             return refuse_version(session, chooser,
                                   "the client speaks only DTLS 1.3, and dtls.version is 1.2");

@@ -48,7 +48,7 @@ static Step run_engine(Session *session, TrafficKeys *keys)
     return STEP_DONE;
 }
 
-static Step release_keys(Session *session, TrafficKeys *keys)
+static Step finish_after_ocsp(Session *session, TrafficKeys *keys)
 {
     Step step = session_check_ocsp(session);
 
@@ -59,7 +59,7 @@ static Step release_keys(Session *session, TrafficKeys *keys)
     return step;
 }
 
-static Step advance(Session *session, TrafficKeys *keys)
+static Step step_or_send_alert(Session *session, TrafficKeys *keys)
 {
     gnutls_alert_description_t alert;
     Step step = STEP_DONE;
@@ -69,7 +69,7 @@ static Step advance(Session *session, TrafficKeys *keys)
     else
         step = run_engine(session, keys);
     if (step == STEP_DONE && !session->error)
-        step = release_keys(session, keys);
+        step = finish_after_ocsp(session, keys);
     if (step != STEP_FAILED && !session->error)
         return step;
 
@@ -84,7 +84,7 @@ static Step advance(Session *session, TrafficKeys *keys)
 
 Step handshake_step(Session *session, TrafficKeys *keys)
 {
-    Step step = advance(session, keys);
+    Step step = step_or_send_alert(session, keys);
 
     return session->params.datagram ? dtls_end_step(session, step) : step;
 }

@@ -103,7 +103,8 @@ static void print_tunnel(const char *name, const TunnelState *state)
     if (failure)
         output_field("  Failure", "%s", failure);
     if (*state->refused)
-        output_field("  Refused", "%s called, and is not a peer", state->refused);
+        output_field("  Refused", "%s tried to connect, and is not a configured peer",
+                     state->refused);
     for (size_t i = 0; i < G_N_ELEMENTS(drop_names); i++) {
         if (!state->drops[i])
             continue;

@@ -198,7 +198,7 @@ static bool check_calls(const TunnelState *now, const TunnelState *before, bool 
     return true;
 }
 
-/* Failures so far are passed over, since their cause may be mended by now. */
+/* Earlier failures are ignored, since their cause may have been fixed by now. */
 static bool wait_for_sessions(Device *device, GError **error)
 {
     int64_t deadline_us = g_get_monotonic_time() + MAX_WAIT_US;

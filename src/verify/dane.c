@@ -30,7 +30,7 @@ char *dane_name(const Config *config, const HandshakeParams *params, GError **er
         name[strspn(name, G_CSET_a_2_z G_CSET_DIGITS "-._")])
         return fail_null(
             error, CAUSE_DANE_REQUIRED,
-            "DANE does not apply to \"%s\", which is no DNS name of two or more labels", given);
+            "DANE does not apply to \"%s\", which is not a DNS name of two or more labels", given);
     return g_steal_pointer(&name);
 }
 

@@ -195,7 +195,7 @@ static bool check_pin(const Profile *profile, const Facts *facts, GError **error
         if (!key)
             key = claim->value;
     }
-    return fail(error, CAUSE_CERT_PIN, "the peer's key, sha256:%s, is no x509.pin of [%s]",
+    return fail(error, CAUSE_CERT_PIN, "the peer's key, sha256:%s, matches no x509.pin of [%s]",
                 key ? key : "unknown", profile->section);
 }
 

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * Decides whether a peer is accepted. This needs no live handshake, so a trial connection and one
- * that was made long ago get exactly the checks that a new one gets. Every check runs, whatever
- * the others found: an expired certificate does not hide that it is also revoked.
+ * that was made long ago get exactly the checks that a new one gets. One failure does not stop the
+ * other checks, so an expired certificate is also reported as revoked. If the chain is untrusted,
+ * the purpose is not checked, and during a handshake neither are the pins and rules.
  */
 #pragma once
 
@@ -37,9 +38,10 @@ typedef struct {
     bool alpn_pending; /* The handshake has not come that far, so that check is skipped. */
     /* A peer is waiting, so no time is spent on the rules and tags of an untrusted chain. */
     bool in_handshake;
-    int64_t time;      /* This is the Unix time to judge at, or 0 for now. */
-    const Tlsa *tlsa;  /* These are the server's usable TLSA records, or NULL. */
-    bool matched_dane; /* A live connection did in its handshake. */
+    int64_t time;     /* This is the Unix time to judge at, or 0 for now. */
+    const Tlsa *tlsa; /* These are the server's usable TLSA records, or NULL. */
+    /* In a recheck, this says that a TLSA record matched during the handshake. */
+    bool matched_dane;
 } Evidence;
 
 typedef struct {

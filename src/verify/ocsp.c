@@ -230,7 +230,7 @@ static GError *explain_gap(const OcspCheck *check, const Profile *profile,
     if (!url)
         return g_error_new(CAUSE_ERROR, CAUSE_OCSP_UNKNOWN,
                            "certificate \"%s\" names no OCSP responder, and %s%s", subject,
-                           no_response ? "what the peer stapled does not count: "
+                           no_response ? "the OCSP response that the peer stapled is not usable: "
                                        : "no current response was stapled",
                            no_response ? no_response->message : "");
     return g_error_new(CAUSE_ERROR, CAUSE_OCSP_UNAVAILABLE,

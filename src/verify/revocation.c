@@ -309,7 +309,7 @@ static void add_signers(X509Stack *stack, const Checker *checker)
     }
 }
 
-static void check_cover(Checker *checker, const Peer *peer)
+static void check_crl_coverage(Checker *checker, const Peer *peer)
 {
     const GPtrArray *path = checker->path;
     g_autoptr(X509_STORE) store = X509_STORE_new();
@@ -358,7 +358,7 @@ bool revocation_check(const Snapshot *snapshot, const Profile *profile, const Pe
     for (unsigned i = 0; i < checker.path->len; i++)
         search_lists(&checker, checker.path->pdata[i], path_signer(path, i));
     if (!checker.revoked && !path->fault && checker.path->len > 1)
-        check_cover(&checker, peer);
+        check_crl_coverage(&checker, peer);
 
     gap = checker.gap;
     if (checker.revoked) {

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Sends a call for a signature or a PSK, and waits for its reply. */
+/*
+ * Asks the supervisor for a signature, a PSK or a lookup. The first two block the whole worker
+ * until the reply comes.
+ */
 #include "worker/calls.h"
 
 #include "base/loop.h"
@@ -35,7 +38,7 @@ static Secret *make_call(const Message *message, uint64_t call, uint64_t deadlin
 {
     static Inbox inbox;
 
-    startup_send(message);
+    send_to_supervisor(message);
     while (await_reply(deadline_us)) {
         Secret *result = NULL;
         Message reply;
@@ -97,7 +100,7 @@ static void look_up(void *owner, const OcspSubject *subject, bool has_staple)
         message.tail = call_context->session->peer->packed->data;
         message.tail_size = call_context->session->peer->packed->len;
     }
-    startup_send(&message);
+    send_to_supervisor(&message);
 }
 
 const SessionHooks calls_hooks = { ask_signature, ask_psk, look_up };

@@ -11,7 +11,7 @@
 #include "tls/session/padding.h"
 #include "tls/session/session.h"
 #include "worker/calls.h"
-#include "worker/listener.h"
+#include "worker/dtls_hellos.h"
 
 #include <malloc.h>
 #include <sys/utsname.h>
@@ -105,10 +105,10 @@ static void conclude(Job *job)
         result.local_kind = session->identity_ref.kind;
     }
     jobs_remove(job->jobs, result.request);
-    startup_send(&(Message){ .type = MESSAGE_RESULT,
-                             .body = &result,
-                             .tail = chain ? chain->data : NULL,
-                             .tail_size = chain ? chain->len : 0 });
+    send_to_supervisor(&(Message){ .type = MESSAGE_RESULT,
+                                   .body = &result,
+                                   .tail = chain ? chain->data : NULL,
+                                   .tail_size = chain ? chain->len : 0 });
 }
 
 static bool apply_padding(Job *job, GError **error)
@@ -141,7 +141,7 @@ static void install_keys(Job *job, const TrafficKeys *keys)
              !*outcome->detail)
         g_snprintf(
             outcome->detail, sizeof(outcome->detail),
-            "the peer takes records of at most %u bytes, a limit that this kernel cannot keep to",
+            "the peer accepts records of at most %u bytes, and this kernel cannot limit their size",
             keys->max_payload);
 }
 
@@ -237,7 +237,7 @@ static void take_credentials(Session *session, const Message *message)
         return;
     }
     chain = g_bytes_new(message->tail, message->tail_size);
-    session->own_identity = credential_new_identity(
+    session->request_identity = credential_new_identity(
         "the request's keys", g_variant_new_from_bytes(G_VARIANT_TYPE(CHAIN_TYPE), chain, true),
         NULL);
 }
@@ -248,7 +248,7 @@ void jobs_start(Jobs *jobs, Context *context, const Message *message, int fd)
     Job *job;
 
     if (body->params.listener == LISTENER_GREET) {
-        listener_greet(context, body, fd);
+        dtls_hellos_answer(context, body, fd);
         return;
     }
     job = g_new0(Job, 1);

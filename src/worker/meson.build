@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 sources = files(
   'calls.c',
+  'dtls_hellos.c',
   'job.c',
-  'listener.c',
   'recheck.c',
   'worker.c',
 )

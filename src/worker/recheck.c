@@ -33,9 +33,10 @@ static void fill_result(const Verdict *verdict, const RecheckBody *body, Recheck
         set_cause(result, fault);
     } else {
         if (ciphers_still_allow(verdict->profile, body->suite, body->group, &error) && spared)
-            g_set_error(&error, CAUSE_ERROR, CAUSE_POLICY_DENIED,
-                        "these allow rules are new, so only a reload closes it: %s",
-                        spared->message);
+            g_set_error(
+                &error, CAUSE_ERROR, CAUSE_POLICY_DENIED,
+                "it stays open until a reload, because the allow rules that refuse it are new: %s",
+                spared->message);
         set_cause(result, error);
     }
 }
@@ -92,5 +93,5 @@ void recheck_answer(const Snapshot *snapshot, const Message *message)
     RecheckResultBody result;
 
     judge(snapshot, message, &result);
-    startup_send(&(Message){ .type = MESSAGE_RECHECK_RESULT, .body = &result });
+    send_to_supervisor(&(Message){ .type = MESSAGE_RECHECK_RESULT, .body = &result });
 }

@@ -15,9 +15,9 @@ static void on_handshake(void *data, uint64_t id, Cursor bytes)
         g_assert(strlen(info.text[text]) < bytes.size);
 }
 
-static void on_connection(void *data, const ConnectionEnds *link, uint64_t handshake)
+static void on_connection(void *data, const ConnectionEnds *ends, uint64_t handshake)
 {
-    g_assert(*address_text(&link->peer).text);
+    g_assert(*address_text(&ends->peer).text);
 }
 
 static void read_file(const void *frame, size_t frame_size, const uint8_t *data, size_t size)

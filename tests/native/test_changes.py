@@ -38,7 +38,7 @@ def test_a_first_allow_rule_only_flags_until_a_reload(tlshd, pki, other, close_f
         sections={"authenticate": {"close_flagged": close_flagged}},
     )
     await_flag(tlshd, left_out, "policy-denied")
-    assert "only a reload closes it" in tlshd.session(left_out)["flag_detail"]
+    assert "it stays open until a reload" in tlshd.session(left_out)["flag_detail"]
     assert "sessions-flagged" in problem_names(tlshd)
     serve(tlshd, other).failed("policy-denied")
     assert not left_out.was_reset
@@ -134,7 +134,7 @@ def test_without_auto_reload_settings_wait(tlshd, pki):
     live = serve(tlshd, pki.client).succeeded()
     tlshd.configure(server={"deny.subject": "CN=client"})
     assert problem_names(tlshd) == {"config-awaits-reload"}
-    tlshd.message("auto_reload = no makes that wait for a reload")
+    tlshd.message("with auto_reload = no the change waits for a reload")
     tlshd.ctl("status", "--strict", status=1)
     serve(tlshd, pki.client).succeeded()
     assert not live.was_reset

@@ -6,6 +6,7 @@ import os
 
 import pytest
 from support import openssl
+from support.pki import Identity
 from support.system import replace_file, wait_for
 
 
@@ -125,6 +126,18 @@ def test_certificates_that_end_at_different_times_are_flagged_in_batches(tlshd, 
     assert count_scans(tlshd, 22) <= 5
     tlshd.clock.advance(30)
     wait_for(lambda: len(tlshd.messages("is flagged", "cert-expired")) == 20, "all flags")
+
+
+def test_a_path_that_a_new_trust_store_shortens_is_flagged_when_it_expires(tlshd, pki):
+    live = connect(tlshd, pki.client)
+    reissued = Identity(
+        pki.ca.subject.removeprefix("CN="), ca=True, key=pki.ca.key, days=(-1, 600 / 86400)
+    )
+    tlshd.configure(server={"x509.truststore": reissued.cert_file})
+    tlshd.reload()
+    assert tlshd.session(live)["flag"] is None
+    tlshd.clock.advance(700)
+    await_flag(tlshd, live, "cert-expired")
 
 
 def test_a_verdict_is_renewed_within_the_hour(tlshd, pki):

@@ -82,7 +82,7 @@ def test_without_usable_records(site, pki, mode):
     names = {
         "unusable.site.example": "can be used",
         "denied.site.example": "has no TLSA record",
-        "nas.open.site.example": "no zone that is signed",
+        "nas.open.site.example": "not in a zone that is signed",
         "nas": "two or more labels",
         "127.0.0.1": "by its address",
     }

@@ -137,5 +137,5 @@ def test_crl_that_is_commented_out(trusting, ca, tmp_path):
         path.write_bytes(comment + b"\n" + ca.crl().pem)
         result = run_verify("-c", *files)
         assert result.returncode == 0
-        assert ("line 2 starts something that is no CRL" in result.stdout) != is_whole
+        assert ("line 2 starts something that is not a CRL" in result.stdout) != is_whole
         assert bool(json.loads(run_verify("--json", "-c", *files).stdout)["problems"]) != is_whole

@@ -56,7 +56,7 @@ def test_auto_reload_off_leaves_a_rule_to_systemctl_reload(tlshd, pki, connect):
     tlshd.systemctl("reload")
     live = connect(pki.client)
     tlshd.configure(server={"deny.subject": "CN=client"}, sections=manual)
-    tlshd.message("auto_reload = no makes that wait")
+    tlshd.message("with auto_reload = no the change waits")
     for stream in live, connect(pki.client):
         peers.rpc_ping(stream)
     tlshd.systemctl("reload")

@@ -119,7 +119,7 @@ def test_ticket_that_is_passed_over_lends_no_identity(tlshd, pki, nfsd):
     with pytest.raises(OSError):
         connect(None, with_wrong_age(ticket))
     refusal = tlshd.handshake("server", cause="cert-invalid", identity=None)
-    assert "proved neither" in refusal["MESSAGE"]
+    assert "neither resumed that session nor showed a certificate" in refusal["MESSAGE"]
 
 
 def test_remembered_chain_is_for_one_role(tlshd, pki, nfs_client):

@@ -89,7 +89,9 @@ def test_it_says_why_it_does_not_come_up(hub, spoke, tlshd):
     hub.up(*hub_flags("CN=someone else"))
     assert "[cert-name]" in failure("--name", "wrong.test")
     assert "does not have its subject as a peer" in failure()
-    assert "CN=client called, and is not a peer" in hub.run("kdtls-tunnel").stdout
+    assert (
+        "CN=client tried to connect, and is not a configured peer" in hub.run("kdtls-tunnel").stdout
+    )
 
     hub.up(*hub_flags())
     spoke.run("kdtls-tunnel", "down", DEVICE)

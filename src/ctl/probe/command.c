@@ -76,7 +76,9 @@ static int read_target(Probe *probe, const Invocation *invocation, GError **erro
     if (path && path[2] != '/')
         *path = '\0';
     if (strchr(host, ':') && !address_parse(&literal, host))
-        return fail_usage(error, "%s is no host name or address; a port goes after a blank", host);
+        return fail_usage(
+            error, "%s is not a host name or address; put a space between the host and the port",
+            host);
     if (*host == '[' && g_str_has_suffix(host, "]")) {
         host[strlen(host) - 1] = '\0';
         host++;

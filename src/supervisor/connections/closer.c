@@ -86,11 +86,11 @@ static void note_stuck(Connection *connection, Cause cause, const char *detail, 
     set_flag(connection, cause, detail);
 }
 
-bool closer_refuse(const Closer *closer, Connection *connection, Cause cause, const char *detail)
+bool closer_close(const Closer *closer, Connection *connection, Cause cause, const char *detail)
 {
     g_autoptr(GError) error = NULL;
 
-    if (!scanner_close(closer->scanner, connection->link.netns, &connection->socket, &error)) {
+    if (!scanner_close(closer->scanner, connection->ends.netns, &connection->socket, &error)) {
         note_stuck(connection, cause, detail, error);
         return false;
     }
@@ -119,7 +119,7 @@ bool closer_renew(const Closer *closer, Connection *connection, Limit limit, con
 {
     g_autoptr(GError) error = NULL;
 
-    if (!scanner_close(closer->scanner, connection->link.netns, &connection->socket, &error)) {
+    if (!scanner_close(closer->scanner, connection->ends.netns, &connection->socket, &error)) {
         g_autofree char *why = g_strdup_printf("%s; but %s", detail, error->message);
 
         if (cause_of(error) != CAUSE_PEER_CLOSED && !connection->renewal_failed)

@@ -16,7 +16,7 @@ typedef struct {
 void closer_flag(Connection *connection, Cause cause, const char *detail);
 
 /* Closes @connection for @cause, and frees it. Returns false if it is still in the registry. */
-bool closer_refuse(const Closer *closer, Connection *connection, Cause cause, const char *detail);
+bool closer_close(const Closer *closer, Connection *connection, Cause cause, const char *detail);
 
 /* Closes a connection, which need not be ours, because the process @asker has asked. */
 MUST_CHECK bool closer_kill(const Closer *closer, uint64_t netns, const SocketId *id,

@@ -96,7 +96,7 @@ Connection *connections_record(Connections *connections, int fd, const Handshake
 {
     const ResultBody *body = result->body;
     const Outcome *outcome = &body->outcome;
-    const ConnectionEnds link = {
+    const ConnectionEnds ends = {
         socket_cookie(fd), socket_netns_cookie(fd), time(NULL), params->peer, params->local,
     };
     HandshakeInfo info = {
@@ -115,7 +115,7 @@ Connection *connections_record(Connections *connections, int fd, const Handshake
 
     for (SessionField i = 0; i < N_SESSION_FIELDS; i++)
         info.text[i] = outcome_field(outcome, i);
-    connection = registry_add(connections->registry, &link, &info);
+    connection = registry_add(connections->registry, &ends, &info);
     connection->expires = body->expires;
     connection->notice = body->notice;
     connection->ocsp = body->ocsp;

@@ -48,13 +48,13 @@ static void suspect_all(KeyUpdates *updates)
 
     for (unsigned i = 0; i < all->len; i++) {
         const Connection *connection = all->pdata[i];
-        Suspect *suspect = g_hash_table_lookup(updates->suspects, &connection->link.cookie);
+        Suspect *suspect = g_hash_table_lookup(updates->suspects, &connection->ends.cookie);
 
         if (!is_nfs_client(&connection->handshake->info))
             continue;
         if (!suspect) {
             suspect = g_new0(Suspect, 1);
-            suspect->cookie = connection->link.cookie;
+            suspect->cookie = connection->ends.cookie;
             g_hash_table_insert(updates->suspects, &suspect->cookie, suspect);
         }
         suspect->reads = 0;
@@ -91,7 +91,7 @@ static gboolean settle(void *cookie, void *data, void *owner)
         return true;
     if (!suspect->is_stalled)
         return suspect->reads >= READS_OF_A_HEALTHY_SOCKET;
-    return closer_refuse(
+    return closer_close(
         closer, connection, CAUSE_UNSUPPORTED,
         "it has stopped reading since a TLS KeyUpdate arrived, which the NFS client cannot follow. The client connects again; turn off key updates on the server");
 }

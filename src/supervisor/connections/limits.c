@@ -11,7 +11,7 @@
 int64_t limits_age_us(const Connection *connection)
 {
     /* The start is kept in whole seconds. */
-    int64_t by_date_s = CLAMP(time(NULL) - connection->link.since - 1, 0, INT32_MAX);
+    int64_t by_date_s = CLAMP(time(NULL) - connection->ends.since - 1, 0, INT32_MAX);
 
     return MAX((int64_t)loop_now_us() - connection->keyed_us, by_date_s * (int64_t)SEC);
 }

@@ -18,7 +18,7 @@ static AnswerStatus status_now(const Answer *answer)
 /* A stapled response saves the first query, as a fetched one would. */
 static bool rests_on_staple(const Connection *connection, const Config *config)
 {
-    int64_t since = connection->link.since;
+    int64_t since = connection->ends.since;
 
     return time(NULL) <
            since + MIN(config->fetch_interval_s, (connection->stapled_until - since) / 2);

@@ -21,7 +21,7 @@ void recheck_call_send(Child *worker, Lookups *lookups, const Connection *connec
     const Answer *answer = lookups_known(lookups, &connection->ocsp);
     g_autoptr(GByteArray) tail = g_byte_array_new();
     RecheckBody body = {
-        .cookie = connection->link.cookie,
+        .cookie = connection->ends.cookie,
         .params = connection_params(connection),
         .spares_unlisted = spares_unlisted,
         .by_dane = info->by_dane,

@@ -21,5 +21,8 @@ void recheck_call_send(Child *worker, Lookups *lookups, const Connection *connec
 /* Returns the answer about @cookie, or NULL if @message is anything else. */
 RecheckResultBody *recheck_call_read_result(const Message *message, uint64_t cookie);
 
-/* Returns whether the connection is to be closed. If not, any cause is a flag. */
+/*
+ * Returns whether the connection must be closed. Otherwise the caller flags it with the result's
+ * cause, if there is one.
+ */
 bool recheck_result_closes(const Config *config, const RecheckResultBody *result);

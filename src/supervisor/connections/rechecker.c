@@ -44,7 +44,10 @@ struct Rechecker {
     bool is_scanning;
     GQueue to_ask; /* It holds the cookies of the connections that wait their turn. */
 
-    /* A call has a cookie as its id, the loader's generation as its number, and an allow list. */
+    /*
+     * In each PendingCall, id is the socket's cookie, number is the loader's generation, and text
+     * is the section whose allow rules apply.
+     */
     CallQueue asked;
     GHashTable *waiters; /* This maps owner to function. */
 
@@ -59,14 +62,14 @@ static void ask_more(Rechecker *rechecker);
 void rechecker_note_judged(Connection *connection, uint64_t generation, uint64_t asked_us,
                            IssuerSet issuers)
 {
-    int64_t now = time(NULL), expires = connection->handshake->info.expires;
+    int64_t now = time(NULL), expires = connection->expires;
     int64_t asked = now - (int64_t)((loop_now_us() - asked_us) / SEC) - 1;
 
-    connection->judged = generation;
+    connection->judged_generation = generation;
     connection->judged_us = asked_us;
     connection->issuers = issuers;
     connection->crashes = 0;
-    /* A chain that ran out while it was judged is due again, but not within the same second. */
+    /* A chain that expired while it was judged is due again, but not within the same second. */
     if (expires >= asked && expires < INT64_MAX)
         connection->recheck_at = MAX(expires, now) + 1;
     else
@@ -97,7 +100,7 @@ static bool is_due(const Rechecker *rechecker, const Connection *connection, int
     IssuerSet issuers = connection->flag == CAUSE_NONE ? connection->issuers : ALL_ISSUERS;
 
     return !connection->unreachable_since_us &&
-           (loader_outdates(rechecker->loader, connection->judged, issuers) ||
+           (loader_outdates(rechecker->loader, connection->judged_generation, issuers) ||
             connection->judged_us < MAX(rechecker->valid_since_us, connection->ocsp_changed_us) ||
             now >= connection->recheck_at);
 }
@@ -129,13 +132,15 @@ static void act_on(Rechecker *rechecker, Connection *connection, const RecheckRe
 
     if (!recheck_result_closes(rechecker->loader->snapshot->config, result)) {
         closer_flag(connection, cause, result->detail);
+        /* These causes are temporary, so the check is repeated soon. */
         if (cause_info(cause)->status == ETIMEDOUT)
             connection->recheck_at = time(NULL) + RETRY_S;
-    } else if (!closer_refuse(rechecker->closer, connection, cause, result->detail)) {
+    } else if (!closer_close(rechecker->closer, connection, cause, result->detail)) {
+        /* Unless it is stuck, it has probably closed by itself, which the next scan will show. */
         if (connection->is_stuck)
             connection->recheck_at = time(NULL) + RETRY_S;
         else
-            connection->judged = 0;
+            connection->judged_generation = 0;
     }
 }
 
@@ -154,8 +159,8 @@ static bool on_message(void *owner, const Message *message)
     connection = registry_find(rechecker->registry, call.id);
     if (connection) {
         registry_complete(rechecker->registry, connection, &result->certificate);
-        rechecker_note_judged(connection, call.number, call.sent_us, result->issuers);
         connection->expires = result->expires;
+        rechecker_note_judged(connection, call.number, call.sent_us, result->issuers);
         connection->notice = result->notice;
         connection->ocsp = result->ocsp;
         if (result->is_listed)
@@ -185,10 +190,10 @@ static void on_worker_exit(void *owner)
 
     rechecker->failures += oldest != NULL;
     if (suspect && ++suspect->crashes >= MAX_CRASHES) {
-        suspect->judged = oldest->number;
+        suspect->judged_generation = oldest->number;
         suspect->judged_us = oldest->sent_us;
         suspect->recheck_at = time(NULL) + RETRY_S;
-        closer_flag(suspect, CAUSE_CHILD_DIED, "every worker that was to check it has ended");
+        closer_flag(suspect, CAUSE_CHILD_DIED, "each worker that tried to check it has died");
     }
     g_clear_pointer(&rechecker->worker, child_free);
     give_up_round(rechecker);
@@ -198,6 +203,10 @@ static bool prepare_worker(Rechecker *rechecker, GError **error)
 {
     static const ChildHandlers handlers = { on_message, on_worker_exit };
 
+    /* A worker that was ended for being idle may not have exited yet. */
+    if (rechecker->worker && !child_is_usable(rechecker->worker) &&
+        call_queue_length(&rechecker->asked) == 0)
+        g_clear_pointer(&rechecker->worker, child_free);
     if (!rechecker->worker)
         rechecker->worker =
             child_new(rechecker->spawner, CHILD_WORKER, "recheck", &handlers, rechecker, error);
@@ -210,7 +219,7 @@ static bool prepare_worker(Rechecker *rechecker, GError **error)
 /*
  * A typo in a section's first allow rule would close every connection. So a list of allow rules
  * closes a connection only if it once let that connection in, or if a reload has confirmed the
- * list.
+ * list. A list goes by the name of its section, so it stays confirmed when it is edited.
  */
 static void ask(Rechecker *rechecker, const Connection *connection)
 {
@@ -219,7 +228,7 @@ static void ask(Rechecker *rechecker, const Connection *connection)
         list != connection->listed_by && !g_hash_table_contains(rechecker->confirmed_lists, list);
 
     rechecker->last_asked_us = loop_now_us();
-    call_queue_add(&rechecker->asked, (PendingCall){ .id = connection->link.cookie,
+    call_queue_add(&rechecker->asked, (PendingCall){ .id = connection->ends.cookie,
                                                      .number = rechecker->loader->generation,
                                                      .text = list });
     recheck_call_send(rechecker->worker, rechecker->lookups, connection, list_is_new);
@@ -258,7 +267,7 @@ static void on_scanned(void *owner, const GError *error)
         log_error("Cannot check all live connections: %s", error->message);
     for (unsigned i = 0; i < all->len; i++) {
         const Connection *connection = all->pdata[i];
-        uint64_t cookie = connection->link.cookie;
+        uint64_t cookie = connection->ends.cookie;
 
         if (is_due(rechecker, connection, now) && connection->socket.cookie && !connection->misses)
             g_queue_push_tail(&rechecker->to_ask, g_memdup2(&cookie, sizeof(cookie)));

@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * Checks the live connections against the current configuration. A worker that faces no peer judges
- * what the registry has stored. That happens when the configuration changes, a chain expires or the
- * clock is set, and otherwise once an hour. A connection whose peer is revoked or denied is closed;
- * one that a new handshake would refuse for any other reason is flagged. A connection stays due
- * until a verdict on it has come, whatever happens to the worker.
+ * what the registry has stored. That happens when the configuration, a trust store, a CRL or an
+ * OCSP status changes, when a chain expires or the clock is set, and otherwise once an hour.
+ *
+ * A connection whose peer is revoked or denied is closed. One that a new handshake would refuse for
+ * another reason is flagged, or closed if close_flagged is set and the peer is at fault. If the
+ * worker dies, the check is repeated. After MAX_CRASHES deaths the connection is flagged, and tried
+ * again a minute later.
  */
 #pragma once
 

@@ -123,21 +123,21 @@ void registry_remove(Registry *registry, Connection *connection)
 {
     handshake_release(registry, connection->handshake);
     registry->bytes -= FORMAT_CONNECTION_BYTES;
-    g_hash_table_remove(registry->connections, &connection->link.cookie);
+    g_hash_table_remove(registry->connections, &connection->ends.cookie);
 }
 
-static Connection *insert(Registry *registry, const ConnectionEnds *link, Cursor info)
+static Connection *insert(Registry *registry, const ConnectionEnds *ends, Cursor info)
 {
-    Connection *connection = g_new(Connection, 1), *old = registry_find(registry, link->cookie);
+    Connection *connection = g_new(Connection, 1), *old = registry_find(registry, ends->cookie);
 
     if (old)
         registry_remove(registry, old);
-    *connection = (Connection){ *link, handshake_acquire(registry, info), .is_current = true,
+    *connection = (Connection){ *ends, handshake_acquire(registry, info), .is_current = true,
                                 .ocsp_status = ANSWER_GOOD, .flag = CAUSE_NONE };
     connection->keyed_us =
-        (int64_t)loop_now_us() - CLAMP(time(NULL) - link->since, 0, INT32_MAX) * (int64_t)SEC;
+        (int64_t)loop_now_us() - CLAMP(time(NULL) - ends->since, 0, INT32_MAX) * (int64_t)SEC;
     connection->measured_us = connection->keyed_us;
-    g_hash_table_insert(registry->connections, &connection->link.cookie, connection);
+    g_hash_table_insert(registry->connections, &connection->ends.cookie, connection);
     registry->bytes += FORMAT_CONNECTION_BYTES;
     return connection;
 }
@@ -176,15 +176,15 @@ static void append(Registry *registry, const Connection *connection)
 
     if (connection->handshake->users == 1)
         format_add_handshake(records, connection->handshake->id, connection->handshake->bytes);
-    format_add_connection(records, &connection->link, connection->handshake->id);
+    format_add_connection(records, &connection->ends, connection->handshake->id);
     if (registry->fd >= 0 && !write_all(registry->fd, records))
         fall_behind(registry, errno);
     registry->written += records->len;
 }
 
-Connection *registry_add(Registry *registry, const ConnectionEnds *link, const HandshakeInfo *info)
+Connection *registry_add(Registry *registry, const ConnectionEnds *ends, const HandshakeInfo *info)
 {
-    Connection *connection = insert(registry, link, encode(registry, info));
+    Connection *connection = insert(registry, ends, encode(registry, info));
 
     append(registry, connection);
     return connection;
@@ -216,7 +216,7 @@ static GString *serialize(const Registry *registry)
         format_add_handshake(out, handshake->id, handshake->bytes);
     g_hash_table_iter_init(&iter, registry->connections);
     while (g_hash_table_iter_next(&iter, NULL, (void **)&connection))
-        format_add_connection(out, &connection->link, connection->handshake->id);
+        format_add_connection(out, &connection->ends, connection->handshake->id);
     return out;
 }
 
@@ -270,13 +270,13 @@ static void on_handshake(void *data, uint64_t id, Cursor info)
                         g_memdup2(&info, sizeof(info)));
 }
 
-static void on_connection(void *data, const ConnectionEnds *link, uint64_t handshake)
+static void on_connection(void *data, const ConnectionEnds *ends, uint64_t handshake)
 {
     const RegistryLoad *loading = data;
     const Cursor *info = g_hash_table_lookup(loading->descriptions, &handshake);
 
     if (info)
-        insert(loading->registry, link, *info);
+        insert(loading->registry, ends, *info);
 }
 
 static bool load(Registry *registry, GError **error)
@@ -347,8 +347,8 @@ HandshakeParams connection_params(const Connection *connection)
     HandshakeParams params = { .role = info->role,
                                .mode = info->mode,
                                .datagram = info->datagram,
-                               .peer = connection->link.peer,
-                               .local = connection->link.local };
+                               .peer = connection->ends.peer,
+                               .local = connection->ends.local };
 
     TEXT_SET(params.peer_name, info->peer_name);
     return params;

@@ -22,9 +22,9 @@ typedef struct {
     char *fingerprint;
 } StoredHandshake;
 
-/* Only the link and the handshake are saved in the file. */
+/* Only the ends and the handshake are saved in the file. */
 typedef struct {
-    ConnectionEnds link;
+    ConnectionEnds ends;
     StoredHandshake *handshake;
 
     /* The scanner keeps these. */
@@ -35,13 +35,13 @@ typedef struct {
 
     /* The rechecker keeps these. */
     /* It was last checked under this generation of the loader, or never if this is 0. */
-    uint64_t judged;
+    uint64_t judged_generation;
     uint64_t judged_us; /* This is when that check was asked for. */
     IssuerSet issuers;  /* No other issuer's CRL had a say in it. */
     int64_t recheck_at; /* At this Unix time its chain expires, or a retry is due. */
     /* This is when its certificate path expires, as of that check. It is 0 if there is no path. */
     int64_t expires;
-    int64_t notice; /* From this time on, that end is near. */
+    int64_t notice; /* From this time on, we warn that the path expires soon. */
     /* This is the interned name of the section whose allow rules last let it in, or NULL. */
     const char *listed_by;
     unsigned crashes; /* This counts the workers in a row that died while rechecking it. */
@@ -50,7 +50,7 @@ typedef struct {
     bool close_failed; /* An attempt to close it has failed. */
     bool is_stuck;     /* That attempt failed although the connection was still open. */
 
-    /* These are of the OCSP checks on its peer. */
+    /* These belong to the OCSP checks on its peer. */
     OcspSubject ocsp;
     int64_t stapled_until; /* The response in its handshake was good until this time. */
     uint32_t ocsp_status;  /* This is the AnswerStatus that its verdict is to rest on. */
@@ -59,13 +59,13 @@ typedef struct {
 
     /* These are the renewer's. */
     int64_t keyed_us;        /* This is when it was made, on the monotonic clock. */
-    uint64_t bytes;          /* It had carried this many in its busier direction, */
+    uint64_t bytes;          /* It had carried this many bytes in its busier direction. */
     int64_t measured_us;     /* This is when those bytes were counted. */
     uint64_t renew_after_us; /* An attempt to renew it has failed, and the next waits for this. */
-    uint64_t successor_after_us; /* Our certificate had no successor, and the next look waits for
-                                    this. */
+    /* No newer certificate of ours was loaded, so we do not look again until this time. */
+    uint64_t successor_after_us;
     bool renewal_failed;
-    unsigned profile;            /* This is the index of its section, */
+    unsigned profile;            /* This is the index of its section in config->profiles. */
     uint64_t profile_generation; /* That index is valid under this generation of the loader. */
 
     bool psk_was_found; /* Its PSK has been seen in a keyring that we search. */
@@ -78,7 +78,7 @@ Registry *registry_new(const char *path);
 void registry_free(Registry *registry);
 
 /* Never fails: what cannot be saved now is kept in memory, for registry_tidy() to try again. */
-Connection *registry_add(Registry *registry, const ConnectionEnds *link, const HandshakeInfo *info);
+Connection *registry_add(Registry *registry, const ConnectionEnds *ends, const HandshakeInfo *info);
 void registry_remove(Registry *registry, Connection *connection);
 Connection *registry_find(const Registry *registry, uint64_t cookie);
 

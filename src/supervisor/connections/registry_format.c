@@ -230,16 +230,16 @@ void format_add_handshake(GString *out, uint64_t id, Cursor info)
     end_record(out, start);
 }
 
-void format_add_connection(GString *out, const ConnectionEnds *link, uint64_t handshake)
+void format_add_connection(GString *out, const ConnectionEnds *ends, uint64_t handshake)
 {
     size_t start = begin_record(out, RECORD_CONNECTION);
 
-    put_number(out, 8, link->cookie);
-    put_number(out, 8, link->netns);
+    put_number(out, 8, ends->cookie);
+    put_number(out, 8, ends->netns);
     put_number(out, 8, handshake);
-    put_number(out, 8, (uint64_t)link->since);
-    put_address(out, &link->peer);
-    put_address(out, &link->local);
+    put_number(out, 8, (uint64_t)ends->since);
+    put_address(out, &ends->peer);
+    put_address(out, &ends->local);
     end_record(out, start);
 }
 
@@ -257,14 +257,14 @@ static bool read_handshake(Cursor body, const FormatReader *reader, void *data)
 static bool read_connection(Cursor body, const FormatReader *reader, void *data)
 {
     uint64_t handshake, since;
-    ConnectionEnds link;
+    ConnectionEnds ends;
 
-    if (!take_wide(&body, &link.cookie) || !take_wide(&body, &link.netns) ||
+    if (!take_wide(&body, &ends.cookie) || !take_wide(&body, &ends.netns) ||
         !take_wide(&body, &handshake) || !take_wide(&body, &since) || since > INT64_MAX ||
-        !take_address(&body, &link.peer) || !take_address(&body, &link.local))
+        !take_address(&body, &ends.peer) || !take_address(&body, &ends.local))
         return false;
-    link.since = (int64_t)since;
-    reader->on_connection(data, &link, handshake);
+    ends.since = (int64_t)since;
+    reader->on_connection(data, &ends, handshake);
     return true;
 }
 

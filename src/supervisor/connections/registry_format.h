@@ -49,7 +49,7 @@ typedef struct {
 
 /* These are the facts that a connection shares with no other. */
 typedef struct {
-    uint64_t cookie;
+    uint64_t cookie; /* This is the socket's SO_COOKIE, which users see as the session id. */
     uint64_t netns;
     int64_t since;
     Address peer, local;
@@ -59,11 +59,11 @@ void format_write_info(GString *out, const HandshakeInfo *info);
 MUST_CHECK bool format_read_info(Cursor bytes, HandshakeInfo *info);
 
 void format_add_handshake(GString *out, uint64_t id, Cursor info);
-void format_add_connection(GString *out, const ConnectionEnds *link, uint64_t handshake);
+void format_add_connection(GString *out, const ConnectionEnds *ends, uint64_t handshake);
 
 typedef struct {
     void (*on_handshake)(void *data, uint64_t id, Cursor info); /* The bytes have been checked. */
-    void (*on_connection)(void *data, const ConnectionEnds *link, uint64_t handshake);
+    void (*on_connection)(void *data, const ConnectionEnds *ends, uint64_t handshake);
 } FormatReader;
 
 /*

@@ -69,7 +69,7 @@ static void on_scanned(void *owner, const GError *error)
 
         /* One that stays open is flagged, and the next look tries again. */
         if (connection->socket.cookie && !connection->misses)
-            closer_refuse(
+            closer_close(
                 removed->closer, connection, CAUSE_PSK_UNKNOWN,
                 "its PSK has been removed or replaced, and [authenticate] has close_removed_psk");
     }

@@ -68,7 +68,7 @@ static const Profile *profile_of(const Renewer *renewer, Connection *connection)
 /* Returns the fraction of a limit after which @connection is renewed. */
 static double share_of(const Renewer *renewer, const Connection *connection)
 {
-    const uint64_t *cookie = &connection->link.cookie;
+    const uint64_t *cookie = &connection->ends.cookie;
 
     return 1 - JITTER *
                    format_checksum((Cursor){ (const uint8_t *)cookie, sizeof(*cookie) },
@@ -225,8 +225,8 @@ static char *explain(const Connection *connection, const Profile *profile, Limit
         return g_strdup_printf("its keys are %.0f s old, and [%s] tls.max_age is %" PRId64 " s",
                                age_s(connection), profile->section, profile->max_age_s);
     date = text_date(connection->handshake->info.local_expires);
-    return g_strdup_printf("the certificate that we showed ends on %s, and its successor is loaded",
-                           date);
+    return g_strdup_printf(
+        "the certificate that we showed expires on %s, and a newer one is loaded", date);
 }
 
 /* Returns whether the connection was reset. */

@@ -100,7 +100,7 @@ static void begin(Scanner *scanner)
 
         connection->is_current = false;
         if (connection->handshake->info.datagram &&
-            (each = find_namespace(scanner, connection->link.netns)))
+            (each = find_namespace(scanner, connection->ends.netns)))
             each->has_datagrams = true;
     }
 }
@@ -118,8 +118,8 @@ static void on_socket(void *data, const DiagSocket *socket)
     LiveSocket live = { socket, namespace->netns, namespace->name, NULL };
 
     /* Where the runtime directory outlives a boot, as a container's can, cookies come again. */
-    if (known && same_address(&known->link.peer, &socket->id.peer) &&
-        same_address(&known->link.local, &socket->id.local)) {
+    if (known && same_address(&known->ends.peer, &socket->id.peer) &&
+        same_address(&known->ends.local, &socket->id.local)) {
         known->socket = socket->id;
         known->is_current = true;
         live.connection = known;
@@ -159,7 +159,7 @@ static void read_batch(Scanner *scanner, ScannedNamespace *namespace)
 /* Takes in what this scan showed of @connection. Returns false if it is to be forgotten. */
 static bool survives(const Scanner *scanner, Connection *connection, uint64_t now_us)
 {
-    const ScannedNamespace *namespace = find_namespace(scanner, connection->link.netns);
+    const ScannedNamespace *namespace = find_namespace(scanner, connection->ends.netns);
 
     if (connection->is_current || (namespace && namespace->is_included &&
                                    !namespace->failed[connection->handshake->info.datagram])) {
@@ -226,7 +226,7 @@ void scanner_request(Scanner *scanner, const ScanHandlers *handlers, void *owner
     loop_set_timer(scanner->turn, 0);
 }
 
-static void remove_watcher(GQueue *queue, const void *owner)
+static void remove_request(GQueue *queue, const void *owner)
 {
     for (GList *item = queue->head; item; item = item->next) {
         if (((const ScanRequest *)item->data)->owner == owner) {
@@ -239,8 +239,8 @@ static void remove_watcher(GQueue *queue, const void *owner)
 
 void scanner_cancel(Scanner *scanner, void *owner)
 {
-    remove_watcher(&scanner->waiting, owner);
-    remove_watcher(&scanner->requests, owner);
+    remove_request(&scanner->waiting, owner);
+    remove_request(&scanner->requests, owner);
 }
 
 void scanner_tick(Scanner *scanner)

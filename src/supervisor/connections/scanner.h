@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Holds the registry against the kernel's own list of sockets, in every namespace that it has been
+ * Compares the registry with the kernel's list of sockets, in every namespace that it has been
  * given, and drops the connections that have closed. A scan reads one batch per turn of the loop,
  * so that handshakes go on however many sockets the host has.
  */

@@ -93,7 +93,7 @@ static void describe_handshake(GVariantBuilder *row, const Connection *connectio
     status_add_time(row, "expires", info->expires);
     describe_tags(row, connection ? info->text[SESSION_TAGS] : "");
     dict_flag(row, "dane", info->by_dane);
-    status_add_time(row, "since", connection ? connection->link.since : 0);
+    status_add_time(row, "since", connection ? connection->ends.since : 0);
     dict_text(row, "flag", is_flagged ? cause_info(connection->flag)->name : NULL);
     dict_text(row, "flag_detail", is_flagged ? connection->flag_detail : NULL);
 }
@@ -293,7 +293,7 @@ void commands_begin(void *owner, ControlClient *client, ControlVerb verb, const 
     GVariantBuilder reply = DICT_INIT;
 
     if (verb == CONTROL_CONFIG_PATH) {
-        answer_config_path(&reply, supervisor->loader->order.path);
+        answer_config_path(&reply, supervisor->loader->params.path);
         control_client_reply(client, &reply);
     } else if (verb == CONTROL_ENVIRONMENT) {
         answer_environment(&reply);

@@ -98,11 +98,11 @@ static void add_row(DryRun *run, const Connection *connection, const RecheckResu
 
     run->would_close += closes;
     run->would_flag += !closes;
-    dict_number(&row, "id", (int64_t)connection->link.cookie);
+    dict_number(&row, "id", (int64_t)connection->ends.cookie);
     dict_text(&row, "action", closes ? "close" : "flag");
     dict_text(&row, "role", role_name(info->role));
-    dict_text(&row, "peer", address_host(&connection->link.peer).text);
-    dict_number(&row, "peer_port", connection->link.peer.port);
+    dict_text(&row, "peer", address_host(&connection->ends.peer).text);
+    dict_number(&row, "peer_port", connection->ends.peer.port);
     dict_text(&row, "identity", info->text[SESSION_IDENTITY]);
     dict_text(&row, "cause", cause_info(result->cause)->name);
     dict_text(&row, "detail", result->detail);
@@ -133,7 +133,7 @@ static void on_worker_exit(void *owner)
 
     g_clear_pointer(&run->worker, child_free);
     if (run->asked.length > 0)
-        add_unchecked(run, "the worker that was to check them has ended");
+        add_unchecked(run, "the worker that was checking them has died");
     finish(run);
 }
 
@@ -142,7 +142,7 @@ static void on_live_socket(void *owner, const LiveSocket *live)
     DryRun *run = owner;
 
     if (live->connection)
-        g_array_append_val(run->cookies, live->connection->link.cookie);
+        g_array_append_val(run->cookies, live->connection->ends.cookie);
     else
         run->unjudged++;
 }
@@ -192,9 +192,9 @@ void dry_run_begin(Supervisor *supervisor, ControlClient *client)
     const Loader *loader = supervisor->loader;
     g_autoptr(GError) error = NULL;
     DryRun *run = g_new0(DryRun, 1);
-    const LoadOrder order = {
+    const LoadParams params = {
         .spawner = supervisor->spawner,
-        .path = loader->order.path,
+        .path = loader->params.path,
         .reason = LOAD_REQUESTED,
         .current = &run->before,
         .on_done = on_loaded,
@@ -211,7 +211,7 @@ void dry_run_begin(Supervisor *supervisor, ControlClient *client)
     run->rows = g_variant_builder_new(LIST_TYPE);
     control_client_attach(client, run, dry_run_free);
     if (loaded_copy(&run->before, &loader->current, &error))
-        run->load = load_start(&order, watcher_obstacles(loader->watcher), &error);
+        run->load = load_start(&params, watcher_obstacles(loader->watcher), &error);
     if (!run->load)
         control_client_refuse(client, error->message);
 }

@@ -89,7 +89,7 @@ static void count_expiry(ScanTotals *totals, const Connection *connection)
     if (now < connection->notice || now > connection->expires)
         return;
     if (totals->expiring++ == 0 || connection->expires < totals->first_expiring_at) {
-        totals->first_expiring = connection->link.cookie;
+        totals->first_expiring = connection->ends.cookie;
         totals->first_expiring_at = connection->expires;
     }
 }
@@ -148,7 +148,7 @@ static void add_of_sessions(const Supervisor *supervisor, const ScanTotals *tota
     if (totals->foreign > 0)
         problems_add(
             problems, PROBLEM_SESSIONS_UNJUDGED,
-            "This daemon did not judge %u live session%s, so no CRL or deny rule applies there",
+            "This daemon did not judge %u live session%s, so no CRL or deny rule applies to them",
             totals->foreign, plural(totals->foreign));
     if (flagged > 0)
         problems_add(problems, PROBLEM_SESSIONS_FLAGGED,

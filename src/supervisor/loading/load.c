@@ -23,7 +23,7 @@
 #define MAX_FAILURES 4
 
 struct Load {
-    LoadOrder order;
+    LoadParams params;
     GPtrArray *obstacles;
     sd_event_source *timer;
     unsigned failures;
@@ -67,7 +67,7 @@ static void end_attempt(Load *load)
 
 static bool unpack_result(Load *load, LoadResult *result, GError **error)
 {
-    const Loaded *current = load->order.current;
+    const Loaded *current = load->params.current;
     Unpack unpack = { .rest = { load->parcel->data, load->parcel->size } };
     Loaded *next = &result->loaded;
 
@@ -98,7 +98,7 @@ static void finish(Load *load, const char *failure)
                      failure ? failure : error->message);
     end_attempt(load);
     loop_remove(&load->timer);
-    load->order.on_done(load->order.owner, &result);
+    load->params.on_done(load->params.owner, &result);
     loaded_clear(&result.loaded);
 }
 
@@ -206,38 +206,38 @@ static void send_current(Child *child, const Loaded *current)
 static bool start_attempt(Load *load, GError **error)
 {
     static const ChildHandlers handlers = { on_message, on_child_exit };
-    const LoadOrder *order = &load->order;
+    const LoadParams *params = &load->params;
     AUTO_FD int progress_fd = share_progress(load, error);
-    LoadBody body = { .reason = order->reason };
+    LoadBody body = { .reason = params->reason };
 
     if (progress_fd >= 0)
-        load->child = child_new(order->spawner, CHILD_LOADER, NULL, &handlers, load, error);
+        load->child = child_new(params->spawner, CHILD_LOADER, NULL, &handlers, load, error);
     if (!load->child)
         return false;
     load->started_us = loop_now_us();
     load->stall = (StallCount){ 0 };
-    if (order->current->snapshot)
-        send_current(load->child, order->current);
-    else if (load->has_hung && order->kept_fd >= 0)
-        child_send(load->child, &(Message){ .type = MESSAGE_SNAPSHOT, .fd = order->kept_fd });
+    if (params->current->snapshot)
+        send_current(load->child, params->current);
+    else if (load->has_hung && params->kept_fd >= 0)
+        child_send(load->child, &(Message){ .type = MESSAGE_SNAPSHOT, .fd = params->kept_fd });
     for (unsigned i = 0; i < load->obstacles->len; i++)
         child_send(load->child,
                    &(Message){ .type = MESSAGE_OBSTACLE, .body = load->obstacles->pdata[i] });
-    if (order->candidate >= 0)
-        child_send(load->child, &(Message){ .type = MESSAGE_CANDIDATE, .fd = order->candidate });
+    if (params->candidate >= 0)
+        child_send(load->child, &(Message){ .type = MESSAGE_CANDIDATE, .fd = params->candidate });
     memcpy(body.pin_key, token_pin_key(), sizeof(body.pin_key));
-    child_send(load->child, &(Message){ MESSAGE_LOAD, &body, order->path,
-                                        order->path ? strlen(order->path) : 0, progress_fd });
+    child_send(load->child, &(Message){ MESSAGE_LOAD, &body, params->path,
+                                        params->path ? strlen(params->path) : 0, progress_fd });
     explicit_bzero(&body, sizeof(body));
     return true;
 }
 
-Load *load_start(const LoadOrder *order, GPtrArray *obstacles, GError **error)
+Load *load_start(const LoadParams *params, GPtrArray *obstacles, GError **error)
 {
     Load *load = g_new(Load, 1);
 
-    *load = (Load){ *order, obstacles, .exported_fd = -1 };
-    if (loop_add_timer(order->spawner->loop, &load->timer, loop_now_us() + POLL_US, on_poll, load,
+    *load = (Load){ *params, obstacles, .exported_fd = -1 };
+    if (loop_add_timer(params->spawner->loop, &load->timer, loop_now_us() + POLL_US, on_poll, load,
                        error) &&
         start_attempt(load, error))
         return load;

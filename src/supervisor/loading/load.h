@@ -40,11 +40,15 @@ typedef struct {
     LoadHandler on_done;   /* This is called once, from the event loop. */
     void *owner;
     int candidate; /* This stands in for the file, as in a dry run, unless it is -1. */
-    int kept_fd; /* If a file hangs at the start, this snapshot of the last run helps out; or -1. */
-} LoadOrder;
+    /*
+     * This is the previous run's snapshot, or -1. Its CAs and CRLs are used if a file hangs during
+     * the first load.
+     */
+    int kept_fd;
+} LoadParams;
 
 /* Takes @obstacles, an array of Obstacle that owns them. */
-MUST_CHECK Load *load_start(const LoadOrder *order, GPtrArray *obstacles, GError **error);
+MUST_CHECK Load *load_start(const LoadParams *params, GPtrArray *obstacles, GError **error);
 void load_free(Load *load);
 
 /* Returns the file that the child is at, as a new string, or NULL. */

@@ -85,7 +85,7 @@ static void adopt(Loader *loader, LoadResult *result)
 
     if (loader->keeps_snapshots && next->exported_fd >= 0)
         kept_snapshot_replace(next->exported_fd);
-    load_log_snapshot(loader->snapshot, next->snapshot, loader->order.reason);
+    load_log_snapshot(loader->snapshot, next->snapshot, loader->params.reason);
     if (next->exported_fd < 0)
         next->exported_fd = fd_steal(&loader->current.exported_fd);
     else
@@ -103,7 +103,7 @@ static void adopt(Loader *loader, LoadResult *result)
 
 static void note_failure(Loader *loader, GPtrArray *problems)
 {
-    load_log_problems(problems, loader->order.reason == LOAD_AUTOMATIC ? loader->failure : NULL);
+    load_log_problems(problems, loader->params.reason == LOAD_AUTOMATIC ? loader->failure : NULL);
     g_clear_pointer(&loader->failure, g_ptr_array_unref);
     loader->failure = g_ptr_array_ref(problems);
     loader->paused_until_us = loop_now_us() + PAUSE_US;
@@ -121,7 +121,7 @@ static void end_load(Loader *loader)
         enqueue(began_after_wait || loader->failure ? &served : &loader->to_look, wait);
     }
     move_all(&loader->reloading, &served);
-    loader->on_loaded(loader->owner, loader->order.reason);
+    loader->on_loaded(loader->owner, loader->params.reason);
     release_all(&served);
 }
 
@@ -130,7 +130,7 @@ static void on_load_done(void *owner, LoadResult *result)
     Loader *loader = owner;
 
     g_clear_pointer(&loader->load, load_free);
-    fd_clear(&loader->order.kept_fd);
+    fd_clear(&loader->params.kept_fd);
     loader->is_slowness_logged = false;
     if (result->loaded.snapshot)
         adopt(loader, result);
@@ -145,12 +145,12 @@ static void on_load_done(void *owner, LoadResult *result)
 
 static bool start_load(Loader *loader, GError **error)
 {
-    loader->order.reason = loader->wants_reload ? LOAD_REQUESTED : LOAD_AUTOMATIC;
+    loader->params.reason = loader->wants_reload ? LOAD_REQUESTED : LOAD_AUTOMATIC;
     loader->wants_load = loader->wants_reload = false;
     move_all(&loader->to_reload, &loader->reloading);
     loader->loads_started++;
     loader->load_started_us = loop_now_us();
-    loader->load = load_start(&loader->order, watcher_obstacles(loader->watcher), error);
+    loader->load = load_start(&loader->params, watcher_obstacles(loader->watcher), error);
     return loader->load != NULL;
 }
 
@@ -188,7 +188,7 @@ static void load_if_wanted(Loader *loader)
 static bool needs_load(const Loader *loader, const LoaderWait *wait, GHashTable *changed)
 {
     bool is_reloading =
-        loader->wants_reload || (loader->load && loader->order.reason == LOAD_REQUESTED);
+        loader->wants_reload || (loader->load && loader->params.reason == LOAD_REQUESTED);
     g_autoptr(GPtrArray) needed = NULL;
 
     if (is_paused(loader) || is_slow(loader))
@@ -258,7 +258,10 @@ static bool is_busy(const Loader *loader)
            watcher_is_looking(loader->watcher) || watcher_is_unsure(loader->watcher);
 }
 
-/* Starts the next look, and sets the timer. It runs no waiter's callback, so those may call it. */
+/*
+ * Starts the next look, and sets the timer. It never runs a waiter's callback, so it is safe to
+ * call from inside one.
+ */
 static void advance(Loader *loader)
 {
     if (!loader->snapshot)
@@ -372,13 +375,13 @@ Loader *loader_new(Spawner *spawner, const char *path, LoadedHandler on_loaded, 
     Loader *loader = g_new0(Loader, 1);
 
     loader->exported_fd = loader->current.exported_fd = -1;
-    loader->order = (LoadOrder){ .spawner = spawner,
-                                 .path = path,
-                                 .current = &loader->current,
-                                 .on_done = on_load_done,
-                                 .owner = loader,
-                                 .candidate = -1,
-                                 .kept_fd = kept_snapshot_take() };
+    loader->params = (LoadParams){ .spawner = spawner,
+                                   .path = path,
+                                   .current = &loader->current,
+                                   .on_done = on_load_done,
+                                   .owner = loader,
+                                   .candidate = -1,
+                                   .kept_fd = kept_snapshot_take() };
     loader->on_loaded = on_loaded;
     loader->owner = owner;
     loader->wants_reload = true;
@@ -399,7 +402,7 @@ void loader_free(Loader *loader)
     watcher_free(loader->watcher);
     loop_remove(&loader->timer);
     loaded_clear(&loader->current);
-    fd_clear(&loader->order.kept_fd);
+    fd_clear(&loader->params.kept_fd);
     g_clear_pointer(&loader->failure, g_ptr_array_unref);
     g_free(loader);
 }

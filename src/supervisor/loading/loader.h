@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The Loader holds the current snapshot, and keeps it in step with the files. The watcher says when
- * they have changed, and a load replaces the snapshot. A request can wait for that load, up
- * to a deadline.
+ * The Loader holds the current snapshot, and keeps it in step with the files. It is part of the
+ * supervisor, and parses no file itself. Each Load starts a child process for that; see
+ * loader/loader_child.c. The watcher says when they have changed, and a load replaces the snapshot.
+ * A request can wait for that load, up to a deadline.
  */
 #pragma once
 
@@ -29,8 +30,8 @@ typedef struct Loader {
     uint64_t generation; /* This changes whenever workers need the snapshot again. */
     int exported_fd;     /* This is a sealed memfd with the result of snapshot_export(). */
 
-    /* The rest is for loader.c. */
-    LoadOrder order;
+    /* Only loader.c changes the rest. The control commands read some of it. */
+    LoadParams params;
     Loaded current;
     LoadedHandler on_loaded;
     void *owner;

@@ -11,7 +11,10 @@
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
 
-/* After this many polls in one call a thread is left behind, and after this many it hangs. */
+/*
+ * A thread that stays in one stat() for LEAVE_POLLS polls is replaced. After HUNG_POLLS polls, its
+ * path is taken to hang.
+ */
 #define LEAVE_POLLS 2
 #define HUNG_POLLS 40
 

@@ -19,8 +19,9 @@ struct AdmissionSource {
 };
 
 struct Admission {
-    /* These map a prefix to a AdmissionSource, which they own. They are trees, since peers choose
-     * the keys.
+    /*
+     * These map a prefix to an AdmissionSource, which they own. They are trees, since a peer could
+     * choose addresses that collide in a hash table.
      */
     GTree *tcp_sources, *udp_sources;
     AdmissionSource outgoing;

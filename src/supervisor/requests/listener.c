@@ -100,8 +100,8 @@ Listener *listener_new(Supervisor *supervisor, GError **error)
 }
 
 /* systemd gets no copy, which would keep the namespace alive while no daemon runs. */
-Listener *listener_new_further(Supervisor *supervisor, Upcall *upcall, const char *netns,
-                               GError **error)
+Listener *listener_new_in_namespace(Supervisor *supervisor, Upcall *upcall, const char *netns,
+                                    GError **error)
 {
     return create(supervisor, upcall, netns, upcall_subscribe(upcall, error), error);
 }

@@ -10,7 +10,7 @@ MUST_CHECK Listener *listener_new(Supervisor *supervisor, GError **error);
  * Makes a listener for another network namespace, which the caller is in. It borrows @upcall and
  * the name @netns.
  */
-MUST_CHECK Listener *listener_new_further(Supervisor *supervisor, Upcall *upcall, const char *netns,
-                                          GError **error);
+MUST_CHECK Listener *listener_new_in_namespace(Supervisor *supervisor, Upcall *upcall,
+                                               const char *netns, GError **error);
 
 void listener_free(Listener *listener);

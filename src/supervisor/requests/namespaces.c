@@ -84,7 +84,7 @@ static bool open_sockets(ServedNamespace *netns, Supervisor *supervisor, GError 
     netns->upcall = diag ? upcall_open(error) : NULL;
     if (!netns->upcall)
         return false;
-    netns->listener = listener_new_further(supervisor, netns->upcall, netns->name, error);
+    netns->listener = listener_new_in_namespace(supervisor, netns->upcall, netns->name, error);
     if (!netns->listener)
         return false;
     netns->scanner = supervisor->connections->scanner;
@@ -172,7 +172,7 @@ static void set_lookup_problem(NamespacePath *entry, const char *why)
 
     problems_add(
         problems, PROBLEM_NAMESPACE_UNSERVED,
-        "Cannot look up the network namespace %s: %s. What it led to before is still served",
+        "Cannot look up the network namespace %s: %s. The namespace that it named before is still served",
         entry->text, why);
     set_problems(entry, problems);
 }

@@ -148,7 +148,10 @@ bool pool_assign(Pool *pool, const char *lane, const Message *job, Assignment *a
                                 .link.data = assignment,
                                 .request = ((const JobBody *)job->body)->request };
     g_queue_push_tail_link(&worker->requests, &assignment->link);
-    /* Otherwise anyone could have the worker replaced, and so spoil the cookies that are out. */
+    /*
+     * Answering DTLS hellos does not count towards the limit. If it did, any sender could force a
+     * new worker, which would reject the cookies already issued.
+     */
     if (((const JobBody *)job->body)->params.listener != LISTENER_GREET)
         worker->retiring = ++worker->served >= config->worker_handshakes;
     child_send_snapshot(worker->child, pool->loader->exported_fd, pool->loader->generation);

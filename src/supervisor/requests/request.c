@@ -44,6 +44,7 @@ Request *request_find(const Supervisor *supervisor, uint64_t id)
     return g_hash_table_lookup(supervisor->requests, &id);
 }
 
+/* The kernel finds a request by its socket, so one netlink connection serves every namespace. */
 static void send_done(Request *request, int32_t peer_id)
 {
     int result = upcall_done(request->supervisor->upcall, request->fd, request->status, peer_id);
@@ -150,7 +151,7 @@ void request_fail(Request *request, Cause cause, const char *why)
 /* If the files changed while the handshake ran, the connection is due for a recheck at once. */
 static void record_connection(const Request *request, const Message *result)
 {
-    int32_t key = request->keys.own_identity ? request->upcall.certificate : request->keys.psk;
+    int32_t key = request->keys.request_identity ? request->upcall.certificate : request->keys.psk;
     Connection *connection = connections_record(request->supervisor->connections, request->fd,
                                                 &request->params, result, key);
 
@@ -191,7 +192,10 @@ bool request_take_result(Request *request, const Message *result)
     /* Without its chain, a connection could never be revoked. */
     if (outcome->cause == CAUSE_NONE && outcome->certified && result->tail_size == 0)
         return false;
-    /* No CRL reaches a connection that DANE has vouched for. */
+    /*
+     * CRLs do not apply to a peer that DANE accepted, so a worker may claim DANE only if we gave it
+     * TLSA records.
+     */
     if (outcome->by_dane && !request->has_tlsa)
         return false;
     /* This comes before DONE, so that a crash leaves no live connection unrecorded. */
@@ -240,7 +244,11 @@ static uint64_t time_allowed_us(const UpcallRequest *upcall)
     return timeout_us - MIN(MARGIN_US, timeout_us / 10);
 }
 
-/* Admits @request. If a limit is reached, older requests are dropped to make room. */
+/*
+ * Admits @request. If a limit is reached, older requests are dropped to make room. A request whose
+ * DONE is delayed still holds a descriptor, so the next pass selects it again and sends DONE at
+ * once. Overload therefore overrides must_not_fail_early().
+ */
 static bool admit(Request *request, GError **error)
 {
     Admission *admission = request->supervisor->admission;
@@ -270,8 +278,8 @@ Credential *request_signing_identity(const Request *request, uint32_t profile_in
     if (params->mode == MODE_PSK || (params->mode == MODE_UNAUTH && params->role == ROLE_CLIENT) ||
         params->listener == LISTENER_GREET)
         return NULL;
-    if (request->keys.own_identity)
-        return request->keys.own_identity;
+    if (request->keys.request_identity)
+        return request->keys.request_identity;
     if (profile_index >= config->profiles->len || kind >= N_IDENTITIES)
         return NULL;
     profile = config->profiles->pdata[profile_index];

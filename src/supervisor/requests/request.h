@@ -27,7 +27,8 @@ typedef struct {
     AdmissionEntry admission;
     RequestKeys keys;
     Assignment assignment;
-    unsigned signatures, psk_lookups; /* Its worker has asked for this many PSKs. */
+    /* These count the signatures and the PSKs that its worker has asked for. */
+    unsigned signatures, psk_lookups;
     LookupWait lookup;
     bool has_looked_up[N_LOOKUP_KINDS];
     bool has_tlsa;  /* Its worker has been given TLSA records. */

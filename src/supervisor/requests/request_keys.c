@@ -90,7 +90,7 @@ static Secret *load_identity(RequestKeys *keys, const UpcallRequest *upcall, GEr
                        upcall->private_key);
         return NULL;
     }
-    keys->own_identity =
+    keys->request_identity =
         credential_new_identity("the request's keys", chain, g_steal_pointer(&key));
     return secret_new(g_variant_get_data(chain), g_variant_get_size(chain));
 }
@@ -132,6 +132,6 @@ Secret *request_keys_find_psk(RequestKeys *keys, const char *identity, GError **
 
 void request_keys_clear(RequestKeys *keys)
 {
-    credential_unref(keys->own_identity);
+    credential_unref(keys->request_identity);
     g_free(keys->psk_identity);
 }

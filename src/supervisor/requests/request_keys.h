@@ -12,8 +12,8 @@ typedef struct {
     PskSearch where;
 
     /* These hold what was found. */
-    Credential *own_identity; /* This is made from the serials of a certificate and a key. */
-    int32_t psk;              /* This is the serial of the PSK that was last given out. */
+    Credential *request_identity; /* This is made from the serials of a certificate and a key. */
+    int32_t psk;                  /* This is the serial of the PSK that was last given out. */
     char *psk_identity;
 } RequestKeys;
 

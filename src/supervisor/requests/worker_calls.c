@@ -19,7 +19,10 @@ static Request *held_request(const Supervisor *supervisor, const Worker *worker,
     return request && request->assignment.worker == worker ? request : NULL;
 }
 
-/* This and the on_*() functions return false only for what no honest worker would send. */
+/*
+ * The on_*() functions return false if the worker broke the protocol. A call that is refused is not
+ * such a breach, so this returns true.
+ */
 static bool refuse(const Worker *worker, uint64_t call, Cause cause, const char *why)
 {
     child_refuse(worker_child(worker), call, cause, why);

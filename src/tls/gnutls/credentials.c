@@ -119,8 +119,9 @@ bool gtls_verify(Session *session)
      * as anonymous would not do, since its own ticket would carry those certificates.
      */
     if (state->resumption && state->owes_proof && chain && length > 0) {
-        session_failf(session, CAUSE_CERT_INVALID,
-                      "the client offered the ticket of a certificate, and proved neither");
+        session_failf(
+            session, CAUSE_CERT_INVALID,
+            "the client offered a session ticket that holds a certificate, but it neither resumed that session nor showed a certificate");
         return false;
     }
     if (state->verified)

@@ -224,7 +224,7 @@ static bool finish(Session *session, TrafficKeys *keys)
         gtls_resume_correct_keys(state, keys);
         return true;
     }
-    session_failf(session, CAUSE_INTERNAL, "GnuTLS did not give up the session's keys");
+    session_failf(session, CAUSE_INTERNAL, "GnuTLS did not export the session's keys");
     return false;
 }
 

@@ -110,7 +110,7 @@ static void explain_code(Session *session, const GnutlsState *state)
     case GNUTLS_E_RECEIVED_DISALLOWED_NAME:
         session_failf(
             session, CAUSE_BAD_SNI,
-            "the client sent the server name \"%s\", which is no DNS name, and GnuTLS cannot accept it",
+            "the client sent the server name \"%s\", which is not a DNS name, and GnuTLS cannot accept it",
             state->hello.server_name);
         break;
     case GNUTLS_E_UNSUPPORTED_VERSION_PACKET:

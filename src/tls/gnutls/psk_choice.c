@@ -106,7 +106,7 @@ int gtls_choose_psk(gnutls_session_t tls)
     if (!have_suite_for_any(session, offers))
         return GNUTLS_E_USER_ERROR;
     add_candidates(&candidates, offers, true);
-    /* These cannot succeed, but if nothing else is known, their failure says what to mend. */
+    /* These cannot succeed, but if nothing else is known, their failure says what to fix. */
     add_candidates(&candidates, offers, false);
 
     /* The last is left for GnuTLS to ask about, which fails the session if it is unknown too. */

@@ -39,7 +39,7 @@ struct Resumption {
 bool gtls_resume_applies(const Session *session)
 {
     return session->may_resume && session->profile->resumption && !session->params.datagram &&
-           session->params.mode != MODE_PSK && !session->own_identity;
+           session->params.mode != MODE_PSK && !session->request_identity;
 }
 
 static Resumption *resumption_of(gnutls_session_t tls)

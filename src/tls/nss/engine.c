@@ -197,7 +197,7 @@ static bool finish(Session *session, TrafficKeys *keys)
         !export_key(state->send, EPOCH_DATA, &keys->send) ||
         !export_key(state->receive, EPOCH_DATA, &keys->receive) ||
         !export_credential(state, &session->params.program, keys)) {
-        session_failf(session, CAUSE_INTERNAL, "NSS did not give up the session's keys");
+        session_failf(session, CAUSE_INTERNAL, "NSS did not export the session's keys");
         return false;
     }
     keys->max_payload = hello_max_payload(&state->hello);

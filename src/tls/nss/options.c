@@ -148,7 +148,7 @@ static void on_secret(PRFileDesc *tls, PRUint16 number, SSLSecretDirection direc
         nss.PK11_ExtractKeyValue(secret) != SECSuccess ||
         !protection_init(&epoch->protection, info.cipherSuite, secret)) {
         session_failf(session, CAUSE_UNSUPPORTED,
-                      "NSS did not give up the session's secrets (%s); is it in FIPS mode?",
+                      "NSS did not export the session's secrets (%s); is it in FIPS mode?",
                       nss_error_name());
         return;
     }

@@ -30,7 +30,7 @@ static bool require_identity(const Session *session, GError **error)
 {
     const Snapshot *snapshot = session->context->snapshot;
 
-    if (session->own_identity || configured(session, IDENTITY_CLASSICAL) ||
+    if (session->request_identity || configured(session, IDENTITY_CLASSICAL) ||
         configured(session, IDENTITY_POST_QUANTUM))
         return true;
     for (Slot slot = SLOT_IDENTITY; slot < N_SLOTS; slot++) {
@@ -77,7 +77,7 @@ bool session_accept_hello(Session *session, const Hello *hello)
 
 Credential *session_post_quantum_identity(const Session *session)
 {
-    return session->own_identity ? NULL : configured(session, IDENTITY_POST_QUANTUM);
+    return session->request_identity ? NULL : configured(session, IDENTITY_POST_QUANTUM);
 }
 
 bool session_choose_identity(Session *session, bool peer_takes_post_quantum)
@@ -88,7 +88,8 @@ bool session_choose_identity(Session *session, bool peer_takes_post_quantum)
 
     if (!shows_certificate(session))
         return true;
-    session->identity = session->own_identity ? session->own_identity : configured(session, kind);
+    session->identity =
+        session->request_identity ? session->request_identity : configured(session, kind);
     session->identity_ref = (IdentityRef){ session->identity_profile->index, kind };
     if (!session->identity) {
         if (snapshot_require(session->context->snapshot, session->identity_profile,

@@ -35,7 +35,7 @@ void session_free(Session *session)
     if (session->held_keys)
         traffic_keys_wipe(session->held_keys);
     g_free(session->held_keys);
-    credential_unref(session->own_identity);
+    credential_unref(session->request_identity);
     secret_free(session->psk);
     secret_free(session->ticket_key);
     context_unref(session->context);

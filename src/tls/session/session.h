@@ -23,8 +23,8 @@ typedef struct {
 } IdentityRef;
 
 /*
- * The session's owner supplies these, since they need secrets. Each may block, up to the
- * handshake's deadline.
+ * The session's owner supplies these, since a session has no access to keys or to tlshd-fetch.
+ * sign() and find_psk() may block until the handshake's deadline.
  */
 typedef struct {
     Secret *(*sign)(void *owner, IdentityRef identity, gnutls_sign_algorithm_t algorithm,
@@ -47,7 +47,7 @@ typedef struct {
     void *owner;
 
     /* From the request, if it brings credentials of its own. */
-    Credential *own_identity;
+    Credential *request_identity;
     Secret *psk; /* This is a client's PSK. Its identity is in outcome.identity. */
 
     bool may_resume;
@@ -138,7 +138,8 @@ void session_time_out(Session *session);
 void session_take_answer(Session *session, Cursor answer, const GError *error);
 
 /*
- * The rest is for engines. A MUST_CHECK function that returns false or NULL has failed the session.
+ * The rest is for the engines and tls/handshake.c. A MUST_CHECK function that returns false or NULL
+ * has failed the session.
  */
 
 /*

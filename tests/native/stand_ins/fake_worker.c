@@ -70,7 +70,7 @@ static void obey(const Order *order)
 
     TEXT_SET(psk.identity, order->text);
     TEXT_SET(result.outcome.identity, order->text);
-    startup_send(&messages[order->verb]);
+    send_to_supervisor(&messages[order->verb]);
 }
 
 /* NULL for a message that the test has no use for. */

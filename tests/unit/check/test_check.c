@@ -72,7 +72,7 @@ static void test_every_problem_at_once(void)
     assert_line(found, "error: config:9: [authenticate.server] deny.dns: *");
     assert_line(found, "error: config: [authenticate.server] x509.crl gone: No such file*");
     assert_line(found, "error: ./bad.yaml:1: *");
-    assert_line(found, "error: config:11: [authenticate.server] allow.tag: mend the tag files*");
+    assert_line(found, "error: config:11: [authenticate.server] allow.tag: *fix that file first*");
     assert_line(found, "error: config: [authenticate.client a] x509.certificate own with*key*");
     SUCCEEDS(g_remove("bad.yaml"));
     expect(GOOD "deny.tag = t", "error: *no file in . defines the tag \"t\"");
@@ -103,7 +103,7 @@ static void test_chains(void)
     use_identity((Wish){ "CN=own", .issuer = middle }, NULL);
     expect(GOOD, "warning: " ABOUT_OWN "*\"CN=Middle\"*add the intermediate*");
     use_identity((Wish){ "CN=own", .issuer = middle }, renewed);
-    expect(GOOD, "error: " ABOUT_OWN "*mend its chain");
+    expect(GOOD, "error: " ABOUT_OWN "*fix its chain");
     use_identity((Wish){ "CN=own", ca, .purpose = GNUTLS_KP_TLS_WWW_CLIENT }, NULL);
     expect(GOOD, "error: " ABOUT_OWN "*neither serverAuth*");
     use_identity((Wish){ "CN=own", .issuer = middle }, middle);

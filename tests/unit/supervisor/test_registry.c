@@ -41,7 +41,7 @@ static void tear_down(Fixture *f, const void *unused)
     g_free(f->directory);
 }
 
-static Connection *add_link(Registry *registry, const ConnectionEnds *link, const char *identity)
+static Connection *add_ends(Registry *registry, const ConnectionEnds *ends, const char *identity)
 {
     static const uint8_t chain[1000] = { 0, 0, 3, 'a', 'b', 'c' };
     HandshakeInfo info = { ROLE_SERVER, MODE_X509, .expires = 1LL << 33, .peer_name = "",
@@ -49,16 +49,16 @@ static Connection *add_link(Registry *registry, const ConnectionEnds *link, cons
 
     for (SessionField i = 0; i < N_SESSION_FIELDS; i++)
         info.text[i] = i == SESSION_IDENTITY ? identity : "";
-    return registry_add(registry, link, &info);
+    return registry_add(registry, ends, &info);
 }
 
 static Connection *add(Registry *registry, uint64_t cookie, const char *identity)
 {
-    ConnectionEnds link = { cookie, 1, 1700000000, .local.port = 2049 };
+    ConnectionEnds ends = { cookie, 1, 1700000000, .local.port = 2049 };
 
-    g_assert_true(address_parse(&link.peer, "fd00::1"));
-    link.peer.port = 700;
-    return add_link(registry, &link, identity);
+    g_assert_true(address_parse(&ends.peer, "fd00::1"));
+    ends.peer.port = 700;
+    return add_ends(registry, &ends, identity);
 }
 
 static size_t file_size(const char *path)
@@ -101,10 +101,10 @@ static void test_outlives_a_crash(Fixture *f, const void *unused)
     g_assert_cmpstr(registry_find(successor, 1)->handshake->info.text[SESSION_IDENTITY], ==,
                     "CN=b");
     found = registry_find(successor, 1ULL << 40);
-    g_assert_cmpstr(address_text(&found->link.peer).text, ==, "[fd00::1]:700");
-    g_assert_cmpint(found->link.since, ==, 1700000000);
+    g_assert_cmpstr(address_text(&found->ends.peer).text, ==, "[fd00::1]:700");
+    g_assert_cmpint(found->ends.since, ==, 1700000000);
     g_assert_cmpint(found->handshake->info.expires, ==, 1LL << 33);
-    g_assert_cmpuint(found->judged, ==, 0);
+    g_assert_cmpuint(found->judged_generation, ==, 0);
     g_assert_cmpstr(handshake_fingerprint(found->handshake), ==,
                     "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
     g_assert_cmpstr(last_message, ==, "");
@@ -211,7 +211,7 @@ static void test_full_file_system(Fixture *f, const void *unused)
 }
 
 /* A connection to itself on the loopback. Returns the socket. */
-static int open_link(ConnectionEnds *link)
+static int open_ends(ConnectionEnds *ends)
 {
     struct sockaddr_storage address = { 0 };
     socklen_t size = sizeof(struct sockaddr_in);
@@ -224,9 +224,9 @@ static int open_link(ConnectionEnds *link)
     g_assert_cmpint(bind(fd, (struct sockaddr *)&address, size), ==, 0);
     g_assert_cmpint(getsockname(fd, (struct sockaddr *)&address, &size), ==, 0);
     g_assert_cmpint(connect(fd, (struct sockaddr *)&address, size), ==, 0);
-    *link = (ConnectionEnds){ .cookie = socket_cookie(fd), socket_netns_cookie(fd) };
-    address_from_sockaddr(&link->peer, &address);
-    link->local = link->peer;
+    *ends = (ConnectionEnds){ .cookie = socket_cookie(fd), socket_netns_cookie(fd) };
+    address_from_sockaddr(&ends->peer, &address);
+    ends->local = ends->peer;
     return fd;
 }
 
@@ -247,13 +247,13 @@ static void run_scan(sd_event *loop, Scanner *scanner)
 }
 
 /* Adds 20,000 connections that have closed, and returns the most that the file held. */
-static size_t churn(Fixture *f, sd_event *loop, Scanner *scanner, ConnectionEnds link)
+static size_t churn(Fixture *f, sd_event *loop, Scanner *scanner, ConnectionEnds ends)
 {
     size_t most = 0;
 
     for (unsigned i = 0; i < 20000; i++) {
-        link.cookie = (1ULL << 60) + i;
-        add_link(f->registry, &link, "CN=closed");
+        ends.cookie = (1ULL << 60) + i;
+        add_ends(f->registry, &ends, "CN=closed");
         if (i % 100 != 0)
             continue;
         most = MAX(most, file_size(f->path));
@@ -269,7 +269,7 @@ static void test_scan_keeps_it_flat(Fixture *f, const void *unused)
     g_autoptr(Diag) diag = diag_open(NULL);
     g_autoptr(sd_event) loop = NULL;
     Scanner *scanner;
-    ConnectionEnds link, elsewhere;
+    ConnectionEnds ends, elsewhere;
     int fd;
 
     if (!diag || !diag_probe_list(diag, NULL)) {
@@ -279,12 +279,12 @@ static void test_scan_keeps_it_flat(Fixture *f, const void *unused)
     g_assert_cmpint(sd_event_new(&loop), >=, 0);
     scanner = scanner_new(loop, f->registry, NULL);
     scanner_add_namespace(scanner, g_steal_pointer(&diag), NULL);
-    fd = open_link(&link);
-    add_link(f->registry, &link, "CN=live");
+    fd = open_ends(&ends);
+    add_ends(f->registry, &ends, "CN=live");
     elsewhere = (ConnectionEnds){ .cookie = UINT64_MAX, .netns = UINT64_MAX };
-    add_link(f->registry, &elsewhere, "CN=in a namespace that is not served yet");
+    add_ends(f->registry, &elsewhere, "CN=in a namespace that is not served yet");
 
-    g_assert_cmpuint(churn(f, loop, scanner, link), <, 20000 * FORMAT_CONNECTION_BYTES / 5);
+    g_assert_cmpuint(churn(f, loop, scanner, ends), <, 20000 * FORMAT_CONNECTION_BYTES / 5);
     for (int i = 0; i < 3; i++)
         run_scan(loop, scanner);
     g_assert_cmpuint(count(f->registry), ==, 2);
@@ -292,9 +292,9 @@ static void test_scan_keeps_it_flat(Fixture *f, const void *unused)
 
     close(fd);
     run_scan(loop, scanner);
-    g_assert_cmpuint(registry_find(f->registry, link.cookie)->misses, ==, 1);
+    g_assert_cmpuint(registry_find(f->registry, ends.cookie)->misses, ==, 1);
     run_scan(loop, scanner);
-    g_assert_null(registry_find(f->registry, link.cookie));
+    g_assert_null(registry_find(f->registry, ends.cookie));
     scanner_free(scanner);
 }
 

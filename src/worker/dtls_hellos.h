@@ -6,4 +6,4 @@
 #include "tls/session/context.h"
 
 /* Answers or admits the senders, closes @fd, and sends the result. It never waits. */
-void listener_greet(Context *context, const JobBody *job, int fd);
+void dtls_hellos_answer(Context *context, const JobBody *job, int fd);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "worker/listener.h"
+#include "worker/dtls_hellos.h"
 
 #include "base/fd.h"
 #include "kernel/kdtls.h"
@@ -9,7 +9,7 @@
 /* The handshakes in this worker get their turn after so many. The rest comes as a new request. */
 #define HELLOS_PER_REQUEST 32
 
-void listener_greet(Context *context, const JobBody *job, int fd)
+void dtls_hellos_answer(Context *context, const JobBody *job, int fd)
 {
     ResultBody result = { .request = job->request, .outcome.cause = CAUSE_NONE };
     HandshakeParams params = job->params;
@@ -29,5 +29,5 @@ void listener_greet(Context *context, const JobBody *job, int fd)
         }
     }
     fd_clear(&fd);
-    startup_send(&(Message){ .type = MESSAGE_RESULT, .body = &result });
+    send_to_supervisor(&(Message){ .type = MESSAGE_RESULT, .body = &result });
 }

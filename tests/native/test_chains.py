@@ -8,7 +8,7 @@ import pytest
 from certs import der
 from certs.keys import Key, shared_key
 from certs.names import Name, general_name, general_names, other_name
-from certs.site import EXPIRED, FUTURE, table
+from certs.site import EXPIRED, FUTURE, run_verify, table
 from certs.x509 import (
     ANY_POLICY,
     BRONZE,
@@ -17,6 +17,7 @@ from certs.x509 import (
     NOW,
     SILVER,
     Certificate,
+    bundle,
     extension,
     root,
     unknown_extension,
@@ -837,7 +838,12 @@ def test_untidy_chains(trusting, ca, peer):
 def test_longest_chain(trusting, ca):
     site = trusting(ca)
     site.accepts(descend(ca, *[{}] * 16))
-    site.refuses(descend(ca, *[{}] * 17), "cert-invalid", "1 to 16", blame=None)
+    too_long = descend(ca, *[{}] * 17)
+    refusal = site.handshake(too_long)
+    assert refusal.cause == "cert-invalid" and "1 to 16" in refusal.detail
+    # To tlshdctl verify, such a file is bad input and not a peer.
+    result = run_verify("-c", site.write(site.text), site.write(bundle(too_long.chain)))
+    assert result.returncode == 2 and "16" in result.stderr
 
 
 @table(

@@ -161,7 +161,7 @@ class Site:
     def verify(self, chain):
         flags = ["--server", "--name", HOST] if self.peer == "server" else []
         files = self.write(self.text), self.write(bundle(as_chain(chain)))
-        result = run_verify("--json", *flags, "-c", *files)
+        result = run_verify("--json", "--address=127.0.0.1", *flags, "-c", *files)
         report = json.loads(result.stdout)
         assert result.returncode == (report["result"] != "ok")
         return Outcome(report.get("cause"), report.get("detail"), report.get("warning") or "")

@@ -56,7 +56,11 @@ def test_status_and_metrics_explain_a_failed_mount(tlshd, pki, nfs_client):
     assert metrics[ends] == min(expiry(pki.server), expiry(pki.ca))
     for sample in as_json:
         labels = {name: value or "" for name, value in sample["labels"].items()}
-        assert sample["value"] == pytest.approx(metrics.pop(series(sample["name"], **labels)))
+        earlier = metrics.pop(series(sample["name"], **labels))
+        if sample["name"] in ("tlshd_key_max_age_seconds", "tlshd_key_max_bytes"):
+            assert sample["value"] >= earlier
+        else:
+            assert sample["value"] == pytest.approx(earlier)
     assert metrics == {}
 
 

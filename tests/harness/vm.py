@@ -18,10 +18,10 @@ SILENCE_MARGIN_S = 180
 
 # These files test the daemon's own logic, so a run on both kernels shares them out.
 ONLY_ON = {
-    "stable": "check config confinement crashes dtls dtls_tool fleet loader names online_checks"
-    " packages privileges probe service storms",
-    "backports": "ctl dtls_interop dtls_listener dtls_loss dtls_wolfssl field_cases files howto"
-    " howto_deployment howto_dtls howto_policy kernel_keys monitoring namespaces policy"
+    "stable": "check config confinement crashes dtls dtls_tool files fleet loader names"
+    " online_checks packages policy privileges probe service storms",
+    "backports": "ctl dtls_interop dtls_listener dtls_loss dtls_wolfssl field_cases howto"
+    " howto_deployment howto_dtls howto_policy kernel_keys monitoring namespaces"
     " post_quantum protocol resumption revocation_dtls sources tokens trust tunnel_interop",
 }
 

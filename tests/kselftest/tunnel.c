@@ -77,14 +77,36 @@ static int set_peer(const char *name, int fd, const struct kdtls_prefix *prefixe
     return ask(msg, NULL);
 }
 
-/* The next record that is not one of the probes with which a channel begins. */
+static bool is_probe(const Record *record)
+{
+    return record->len == 1 && record->data[0] == KDTLS_RECORD_PROBE;
+}
+
+/*
+ * A channel begins with probes, which another CPU sends. So a probe may overtake a record with a
+ * lower number, or be overtaken. All other records must come in order.
+ */
+static const Record *next_record_or_probe(Link *link)
+{
+    const uint64_t expected = link->tx.seq, look_back = 64;
+    const Record *record;
+
+    link->tx.seq = expected > look_back ? expected - look_back : 0;
+    record = peer_recv(link);
+    if (is_probe(record))
+        link->tx.seq = expected;
+    else
+        MUST(record->seq >= expected);
+    return record;
+}
+
 static const Record *next_record(Link *link)
 {
     const Record *record;
 
     do
-        record = peer_recv(link);
-    while (record->len == 1 && record->data[0] == KDTLS_RECORD_PROBE);
+        record = next_record_or_probe(link);
+    while (is_probe(record));
     return record;
 }
 
@@ -284,7 +306,7 @@ CASE(v13, ecn)
     ASSERT_EQ(0, set_int(fd, SOL_IP, IP_TOS, IPTOS_DSCP_EF | IPTOS_ECN_ECT0));
     ASSERT_TRUE(say(fd, "marked"));
     while (peek_tos(link->peer) == 0)
-        ASSERT_EQ(KDTLS_RECORD_PROBE, peer_recv(link)->data[0]);
+        ASSERT_TRUE(is_probe(next_record_or_probe(link)));
     EXPECT_EQ(IPTOS_ECN_ECT0, peek_tos(link->peer));
 
     ASSERT_EQ(0, set_int(link->peer, SOL_IP, IP_TOS, IPTOS_ECN_CE));

@@ -47,7 +47,7 @@ confined processes that hold no private key.
 
 %package fetch
 Summary:        CRL downloads, OCSP and DANE for tlshd
-Requires:       %{name}%{?_isa} = %{version}-%{release}
+Requires:       %{name}%{?_isa} = %{version}
 Requires(post): systemd
 
 %description fetch

@@ -17,7 +17,8 @@ def fetch(tlshd, workdir):
     yield
     tlshd.configure()
     ctl.call("reload", status=None)
-    print(run("journalctl", "-n", "20", "-u", "tlshd-fetch").stdout)
+    # This only helps to explain a failure, and SELinux may forbid it.
+    print(run("journalctl", "-n", "20", "-u", "tlshd-fetch", check=False).stdout)
     run("systemctl", "disable", "--now", "tlshd-fetch")
     shutil.rmtree("/var/lib/tlshd-fetch")
 

@@ -81,6 +81,9 @@ def openconnect(pki):
         background(["sh", "-c", f'exec "$@" >{log}', "sh", *argv]),
     ):
         wait_for(lambda: log.exists() and "Established DTLS" in log.read_text(), "DTLS", 600)
+        # openconnect runs the script only after that.
+        route = ("ip", "route", "get", ocserv.ADDRESS)
+        wait_for(lambda: FAR.run(*route, check=False).returncode == 0, "the script's route")
         yield ocserv.ADDRESS
 
 

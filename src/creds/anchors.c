@@ -6,9 +6,8 @@
 #include "creds/store_files.h"
 #include "creds/x509.h"
 
-#define INDEX_TYPE                                                                                 \
-    "(auaay)" /* The index has the hashes in order, and the certificate for each.                  \
-               */
+/* The index has the hashes in order, and the certificate for each. */
+#define INDEX_TYPE "(auaay)"
 
 #define MAX_BYTES (32 * MIB)
 #define MAX_VERIFIED_CHAINS 4096

@@ -6,9 +6,8 @@
 
 #define DEFAULT_DIRECTORY SYSCONFDIR "/tlshd/tags.d"
 #define MAX_FILES 256
-#define MAX_ENTRIES                                                                                \
-    10000         /* This limit is for the directory, whatever the names of its entries.           \
-                   */
+/* This limit is for the directory, whatever the names of its entries. */
+#define MAX_ENTRIES 10000
 #define MAX_MIB 1 /* This limit is for all files together. */
 #define MAX_BYTES (MAX_MIB * MIB)
 

@@ -34,8 +34,8 @@ struct batch {
 	u8 dsfield;
 	bool may_fragment;
 	bool waits_its_turn;
-	struct list_head
-		list; /* If it waits its turn, it is in channel->sealing. */
+	/* If it waits its turn, it is in channel->sealing. */
+	struct list_head list;
 	int result; /* This is -EINPROGRESS until the batch is sealed or has failed. */
 	/* This many records are still to seal, with the one in @draft. */
 	unsigned int left;
